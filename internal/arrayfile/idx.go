@@ -1,0 +1,30 @@
+package arrayfile
+
+import "encoding/binary"
+
+// idxTypes maps the third byte of an IDX file to a key of encodings.
+var idxTypes = map[byte]string{0x08: "U8", 0x09: "I8", 0x0b: "I16", 0x0c: "I32", 0x0d: "F32", 0x0e: "F64"}
+
+// readIDX reads MNIST's format: two zeros, the type, the number of axes, the size of
+// each, and the elements, all big-endian.
+func readIDX(s *source) (Array, error) {
+	magic, err := s.take(4, "the header")
+	if err != nil {
+		return Array{}, err
+	}
+	sizes, err := s.take(4*int64(magic[3]), "the shape")
+	if err != nil {
+		return Array{}, err
+	}
+	shape := make([]int, magic[3])
+	for i := range shape {
+		shape[i] = int(binary.BigEndian.Uint32(sizes[4*i:]))
+	}
+	e := encodings[idxTypes[magic[2]]]
+	e.bigEndian = true
+	a, err := s.array(e, shape)
+	if err != nil {
+		return Array{}, err
+	}
+	return a, s.end()
+}
