@@ -1,0 +1,210 @@
+package csvfile
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/gradbook/gradbook/internal/task"
+)
+
+// fields is a text cut into fields. encoding/csv does not serve: it either refuses a
+// quote inside a field (5" disk) or lets an unclosed one swallow the rest of the file
+// in silence, and it cannot trim spaces between tabs.
+type fields struct {
+	text      string
+	separator byte
+	// bounds holds, for each record, where each field starts and then where a further
+	// one would. A field ends one byte before the next starts.
+	bounds []uint32
+}
+
+// A record is one row of the file.
+type record struct {
+	first      uint32 // its index in bounds
+	width      int32
+	afterBlank bool // an empty row is right above it
+}
+
+// noSeparator keeps each line whole.
+const noSeparator = '\n'
+
+// split returns the records that start in the first n bytes, without the empty ones.
+func (f *fields) split(n int) ([]record, error) {
+	var records []record
+	text, afterBlank := f.text, false
+	for at, rows := 0, 0; at < min(n, len(text)); rows++ {
+		if rows%1024 == 0 {
+			task.Current().Poll()
+		}
+		r := record{first: uint32(len(f.bounds)), afterBlank: afterBlank}
+		for more := true; more; r.width++ {
+			f.bounds = append(f.bounds, uint32(at))
+			end, err := f.fieldEnd(at)
+			if err == nil && r.width == MaxColumns {
+				err = fmt.Errorf("line %d has more than %d fields", f.line(r), MaxColumns)
+			}
+			if err != nil {
+				return records, err
+			}
+			at, more = end+1, end < len(text) && text[end] != '\n'
+		}
+		f.bounds = append(f.bounds, uint32(at))
+		// pandas writes the missing value of a single column as "".
+		line := text[f.bounds[r.first] : at-1]
+		if afterBlank = f.filled(r) == 0 && line != `""` || strings.HasPrefix(line, "```") && r.width == 1; afterBlank {
+			f.bounds = f.bounds[:r.first]
+		} else {
+			records = append(records, r)
+		}
+	}
+	return records, nil
+}
+
+// fieldEnd returns the offset of the separator or line end after the field at start.
+func (f *fields) fieldEnd(start int) (int, error) {
+	text, sep, at := f.text, f.separator, start
+	skipSpace := func() {
+		for at < len(text) && (text[at] == ' ' || text[at] == '\t' && sep != '\t') {
+			at++
+		}
+	}
+	skipSpace()
+	quoted := at < len(text) && text[at] == '"'
+	if quoted {
+		for at < len(text) && text[at] == '"' { // a doubled quote goes round again
+			n := strings.IndexByte(text[at+1:], '"')
+			if n < 0 {
+				return 0, fmt.Errorf("line %d opens a quote that is never closed", f.lineAt(start))
+			}
+			at += n + 2
+		}
+	} else {
+		for at < len(text) && text[at] != sep && text[at] != '\n' && (sep != ' ' || text[at] != '\t') {
+			at++
+		}
+	}
+	end := at
+	skipSpace()
+	switch {
+	case at == len(text) || text[at] == '\n' || text[at] == sep:
+		return at, nil
+	case sep == ' ' && at > end:
+		return at - 1, nil
+	}
+	return 0, fmt.Errorf(`line %d has a quoted field with text after its closing quote; a quote inside quotes is written ""`, f.lineAt(start))
+}
+
+// field returns the text of a field, or "" past the end of the record.
+func (f *fields) field(r record, i int) string {
+	if i >= int(r.width) {
+		return ""
+	}
+	at := int(r.first) + i
+	s := f.text[f.bounds[at] : f.bounds[at+1]-1]
+	if s == "" || s[0] > '"' && s[0] < 0x80 && s[len(s)-1] > ' ' && s[len(s)-1] < 0x80 {
+		return s
+	}
+	if q := strings.Trim(s, " \t"); len(q) >= 2 && q[0] == '"' {
+		s = strings.ReplaceAll(q[1:len(q)-1], `""`, `"`)
+	}
+	return strings.TrimSpace(strings.TrimRight(s, "\x00"))
+}
+
+// filled returns the width of a record without its trailing empty fields.
+func (f *fields) filled(r record) int {
+	n := int(r.width)
+	for n > 0 && f.field(r, n-1) == "" {
+		n--
+	}
+	return n
+}
+
+func (f *fields) line(r record) int { return f.lineAt(int(f.bounds[r.first])) }
+
+func (f *fields) lineAt(offset int) int { return 1 + strings.Count(f.text[:offset], "\n") }
+
+// sampleBytes is how much of a file decides its separator.
+const sampleBytes = 256 << 10
+
+// findSeparator returns the separator that gives the most rows one width above 1.
+func findSeparator(text string, decimal byte) (byte, error) {
+	best, most := byte(','), 0
+	// The comma comes last, and so loses a tie, because it also occurs in numbers.
+	for _, sep := range []byte("\t;|,") {
+		f := fields{text: text, separator: sep}
+		records, _ := f.split(sampleBytes) // a wrong separator trips over quotes, and scores low
+		width, count := commonWidth(records)
+		if width > 1 && count > most {
+			best, most = sep, count
+		}
+	}
+	if best != ',' {
+		return best, nil
+	}
+	if decimal != '.' {
+		if single, err := isDecimalCommaColumn(text, decimal); single || err != nil {
+			return noSeparator, err
+		}
+	}
+	if isSpaced(text, most) {
+		return ' ', nil
+	}
+	return ',', nil
+}
+
+// commonWidth returns the width that most records have. In a tie, the earliest record
+// of several fields decides, since it is likely to be the header.
+func commonWidth(records []record) (width, count int) {
+	counts := map[int32]int{}
+	for _, r := range records {
+		counts[r.width]++
+	}
+	for _, r := range records {
+		if n := counts[r.width]; n > count || n == count && width == 1 {
+			width, count = int(r.width), n
+		}
+	}
+	return width, count
+}
+
+// isDecimalCommaColumn recognises one name above numbers such as 1,5.
+func isDecimalCommaColumn(text string, decimal byte) (bool, error) {
+	f := fields{text: text, separator: noSeparator}
+	records, err := f.split(sampleBytes)
+	if err != nil || len(records) < 2 || strings.Contains(f.field(records[0], 0), ",") && decimal != ',' {
+		return false, nil //nolint:nilerr // a quote that needs a separator rules the case out
+	}
+	commas := 0
+	for _, r := range records[1:] {
+		s := f.field(r, 0)
+		if _, kind := parseNumber(s, ','); kind == Text && !isMissing(s) {
+			return false, nil
+		}
+		if strings.Contains(s, ",") && !strings.HasPrefix(f.text[f.bounds[r.first]:], `"`) {
+			commas++
+		}
+	}
+	if commas == len(records)-1 && decimal == 0 {
+		return false, fmt.Errorf("line %d: %.40q could be one number with a decimal comma, or two columns below a title; "+
+			"pass data.Decimal(',') or data.Separator(',')", f.line(records[1]), f.field(records[1], 0))
+	}
+	return commas > 0, nil
+}
+
+// isSpaced recognises numbers in columns that spaces set apart, as numpy.savetxt
+// writes them. There must be more such rows than the best other separator found.
+func isSpaced(text string, rival int) bool {
+	f := fields{text: text, separator: ' '}
+	records, _ := f.split(sampleBytes)
+	width, count := commonWidth(records)
+	if width < 2 || count <= rival {
+		return false
+	}
+	last, numbers := records[len(records)-1], 0
+	for i := range int(last.width) {
+		if looksNumeric(f.field(last, i)) {
+			numbers++
+		}
+	}
+	return numbers >= 2 && 2*numbers > int(last.width)
+}
