@@ -34,7 +34,7 @@ type Executor interface {
 type Cell struct {
 	Code   string
 	ID     string // the client's id for the cell, or empty
-	Number int    // the execution count, which errors call the cell by
+	Number int    // the execution count, which errors call the cell by; 0 for code that is not counted
 }
 
 // An Outcome is how a cell ended. At most one field is set.
