@@ -1,0 +1,5 @@
+//go:build !linux && !darwin && !windows
+
+package hostmem
+
+func read() Reading { return Reading{Unknown, Unknown} }
