@@ -1,0 +1,143 @@
+package autodiff
+
+import (
+	"slices"
+
+	"github.com/gradbook/gradbook/internal/core"
+	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/tensor"
+)
+
+// Grad returns the function that differentiates the sum of f's result by f's argument.
+// It nests: Grad(Grad(f)) is the second derivative.
+func Grad(f func(*tensor.Tensor) *tensor.Tensor) func(*tensor.Tensor) *tensor.Tensor {
+	return func(x *tensor.Tensor) *tensor.Tensor {
+		// Watching a clone makes x a constant where f has also captured it.
+		x = ext.Wrap(core.Share("Grad", ext.Handle(x)))
+		tape := watch("Grad", []*tensor.Tensor{x})
+		defer tape.Close()
+		return tape.backward("Grad", f(x), nil).Of(x)
+	}
+}
+
+// ValueWithPullback returns the result of f and its pullback: the function that takes a
+// gradient for that result to the gradients for wrt. The pullback may be called many times.
+// It holds what f saved for as long as it can be reached, or until the enclosing Scope ends.
+func ValueWithPullback(f func() *tensor.Tensor, wrt ...*tensor.Tensor) (*tensor.Tensor, func(*tensor.Tensor) Gradients) {
+	value, p := record("ValueWithPullback", f, wrt)
+	return value, p.pull
+}
+
+// A pullback is a tape that has stopped recording, and the result that it recorded.
+type pullback struct {
+	tape   *Tape
+	result *tensor.Tensor
+}
+
+func record(op string, f func() *tensor.Tensor, wrt []*tensor.Tensor) (*tensor.Tensor, pullback) {
+	p := pullback{tape: watch(op, wrt)}
+	defer func() {
+		if p.result == nil {
+			p.tape.Close()
+		}
+	}()
+	value := f()
+	// The clone keeps the history, whatever the caller does to the value.
+	p.result = ext.Wrap(core.Share(op, ext.Handle(value)))
+	p.tape.tape.Seal(op)
+	return value, p
+}
+
+func (p pullback) pull(grad *tensor.Tensor) Gradients {
+	const op = "pullback"
+	want, got := ext.Describe(op, p.result), ext.Describe(op, grad)
+	if !slices.Equal(want.Dims(), got.Dims()) {
+		ext.Fail(op, tensor.ErrShape, "the gradient has shape %v, and the value has shape %v", grad.Shape(), p.result.Shape())
+	}
+	return p.tape.backward(op, p.result, grad)
+}
+
+func (p pullback) close() {
+	p.tape.Close()
+	p.result.Release()
+}
+
+// Jacobian returns the function that gives the derivative of each element of f's result by
+// each element of its argument. The shape is the result's, followed by the argument's. It
+// takes one backward pass for each element of the result.
+func Jacobian(f func(*tensor.Tensor) *tensor.Tensor) func(*tensor.Tensor) *tensor.Tensor {
+	return func(x *tensor.Tensor) *tensor.Tensor {
+		x = ext.Wrap(core.Share("Jacobian", ext.Handle(x)))
+		y, p := record("Jacobian", func() *tensor.Tensor { return f(x) }, []*tensor.Tensor{x})
+		defer p.close()
+		return tensor.Scoped(func() *tensor.Tensor {
+			shape := append(y.Shape(), x.Shape()...)
+			if y.Len() == 0 {
+				return tensor.ZerosLike(x).BroadcastTo(shape...)
+			}
+			rows := make([]*tensor.Tensor, y.Len())
+			for i := range rows {
+				rows[i] = tensor.Scoped(func() *tensor.Tensor { return p.tape.backward("Jacobian", p.result, unit(y, i)).Of(x) })
+			}
+			return tensor.Stack(0, rows...).Reshape(shape...)
+		})
+	}
+}
+
+// unit returns zeros like t, with a one at row-major position i.
+func unit(t *tensor.Tensor, i int) *tensor.Tensor {
+	m := ext.Describe("Jacobian", t)
+	flat := ext.Wrap(core.Fill("Jacobian", m.Dev, m.DType, core.Int(0), []int{m.Len()}))
+	flat.Set(1, i)
+	return flat.Reshape(m.Dims()...)
+}
+
+// Hessian returns the function that gives the second derivatives of the sum of f's result.
+// The shape is the argument's, twice.
+func Hessian(f func(*tensor.Tensor) *tensor.Tensor) func(*tensor.Tensor) *tensor.Tensor {
+	return Jacobian(Grad(f))
+}
+
+// Custom returns forward, with a gradient of your own in place of its true one.
+//
+// Gradients reach only the arguments, and not the tensors that forward captures. The
+// function backward takes the gradient of the result, the result and the arguments, and
+// returns a gradient for each argument, or nil for zero. If it is written in tensor
+// operations, it can be differentiated in turn.
+func Custom(
+	forward func(xs ...*tensor.Tensor) *tensor.Tensor,
+	backward func(grad, result *tensor.Tensor, xs ...*tensor.Tensor) []*tensor.Tensor,
+) func(xs ...*tensor.Tensor) *tensor.Tensor {
+	rule := ext.NewRule(func(b ext.Backward) {
+		xs := make([]*tensor.Tensor, b.Inputs())
+		for i := range xs {
+			xs[i] = b.Saved(i)
+		}
+		grads := backward(b.Grad(), b.Saved(len(xs)), xs...)
+		if len(grads) != len(xs) {
+			ext.Fail("Custom", tensor.ErrGradient, "the backward function returned %d gradients for %d arguments", len(grads), len(xs))
+		}
+		for i, g := range grads {
+			b.Set(i, g)
+		}
+	})
+	return func(xs ...*tensor.Tensor) *tensor.Tensor {
+		constants := make([]*tensor.Tensor, len(xs))
+		for i, x := range xs {
+			ext.Describe("Custom", x)
+			constants[i] = x.Detach()
+		}
+		result := forward(constants...)
+
+		op := ext.Begin("Custom")
+		defer op.End()
+		inputs := make([]*ext.Value, len(xs))
+		for i, x := range xs {
+			inputs[i] = op.In(x)
+		}
+		y := op.Const(result)
+		op.Save(append(inputs, y)...)
+		op.SetRule(rule)
+		return op.Return(y)
+	}
+}

@@ -1,0 +1,236 @@
+package autodiff
+
+import (
+	"math"
+
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/internal/core"
+	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/tensor"
+)
+
+// ten keeps each rule on one line.
+type ten = *tensor.Tensor
+
+// elementwiseRules holds the gradient of each row of devices.Ops that gives floats. In
+// them g is the gradient of the result, y is the result, and x, u and v are operands.
+var elementwiseRules = map[string]func(ext.Backward){
+	"Neg":   func(b ext.Backward) { b.Set(0, b.Grad().Neg()) },
+	"Sign":  flat,
+	"Floor": flat,
+	"Ceil":  flat,
+	"Round": flat,
+	"Trunc": flat,
+
+	"Abs":      byOperand(func(g, x ten) ten { return g.Mul(x.Sign()) }),
+	"Square":   byOperand(func(g, x ten) ten { return g.Mul(x).Mul(2) }),
+	"Expm1":    byOperand(func(g, x ten) ten { return g.Mul(x.Exp()) }),
+	"Log":      byOperand(func(g, x ten) ten { return g.Div(x) }),
+	"Log1p":    byOperand(func(g, x ten) ten { return g.Div(x.Add(1)) }),
+	"Log2":     byOperand(func(g, x ten) ten { return g.Div(x.Mul(math.Ln2)) }),
+	"Log10":    byOperand(func(g, x ten) ten { return g.Div(x.Mul(math.Ln10)) }),
+	"Sin":      byOperand(func(g, x ten) ten { return g.Mul(x.Cos()) }),
+	"Cos":      byOperand(func(g, x ten) ten { return g.Mul(x.Sin()).Neg() }),
+	"Asin":     byOperand(func(g, x ten) ten { return g.Mul(oneMinus(x.Square()).Rsqrt()) }),
+	"Acos":     byOperand(func(g, x ten) ten { return g.Mul(oneMinus(x.Square()).Rsqrt()).Neg() }),
+	"Atan":     byOperand(func(g, x ten) ten { return g.Div(x.Square().Add(1)) }),
+	"Sinh":     byOperand(func(g, x ten) ten { return g.Mul(x.Cosh()) }),
+	"Cosh":     byOperand(func(g, x ten) ten { return g.Mul(x.Sinh()) }),
+	"Erf":      byOperand(func(g, x ten) ten { return g.Mul(x.Square().Neg().Exp()).Mul(2 / math.SqrtPi) }),
+	"Softplus": byOperand(func(g, x ten) ten { return g.Mul(x.Sigmoid()) }),
+	"GELU":     byOperand(row(devices.GELUGrad)),
+	"GELUTanh": byOperand(row(devices.GELUTanhGrad)),
+	"SiLU":     byOperand(row(devices.SiLUGrad)),
+
+	"Reciprocal": byResult(func(g, y ten) ten { return g.Mul(y.Square()).Neg() }),
+	"Sqrt":       byResult(func(g, y ten) ten { return g.Div(y.Mul(2)) }),
+	"Rsqrt":      byResult(func(g, y ten) ten { return g.Mul(y.Square().Mul(y)).Mul(-0.5) }),
+	"Exp":        byResult(func(g, y ten) ten { return g.Mul(y) }),
+	"Tan":        byResult(func(g, y ten) ten { return g.Mul(y.Square().Add(1)) }),
+	"Tanh":       byResult(row(devices.TanhGrad)),
+	"Sigmoid":    byResult(row(devices.SigmoidGrad)),
+	"ReLU":       byResult(row(devices.ReLUGrad)),
+
+	"Add":      func(b ext.Backward) { b.Set(0, b.Grad()); b.Set(1, b.Grad()) },
+	"Sub":      sub,
+	"Mul":      mul,
+	"FloorDiv": flat,
+	"Div": binary(
+		func(g, _, v ten) ten { return g.Div(v) },
+		func(g, u, v ten) ten { return g.Mul(u.Div(v).Div(v)).Neg() }),
+	"Mod": binary(
+		func(g, _, _ ten) ten { return g },
+		func(g, u, v ten) ten { return g.Mul(u.FloorDiv(v)).Neg() }),
+	"Atan2": binary(
+		func(g, u, v ten) ten { return g.Mul(v).Div(u.Square().Add(v.Square())) },
+		func(g, u, v ten) ten { return g.Mul(u).Div(u.Square().Add(v.Square())).Neg() }),
+	"Maximum": binary(
+		func(g, u, v ten) ten { return unlessLost(g, u.Lt(v), u.Eq(v)) },
+		func(g, u, v ten) ten { return unlessLost(g, u.Gt(v), u.Eq(v)) }),
+	"Minimum": binary(
+		func(g, u, v ten) ten { return unlessLost(g, u.Gt(v), u.Eq(v)) },
+		func(g, u, v ten) ten { return unlessLost(g, u.Lt(v), u.Eq(v)) }),
+	"LeakyReLU": binary(
+		func(g, u, v ten) ten { return tensor.Where(u.Gt(0), g, g.Mul(v)) },
+		func(g, u, _ ten) ten { return g.Mul(u.Minimum(0)) }),
+	"Pow":    pow,
+	"Where":  where,
+	"Clamp":  clamp,
+	"MulAdd": mulAdd,
+
+	// These rows are themselves gradients, u times a derivative at v.
+	"ReLUGrad":     slopeRow(devices.ReLUGrad, nil),
+	"SigmoidGrad":  slopeRow(devices.SigmoidGrad, func(y ten) ten { return oneMinus(y.Mul(2)) }),
+	"TanhGrad":     slopeRow(devices.TanhGrad, func(y ten) ten { return y.Mul(-2) }),
+	"GELUGrad":     slopeRow(devices.GELUGrad, geluCurvature),
+	"GELUTanhGrad": slopeRow(devices.GELUTanhGrad, geluTanhCurvature),
+	"SiLUGrad":     slopeRow(devices.SiLUGrad, siluCurvature),
+}
+
+// flat is the rule of a step function, whose gradient is zero.
+func flat(b ext.Backward) {
+	for i := range b.Inputs() {
+		if b.Needs(i) {
+			b.Set(i, ext.Wrap(core.Spread("Zeros", b.Input(i), 0)))
+		}
+	}
+}
+
+func byOperand(f func(g, x ten) ten) func(ext.Backward) {
+	return func(b ext.Backward) { b.Set(0, f(b.Grad(), b.Saved(0))) }
+}
+
+func byResult(f func(g, y ten) ten) func(ext.Backward) {
+	return func(b ext.Backward) { b.Set(0, f(b.Grad(), b.Saved(1))) }
+}
+
+func row(op devices.Op) func(g, x ten) ten {
+	return func(g, x ten) ten { return ext.Map(op, g, x) }
+}
+
+// operand returns a saved operand as a tensor of the result's dtype, even if it was a number.
+func operand(b ext.Backward, i int) ten {
+	saved, m := b.SavedOperand(i), ext.Describe(b.Name(), b.Grad())
+	x := ext.Wrap(saved.Tensor())
+	switch {
+	case x == nil:
+		return ext.Wrap(core.Fill(b.Name(), m.Dev, m.DType.Arithmetic(), saved, nil))
+	case x.DType() != tensor.DType(m.DType):
+		return x.As(tensor.DType(m.DType))
+	}
+	return x
+}
+
+func binary(first, second func(g, u, v ten) ten) func(ext.Backward) {
+	return func(b ext.Backward) {
+		u, v := operand(b, 0), operand(b, 1)
+		if b.Needs(0) {
+			b.Set(0, first(b.Grad(), u, v))
+		}
+		if b.Needs(1) {
+			b.Set(1, second(b.Grad(), u, v))
+		}
+	}
+}
+
+func oneMinus(x ten) ten {
+	return ext.Wrap(core.Map("Sub", devices.Sub, core.Int(1), core.Of(ext.Handle(x))))
+}
+
+// unlessLost gives g to the winner of a comparison, and half of it to each side of a tie.
+func unlessLost(g, lost, tied ten) ten {
+	return tensor.Where(lost, 0, tensor.Where(tied, g.Mul(0.5), g))
+}
+
+func sub(b ext.Backward) {
+	b.Set(0, b.Grad())
+	if b.Needs(1) {
+		b.Set(1, b.Grad().Neg())
+	}
+}
+
+func mul(b ext.Backward) {
+	for i := range 2 {
+		if b.Needs(i) {
+			b.Set(i, ext.Wrap(core.Map("Mul", devices.Mul, core.Of(ext.Handle(b.Grad())), b.SavedOperand(1-i))))
+		}
+	}
+}
+
+func mulAdd(b ext.Backward) {
+	mul(b)
+	b.Set(2, b.Grad())
+}
+
+// pow takes the gradient as zero at 0 to the power 0, as PyTorch does.
+func pow(b ext.Backward) {
+	g, u := b.Grad(), operand(b, 0)
+	if p, ok := b.SavedOperand(1).Number(); ok && p == 0 {
+		flat(b)
+		return
+	} else if ok {
+		b.Set(0, g.Mul(u.Pow(p-1)).Mul(p))
+		return
+	}
+	v := operand(b, 1)
+	if b.Needs(0) {
+		b.Set(0, g.Mul(v).Mul(tensor.Where(u.Eq(0).And(v.Eq(0)), 1, u).Pow(v.Sub(1))))
+	}
+	if b.Needs(1) {
+		u = tensor.Where(u.Eq(0).And(v.Ge(0)), 1, u)
+		b.Set(1, g.Mul(u.Pow(v)).Mul(u.Log()))
+	}
+}
+
+func where(b ext.Backward) {
+	if b.Needs(1) {
+		b.Set(1, tensor.Where(b.Saved(0), b.Grad(), 0))
+	}
+	if b.Needs(2) {
+		b.Set(2, tensor.Where(b.Saved(0), 0, b.Grad()))
+	}
+}
+
+func clamp(b ext.Backward) {
+	g, x, lo, hi := b.Grad(), operand(b, 0), operand(b, 1), operand(b, 2)
+	if b.Needs(0) {
+		b.Set(0, tensor.Where(x.Ge(lo).And(x.Le(hi)), g, 0))
+	}
+	if b.Needs(1) {
+		b.Set(1, tensor.Where(x.Lt(lo).And(lo.Lt(hi)), g, 0))
+	}
+	if b.Needs(2) {
+		b.Set(2, tensor.Where(x.Gt(hi).Or(hi.Lt(lo)), g, 0))
+	}
+}
+
+// slopeRow is the rule of a row u*f(v), where curvature is the derivative of f, or nil for zero.
+func slopeRow(op devices.Op, curvature func(v ten) ten) func(ext.Backward) {
+	return binary(
+		func(g, _, v ten) ten { return ext.Map(op, g, v) },
+		func(g, u, v ten) ten {
+			if curvature == nil {
+				return tensor.ZerosLike(g)
+			}
+			return g.Mul(u).Mul(curvature(v))
+		})
+}
+
+func geluCurvature(x ten) ten {
+	square := x.Square()
+	return square.Mul(-0.5).Exp().Mul(square.Sub(2)).Mul(-1 / (math.Sqrt2 * math.SqrtPi))
+}
+
+// geluTanhCurvature differentiates x*Sigmoid(z) twice, where z is a cubic in x.
+func geluTanhCurvature(x ten) ten {
+	const linear = 2 * math.Sqrt2 / math.SqrtPi
+	const cubic = linear * 0.044715
+	square := x.Square()
+	s, dz := square.Mul(cubic).Add(linear).Mul(x).Sigmoid(), square.Mul(3*cubic).Add(linear)
+	return s.Mul(oneMinus(s)).Mul(dz.Mul(2).Add(x.Mul(dz.Square()).Mul(oneMinus(s.Mul(2)))).Add(square.Mul(6 * cubic)))
+}
+
+func siluCurvature(x ten) ten {
+	s := x.Sigmoid()
+	return s.Mul(oneMinus(s)).Mul(x.Mul(oneMinus(s.Mul(2))).Add(2))
+}

@@ -1,0 +1,90 @@
+package core
+
+import (
+	"runtime"
+	"sync"
+	"weak"
+)
+
+const (
+	// minBudget is how far memory may grow between sweeps when little survives them.
+	minBudget = 64 << 20
+	// slotWeight is what a handle counts for, so that views and scalars, which take
+	// little or no memory of their own, still bring a sweep on.
+	slotWeight = 1 << 10
+	// minTapeBudget is how many tapes may be open before a sweep looks for abandoned
+	// ones, each of which slows every operation on what it watches.
+	minTapeBudget = 32
+	// idleCache is what a device may cache between cells, beyond a share of what is live.
+	idleCache = 64 << 20
+)
+
+// These are guarded by mu.
+var (
+	survived   int64 // the weight that the last sweep left
+	lowWater   int64 // the least weight since then
+	tapeBudget = minTapeBudget
+)
+
+// sweeping admits one sweep at a time. It is taken before mu.
+var sweeping sync.Mutex
+
+func weight() int64 { return live + int64(liveSlots)*slotWeight }
+
+// overBudget reports whether a sweep is due. Only growth counts, so a loop that
+// releases what it makes never pays for one. The caller holds mu.
+func overBudget() bool {
+	return weight()-lowWater > max(minBudget, survived) || openTapes > tapeBudget
+}
+
+func sweepIfDue() {
+	sweeping.Lock()
+	defer sweeping.Unlock()
+	mu.Lock()
+	due := overBudget() // unless another goroutine has just swept
+	mu.Unlock()
+	if due {
+		sweep()
+	}
+}
+
+// Sweep releases every tensor and tape that the program can no longer reach.
+func Sweep() Released {
+	sweeping.Lock()
+	defer sweeping.Unlock()
+	return sweep()
+}
+
+func sweep() Released {
+	mu.Lock()
+	defer mu.Unlock()
+	if liveSlots > 0 {
+		eachSlot(func(s *slot) {
+			if s.strong != nil {
+				s.weak, s.strong = weak.Make(s.strong), nil
+			}
+		})
+		mu.Unlock()
+		runtime.GC()
+		mu.Lock()
+	}
+	before := freed
+	eachSlot(func(s *slot) {
+		if s.strong == nil && s.weak.Value() == nil {
+			s.release(byNothing, site{})
+		}
+	})
+	survived, lowWater = weight(), weight()
+	tapeBudget = max(minTapeBudget, 2*openTapes)
+	return Released{freed.Bytes - before.Bytes, freed.Buffers - before.Buffers}
+}
+
+// TrimCaches gives back the memory that an idle session has no use for.
+func TrimCaches() {
+	for _, d := range openedDevices() {
+		mu.Lock()
+		keep := idleCache + d.live/4
+		mu.Unlock()
+		d.cache.Trim(keep)
+	}
+}

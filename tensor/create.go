@@ -1,0 +1,213 @@
+package tensor
+
+import (
+	"encoding/binary"
+	"math"
+	"reflect"
+	"unsafe"
+
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/internal/core"
+)
+
+// Zeros returns a Float32 tensor of zeros. With no shape, it is a scalar.
+func Zeros(shape ...int) *Tensor { return full("Zeros", 0, shape) }
+
+// Ones returns a Float32 tensor of ones.
+func Ones(shape ...int) *Tensor { return full("Ones", 1, shape) }
+
+// Full returns a Float32 tensor that is v everywhere.
+func Full(v float64, shape ...int) *Tensor { return full("Full", v, shape) }
+
+func full(op string, v float64, shape []int) *Tensor {
+	return wrap(core.Fill(op, core.Default(), devices.Float32, core.Float(v), shape))
+}
+
+// ZerosLike returns zeros with the shape, dtype and device of t.
+func ZerosLike(t *Tensor) *Tensor { return fullLike("ZerosLike", t, 0) }
+
+// OnesLike returns ones with the shape, dtype and device of t.
+func OnesLike(t *Tensor) *Tensor { return fullLike("OnesLike", t, 1) }
+
+// FullLike returns a tensor that is v everywhere, with the shape, dtype and device of t.
+func FullLike(t *Tensor, v float64) *Tensor { return fullLike("FullLike", t, v) }
+
+func fullLike(op string, t *Tensor, v float64) *Tensor {
+	m := t.meta(op)
+	return wrap(core.Fill(op, m.Dev, m.DType, core.Float(v), m.Dims()))
+}
+
+// Eye returns the Float32 identity matrix of n rows.
+func Eye(n int) *Tensor {
+	op := core.Begin("Eye")
+	defer op.End()
+	out := op.New(core.Default(), devices.Float32, n, n)
+	op.CopyTo(out.Dev, out.View, devices.Scalar(0))
+	op.CopyTo(out.Dev, diagonal(out.View, 0, 0, 1), devices.Scalar(1))
+	return wrap(op.Return(out))
+}
+
+// Arange returns the Int64 tensor 0, 1, ..., n-1.
+func Arange(n int) *Tensor { return arange("Arange", core.Default(), n) }
+
+func arange(name string, d *core.Device, n int) *Tensor {
+	return generate(name, d, devices.Int64, n, func(b []byte, i int) []byte {
+		return binary.LittleEndian.AppendUint64(b, uint64(i))
+	})
+}
+
+// Linspace returns n evenly spaced Float32 numbers from lo to hi, both included.
+func Linspace(lo, hi float64, n int) *Tensor {
+	step := (hi - lo) / float64(max(n-1, 1))
+	return generate("Linspace", core.Default(), devices.Float32, n, func(b []byte, i int) []byte {
+		x := lo + float64(i)*step
+		if i > 0 && 2*i >= n { // counting back from hi makes the halves mirror each other
+			x = hi - float64(n-1-i)*step
+		}
+		return binary.LittleEndian.AppendUint32(b, math.Float32bits(float32(x)))
+	})
+}
+
+func generate(name string, d *core.Device, dtype devices.DType, n int, appendElement func([]byte, int) []byte) *Tensor {
+	op := core.Begin(name)
+	defer op.End()
+	w := newWriter(op, op.New(d, dtype, n))
+	for i := range n {
+		w.makeRoom()
+		w.stage = appendElement(w.stage, i)
+	}
+	return w.finish()
+}
+
+// A writer fills a new value from the host, in order.
+type writer struct {
+	op    *core.Op
+	out   *core.Value
+	done  int
+	stage []byte
+}
+
+// stageSize is how many bytes a writer gathers before it goes to the device.
+const stageSize = 64 << 10
+
+func newWriter(op *core.Op, out *core.Value) writer { return writer{op: op, out: out} }
+
+func (w *writer) makeRoom() {
+	if w.stage == nil {
+		w.stage = make([]byte, 0, min(stageSize, w.out.Len()*w.out.DType.Size()))
+	}
+	if len(w.stage) >= stageSize {
+		w.flush()
+		w.op.Context().Poll()
+	}
+}
+
+func (w *writer) flush() {
+	w.op.Write(w.out, w.done, w.stage)
+	w.done, w.stage = w.done+len(w.stage), w.stage[:0]
+}
+
+func (w *writer) write(b []byte) {
+	if len(b) < stageSize && len(b) < w.out.Len()*w.out.DType.Size() {
+		w.makeRoom()
+		w.stage = append(w.stage, b...)
+		return
+	}
+	w.flush()
+	w.op.Write(w.out, w.done, b)
+	w.done += len(b)
+}
+
+func (w *writer) finish() *Tensor {
+	w.flush()
+	return wrap(w.op.Return(w.out))
+}
+
+// Of copies a number, or nested slices or arrays of numbers, into a tensor.
+//
+// It keeps the element type: float64 gives Float64, and int gives Int64. A Go integer
+// type with no dtype of its own gives the next wider one.
+func Of(v any) *Tensor {
+	op := core.Begin("Of")
+	defer op.End()
+	value := reflect.ValueOf(v)
+	shape, dtype := layoutOf(op, value)
+	w := newWriter(op, op.New(core.Default(), dtype, shape...))
+	w.nested(value, shape, 0)
+	return w.finish()
+}
+
+var dtypeOfKind = map[reflect.Kind]devices.DType{
+	reflect.Bool: devices.Bool, reflect.Uint8: devices.Uint8, reflect.Float32: devices.Float32, reflect.Float64: devices.Float64,
+	reflect.Int8: devices.Int32, reflect.Int16: devices.Int32, reflect.Uint16: devices.Int32, reflect.Int32: devices.Int32,
+	reflect.Int: devices.Int64, reflect.Int64: devices.Int64, reflect.Uint32: devices.Int64, reflect.Uint: devices.Int64, reflect.Uint64: devices.Int64,
+}
+
+// layoutOf takes the shape from the first element at each depth.
+func layoutOf(op *core.Op, v reflect.Value) (shape []int, dtype devices.DType) {
+	if !v.IsValid() {
+		op.Fail(ErrArgument, "cannot make a tensor of nil")
+	}
+	whole := v.Type()
+	t := whole
+	for ; t.Kind() == reflect.Slice || t.Kind() == reflect.Array; t = t.Elem() {
+		if shape = append(shape, v.Len()); len(shape) > devices.MaxRank {
+			op.Fail(ErrShape, "%v is nested deeper than the %d axes that a tensor can have", whole, devices.MaxRank)
+		}
+		if v.Len() > 0 {
+			v = v.Index(0)
+		} else {
+			v = reflect.Zero(t.Elem())
+		}
+	}
+	dtype, ok := dtypeOfKind[t.Kind()]
+	switch {
+	case t == reflect.TypeFor[*Tensor]():
+		op.Fail(ErrArgument, "cannot make a tensor of %v; use Clone for one tensor, and tensor.Stack for several", whole)
+	case !ok:
+		op.Fail(ErrDType, "cannot make a tensor of %v; give a number, or slices of a number type such as []float32", whole)
+	}
+	return shape, dtype
+}
+
+func (w *writer) nested(v reflect.Value, shape []int, axis int) {
+	if axis == len(shape) {
+		w.number(v)
+		return
+	}
+	if v.Len() != shape[axis] {
+		w.op.Fail(ErrShape, "the slices are ragged: along axis %d, the first has %d elements and another has %d", axis, shape[axis], v.Len())
+	}
+	if axis == len(shape)-1 && v.Kind() == reflect.Slice {
+		// Every machine that this runs on is little-endian, as devices are.
+		if elem := v.Type().Elem(); int(elem.Size()) == w.out.DType.Size() && elem.Kind() != reflect.Uint && elem.Kind() != reflect.Uint64 {
+			w.write(unsafe.Slice((*byte)(v.UnsafePointer()), v.Len()*int(elem.Size())))
+			return
+		}
+	}
+	for i := range v.Len() {
+		w.nested(v.Index(i), shape, axis+1)
+	}
+}
+
+func (w *writer) number(v reflect.Value) {
+	var bits uint64
+	switch {
+	case v.Kind() == reflect.Float32:
+		bits = uint64(math.Float32bits(float32(v.Float())))
+	case v.CanFloat():
+		bits = math.Float64bits(v.Float())
+	case v.CanInt():
+		bits = uint64(v.Int())
+	case v.CanUint():
+		if bits = v.Uint(); bits > math.MaxInt64 {
+			w.op.Fail(ErrDType, "%d does not fit in int64", bits)
+		}
+	case v.Bool():
+		bits = 1
+	}
+	var raw [8]byte
+	binary.LittleEndian.PutUint64(raw[:], bits)
+	w.makeRoom()
+	w.stage = append(w.stage, raw[:w.out.DType.Size()]...)
+}

@@ -1,0 +1,194 @@
+package tensor
+
+import (
+	"slices"
+
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/internal/core"
+)
+
+// Concat joins tensors along an axis. Their other axes must agree, and their dtypes
+// are promoted.
+func Concat(axis int, ts ...*Tensor) *Tensor { return join("Concat", axis, ts, false) }
+
+// Stack joins tensors of one shape along a new axis.
+func Stack(axis int, ts ...*Tensor) *Tensor { return join("Stack", axis, ts, true) }
+
+func join(name string, axis int, ts []*Tensor, newAxis bool) *Tensor {
+	op := core.Begin(name)
+	defer op.End()
+	if len(ts) == 0 {
+		op.Fail(ErrArgument, "there are no tensors to join")
+	}
+	parts := make([]*core.Value, len(ts))
+	for i, t := range ts {
+		parts[i] = op.In(t.core())
+	}
+	first := core.Dims(parts[0].Dims())
+	shape, dtype := slices.Clone(first), parts[0].DType
+	if !newAxis {
+		axis = realAxis(name, axis, shape)
+		shape[axis] = 0
+	} else if axis < -len(first)-1 || axis > len(first) {
+		op.Fail(ErrShape, "a new axis cannot go at %d in shape %v", axis, first)
+	} else {
+		axis = (axis + len(first) + 1) % (len(first) + 1)
+		shape = slices.Insert(shape, axis, len(ts))
+	}
+	for i, p := range parts {
+		dtype = core.Promote(dtype, p.DType)
+		if !newAxis && p.Rank == len(first) {
+			shape[axis] += p.Shape[axis]
+			first[axis] = p.Shape[axis]
+			core.Elements(name, shape)
+		}
+		if !slices.Equal(p.Dims(), first) {
+			op.Fail(ErrShape, "cannot join tensor 0, of shape %v, and tensor %d, of shape %v, along axis %d", core.Dims(parts[0].Dims()), i, core.Dims(p.Dims()), axis)
+		}
+	}
+
+	out := op.New(op.Device(parts...), dtype, shape...)
+	op.SaveInts(axis)
+	place := out.View
+	for _, p := range parts {
+		src := op.Move(p, out.Dev).View
+		if newAxis {
+			m := p.Meta()
+			restride(&src, slices.Insert(m.Dims(), axis, 1))
+		}
+		place.Shape[axis] = src.Shape[axis]
+		op.CopyTo(out.Dev, place, src)
+		place.Offset += src.Shape[axis] * place.Strides[axis]
+		op.SaveInts(src.Shape[axis])
+	}
+	return wrap(op.Return(out))
+}
+
+// Pad adds elements equal to value before and after an axis. Chain calls for more axes.
+func (t *Tensor) Pad(axis, before, after int, value float64) *Tensor {
+	const name = "Pad"
+	m := t.meta(name)
+	axis = t.paddedAxis(name, axis, before, after)
+	own := m.Shape[axis]
+	m.Shape[axis] += before + after
+	core.Elements(name, m.Dims())
+	window := core.Whole(m.Dims())
+	window.Offset, window.Shape[axis] = before*window.Strides[axis], own
+	return Scoped(func() *Tensor {
+		fill := wrap(core.Fill(name, m.Dev, m.DType, core.Float(value), nil))
+		return wrap(core.Paste(name, fill.BroadcastTo(m.Dims()...).core(), t.operand(), &window))
+	})
+}
+
+// PadEdge is like Pad, but repeats the first and the last element.
+func (t *Tensor) PadEdge(axis, before, after int) *Tensor {
+	axis = t.paddedAxis("PadEdge", axis, before, after)
+	size := t.Dim(axis)
+	if size == 0 {
+		core.Fail("PadEdge", ErrShape, "axis %d of shape %v has no edge to repeat", axis, t.Shape())
+	}
+	return Scoped(func() *Tensor {
+		return t.Take(axis, t.indices("PadEdge", before+size+after).Sub(before).Clamp(0, size-1))
+	})
+}
+
+// PadReflect is like Pad, but mirrors t about its first and its last element.
+func (t *Tensor) PadReflect(axis, before, after int) *Tensor {
+	axis = t.paddedAxis("PadReflect", axis, before, after)
+	size := t.Dim(axis)
+	if max(before, after) >= size {
+		core.Fail("PadReflect", ErrShape, "axis %d of shape %v is too short to mirror %d elements", axis, t.Shape(), max(before, after))
+	}
+	return Scoped(func() *Tensor {
+		return Concat(axis, t.Slice(axis, 1, before+1).Flip(axis), t, t.Slice(axis, size-1-after, size-1).Flip(axis))
+	})
+}
+
+func (t *Tensor) paddedAxis(op string, axis, before, after int) int {
+	m := t.meta(op)
+	if min(before, after) < 0 {
+		core.Fail(op, ErrArgument, "cannot pad shape %v by %d and %d; Slice shortens an axis", core.Dims(m.Dims()), before, after)
+	}
+	core.Elements(op, []int{max(before, after)})
+	return realAxis(op, axis, m.Dims())
+}
+
+// indices returns Arange(n) on t's device.
+func (t *Tensor) indices(op string, n int) *Tensor { return arange(op, t.meta(op).Dev, n) }
+
+// Tile repeats all of t along each axis. The counts belong to the last axes, and those
+// beyond t's rank add axes in front.
+func (t *Tensor) Tile(counts ...int) *Tensor {
+	core.Elements("Tile", counts)
+	t.meta("Tile")
+	return Scoped(func() *Tensor {
+		x := t.Clone()
+		for x.Rank() < len(counts) {
+			x = x.Unsqueeze(0)
+		}
+		for i, n := range counts {
+			x = x.repeat("Tile", x.Rank()-len(counts)+i, n, 0)
+		}
+		return x
+	})
+}
+
+// Repeat repeats each element n times along an axis, like NumPy's repeat and PyTorch's
+// repeat_interleave.
+func (t *Tensor) Repeat(axis, n int) *Tensor {
+	m := t.meta("Repeat")
+	axis = realAxis("Repeat", axis, m.Dims())
+	if n < 0 {
+		core.Fail("Repeat", ErrArgument, "cannot repeat shape %v %d times", core.Dims(m.Dims()), n)
+	}
+	return Scoped(func() *Tensor { return t.repeat("Repeat", axis, n, 1) })
+}
+
+// repeat lays n copies along a new axis, before or after the given one, and joins the two.
+func (t *Tensor) repeat(name string, axis, n, side int) *Tensor {
+	shape := t.Shape()
+	outer, size, inner := core.Elements(name, shape[:axis]), shape[axis], core.Elements(name, shape[axis+1:])
+	narrow, wide := []int{outer, size, size, inner}, []int{outer, size, size, inner}
+	narrow[1+side], wide[1+side] = 1, n
+	core.Elements(name, wide)
+	shape[axis] *= n
+	return t.reshape(name, narrow).BroadcastTo(wide...).reshape(name, shape)
+}
+
+// Roll moves the elements shift places along an axis. Those that pass the end come back
+// at the start.
+func (t *Tensor) Roll(axis, shift int) *Tensor {
+	m := t.meta("Roll")
+	size := max(m.Shape[realAxis("Roll", axis, m.Dims())], 1)
+	cut := (size - shift%size) % size
+	return Scoped(func() *Tensor { return Concat(axis, t.Slice(axis, cut, End), t.Slice(axis, 0, cut)) })
+}
+
+// Tril returns t with zeros above a diagonal of its last two axes. Offset 0 is the main
+// one, and a positive offset lies above it.
+func (t *Tensor) Tril(offset int) *Tensor { return t.triangle("Tril", devices.Le, offset) }
+
+// Triu returns t with zeros below a diagonal of its last two axes.
+func (t *Tensor) Triu(offset int) *Tensor { return t.triangle("Triu", devices.Ge, offset) }
+
+func (t *Tensor) triangle(name string, keep devices.Op, offset int) *Tensor {
+	m := t.meta(name)
+	needMatrix(name, m.Dims())
+	rows, columns := m.Shape[m.Rank-2], m.Shape[m.Rank-1]
+	offset = min(max(offset, -rows), columns)
+	return Scoped(func() *Tensor {
+		return Where(t.indices(name, columns).binary(keep, t.indices(name, rows).Add(offset).Unsqueeze(1)), t, false)
+	})
+}
+
+// Diag returns square matrices that have t's last axis on their diagonal, and are zero
+// elsewhere. [Tensor.Diagonal] undoes it.
+func (t *Tensor) Diag() *Tensor {
+	const name = "Diag"
+	m := t.meta(name)
+	shape := append(core.Dims(m.Dims()), m.Shape[realAxis(name, -1, m.Dims())])
+	core.Elements(name, shape)
+	window := diagonal(core.Whole(shape), 0, m.Rank-1, m.Rank)
+	m.Rank = copy(m.Shape[:], shape)
+	return Scoped(func() *Tensor { return wrap(core.Paste(name, core.Spread(name, &m, 0), t.operand(), &window)) })
+}

@@ -1,0 +1,73 @@
+package tensor
+
+import "github.com/gradbook/gradbook/internal/core"
+
+// Scope runs f, and then releases the tensors and tapes that this goroutine made in
+// it, however f ends. A loop whose body is a Scope reuses the same memory each time.
+//
+// In a notebook, what f stores outside itself is kept. In a compiled program, and for
+// a compiled container, call [Tensor.Keep] on it.
+func Scope(f func()) {
+	defer core.Open().Close()
+	f()
+}
+
+// Scoped is like [Scope], but the result of f passes to the enclosing owner.
+func Scoped(f func() *Tensor) *Tensor {
+	s := core.Open()
+	defer s.Close()
+	return wrap(s.Pass(f().core()))
+}
+
+// Keep takes t out of its Scope, so that it lives for as long as it can be reached.
+// It returns t.
+func (t *Tensor) Keep() *Tensor {
+	t.core().Keep()
+	return t
+}
+
+// Release frees t now. Its memory lasts while views, tapes or running operations use
+// it. Using t afterwards panics, and releasing it again does nothing.
+func (t *Tensor) Release() { t.core().Release() }
+
+// Released reports whether t has been released, so that using it would panic.
+func (t *Tensor) Released() bool { return t.core().Released() }
+
+// MemoryStats is the state of tensor memory.
+type MemoryStats struct {
+	Live, Peak int64 // bytes that tensors hold, unrounded, over all devices
+	Cached     int64 // bytes held for reuse
+	Buffers    int   // how many allocations make up Live
+}
+
+// Memory returns the state of tensor memory. Live includes unreachable tensors that
+// no sweep has met yet.
+func Memory() MemoryStats {
+	s, buffers := core.Memory()
+	return MemoryStats{Live: s.Live, Peak: s.Peak, Cached: s.Cached, Buffers: buffers}
+}
+
+// ResetPeak lowers the Peak of [Memory] to what is live now.
+func ResetPeak() { core.ResetPeak() }
+
+// SetMemoryLimit sets the most bytes that tensors may hold on each device. An operation
+// that would pass it panics with [ErrOutOfMemory]. Zero restores the default, which is
+// GRADBOOK_MEMORY_LIMIT if that is set, and otherwise follows the machine or container.
+func SetMemoryLimit(bytes int64) {
+	if bytes < 0 {
+		core.Fail("SetMemoryLimit", ErrArgument, "the limit %d is negative", bytes)
+	}
+	core.SetLimit(bytes)
+}
+
+// Use makes new tensors go to a device: "cpu", "cuda", "cuda:1" or "metal". Those that
+// exist stay where they are.
+func Use(device string) error { return core.Use(device) }
+
+// Sync waits until every device has done its queued work, and panics if that work
+// failed. Reading a tensor waits by itself, so only timing needs Sync.
+func Sync() {
+	op := core.Begin("Sync")
+	defer op.End()
+	op.Check(core.Sync())
+}

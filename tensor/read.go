@@ -1,0 +1,151 @@
+package tensor
+
+import (
+	"iter"
+	"math"
+	"unsafe"
+
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/internal/core"
+)
+
+// Item returns the value of a tensor that has one element. True is 1.
+func (t *Tensor) Item() float64 {
+	op := core.Begin("Item")
+	defer op.End()
+	n := single(op, t)
+	if n.DType == devices.Int64 {
+		return float64(int64(n.Bits))
+	}
+	return math.Float64frombits(n.Bits)
+}
+
+// Int returns the value of a tensor that has one element, less any fraction.
+func (t *Tensor) Int() int {
+	op := core.Begin("Int")
+	defer op.End()
+	n := single(op, t)
+	if n.DType == devices.Int64 {
+		return int(n.Bits)
+	}
+	return int(devices.Truncate(math.Float64frombits(n.Bits), devices.Int64))
+}
+
+// Bool reports whether a tensor that has one element is true, or not zero.
+func (t *Tensor) Bool() bool {
+	op := core.Begin("Bool")
+	defer op.End()
+	n := single(op, t)
+	return n.Bits != 0 && (n.DType == devices.Int64 || math.Float64frombits(n.Bits) != 0)
+}
+
+func single(op *core.Op, t *Tensor) devices.View {
+	v := op.Const(t.core())
+	if v.Len() != 1 {
+		op.Fail(ErrShape, "the tensor must have one element, and shape %v has %d; reduce it, or pick one with At", core.Dims(v.Dims()), v.Len())
+	}
+	return op.Number(v)
+}
+
+// Float32s returns a copy of the elements, in row-major order.
+func (t *Tensor) Float32s() []float32 {
+	return elements("Float32s", t, devices.Float32, func(d devices.DType, b []byte) float32 { return float32(core.DecodeFloat(d, b)) })
+}
+
+// Float64s returns a copy of the elements, in row-major order.
+func (t *Tensor) Float64s() []float64 {
+	return elements("Float64s", t, devices.Float64, core.DecodeFloat)
+}
+
+// Ints returns a copy of the elements, in row-major order. Floats lose their fraction.
+func (t *Tensor) Ints() []int {
+	return elements("Ints", t, devices.Int64, func(d devices.DType, b []byte) int { return int(core.DecodeInt(d, b)) })
+}
+
+// Bools returns a copy of the elements, in row-major order. All but zero are true.
+func (t *Tensor) Bools() []bool {
+	return elements("Bools", t, devices.Bool, func(d devices.DType, b []byte) bool { return core.DecodeFloat(d, b) != 0 })
+}
+
+// readBlock is how many elements are converted on the host at a time.
+const readBlock = 1 << 16
+
+func elements[T any](name string, t *Tensor, native devices.DType, decode func(devices.DType, []byte) T) []T {
+	op := core.Begin(name)
+	defer op.End()
+	v := op.Const(t.core())
+	n := v.Len()
+	if bytes := int64(n * native.Size()); bytes > core.HostLimit() {
+		op.Fail(ErrOutOfMemory, "a slice for shape %v needs %s, which is more memory than the machine has; range over Values instead", core.Dims(v.Dims()), core.Size(bytes))
+	}
+	v = op.Dense(v)
+	out := make([]T, n)
+	if v.DType == native {
+		op.Read(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(out))), n*native.Size()), v, 0)
+		return out
+	}
+	size := v.DType.Size()
+	raw := make([]byte, min(n, readBlock)*size)
+	for done := 0; done < n; done += readBlock {
+		op.Context().Poll()
+		part := out[done:min(n, done+readBlock)]
+		op.Read(raw[:len(part)*size], v, done*size)
+		for i := range part {
+			part[i] = decode(v.DType, raw[i*size:])
+		}
+	}
+	return out
+}
+
+// Values yields the elements in row-major order. It reads them a block at a time, and
+// holds none of t's memory in between, so a loop that stops early leaves nothing behind.
+// If the loop assigns to t, it may see old values or new ones.
+func (t *Tensor) Values() iter.Seq[float64] {
+	t.meta("Values")
+	return func(yield func(float64) bool) {
+		var raw []byte
+		for done, block := 0, 256; ; block = min(8*block, readBlock) {
+			var dtype devices.DType
+			if raw, dtype = t.readFrom(done, block, raw); len(raw) == 0 {
+				return
+			}
+			for i := 0; i < len(raw); i += dtype.Size() {
+				if !yield(core.DecodeFloat(dtype, raw[i:])) {
+					return
+				}
+			}
+			done += len(raw) / dtype.Size()
+		}
+	}
+}
+
+// readFrom reads a run of at most limit elements that starts at a row-major position.
+func (t *Tensor) readFrom(position, limit int, raw []byte) ([]byte, devices.DType) {
+	op := core.Begin("Values")
+	defer op.End()
+	v := op.Const(t.core())
+	if position >= v.Len() {
+		return nil, v.DType
+	}
+	// The run takes whole inner axes while it can, then part of one, then single indices.
+	run, whole := 1, true
+	for axis := v.Rank - 1; axis >= 0; axis-- {
+		size := v.Shape[axis]
+		at := position % size
+		position /= size
+		v.Offset += at * v.Strides[axis]
+		v.Shape[axis] = 1
+		if whole {
+			v.Shape[axis] = min(size-at, limit/run)
+		}
+		run *= v.Shape[axis]
+		whole = whole && v.Shape[axis] == size
+	}
+	if bytes := run * v.DType.Size(); cap(raw) < bytes {
+		raw = make([]byte, bytes)
+	} else {
+		raw = raw[:bytes]
+	}
+	op.Read(raw, op.Dense(v), 0)
+	return raw, v.DType
+}
