@@ -1,0 +1,125 @@
+package cpu
+
+import (
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
+)
+
+// A product is c = a×b + init, for one thread. The rows of c and init are adjacent
+// elements, and a and b have any strides. Init is absent if its address is 0.
+type product struct {
+	c, a, b, init matrix
+	m, n, k       int
+	depth         int // how much of k one pass covers; 0 for the default
+}
+
+// The blocking. A block of b, packed into panels, stays in the L2 cache while each
+// strip of a, which stays in L1, runs across it.
+const (
+	blockDepth = 1024      // bytes of a row of a in one pass
+	blockBytes = 256 << 10 // of b
+	packedRows = 8 * simd.TileRows
+)
+
+// gemm computes a product whose sizes are at least 1. An element's value depends on
+// k and depth alone, so callers may cut m and n as they like.
+func (w *worker) gemm(t *simd.Table, p *product) {
+	depth := p.depth
+	if depth == 0 {
+		depth = evenly(p.k, blockDepth*5/4/t.Size, 8)
+	}
+	depth = min(depth, p.k)
+	// Packing b pays only if enough strips use it.
+	direct := (p.b.Col == t.Size || p.n == 1) && (p.m <= 4*simd.TileRows || p.k*p.n*t.Size <= 16<<10)
+	width := p.n
+	level := w.mark()
+	panels := matrix{Row: t.Panel * t.Size, Col: depth*t.Panel*t.Size + 64}
+	if !direct {
+		width = evenly(p.n, blockBytes/(max(depth, 64)*t.Size), t.Panel)
+		panels.Addr = w.scratch(width / t.Panel * panels.Col)
+	}
+	// A strip of a whose rows are not adjacent elements spans a cache line for each
+	// step of k, and would not stay in L1.
+	var strips matrix
+	if abs(p.a.Col) > 64 && depth > 64 && p.n > 2*t.Panel {
+		strips = matrix{Row: simd.TileRows * t.Size, Col: depth * simd.TileRows * t.Size}
+		strips.Addr = w.scratch(packedRows / simd.TileRows * strips.Col)
+	}
+
+	tile := &w.tile
+	for col := 0; col < p.n; col += width {
+		tile.Cols = min(width, p.n-col)
+		for at := 0; at < p.k && !w.stopped(); at += depth {
+			tile.Depth = min(depth, p.k-at)
+			if tile.B = p.b.At(at, col); direct {
+				tile.B.Col = t.Panel * t.Size
+			} else {
+				w.pack(t, panels, tile.B, tile.Depth, tile.Cols, t.Panel)
+				tile.B = panels
+			}
+			for row := 0; row < p.m; row += simd.TileRows {
+				tile.A, tile.C = p.a.At(row, at), p.c.At(row, col)
+				if strips.Addr != 0 {
+					if row%packedRows == 0 {
+						w.pack(t, strips, tile.A.T(), tile.Depth, min(packedRows, p.m-row), simd.TileRows)
+					}
+					tile.A = matrix{Addr: strips.At(0, row%packedRows/simd.TileRows).Addr, Row: t.Size, Col: strips.Row}
+				}
+				if tile.Init = tile.C; at == 0 {
+					tile.Init = p.init.At(row, col)
+				}
+				t.Tile[min(simd.TileRows, p.m-row)-1](tile)
+			}
+		}
+	}
+	w.release(level)
+}
+
+// pack copies src into panels of a width, which start dst.Col bytes apart.
+func (w *worker) pack(t *simd.Table, dst, src matrix, rows, cols, width int) {
+	panel := 0
+	if src.Col == t.Size && cols >= width {
+		panel = cols / width
+		w.boxes(t.CopyBox, rows, panel, width, dst, matrix{Addr: src.Addr, Row: src.Row, Col: width * t.Size})
+	}
+	for ; panel*width < cols; panel++ {
+		to := matrix{Addr: dst.At(0, panel).Addr, Row: dst.Row, Col: t.Size}
+		w.convert(t.DType, to, t.DType, src.At(0, panel*width), rows, min(width, cols-panel*width))
+	}
+}
+
+// dots computes a product with one column, where the rows of a and the column of b
+// are adjacent elements.
+func (w *worker) dots(t *simd.Table, p *product) {
+	const run = 8192 // elements that one sum takes, which bounds its drift
+	level := w.mark()
+	part, c := w.matrix(p.m, 1, t.Size), matrix{Addr: p.c.Addr, Row: p.c.Row}
+	totals := scratchSlice[float64](w, p.m)
+	clear(totals)
+	for at := 0; at < p.k && !w.stopped(); at += run {
+		w.call(t.Row[simd.Dot], p.m, min(run, p.k-at), part, p.a.At(0, at), matrix{Addr: p.b.At(at, 0).Addr})
+		for i := range totals {
+			totals[i] += t.Get(part.At(i, 0).Addr)
+		}
+	}
+	for i := 0; i < p.m && p.init.Addr != 0; i++ {
+		totals[i] += t.Get(p.init.At(i, 0).Addr)
+	}
+	w.convert(t.DType, c, devices.Float64, column(totals), p.m, 1)
+	w.release(level)
+}
+
+// integerProduct computes a product of integers, wrapping on overflow.
+func integerProduct[T integer](w *worker, p *product) {
+	for i := 0; i < p.m && !w.stopped(); i++ {
+		for j := range p.n {
+			*simd.Elem[T](p.c, i, j) = 0
+		}
+		for k := range p.k {
+			x := *simd.Elem[T](p.a, i, k)
+			for j := range p.n {
+				*simd.Elem[T](p.c, i, j) += x * *simd.Elem[T](p.b, k, j)
+			}
+		}
+	}
+}

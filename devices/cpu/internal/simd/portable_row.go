@@ -1,0 +1,137 @@
+package simd
+
+import (
+	"math"
+
+	"github.com/gradbook/gradbook/devices/cpu/internal/native"
+)
+
+// few returns the n scalars or results that an operand holds for row i.
+func few[T any](a *Args, operand, i, n int) []T {
+	return native.Slice[T](a.M[operand].At(i, 0).Addr, n)
+}
+
+func sum[T number](a *Args) {
+	for i := range a.Rows {
+		var s0, s1, s2, s3 T
+		x := row[T](a, 1, i)
+		for ; len(x) >= 4; x = x[4:] {
+			s0, s1, s2, s3 = s0+x[0], s1+x[1], s2+x[2], s3+x[3]
+		}
+		for _, v := range x {
+			s0 += v
+		}
+		*Elem[T](a.M[0], i, 0) = (s0 + s1) + (s2 + s3)
+	}
+}
+
+func greatest[T number](a *Args) {
+	for i := range a.Rows {
+		x := row[T](a, 1, i)
+		best := x[0]
+		for _, v := range x {
+			best = max(best, v)
+		}
+		*Elem[T](a.M[0], i, 0) = best
+	}
+}
+
+func least[T number](a *Args) {
+	for i := range a.Rows {
+		x := row[T](a, 1, i)
+		best := x[0]
+		for _, v := range x {
+			best = min(best, v)
+		}
+		*Elem[T](a.M[0], i, 0) = best
+	}
+}
+
+func dot[T float](a *Args) {
+	for i := range a.Rows {
+		y, total := row[T](a, 2, i), 0.0
+		for j, x := range row[T](a, 1, i) {
+			total += float64(x * y[j])
+		}
+		*Elem[T](a.M[0], i, 0) = T(total)
+	}
+}
+
+func deviation[T float](a *Args) {
+	for i := range a.Rows {
+		mean, total := *Elem[T](a.M[2], i, 0), 0.0
+		for _, x := range row[T](a, 1, i) {
+			total += float64((x - mean) * (x - mean))
+		}
+		*Elem[T](a.M[0], i, 0) = T(total)
+	}
+}
+
+func expSum[T float](a *Args) {
+	for i := range a.Rows {
+		y, scale, shift, total := row[T](a, 0, i), *Elem[T](a.M[3], i, 0), *Elem[T](a.M[4], i, 0), 0.0
+		for j, x := range row[T](a, 2, i) {
+			// The product is rounded, so that the row's maximum gives exactly 0.
+			e := math.Exp(float64(T(x*scale) - shift))
+			y[j] = T(e)
+			total += e
+		}
+		*Elem[T](a.M[1], i, 0) = T(total)
+	}
+}
+
+func scoreGrad[T float](a *Args) {
+	for i := range a.Rows {
+		y, g, delta, scale := row[T](a, 0, i), row[T](a, 2, i), *Elem[T](a.M[3], i, 0), *Elem[T](a.M[4], i, 0)
+		for j, p := range row[T](a, 1, i) {
+			y[j] = p * (g[j] - delta) * scale
+		}
+	}
+}
+
+func normalize[T float](a *Args) {
+	for i := range a.Rows {
+		y, w, b, stats := row[T](a, 0, i), row[T](a, 2, i), row[T](a, 3, i), few[T](a, 4, i, 2)
+		for j, x := range row[T](a, 1, i) {
+			y[j] = (x-stats[0])*stats[1]*w[j] + b[j]
+		}
+	}
+}
+
+func normSums[T float](a *Args) {
+	for i := range a.Rows {
+		dw, db, x, w, stats := row[T](a, 1, i), row[T](a, 2, i), row[T](a, 4, i), row[T](a, 5, i), few[T](a, 6, i, 2)
+		var s, t float64
+		for j, g := range row[T](a, 3, i) {
+			n := (x[j] - stats[0]) * stats[1]
+			dw[j] += g * n
+			db[j] += g
+			s += float64(g * w[j])
+			t += float64(g * w[j] * n)
+		}
+		sums := few[T](a, 0, i, 2)
+		sums[0], sums[1] = T(s), T(t)
+	}
+}
+
+func normGrad[T float](a *Args) {
+	for i := range a.Rows {
+		dx, x, w, stats, means := row[T](a, 0, i), row[T](a, 2, i), row[T](a, 3, i), few[T](a, 4, i, 2), few[T](a, 5, i, 2)
+		for j, g := range row[T](a, 1, i) {
+			dx[j] = (g*w[j] - means[0] - (x[j]-stats[0])*stats[1]*means[1]) * stats[1]
+		}
+	}
+}
+
+func adam[T float](a *Args) {
+	for i := range a.Rows {
+		dst, m, v, grad := row[T](a, 0, i), row[T](a, 1, i), row[T](a, 2, i), row[T](a, 4, i)
+		k := [AdamConstants]T(few[T](a, 5, i, AdamConstants))
+		for j, p := range row[T](a, 3, i) {
+			g := grad[j]*k[AdamGradScale] + p*k[AdamL2]
+			m[j] += (g - m[j]) * k[AdamRate1]
+			v[j] = v[j]*k[AdamBeta2] + g*k[AdamRate2]*g
+			dst[j] = p*k[AdamKeep] - m[j]/(T(math.Sqrt(float64(v[j])))*k[AdamCorrection]+k[AdamEpsilon])*k[AdamStepSize]
+		}
+	}
+}

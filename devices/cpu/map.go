@@ -1,0 +1,208 @@
+package cpu
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/devices/cpu/internal/native"
+	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
+)
+
+// Map implements devices.Device.
+func (d *Device) Map(op devices.Op, compute devices.DType, dst, a, b, c view) (err error) {
+	w := d.begin()
+	defer w.end(&err)
+	w.mapViews(op, compute.Arithmetic(), &dst, &a, &b, &c)
+	return nil
+}
+
+var absent view
+
+func (w *worker) copyView(dst, src *view) {
+	w.mapViews(devices.Copy, src.DType.Arithmetic(), dst, src, &absent, &absent)
+}
+
+// fill sets every element of dst, unless it is absent.
+func (w *worker) fill(dst *view, scalar view) {
+	if !dst.Absent() {
+		w.copyView(dst, &scalar)
+	}
+}
+
+// A mapJob's items are the tiles of the planes of the innermost two loops.
+type mapJob struct {
+	op       devices.Op
+	compute  devices.DType
+	table    *simd.Table
+	operands int // dst and the inputs
+	dtypes   [4]devices.DType
+	planes   [4]matrix
+	outer    devices.Loop
+
+	rows, cols         int
+	tileRows, tileCols int
+	down, across       int // tiles in a plane
+}
+
+// mapTile is the elements in a tile: few enough that converted copies stay in cache.
+const mapTile = 4096
+
+func (w *worker) mapViews(op devices.Op, compute devices.DType, dst, a, b, c *view) {
+	if dst.Len() == 0 {
+		return
+	}
+	if op == devices.Pow && b.Const && compute.IsFloat() {
+		op = simplePower(b)
+	}
+	j := scratchValue[mapJob](w)
+	j.op, j.compute, j.table, j.operands = op, compute, w.kernels.For(compute), 1+devices.Ops[op].Arity
+	if j.table.Map[op] == nil {
+		w.fail(fmt.Errorf("%v is not defined on %v", op, compute))
+		return
+	}
+	j.outer.Elementwise(dst, a, b, c)
+	var colStrides, rowStrides [4]int
+	j.cols, colStrides = popAxis(&j.outer)
+	transposed := j.chooseRows(colStrides)
+	j.rows, rowStrides = popAxis(&j.outer)
+
+	views := [4]*view{dst, a, b, c}
+	for i, v := range views[:j.operands] {
+		j.dtypes[i], j.planes[i] = v.DType, plane(v, rowStrides[i], colStrides[i])
+		if v.Const {
+			bits := matrix{Addr: w.scratch(8)}
+			*native.At[uint64](bits.Addr) = v.Bits
+			j.dtypes[i], j.planes[i] = compute, matrix{Addr: w.converted(compute, v.DType, bits, 1, 1).Addr}
+		}
+	}
+
+	j.tileCols = min(j.cols, mapTile)
+	if transposed {
+		j.tileCols = min(j.cols, max(64, mapTile/j.rows))
+	}
+	j.tileRows = min(j.rows, mapTile/j.tileCols)
+	j.down, j.across = ceilDiv(j.rows, j.tileRows), ceilDiv(j.cols, j.tileCols)
+	w.parallel(j, j.outer.Len()*j.down*j.across, 20+j.tileRows*(2+j.tileCols*j.cost(transposed)/8))
+}
+
+// simplePower returns an operation that gives a^b faster than Pow, if there is one.
+func simplePower(b *view) devices.Op {
+	power := math.Float64frombits(b.Bits)
+	if b.DType == devices.Int64 {
+		power = float64(int64(b.Bits))
+	}
+	switch power {
+	case 2:
+		return devices.Square
+	case 1:
+		return devices.Copy
+	case -1:
+		return devices.Reciprocal
+	}
+	return devices.Pow
+}
+
+// chooseRows moves the best axis for the rows of a tile to the inside of j.outer.
+// If an input is strided along the columns, that is the axis where it is not, and
+// chooseRows reports that tiles should be square.
+func (j *mapJob) chooseRows(colStrides [4]int) (transposed bool) {
+	l := &j.outer
+	last := l.Rank - 1
+	if last < 0 {
+		return false
+	}
+	best := last
+	for axis := range l.Rank {
+		if l.Shape[best]*j.cols < mapTile/8 && l.Shape[axis] > l.Shape[best] {
+			best = axis
+		}
+	}
+	for i := 1; i < j.operands; i++ {
+		for axis := range l.Rank {
+			if abs(colStrides[i]) > 1 && l.Strides[axis][i] == 1 {
+				best, transposed = axis, true
+			}
+		}
+	}
+	l.Shape[best], l.Shape[last] = l.Shape[last], l.Shape[best]
+	l.Strides[best], l.Strides[last] = l.Strides[last], l.Strides[best]
+	return transposed
+}
+
+// cost returns the cost of eight elements.
+func (j *mapJob) cost(transposed bool) int {
+	cost := j.table.Cost[j.op]
+	for i, d := range j.dtypes[:j.operands] {
+		if m := j.planes[i]; transposed || (m.Col != 0 && (d != j.table.DType || m.Col != j.table.Size)) {
+			cost += 4
+		}
+	}
+	return cost
+}
+
+func (j *mapJob) run(w *worker, lo, hi int) {
+	level := w.mark()
+	for item := lo; item < hi; item++ {
+		var m [4]matrix
+		row, col := item/j.across%j.down*j.tileRows, item%j.across*j.tileCols
+		offsets := j.outer.Offsets(item / (j.across * j.down))
+		for i := range j.operands {
+			m[i] = moved(j.planes[i].At(row, col), offsets[i]*j.dtypes[i].Size())
+		}
+		j.tile(w, &m, min(j.tileRows, j.rows-row), min(j.tileCols, j.cols-col))
+		w.release(level)
+	}
+}
+
+func (j *mapJob) tile(w *worker, m *[4]matrix, rows, cols int) {
+	t, dst, to := j.table, m[0], j.dtypes[0]
+	if from := j.dtypes[1]; j.op == devices.Copy && (j.compute == from.Arithmetic() || j.compute == to.Arithmetic()) {
+		w.convert(to, dst, from, m[1], rows, cols)
+		return
+	}
+	for i := 1; i < j.operands; i++ {
+		// What an input repeats is converted once.
+		r, c := rows, cols
+		if m[i].Row == 0 {
+			r = 1
+		}
+		if m[i].Col == 0 {
+			c = 1
+		}
+		m[i] = w.fetch(t, j.compute, j.dtypes[i], m[i], r, c)
+		if r == 1 {
+			m[i].Row = 0
+		}
+		if c == 1 {
+			m[i].Col = 0
+		}
+		if i == 2 && devices.Ops[j.op].Divides && t.DType == devices.Int64 && hasZero(m[i], r, c) {
+			w.fail(devices.ErrDivideByZero)
+			return
+		}
+	}
+	wraps := j.compute != t.DType
+	if !wraps && to == t.DType && (dst.Col == t.Size || cols == 1) {
+		w.call(t.Map[j.op], rows, cols, m[:j.operands]...)
+		return
+	}
+	m[0] = w.matrix(rows, cols, t.Size)
+	w.call(t.Map[j.op], rows, cols, m[:j.operands]...)
+	result, from := m[0], t.DType
+	if wraps && to != j.compute {
+		from = max(j.compute, devices.Uint8)
+		result = w.converted(from, t.DType, result, rows, cols)
+	}
+	w.convert(to, dst, from, result, rows, cols)
+}
+
+func hasZero(m matrix, rows, cols int) bool {
+	for i := range rows {
+		if slices.Contains(native.Slice[int64](m.At(i, 0).Addr, cols), 0) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,276 @@
+package cpu
+
+import (
+	"math"
+	"slices"
+
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/devices/cpu/internal/native"
+	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
+)
+
+// wide is the types in which long folds are carried.
+type wide interface{ int64 | float64 }
+
+// wideType returns the dtype of the wide type that holds every value of d.
+func wideType(d devices.DType) devices.DType {
+	if d.IsFloat() {
+		return devices.Float64
+	}
+	return devices.Int64
+}
+
+// Reduce implements devices.Device.
+func (d *Device) Reduce(op devices.Reduction, dst, src view) (err error) {
+	w := d.begin()
+	defer w.end(&err)
+	w.reduce(op, &dst, &src)
+	return nil
+}
+
+func (w *worker) reduce(op devices.Reduction, dst, src *view) {
+	as := dst.DType.Arithmetic()
+	if op >= devices.ArgMax {
+		as = src.DType.Arithmetic()
+	}
+	switch {
+	case dst.Len() == 0:
+	case src.Len() == 0:
+		w.fill(dst, identity(op, dst.DType))
+	case as.IsFloat():
+		reduceIn[float64](w, op, as, dst, src)
+	default:
+		reduceIn[int64](w, op, as, dst, src)
+	}
+}
+
+// identity returns the fold of no elements.
+func identity(op devices.Reduction, d devices.DType) view {
+	switch {
+	case op == devices.Mean:
+		return devices.Scalar(math.NaN())
+	case op == devices.Prod, op == devices.ReduceMin && d == devices.Bool:
+		return devices.IntScalar(1)
+	case op == devices.ReduceMin:
+		return devices.Scalar(math.Inf(1)) // which an integer type saturates
+	case op == devices.ReduceMax && d != devices.Bool:
+		return devices.Scalar(math.Inf(-1))
+	}
+	return devices.IntScalar(0)
+}
+
+// A reduceJob's item folds one chunk of the elements of a strip of outputs. Vector
+// kernels fold short runs, whose results add up in the wide type W, so sums do not
+// drift.
+type reduceJob[W wide] struct {
+	op           devices.Reduction
+	table        *simd.Table
+	as, to, from devices.DType
+
+	kept, folded   devices.Loop // less their innermost loops; strides are src's, then dst's
+	src, dst       matrix       // a row for each output of the innermost kept loop
+	outputs, inner int          // the sizes of the two innermost loops
+	length         int          // elements in a fold
+
+	columns       bool // outputs are adjacent in src, and the elements of a fold are not
+	strip, strips int  // outputs in a strip, and strips in the innermost kept loop
+	step          int  // the most elements of a fold that one kernel call takes
+	chunk, chunks int
+	partials      []W // by strip and chunk, if a fold has several chunks
+}
+
+func reduceIn[W wide](w *worker, op devices.Reduction, as devices.DType, dst, src *view) {
+	j := scratchValue[reduceJob[W]](w)
+	j.op, j.table, j.as, j.to, j.from = op, w.kernels.For(as), as, dst.DType, src.DType
+	var axes [devices.MaxRank]int
+	for i := range axes {
+		axes[i] = i
+	}
+	if op < devices.ArgMax { // positions count in the order of the axes
+		slices.SortStableFunc(axes[:src.Rank], func(a, b int) int { return abs(src.Strides[b]) - abs(src.Strides[a]) })
+	}
+	for _, axis := range axes[:src.Rank] {
+		if dst.Shape[axis] == 1 {
+			j.folded.Push(src.Shape[axis], [4]int{src.Strides[axis]})
+		} else {
+			j.kept.Push(src.Shape[axis], [4]int{src.Strides[axis], dst.Strides[axis]})
+		}
+	}
+	j.length = j.folded.Len()
+	var across, along [4]int
+	j.outputs, across = popAxis(&j.kept)
+	j.inner, along = popAxis(&j.folded)
+	j.src, j.dst = plane(src, across[0], along[0]), plane(dst, across[1], 0)
+
+	const block = 16384 // elements in one kernel call
+	j.columns = op < devices.ArgMax && op != devices.Prod && across[0] == 1 && j.outputs >= 8
+	if j.columns {
+		j.strip = min(j.outputs, 1024)
+		j.step = 32
+	} else {
+		j.step = min(j.inner, 1024)
+		j.strip = min(j.outputs, 256, block/j.step)
+	}
+	j.strips = ceilDiv(j.outputs, j.strip)
+	strips := j.kept.Len() * j.strips
+	j.chunk, j.chunks = j.length, 1
+	if op < devices.ArgMax && strips < 64 {
+		j.chunk = roundUp(max(2*block/j.strip, j.length/256), j.step)
+		j.chunks = ceilDiv(j.length, j.chunk)
+	}
+	if j.chunks > 1 {
+		j.partials = scratchSlice[W](w, strips*j.chunks*j.strip)
+	}
+	cost := j.strip * (4 + min(j.chunk, j.length)/8)
+	if op >= devices.ArgMax || op == devices.Prod || j.from != j.table.DType {
+		cost *= 8
+	}
+	w.parallel(j, strips*j.chunks, cost)
+
+	for s := 0; j.chunks > 1 && s < strips && w.err == nil; s++ {
+		_, dst, n := j.locate(s)
+		parts := j.partials[s*j.chunks*j.strip:]
+		for c := 1; c < j.chunks; c++ {
+			combine(op, parts[:n], parts[c*j.strip:])
+		}
+		j.store(w, dst, parts[:n])
+	}
+}
+
+// locate returns a strip's elements, its outputs and their number.
+func (j *reduceJob[W]) locate(strip int) (src, dst matrix, n int) {
+	offsets, first := j.kept.Offsets(strip/j.strips), strip%j.strips*j.strip
+	return moved(j.src.At(first, 0), offsets[0]*j.from.Size()), moved(j.dst.At(first, 0), offsets[1]*j.to.Size()), min(j.strip, j.outputs-first)
+}
+
+func (j *reduceJob[W]) run(w *worker, lo, hi int) {
+	totals, part, places := scratchSlice[W](w, j.strip), scratchSlice[W](w, j.strip), scratchSlice[int64](w, j.strip)
+	level := w.mark()
+	for item := lo; item < hi; item++ {
+		src, dst, n := j.locate(item / j.chunks)
+		totals := totals[:n]
+		if j.chunks > 1 {
+			totals = j.partials[item*j.strip:][:n]
+		}
+		start := item % j.chunks * j.chunk
+		for at, end := start, min(start+j.chunk, j.length); at < end && !w.stopped(); {
+			count := min(j.step, end-at, j.inner-at%j.inner)
+			block := moved(src.At(0, at%j.inner), j.folded.Offsets(at / j.inner)[0]*j.from.Size())
+			switch {
+			case j.op >= devices.ArgMax:
+				j.search(w, totals, places, block, at, count)
+			case at == start:
+				j.fold(w, totals, block, count)
+			default:
+				j.fold(w, part[:n], block, count)
+				combine(j.op, totals, part)
+			}
+			at += count
+			w.release(level)
+		}
+		if j.op >= devices.ArgMax {
+			w.convert(j.to, dst, devices.Int64, column(places), n, 1)
+		} else if j.chunks == 1 {
+			j.store(w, dst, totals)
+		}
+	}
+}
+
+// column returns the matrix with one row for each of some values in scratch memory.
+func column[W wide](values []W) matrix { return matrix{Addr: native.Addr(&values[0]), Row: 8} }
+
+// fold sets each result to the fold of its row of block.
+func (j *reduceJob[W]) fold(w *worker, results []W, block matrix, count int) {
+	t, n := j.table, len(results)
+	if j.op == devices.Prod {
+		block = w.widened(j.as, j.from, block, n, count)
+		for i := range results {
+			product := W(1)
+			for _, x := range native.Slice[W](block.At(i, 0).Addr, count) {
+				product *= x
+			}
+			results[i] = product
+		}
+		return
+	}
+	across, along := devices.Add, simd.Sum
+	switch j.op {
+	case devices.ReduceMax:
+		across, along = devices.Maximum, simd.Max
+	case devices.ReduceMin:
+		across, along = devices.Minimum, simd.Min
+	}
+	narrow := matrix{Addr: w.scratch(n * t.Size), Col: t.Size}
+	if j.columns {
+		block = w.fetch(t, j.as, j.from, block.T(), count, n)
+		w.convert(t.DType, narrow, t.DType, block, 1, n)
+		if count > 1 {
+			w.call(t.Map[across], count-1, n, narrow, narrow, block.At(1, 0))
+		}
+	} else {
+		w.call(t.Row[along], n, count, narrow.T(), w.fetch(t, j.as, j.from, block, n, count))
+	}
+	casts[wideType(j.as)][t.DType](native.Addr(&results[0]), 8, narrow.Addr, t.Size, n)
+}
+
+// widened returns a block converted to the type as, and from there to its wide type.
+func (w *worker) widened(as, from devices.DType, block matrix, rows, cols int) matrix {
+	t := w.kernels.For(wideType(as))
+	if as == devices.Float32 && from.Arithmetic() != as {
+		block, from = w.converted(as, from, block, rows, cols), as
+	}
+	if as.IsFloat() {
+		as = t.DType
+	}
+	return w.fetch(t, as, from, block, rows, cols)
+}
+
+// search updates the best values and their places from a block that starts at a
+// position in the fold.
+func (j *reduceJob[W]) search(w *worker, bests []W, places []int64, block matrix, at, count int) {
+	block = w.widened(j.as, j.from, block, len(bests), count)
+	for i, best := range bests {
+		row := native.Slice[W](block.At(i, 0).Addr, count)
+		if at == 0 {
+			best, places[i] = row[0], 0
+		}
+		for k, x := range row {
+			if isNaN(best) {
+				break
+			}
+			if isNaN(x) || (j.op == devices.ArgMax && x > best) || (j.op == devices.ArgMin && x < best) {
+				best, places[i] = x, int64(at+k)
+			}
+		}
+		bests[i] = best
+	}
+}
+
+func isNaN[T number](x T) bool { return x != x } //nolint:staticcheck // math.IsNaN is not generic
+
+func combine[W wide](op devices.Reduction, totals, parts []W) {
+	for i, x := range parts[:len(totals)] {
+		totals[i] = folded(op, totals[i], x)
+	}
+}
+
+func folded[W wide](op devices.Reduction, a, b W) W {
+	switch op {
+	case devices.Prod:
+		return a * b
+	case devices.ReduceMax:
+		return max(a, b)
+	case devices.ReduceMin:
+		return min(a, b)
+	}
+	return a + b
+}
+
+func (j *reduceJob[W]) store(w *worker, dst matrix, totals []W) {
+	if j.op == devices.Mean {
+		for i := range totals {
+			totals[i] /= W(j.length)
+		}
+	}
+	w.convert(j.to, dst, wideType(j.as), column(totals), len(totals), 1)
+}
