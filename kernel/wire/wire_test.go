@@ -106,9 +106,14 @@ func TestGarbageCostsOnlyItsOwnConnection(t *testing.T) {
 func TestPingIsAnsweredWithItsContext(t *testing.T) {
 	c := dial(t, echoRouter(t).listener)
 	must(io.WriteString(c, handshake+"\x04\x0a\x04PING\x00\x00ctx"))
-	must(0, c.(*net.TCPConn).CloseWrite())
-	if got := must(io.ReadAll(c)); !bytes.HasSuffix(got, []byte("\x04\x08\x04PONGctx")) {
-		t.Errorf("received %q", got)
+	must(0, c.SetDeadline(time.Now().Add(time.Minute)))
+	for got := []byte{}; !bytes.HasSuffix(got, []byte("\x04\x08\x04PONGctx")); {
+		more := make([]byte, 256)
+		n, err := c.Read(more)
+		if err != nil {
+			t.Fatalf("received %q, then %v", got, err)
+		}
+		got = append(got, more[:n]...)
 	}
 }
 

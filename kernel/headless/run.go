@@ -1,0 +1,301 @@
+// Package headless runs a notebook on a kernel.Executor, with no Jupyter. It is
+// not public API.
+package headless
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gradbook/gradbook/internal/output"
+	"github.com/gradbook/gradbook/kernel"
+)
+
+// The cell tags that a run obeys. All but the last are papermill's and nbclient's.
+const (
+	tagParameters = "parameters"
+	tagInjected   = "injected-parameters"
+	tagSkip       = "skip-execution"
+	tagRaises     = "raises-exception"
+	tagSkipCheck  = "skip-check"
+)
+
+const (
+	// stopTime is how long an interrupted cell, or the Executor's Close, may take
+	// before the run ends without it.
+	stopTime = 5 * time.Second
+	// saveGap is the least time between saves of an unfinished notebook. They keep
+	// the work of a process that is killed.
+	saveGap = 10 * time.Second
+)
+
+// A Parameter overrides a variable of the cell tagged "parameters".
+type Parameter struct{ Name, Value string }
+
+// Options say how to run a notebook. Paths should be absolute, because cells can
+// change the working directory.
+type Options struct {
+	Parameters  []Parameter
+	Timeout     time.Duration // for each cell; 0 means none
+	AllowErrors bool          // go on after a cell fails
+	Check       bool          // compare the outputs with the stored ones
+	Tolerance   float64       // the relative difference between numbers that Check allows
+
+	Output, JUnit, Figures string // where to write each, or empty
+
+	Stdin          io.Reader // nil if cells get no input
+	Stdout, Stderr io.Writer
+}
+
+// ErrFailed is returned by Run when a cell failed or differed from its stored
+// output. The report has then been written to Stderr.
+var ErrFailed = errors.New("the notebook failed")
+
+type runner struct {
+	Options
+	nb       *Notebook
+	executor kernel.Executor
+	steps    []*step
+	recorder recorder
+	console  *console
+	input    *lineReader
+	stuck    bool // the Executor has not returned from a cell
+}
+
+// Run executes a notebook, closes the Executor, and writes the files that the
+// options ask for. A failure, a timeout or the end of ctx still writes them. Any
+// error but ErrFailed is a fault of the request: a bad parameter or path.
+func Run(ctx context.Context, nb *Notebook, e kernel.Executor, o Options) error {
+	r := &runner{Options: o, nb: nb, executor: kernel.Guard(e), input: &lineReader{from: o.Stdin}}
+	r.recorder = recorder{enabled: o.Check || o.Output+o.JUnit+o.Figures != "", displays: map[string][]*entry{}}
+	if err := r.prepare(); err != nil {
+		r.close()
+		return err
+	}
+	r.console = newConsole(o.Stdout, o.Stderr)
+	defer r.console.close()
+
+	start := time.Now()
+	stoppedAt, err := r.runSteps(ctx)
+	r.close()
+	if err != nil {
+		return err
+	}
+	for _, s := range r.steps {
+		if o.Check && s.number > 0 && s != stoppedAt && !s.tagged(tagSkipCheck) {
+			r.recorder.store(s)
+			s.difference = compare(s.stored, s.fields["outputs"], s.source, o.Tolerance)
+		}
+	}
+	written, err := r.writeFiles()
+	passed := r.summarize(ctx, stoppedAt, time.Since(start))
+	for _, line := range written {
+		r.console.note(line)
+	}
+	if err == nil && !passed {
+		return ErrFailed
+	}
+	return err
+}
+
+// prepare lists the steps, and finds the faults of the request that show before
+// any cell has run.
+func (r *runner) prepare() error {
+	nb := r.nb
+	if r.Check && nb.Script {
+		return fmt.Errorf("--check needs a notebook, and %s holds no outputs to compare with", nb.Name)
+	}
+	if len(r.Parameters) > 0 {
+		// The cell that an earlier run injected is replaced, and its outputs with it.
+		nb.cells = slices.DeleteFunc(nb.cells, func(c *cell) bool { return c.tagged(tagInjected) })
+		if !slices.ContainsFunc(nb.cells, func(c *cell) bool { return c.tagged(tagParameters) && c.runnable() }) {
+			return fmt.Errorf("-p %s: %s has no cell tagged %q", r.Parameters[0].Name, nb.Name, tagParameters)
+		}
+	}
+	for _, c := range nb.cells {
+		if c.isCode {
+			r.steps = append(r.steps, &step{cell: c, stored: c.fields["outputs"], skipped: "an earlier cell ended the run"})
+		}
+	}
+	return r.checkPaths()
+}
+
+func (c *cell) runnable() bool { return !c.tagged(tagSkip) && strings.TrimSpace(c.source) != "" }
+
+// runSteps returns the step that ended the run early, if one did.
+func (r *runner) runSteps(ctx context.Context) (stoppedAt *step, err error) {
+	count, saved := 0, time.Now()
+	for i := 0; i < len(r.steps) && ctx.Err() == nil; i++ {
+		s := r.steps[i]
+		if !s.runnable() {
+			s.skipped = "empty, or tagged " + tagSkip
+			continue
+		}
+		count++
+		s.number, s.skipped = count, ""
+		if r.execute(ctx, s); s.stopped || s.failed() && !r.AllowErrors {
+			return s, nil
+		}
+		if s.tagged(tagParameters) && len(r.Parameters) > 0 {
+			if err := r.inject(i); err != nil {
+				return nil, err
+			}
+		}
+		r.executor.Settle()
+		if r.Output != "" && time.Since(saved) > saveGap {
+			if err := r.writeNotebook(); err != nil {
+				r.console.note("gradbook: " + err.Error()) // the last save may yet succeed
+			}
+			saved = time.Now()
+		}
+	}
+	return nil, nil
+}
+
+// inject puts a cell that assigns the parameters after step i.
+func (r *runner) inject(i int) error {
+	lines := []string{"// Parameters"}
+	for _, p := range r.Parameters {
+		statement, err := r.executor.Assignment(p.Name, p.Value)
+		if err != nil {
+			return fmt.Errorf("-p %s: %w", p.Name, err)
+		}
+		lines = append(lines, strings.TrimSpace(statement))
+	}
+	r.Parameters = nil
+	c := r.nb.newCell(strings.Join(lines, "\n"), tagInjected)
+	r.nb.cells = slices.Insert(r.nb.cells, 1+slices.Index(r.nb.cells, r.steps[i].cell), c)
+	r.steps = slices.Insert(r.steps, i+1, &step{cell: c, stored: c.fields["outputs"], skipped: "the run was interrupted"})
+	return nil
+}
+
+func (r *runner) execute(ctx context.Context, s *step) {
+	cellCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if r.Timeout > 0 {
+		defer time.AfterFunc(r.Timeout, cancel).Stop()
+	}
+	r.console.begin(s.title())
+	start := time.Now()
+	done := make(chan kernel.Outcome, 1)
+	go func() {
+		code := strings.ReplaceAll(s.source, "\r\n", "\n")
+		done <- r.executor.Execute(cellCtx, kernel.Cell{Code: code, ID: s.id, Number: s.number}, &sink{r, s, cellCtx})
+	}()
+	var outcome kernel.Outcome
+	select {
+	case outcome = <-done:
+	case <-cellCtx.Done():
+		select {
+		case outcome = <-done:
+		case <-time.After(stopTime):
+			r.stuck = true
+			outcome.Failure = &kernel.Failure{Name: "interrupt", Message: "the cell did not stop, and was abandoned"}
+		}
+	}
+	s.elapsed, s.failure = time.Since(start), outcome.Failure
+	s.stopped = s.failure != nil && cellCtx.Err() != nil
+	if s.stopped && ctx.Err() == nil {
+		message := fmt.Sprintf("cell %d ran longer than %v", s.number, r.Timeout)
+		s.failure = &kernel.Failure{Name: "timeout", Message: message, Traceback: append([]string{"timeout: " + message}, s.failure.Report()...)}
+	}
+
+	r.console.end()
+	if outcome.Result != nil {
+		r.recorder.add(s, "", &entry{kind: "execute_result", bundle: *outcome.Result})
+		r.console.display("", *outcome.Result)
+	}
+	if s.failure != nil {
+		r.recorder.add(s, "", &entry{kind: "error", failure: s.failure})
+		r.console.note(strings.Join(s.failure.Report(), "\n"))
+	}
+}
+
+// close stops the notebook's goroutines, so that the record is final.
+func (r *runner) close() {
+	if r.stuck {
+		return
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		r.executor.Close()
+	}()
+	select {
+	case <-done:
+	case <-time.After(stopTime):
+	}
+}
+
+// summarize tells how the run went, and reports whether it passed.
+func (r *runner) summarize(ctx context.Context, stoppedAt *step, elapsed time.Duration) bool {
+	r.console.end()
+	var ran, failed, differed int
+	unfinished := false
+	for _, s := range r.steps {
+		switch {
+		case s.number > 0:
+			ran++
+		case s.runnable():
+			unfinished = true
+		}
+		if s.failed() {
+			failed++
+		}
+		if s.difference != "" {
+			differed++
+			r.console.note(fmt.Sprintf("%s differs from its stored output:\n%s", s.title(), s.difference))
+		}
+	}
+	verdict := fmt.Sprintf("ran %s in %s", plural(ran, "cell"), brief(elapsed))
+	switch {
+	case stoppedAt != nil && ctx.Err() != nil:
+		verdict = "interrupted in " + stoppedAt.title()
+	case stoppedAt != nil:
+		verdict = fmt.Sprintf("%s failed: %s", stoppedAt.title(), stoppedAt.failure.Name)
+	case unfinished:
+		verdict = fmt.Sprintf("interrupted after cell %d", ran)
+	case failed > 0:
+		verdict += fmt.Sprintf("; %d failed, which --allow-errors allows", failed)
+	}
+	if differed > 0 {
+		verdict += fmt.Sprintf("; %d differed from the stored outputs", differed)
+	} else if r.Check && stoppedAt == nil && !unfinished {
+		verdict += "; the outputs match"
+	}
+	r.console.note(r.nb.Name + ": " + verdict)
+	return stoppedAt == nil && !unfinished && differed == 0
+}
+
+// A sink hands one cell's output to the record and to the console.
+type sink struct {
+	*runner
+	step *step
+	ctx  context.Context
+}
+
+func (k *sink) Stream(name, text string) {
+	k.recorder.stream(k.step, name, text)
+	k.console.stream(name, text)
+}
+
+func (k *sink) Display(id string, b output.Bundle) {
+	k.recorder.add(k.step, id, &entry{kind: "display_data", bundle: b})
+	k.console.display(id, b)
+}
+
+func (k *sink) Update(id string, b output.Bundle) {
+	if id != "" {
+		k.recorder.update(id, b)
+		k.console.display(id, b)
+	}
+}
+
+func (k *sink) Input(prompt string) (string, error) {
+	k.console.prompt(prompt)
+	return k.input.line(k.ctx)
+}
