@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gradbook/gradbook/devices"
+	_ "github.com/gradbook/gradbook/devices/cpu" // registers itself
 )
 
 // A Device is an open back end, with its cache and its accounts.

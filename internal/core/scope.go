@@ -81,15 +81,10 @@ func open(why cause) *Scope {
 func (s *Scope) Close() {
 	mu.Lock()
 	s.close(s.cause)
-	// Scopes end in order unless a coroutine, such as an iterator's, is left open.
-	for l := s.local; l.scope != nil && l.scope.closed; {
-		l.scope = l.scope.parent
-	}
 	entered := s.entered
-	if s.local.scope == s.parent {
-		s.entered, s.local, s.parent = nil, nil, nil
-		scopes.put(s)
-	}
+	s.local.scope = s.parent
+	s.entered, s.local, s.parent = nil, nil, nil
+	scopes.put(s)
 	mu.Unlock()
 	if entered != nil {
 		entered.Leave()
@@ -126,7 +121,7 @@ func (s *Scope) Pass(t *Tensor) *Tensor {
 	mu.Lock()
 	defer mu.Unlock()
 	if slot := t.find(); slot != nil && slot.owner == s && !s.keepAll {
-		if s.parent == nil {
+		if s.parent == nil || s.parent.closed {
 			root.take(slot)
 		} else {
 			s.parent.take(slot)
