@@ -46,6 +46,18 @@ type Device struct {
 	info    devices.Info
 }
 
+var _ interface {
+	devices.Device
+	devices.BiasMatMuler
+	devices.Softmaxer
+	devices.CrossEntropier
+	devices.LayerNormer
+	devices.Attender
+	devices.Convolver
+	devices.MaxPooler
+	devices.AdamStepper
+} = (*Device)(nil)
+
 // Paths returns the instruction sets that this processor can run, fastest first,
 // out of "avx512", "avx2", "neon" and "portable".
 func Paths() []string {

@@ -91,11 +91,8 @@ func (d *Device) Scatter(dst, src, index view, axis int, add bool) (err error) {
 		return nil
 	}
 	// A 16-bit sum would stop growing after a few hundred terms.
-	before := dst
-	if w.output(&dst, true); dst.Mem != before.Mem {
-		w.copyView(&dst, &before)
-		w.input(&src, true)
-	}
+	w.updated(&dst, true)
+	w.input(&src, true)
 	w.moveIndexed(adding, &src, &dst, &index, axis)
 	return nil
 }

@@ -129,7 +129,7 @@ func mustAlloc(size int) uintptr {
 	return addr
 }
 
-// scratchSlice returns n undefined values in scratch memory.
+// scratchSlice returns n undefined values in scratch memory. T holds no pointers.
 func scratchSlice[T any](w *worker, n int) []T {
 	var zero T
 	return native.Slice[T](w.scratch(n*int(unsafe.Sizeof(zero))), n)
@@ -194,6 +194,14 @@ func (w *worker) output(v *view, usable bool) {
 		tmp := w.temporary(v, d)
 		w.staged = append(w.staged, [2]view{*v, tmp})
 		*v = tmp
+	}
+}
+
+// updated is output for a destination that is also read.
+func (w *worker) updated(v *view, usable bool) {
+	staged := len(w.staged)
+	if w.output(v, usable); len(w.staged) > staged {
+		w.copyView(v, &w.staged[staged][0])
 	}
 }
 

@@ -1,0 +1,222 @@
+package cpu
+
+import (
+	"math"
+
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
+)
+
+// The operands of attention.
+const (
+	atQ = iota
+	atK
+	atV
+	atMask
+	atOut
+	atDout
+	atDq
+	atDk
+	atDv
+
+	atOperands
+)
+
+// An attentionJob's item is a head, or in the forward pass a span of its queries.
+// Scores exist for one block of queries at a time, and the backward pass computes
+// them again.
+type attentionJob struct {
+	devices.AttentionParams
+	table    *simd.Table
+	views    [atOperands]view
+	saved    matrix // a row for each head
+	backward bool
+
+	queries, keys, width, valueWidth int
+	block, span, spans               int
+}
+
+// Attention implements devices.Attender.
+func (d *Device) Attention(out, saved, q, k, v, mask view, p devices.AttentionParams) (err error) {
+	w := d.begin()
+	defer w.end(&err)
+	j := scratchValue[attentionJob](w)
+	j.views[atQ], j.views[atK], j.views[atV], j.views[atMask], j.views[atOut] = q, k, v, mask, out
+	j.start(w, &saved, p, atOut)
+	return nil
+}
+
+// AttentionGrad implements devices.Attender.
+func (d *Device) AttentionGrad(dq, dk, dv, dout, out, saved, q, k, v, mask view, p devices.AttentionParams) (err error) {
+	w := d.begin()
+	defer w.end(&err)
+	j := scratchValue[attentionJob](w)
+	j.views, j.backward = [...]view{q, k, v, mask, out, dout, dq, dk, dv}, true
+	j.start(w, &saved, p, atDq)
+	return nil
+}
+
+func (j *attentionJob) start(w *worker, saved *view, p devices.AttentionParams, firstOutput int) {
+	q, v := &j.views[atQ], &j.views[atV]
+	last := q.Rank - 1
+	j.queries, j.width, j.keys, j.valueWidth = q.Shape[last-1], q.Shape[last], v.Shape[last-1], v.Shape[last]
+	// A positive scale keeps the order of the scores, so it can wait until the exponent.
+	if q.Len() == 0 || v.Len() == 0 || j.keys > longestRow || !(p.Scale > 0) {
+		w.fail(devices.ErrDeclined)
+		return
+	}
+	j.AttentionParams, j.table, j.saved = p, w.kernels.For(q.DType), plane(saved, j.queries, 1)
+	for i := range j.views {
+		if x := &j.views[i]; i >= firstOutput {
+			w.output(x, x.Strides[last] == 1)
+		} else if i != atMask {
+			w.input(x, x.Strides[last] == 1)
+		}
+	}
+
+	j.block = min(96, max(simd.TileRows, 32768/j.keys/simd.TileRows*simd.TileRows))
+	if p.Causal && j.queries <= 256 {
+		j.block = min(j.block, 24) // so that less of the hidden triangle is computed
+	}
+	heads := q.Len() / (j.queries * j.width)
+	j.span = j.queries
+	if !j.backward && heads < 4*threads() {
+		j.span = min(j.queries, 4*j.block)
+	}
+	j.spans = ceilDiv(j.queries, j.span)
+	w.parallel(j, heads*j.spans, 500+j.span*j.keys*(j.width+j.valueWidth+32)/40)
+}
+
+// head returns the matrices of one head.
+func (j *attentionJob) head(index int) (m [atOperands]matrix) {
+	rank := j.views[atQ].Rank
+	for i := range m {
+		if v := &j.views[i]; !v.Absent() {
+			m[i] = plane(v, v.StrideAlong(rank-2, rank), v.StrideAlong(rank-1, rank))
+			if i != atMask {
+				m[i].Col = j.table.Size
+			}
+		}
+	}
+	for axis := rank - 3; axis >= 0; axis-- {
+		size := j.views[atQ].Shape[axis]
+		at := index % size
+		for i := range m {
+			v := &j.views[i]
+			m[i] = moved(m[i], at*v.StrideAlong(axis, rank)*v.DType.Size())
+		}
+		index /= size
+	}
+	return m
+}
+
+func (j *attentionJob) run(w *worker, lo, hi int) {
+	t := j.table
+	s := attentionScratch{
+		keys: w.padded(j.width, j.keys, t.Size), scores: w.padded(j.block, j.keys, t.Size), scale: w.constant(t, j.Scale),
+		shifts: matrix{Addr: w.scratch(j.block * t.Size), Row: t.Size}, sums: matrix{Addr: w.scratch(j.block * t.Size), Row: t.Size},
+	}
+	if j.backward {
+		s.values, s.dscores = w.padded(j.valueWidth, j.keys, t.Size), w.padded(j.block, j.keys, t.Size)
+	}
+	for item := lo; item < hi; item++ {
+		m, saved := j.head(item/j.spans), j.saved.At(item/j.spans, 0).T()
+		first := item % j.spans * j.span
+		end := min(first+j.span, j.queries)
+		w.convert(t.DType, s.keys, t.DType, m[atK].T(), j.width, j.seen(end))
+		if j.backward {
+			w.convert(t.DType, s.values, t.DType, m[atV].T(), j.valueWidth, j.seen(end))
+			zero(m[atDk].At(j.seen(end), 0), j.keys-j.seen(end), j.width)
+			zero(m[atDv].At(j.seen(end), 0), j.keys-j.seen(end), j.valueWidth)
+		}
+		// The last block sees the most keys, so it goes first and overwrites dk and dv.
+		for row := first + (end-first-1)/j.block*j.block; row >= first && !w.stopped(); row -= j.block {
+			n := min(j.block, end-row)
+			j.score(w, &s, &m, row, n)
+			if j.backward {
+				j.gradients(w, &s, &m, saved.At(row, 0), row, n)
+			} else {
+				j.mix(w, &s, &m, saved.At(row, 0), row, n)
+			}
+		}
+	}
+}
+
+type attentionScratch struct {
+	keys, values    matrix // transposed
+	scores, dscores matrix
+	shifts, sums    matrix // a number for each query of a block
+	scale           matrix
+}
+
+// seen returns how many keys the queries before end can see.
+func (j *attentionJob) seen(end int) int {
+	if j.Causal {
+		return min(end, j.keys)
+	}
+	return j.keys
+}
+
+// score computes the unscaled scores of n queries, with -Inf for what is hidden.
+func (j *attentionJob) score(w *worker, s *attentionScratch, m *[atOperands]matrix, row, n int) {
+	t, keys, hidden := j.table, j.seen(row+n), math.Inf(-1)
+	w.gemm(t, &product{c: s.scores, a: m[atQ].At(row, 0), b: s.keys, m: n, n: keys, k: j.width})
+	for i := range n {
+		scores := s.scores.At(i, 0)
+		for key := j.seen(row + i + 1); key < keys; key++ {
+			t.Set(scores.At(0, key).Addr, hidden)
+		}
+		for key := 0; m[atMask].Addr != 0 && key < keys; key++ {
+			if *simd.Elem[uint8](m[atMask], row+i, key) == 0 {
+				t.Set(scores.At(0, key).Addr, hidden)
+			}
+		}
+	}
+}
+
+// finite sets the shifts of n queries, with 0 in place of the -Inf of one that sees
+// no key, whose exponentials are then 0 rather than NaN.
+func (j *attentionJob) finite(shifts, from matrix, n int) {
+	for i := range n {
+		x := j.table.Get(from.At(i, 0).Addr)
+		if math.IsInf(x, -1) {
+			x = 0
+		}
+		j.table.Set(shifts.At(i, 0).Addr, x)
+	}
+}
+
+func (j *attentionJob) mix(w *worker, s *attentionScratch, m *[atOperands]matrix, saved matrix, row, n int) {
+	t, keys, out := j.table, j.seen(row+n), m[atOut].At(row, 0)
+	w.call(t.Row[simd.Max], n, keys, s.shifts, s.scores)
+	w.call(t.Map[devices.Mul], 1, n, s.shifts.T(), s.shifts.T(), s.scale)
+	j.finite(s.shifts, s.shifts, n)
+	w.call(t.Row[simd.ExpSum], n, keys, s.scores, s.sums, s.scores, s.scale, s.shifts)
+	w.gemm(t, &product{c: out, a: s.scores, b: m[atV], m: n, n: j.valueWidth, k: keys})
+	w.call(t.Map[devices.Log], 1, n, saved.T(), s.sums.T())
+	w.call(t.Map[devices.Add], 1, n, saved.T(), saved.T(), s.shifts.T())
+	for i := range n {
+		if sum := t.Get(s.sums.At(i, 0).Addr); sum != 0 {
+			t.Set(s.sums.At(i, 0).Addr, 1/sum)
+		}
+	}
+	w.call(t.Map[devices.Mul], n, j.valueWidth, out, out, s.sums)
+}
+
+func (j *attentionJob) gradients(w *worker, s *attentionScratch, m *[atOperands]matrix, saved matrix, row, n int) {
+	t, keys, dout := j.table, j.seen(row+n), m[atDout].At(row, 0)
+	j.finite(s.shifts, saved, n)
+	w.call(t.Row[simd.ExpSum], n, keys, s.scores, s.sums, s.scores, s.scale, s.shifts)
+	w.gemm(t, &product{c: s.dscores, a: dout, b: s.values, m: n, n: keys, k: j.valueWidth})
+	w.call(t.Row[simd.Dot], n, j.valueWidth, s.sums, dout, m[atOut].At(row, 0))
+	w.call(t.Row[simd.ScoreGrad], n, keys, s.dscores, s.scores, s.dscores, s.sums, s.scale)
+
+	dv := product{c: m[atDv], a: s.scores.T(), b: dout, m: keys, n: j.valueWidth, k: n}
+	dk := product{c: m[atDk], a: s.dscores.T(), b: m[atQ].At(row, 0), m: keys, n: j.width, k: n}
+	if row+n < j.queries {
+		dv.init, dk.init = dv.c, dk.c
+	}
+	w.gemm(t, &dv)
+	w.gemm(t, &dk)
+	w.gemm(t, &product{c: m[atDq].At(row, 0), a: s.dscores, b: m[atK], m: n, n: j.width, k: keys})
+}

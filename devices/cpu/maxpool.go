@@ -1,0 +1,105 @@
+package cpu
+
+import (
+	"math"
+
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/devices/cpu/internal/native"
+	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
+)
+
+// A maxPoolJob's item is one channel of one image.
+type maxPoolJob struct {
+	sliding
+	table       *simd.Table
+	x, y, where matrix // a row for each item
+	backward    bool
+}
+
+// MaxPool implements devices.MaxPooler.
+func (d *Device) MaxPool(y, where, x view, size [3]int, window devices.Window) (err error) {
+	w := d.begin()
+	defer w.end(&err)
+	w.maxPool(&y, &where, &x, size, &window, false)
+	return nil
+}
+
+// MaxPoolGrad implements devices.MaxPooler.
+func (d *Device) MaxPoolGrad(dx, dy, where view, size [3]int, window devices.Window) (err error) {
+	w := d.begin()
+	defer w.end(&err)
+	w.maxPool(&dy, &where, &dx, size, &window, true)
+	return nil
+}
+
+func (w *worker) maxPool(y, where, x *view, size [3]int, window *devices.Window, backward bool) {
+	j := scratchValue[maxPoolJob](w)
+	j.sliding = newSliding(x.Dims()[2:], y.Dims()[2:], size[:], window)
+	if x.Len() == 0 || y.Len() == 0 || !x.DType.IsFloat() || j.inputs() > math.MaxInt32 {
+		w.fail(devices.ErrDeclined)
+		return
+	}
+	src, dst, cost := x, y, j.outputs()*j.taps()*2
+	if backward {
+		src, dst, cost = y, x, j.outputs()+j.inputs()/8
+	}
+	w.denseInputs(src)
+	w.denseOutputs(dst)
+	j.table, j.backward = w.kernels.For(x.DType), backward
+	j.x, j.y, j.where = plane(x, j.inputs(), 1), plane(y, j.outputs(), 1), plane(where, j.outputs(), 1)
+	w.parallel(j, x.Shape[0]*x.Shape[1], cost)
+}
+
+func (j *maxPoolJob) run(_ *worker, lo, hi int) {
+	if j.table.Size == 4 {
+		poolChannels[float32](j, lo, hi)
+	} else {
+		poolChannels[float64](j, lo, hi)
+	}
+}
+
+func poolChannels[T float](j *maxPoolJob, lo, hi int) {
+	for item := lo; item < hi; item++ {
+		x, y := native.Slice[T](j.x.At(item, 0).Addr, j.inputs()), native.Slice[T](j.y.At(item, 0).Addr, j.outputs())
+		where := native.Slice[int32](j.where.At(item, 0).Addr, len(y))
+		if !j.backward {
+			poolChannel(&j.sliding, y, where, x)
+			continue
+		}
+		clear(x)
+		for i, at := range where {
+			if at >= 0 {
+				x[at] += y[i]
+			}
+		}
+	}
+}
+
+// poolChannel gives a window that holds only padding -Inf, from position -1.
+func poolChannel[T float](s *sliding, y []T, where []int32, x []T) {
+	depth, height, width := &s[0], &s[1], &s[2]
+	i := 0
+	for d := range depth.out {
+		front, back := depth.tapsInside(d)
+		for h := range height.out {
+			top, bottom := height.tapsInside(h)
+			for col := range width.out {
+				left, right := width.tapsInside(col)
+				best, place := T(math.Inf(-1)), -1
+				for kd := front; kd < back; kd++ {
+					for kh := top; kh < bottom; kh++ {
+						at := (depth.source(d, kd)*height.in+height.source(h, kh))*width.in + width.source(col, left)
+						for range right - left {
+							// Which element wins is unpredictable, so this takes no branch.
+							wins := -int(simd.Bit(x[at] > best) | simd.Bit(isNaN(x[at]))&^simd.Bit(isNaN(best)) | simd.Bit(place < 0))
+							best, place = max(best, x[at]), place&^wins|at&wins
+							at += width.dilation
+						}
+					}
+				}
+				y[i], where[i] = best, int32(place)
+				i++
+			}
+		}
+	}
+}
