@@ -8,8 +8,11 @@ package arrayfile
 import (
 	"encoding/binary"
 	"fmt"
+	"io"
 	"math"
 	"slices"
+
+	"github.com/gradbook/gradbook/internal/task"
 )
 
 // A DType is an element type. The values are those of tensor.DType.
@@ -33,34 +36,44 @@ func (d DType) Size() int { return [...]int{1, 1, 4, 8, 2, 2, 4, 8}[d] }
 // maxRank is NumPy's limit on the number of axes.
 const maxRank = 64
 
-// An Array holds its elements in row-major order, little-endian.
+// An Array is being read. Data gives its elements in row-major order, little-endian,
+// and straight from the file where they need no conversion.
 type Array struct {
 	DType DType
 	Shape []int
-	Data  []byte
+	Data  io.Reader
 }
 
-// An Entry is a named array to be written. Data is called once, when the array's
-// turn comes, so that a large file needs room for only one array at a time.
+// An Entry is a named array to be written. Write is called once, for its elements in
+// row-major order, little-endian.
 type Entry struct {
 	Name  string
 	DType DType
 	Shape []int
-	Data  func() []byte
+	Write func(io.Writer) error
 }
 
-// Entry gives the array a name.
-func (a Array) Entry(name string) Entry {
-	return Entry{name, a.DType, a.Shape, func() []byte { return a.Data }}
-}
-
-// bytes returns the entry's data, checked against its shape.
-func (e Entry) bytes() ([]byte, error) {
-	data := e.Data()
-	if want, err := byteCount(e.Shape, e.DType.Size()); err != nil || want != int64(len(data)) {
-		return nil, fmt.Errorf("%q has %d bytes, which does not fit its shape %v", e.Name, len(data), e.Shape)
+// write calls Write, and checks that it wrote what the header has promised.
+func (e Entry) write(w io.Writer) error {
+	c := counter{Writer: w}
+	if err := e.Write(&c); err != nil {
+		return err
 	}
-	return data, nil
+	if want, err := byteCount(e.Shape, e.DType.Size()); err != nil || want != c.n {
+		return fmt.Errorf("%q has %d bytes, which does not fit its shape %v", e.Name, c.n, e.Shape)
+	}
+	return nil
+}
+
+type counter struct {
+	io.Writer
+	n int64
+}
+
+func (c *counter) Write(p []byte) (int, error) {
+	n, err := c.Writer.Write(p)
+	c.n += int64(n)
+	return n, err
 }
 
 // An encoding is how a file stores an element. Integers that have no DType are
@@ -112,6 +125,11 @@ func byteCount(shape []int, size int) (int64, error) {
 	return n, nil
 }
 
+// plain reports whether decode would have nothing to do.
+func (e encoding) plain() bool {
+	return e.size == e.dtype.Size() && e.dtype != Bool && (e.size == 1 || !e.bigEndian && !e.unsigned)
+}
+
 // decode turns a file's bytes into those of e.dtype, in place where it can.
 func (e encoding) decode(data []byte) ([]byte, error) {
 	if e.bigEndian && e.size > 1 {
@@ -150,31 +168,29 @@ func (e encoding) widen(data []byte) []byte {
 	return out
 }
 
-// rowMajor reorders an array whose data is in column-major order.
-func rowMajor(a Array) Array {
-	if len(a.Shape) < 2 || len(a.Data) == 0 {
-		return a
-	}
-	size := a.DType.Size()
-	strides := make([]int, len(a.Shape))
-	for axis, step := 0, size; axis < len(a.Shape); axis++ {
+// rowMajor reorders elements of the given size that are in column-major order.
+func rowMajor(data []byte, shape []int, size int) []byte {
+	strides := make([]int, len(shape))
+	for axis, step := 0, size; axis < len(shape); axis++ {
 		strides[axis] = step
-		step *= a.Shape[axis]
+		step *= shape[axis]
 	}
-	out := make([]byte, len(a.Data))
-	index := make([]int, len(a.Shape))
+	out := make([]byte, len(data))
+	index := make([]int, len(shape))
 	for to, from := 0, 0; to < len(out); to += size {
-		copy(out[to:to+size], a.Data[from:])
+		if to%chunk == 0 {
+			task.Current().Poll()
+		}
+		copy(out[to:to+size], data[from:])
 		for axis := len(index) - 1; axis >= 0; axis-- {
 			index[axis]++
 			from += strides[axis]
-			if index[axis] < a.Shape[axis] {
+			if index[axis] < shape[axis] {
 				break
 			}
 			from -= index[axis] * strides[axis]
 			index[axis] = 0
 		}
 	}
-	a.Data = out
-	return a
+	return out
 }

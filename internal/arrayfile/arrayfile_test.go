@@ -5,7 +5,9 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -46,16 +48,37 @@ func zipped(name string, data []byte) []byte {
 	return b.Bytes()
 }
 
+// A whole is an array with its data at hand.
+type whole struct {
+	DType DType
+	Shape []int
+	Data  []byte
+}
+
+func (a whole) Entry(name string) Entry {
+	return Entry{name, a.DType, a.Shape, func(w io.Writer) error { _, err := w.Write(a.Data); return err }}
+}
+
+func (a *whole) read(from Array) (err error) {
+	a.DType, a.Shape = from.DType, from.Shape
+	a.Data, err = io.ReadAll(from.Data)
+	return err
+}
+
 // decodeAny reads a file of any format. A single array has the name "".
-func decodeAny(file []byte, limit int64) (map[string]Array, error) {
-	arrays := map[string]Array{}
+func decodeAny(file []byte) (map[string]whole, error) {
+	arrays := map[string]whole{}
 	r := bytes.NewReader(file)
-	_, err := decodeAll(r, r.Size(), limit, func(name string, a Array) error {
+	const limit = 1 << 20
+	visit := func(name string, from Array) error {
+		var a whole
+		err := a.read(from)
 		arrays[name] = a
-		return nil
-	})
-	if err == ErrSingle { //nolint:errorlint // decodeAll does not wrap it
-		arrays[""], err = decodeOne(r, r.Size(), limit)
+		return err
+	}
+	_, err := decodeAll(r, r.Size(), limit, visit)
+	if errors.Is(err, ErrSingle) {
+		err = decodeOne(r, r.Size(), limit, func(a Array) error { return visit("", a) })
 	}
 	return arrays, err
 }
@@ -63,30 +86,30 @@ func decodeAny(file []byte, limit int64) (map[string]Array, error) {
 var soundFiles = []struct {
 	name string
 	file []byte
-	want Array
+	want whole
 }{
 	{"fortran", npy("{'descr': '|u1', 'fortran_order': True, 'shape': (2, 3), }\n", "\x01\x02\x03\x04\x05\x06"),
-		Array{Uint8, []int{2, 3}, []byte{1, 3, 5, 2, 4, 6}}},
-	{"python 2", npyOf("|u1", "(2L,)", "\x01\x02"), Array{Uint8, []int{2}, []byte{1, 2}}},
-	{"another writer", npy(`{"shape":(1,),"descr":"u1","fortran_order":False}`, "\x07"), Array{Uint8, []int{1}, []byte{7}}},
-	{"big-endian int16", npyOf(">i2", "()", "\xff\xfe"), Array{Int32, nil, []byte{0xfe, 0xff, 0xff, 0xff}}},
-	{"loose bools", npyOf("|b1", "(2,)", "\x00\xff"), Array{Bool, []int{2}, []byte{0, 1}}},
-	{"idx", []byte("\x00\x00\x0c\x01\x00\x00\x00\x01\x01\x02\x03\x04"), Array{Int32, []int{1}, []byte{4, 3, 2, 1}}},
-	{"gzipped idx", gzipped([]byte("\x00\x00\x08\x01\x00\x00\x00\x01{")), Array{Uint8, []int{1}, []byte("{")}},
-	{"npz", zipped(".npy", npyOf("<u2", "(1,)", "\xff\xff")), Array{Int32, []int{1}, []byte{0xff, 0xff, 0, 0}}},
+		whole{Uint8, []int{2, 3}, []byte{1, 3, 5, 2, 4, 6}}},
+	{"python 2", npyOf("|u1", "(2L,)", "\x01\x02"), whole{Uint8, []int{2}, []byte{1, 2}}},
+	{"another writer", npy(`{"shape":(1,),"descr":"u1","fortran_order":False}`, "\x07"), whole{Uint8, []int{1}, []byte{7}}},
+	{"big-endian int16", npyOf(">i2", "()", "\xff\xfe"), whole{Int32, nil, []byte{0xfe, 0xff, 0xff, 0xff}}},
+	{"loose bools", npyOf("|b1", "(2,)", "\x00\xff"), whole{Bool, []int{2}, []byte{0, 1}}},
+	{"idx", []byte("\x00\x00\x0c\x01\x00\x00\x00\x01\x01\x02\x03\x04"), whole{Int32, []int{1}, []byte{4, 3, 2, 1}}},
+	{"gzipped idx", gzipped([]byte("\x00\x00\x08\x01\x00\x00\x00\x01{")), whole{Uint8, []int{1}, []byte("{")}},
+	{"npz", zipped(".npy", npyOf("<u2", "(1,)", "\xff\xff")), whole{Int32, []int{1}, []byte{0xff, 0xff, 0, 0}}},
 	// A header of 640 bytes makes the file start as a pickle does.
 	{"safetensors", safetensors(fmt.Sprintf("%-640s", `{"":{"dtype":"I8","shape":[1],"data_offsets":[0,1]}}`), "\x05"),
-		Array{Int32, []int{1}, []byte{5, 0, 0, 0}}},
+		whole{Int32, []int{1}, []byte{5, 0, 0, 0}}},
 }
 
 func TestSoundFiles(t *testing.T) {
 	for _, c := range soundFiles {
-		got, err := decodeAny(c.file, 0)
+		got, err := decodeAny(c.file)
 		if diff := cmp.Diff(c.want, got[""], cmpopts.EquateEmpty()); err != nil || diff != "" {
 			t.Errorf("%s: %v %s", c.name, err, diff)
 		}
 		for n := range len(c.file) {
-			if _, err := decodeAny(c.file[:n], 0); err == nil {
+			if _, err := decodeAny(c.file[:n]); err == nil {
 				t.Errorf("%s: its first %d bytes were accepted", c.name, n)
 			}
 		}
@@ -108,7 +131,7 @@ var badFiles = []struct {
 	{"too large", npyOf("<f4", "(99999999999999999999999,)", "")},
 	{"too large", []byte(npyMagic + "\x02\x00\xff\xff\xff\xff")},
 	{"too large", []byte("\xff\xff\xff\xff\xff\xff\xff\x7f{\"a\":1}")},
-	{"memory limit", gzipped(npyOf("|u1", "(2000000,)", string(make([]byte, 2_000_000))))},
+	{"memory to unpack", gzipped(npyOf("|u1", "(2000000,)", string(make([]byte, 2_000_000))))},
 	{"negative", npyOf("<f4", "(-1,)", "")},
 	{"longer than its header says", npyOf("|u1", "(1,)", "ab")},
 	{"object array", npyOf("|O", "(1,)", "\x80\x03")},
@@ -133,7 +156,7 @@ func TestBadFilesAreRefusedBeforeTheirSizeIsAllocated(t *testing.T) {
 	for i, c := range badFiles {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := decodeAny(c.file, 1<<20)
+		_, err := decodeAny(c.file)
 		runtime.ReadMemStats(&after)
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("file %d: got %v, want %q", i, err, c.want)
@@ -147,7 +170,7 @@ func TestBadFilesAreRefusedBeforeTheirSizeIsAllocated(t *testing.T) {
 func TestDamagedCompressedDataIsRefused(t *testing.T) {
 	file := gzipped(npyOf("|u1", "(2,)", "ab"))
 	file[len(file)-6]++
-	if _, err := decodeAny(file, 0); err == nil || !strings.Contains(err.Error(), "checksum") {
+	if _, err := decodeAny(file); err == nil || !strings.Contains(err.Error(), "checksum") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -155,10 +178,10 @@ func TestDamagedCompressedDataIsRefused(t *testing.T) {
 func TestRoundTrips(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	dir := t.TempDir()
-	want := map[string]Array{}
+	want := map[string]whole{}
 	var all, numpy []Entry
 	for i := range 40 {
-		a := Array{DType: DType(i % 8), Shape: make([]int, r.IntN(4))}
+		a := whole{DType: DType(i % 8), Shape: make([]int, r.IntN(4))}
 		for axis := range a.Shape {
 			a.Shape[axis] = r.IntN(5)
 		}
@@ -173,10 +196,11 @@ func TestRoundTrips(t *testing.T) {
 		}
 		numpy = append(numpy, a.Entry(name))
 		path := filepath.Join(dir, []string{"a.npy", "a.npy.gz"}[i%2])
-		if err := WriteNPY(path, a); err != nil {
+		if err := WriteNPY(path, a.Entry(name)); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := Read(path, 0); err != nil || !cmp.Equal(a, got, cmpopts.EquateEmpty()) {
+		var got whole
+		if err := Read(path, 1<<20, got.read); err != nil || !cmp.Equal(a, got, cmpopts.EquateEmpty()) {
 			t.Errorf("%s: got %v, %v, want %v", path, got, err, a)
 		}
 	}
@@ -184,7 +208,11 @@ func TestRoundTrips(t *testing.T) {
 	path := filepath.Join(dir, "all")
 	check := func(err error, count int, metadata map[string]string) {
 		t.Helper()
-		got, readErr := ReadAll(path, 0, func(name string, a Array) error {
+		got, readErr := ReadAll(path, 1<<20, func(name string, from Array) error {
+			var a whole
+			if err := a.read(from); err != nil {
+				return err
+			}
 			if count--; !cmp.Equal(want[name], a, cmpopts.EquateEmpty()) {
 				t.Errorf("%s: got %v, want %v", name, a, want[name])
 			}
@@ -215,12 +243,12 @@ func FuzzDecode(f *testing.F) {
 		f.Add(c.file)
 	}
 	f.Fuzz(func(t *testing.T, file []byte) {
-		arrays, err := decodeAny(file, 1<<20)
+		arrays, err := decodeAny(file)
 		if err != nil {
 			return
 		}
 		for name, a := range arrays {
-			if _, err := a.Entry(name).bytes(); err != nil {
+			if err := a.Entry(name).write(io.Discard); err != nil {
 				t.Error(err)
 			}
 		}

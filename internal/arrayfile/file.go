@@ -16,19 +16,15 @@ var (
 	ErrNamed  = errors.New("it holds named arrays")
 )
 
-// Read reads a .npy or IDX file, gzipped or not. A positive limit is the most bytes
-// that the array may take. Errors name the file.
-func Read(path string, limit int64) (a Array, err error) {
-	err = open(path, func(r io.ReaderAt, size int64) error {
-		a, err = decodeOne(r, size, limit)
-		return err
-	})
-	return a, err
+// Read passes the array of a .npy or IDX file, gzipped or not, to visit. An array that
+// has to be unpacked or converted on Go's heap may take at most limit bytes. Errors name
+// the file, and may come after the visit.
+func Read(path string, limit int64, visit func(Array) error) error {
+	return open(path, func(r io.ReaderAt, size int64) error { return decodeOne(r, size, limit, visit) })
 }
 
-// ReadAll passes each array of a safetensors or .npz file to visit, and returns the
-// metadata of a safetensors file. A positive limit is the most bytes that one array
-// may take. An error may come after some arrays have been visited; it names the file.
+// ReadAll is Read for each array of a safetensors or .npz file. It returns the metadata
+// of a safetensors file.
 func ReadAll(path string, limit int64, visit func(name string, a Array) error) (metadata map[string]string, err error) {
 	err = open(path, func(r io.ReaderAt, size int64) error {
 		metadata, err = decodeAll(r, size, limit, visit)
@@ -56,22 +52,22 @@ func open(path string, decode func(io.ReaderAt, int64) error) error {
 	return nil
 }
 
-func decodeOne(r io.ReaderAt, size, limit int64) (Array, error) {
+func decodeOne(r io.ReaderAt, size, limit int64, visit func(Array) error) error {
 	s, format, err := identify(r, size, limit)
 	switch {
 	case err != nil:
-		return Array{}, err
+		return err
 	case format == npyFormat:
-		return readNPY(s)
+		return readNPY(s, visit)
 	case format == idxFormat:
-		return readIDX(s)
+		return readIDX(s, visit)
 	case format == zipFormat && s.exact:
 		// A PyTorch pickle is a zip archive too, and deserves its own message.
 		if _, err := npzMembers(r, size); err != nil {
-			return Array{}, err
+			return err
 		}
 	}
-	return Array{}, ErrNamed
+	return ErrNamed
 }
 
 func decodeAll(r io.ReaderAt, size, limit int64, visit func(string, Array) error) (map[string]string, error) {

@@ -7,14 +7,14 @@ var idxTypes = map[byte]string{0x08: "U8", 0x09: "I8", 0x0b: "I16", 0x0c: "I32",
 
 // readIDX reads MNIST's format: two zeros, the type, the number of axes, the size of
 // each, and the elements, all big-endian.
-func readIDX(s *source) (Array, error) {
+func readIDX(s *source, visit func(Array) error) error {
 	magic, err := s.take(4, "the header")
 	if err != nil {
-		return Array{}, err
+		return err
 	}
 	sizes, err := s.take(4*int64(magic[3]), "the shape")
 	if err != nil {
-		return Array{}, err
+		return err
 	}
 	shape := make([]int, magic[3])
 	for i := range shape {
@@ -22,9 +22,8 @@ func readIDX(s *source) (Array, error) {
 	}
 	e := encodings[idxTypes[magic[2]]]
 	e.bigEndian = true
-	a, err := s.array(e, shape)
-	if err != nil {
-		return Array{}, err
+	if err := s.array(e, shape, false, visit); err != nil {
+		return err
 	}
-	return a, s.end()
+	return s.end()
 }

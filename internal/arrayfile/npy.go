@@ -20,13 +20,13 @@ const (
 )
 
 // WriteNPY writes a .npy file atomically, and gzips it if path ends in .gz.
-func WriteNPY(path string, a Array) error {
+func WriteNPY(path string, e Entry) error {
 	return atomicfile.Write(path, func(w io.Writer) error {
 		if !strings.HasSuffix(strings.ToLower(path), ".gz") {
-			return writeNPY(w, a.Entry(path))
+			return writeNPY(w, e)
 		}
 		z := gzip.NewWriter(w)
-		if err := writeNPY(z, a.Entry(path)); err != nil {
+		if err := writeNPY(z, e); err != nil {
 			return err
 		}
 		return z.Close()
@@ -36,10 +36,6 @@ func WriteNPY(path string, a Array) error {
 func writeNPY(w io.Writer, e Entry) error {
 	if e.DType == BFloat16 {
 		return fmt.Errorf("%q: NumPy has no bfloat16; save it as safetensors, or convert it with As(tensor.Float32)", e.Name)
-	}
-	data, err := e.bytes()
-	if err != nil {
-		return err
 	}
 	descr := [...]string{Bool: "|b1", Uint8: "|u1", Int32: "<i4", Int64: "<i8", Float16: "<f2", Float32: "<f4", Float64: "<f8"}[e.DType]
 	var shape strings.Builder
@@ -52,47 +48,43 @@ func writeNPY(w io.Writer, e Entry) error {
 	if _, err := w.Write(append(start, header...)); err != nil {
 		return err
 	}
-	return write(w, data)
+	return e.write(w)
 }
 
-func readNPY(s *source) (Array, error) {
+func readNPY(s *source, visit func(Array) error) error {
 	start, err := s.take(8, "the header")
 	if err != nil {
-		return Array{}, err
+		return err
 	}
 	if string(start[:6]) != npyMagic {
-		return Array{}, errors.New("it is not in the .npy format")
+		return errors.New("it is not in the .npy format")
 	}
 	width := int64(4)
 	if version := start[6]; version == 1 {
 		width = 2
 	} else if version != 2 && version != 3 {
-		return Array{}, fmt.Errorf("it is in version %d of the .npy format, and only versions 1 to 3 are known", version)
+		return fmt.Errorf("it is in version %d of the .npy format, and only versions 1 to 3 are known", version)
 	}
 	length, err := s.take(width, "the header")
 	if err != nil {
-		return Array{}, err
+		return err
 	}
 	n := binary.LittleEndian.Uint32(append(length, 0, 0))
 	if n > maxNPYHeader {
-		return Array{}, fmt.Errorf("the header is too large: it claims %d bytes, and the limit is %d", n, maxNPYHeader)
+		return fmt.Errorf("the header is too large: it claims %d bytes, and the limit is %d", n, maxNPYHeader)
 	}
 	header, err := s.take(int64(n), "the header")
 	if err != nil {
-		return Array{}, err
+		return err
 	}
 	e, shape, fortran, err := parseNPYHeader(string(header))
 	if err != nil {
-		return Array{}, err
+		return err
 	}
-	a, err := s.array(e, shape)
-	if err != nil {
-		return Array{}, err
+	if err := s.array(e, shape, fortran, visit); err != nil {
+		return err
 	}
-	if fortran {
-		a = rowMajor(a)
-	}
-	return a, s.end()
+	return s.end()
 }
 
 // npyField matches one item of the header, a Python dict literal. A list, which only

@@ -71,26 +71,22 @@ func readNPZ(r io.ReaderAt, size, limit int64, visit func(string, Array) error) 
 	}
 	for _, f := range members {
 		name := strings.TrimSuffix(f.Name, ".npy")
-		a, err := readMember(f, limit)
-		if err != nil {
+		if err := readMember(f, limit, func(a Array) error { return visit(name, a) }); err != nil {
 			return fmt.Errorf("%q: %w", name, err)
-		}
-		if err := visit(name, a); err != nil {
-			return err
 		}
 	}
 	return nil
 }
 
-func readMember(f *zip.File, limit int64) (Array, error) {
+func readMember(f *zip.File, limit int64, visit func(Array) error) error {
 	r, err := f.Open()
 	if err != nil {
-		return Array{}, err
+		return err
 	}
 	defer r.Close()
 	s := &source{r: bufio.NewReader(r), left: int64(f.CompressedSize64), exact: f.Method == zip.Store, limit: limit}
 	if !s.exact {
 		s.left = min(s.left*maxInflation, int64(min(f.UncompressedSize64, math.MaxInt64)))
 	}
-	return readNPY(s)
+	return readNPY(s, visit)
 }

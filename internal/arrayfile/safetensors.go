@@ -66,11 +66,7 @@ func WriteSafetensors(path string, entries []Entry, metadata map[string]string) 
 			return err
 		}
 		for _, e := range entries {
-			data, err := e.bytes()
-			if err != nil {
-				return err
-			}
-			if err := write(w, data); err != nil {
+			if err := e.write(w); err != nil {
 				return err
 			}
 		}
@@ -120,12 +116,9 @@ func readSafetensors(s *source, visit func(string, Array) error) (map[string]str
 		return nil, err
 	}
 	for _, r := range records {
-		a, err := s.array(encodings[r.DType], r.Shape)
+		err := s.array(encodings[r.DType], r.Shape, false, func(a Array) error { return visit(r.name, a) })
 		if err != nil {
 			return nil, fmt.Errorf("%q: %w", r.name, err)
-		}
-		if err := visit(r.name, a); err != nil {
-			return nil, err
 		}
 	}
 	return metadata, s.end()

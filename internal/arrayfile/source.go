@@ -2,6 +2,7 @@ package arrayfile
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +12,7 @@ import (
 )
 
 const (
-	// chunk is how much is read or written between looks for an interrupt.
+	// chunk is how much is read between looks for an interrupt.
 	chunk = 8 << 20
 	// maxInflation is the most that DEFLATE can expand its input.
 	maxInflation = 1032
@@ -22,7 +23,7 @@ type source struct {
 	r     *bufio.Reader
 	left  int64 // no more than this is left
 	exact bool  // exactly that much is left: the stream is not compressed
-	limit int64 // the most bytes that one array may take, or 0
+	limit int64 // the most bytes of an array that is not streamed
 }
 
 // holds reports an error unless n more bytes can follow.
@@ -63,24 +64,40 @@ func (s *source) take(n int64, what string) ([]byte, error) {
 	return data, nil
 }
 
-// array reads the elements of an array.
-func (s *source) array(e encoding, shape []int) (Array, error) {
+// array passes an array to visit. It is streamed if the file is known to hold all of it
+// in the right form, and is otherwise read whole first.
+func (s *source) array(e encoding, shape []int, columnMajor bool, visit func(Array) error) error {
 	n, err := byteCount(shape, e.size)
 	if err != nil {
-		return Array{}, err
+		return err
 	}
 	what := fmt.Sprintf("an array of shape %v", shape)
 	if err := s.holds(n, what); err != nil {
-		return Array{}, err
+		return err
 	}
-	if need := n / int64(e.size) * int64(e.dtype.Size()); s.limit > 0 && need > s.limit {
-		return Array{}, fmt.Errorf("%s is too large: it needs %d bytes, and the memory limit is %d", what, need, s.limit)
+	if columnMajor = columnMajor && len(shape) > 1; s.exact && e.plain() && !columnMajor {
+		s.left -= n
+		data := io.LimitReader(s.r, n)
+		if err := visit(Array{e.dtype, shape, data}); err != nil {
+			return err
+		}
+		_, err = io.Copy(io.Discard, data)
+		return err
+	}
+	if need := n / int64(e.size) * int64(e.dtype.Size()); need > s.limit {
+		return fmt.Errorf("%s is too large: it needs %d bytes, and there is memory to unpack %d", what, need, s.limit)
 	}
 	data, err := s.take(n, what)
-	if err == nil {
-		data, err = e.decode(data)
+	if err != nil {
+		return err
 	}
-	return Array{e.dtype, shape, data}, err
+	if data, err = e.decode(data); err != nil {
+		return err
+	}
+	if columnMajor {
+		data = rowMajor(data, shape, e.dtype.Size())
+	}
+	return visit(Array{e.dtype, shape, bytes.NewReader(data)})
 }
 
 // end checks that nothing follows, which also makes a decompressor verify its checksum.
@@ -95,15 +112,4 @@ func (s *source) end() error {
 		return errors.New("the file is cut short: its checksum is missing")
 	}
 	return err
-}
-
-// write writes data in pieces, so that it can be interrupted.
-func write(w io.Writer, data []byte) error {
-	for piece := range slices.Chunk(data, chunk) {
-		task.Current().Poll()
-		if _, err := w.Write(piece); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -197,11 +197,11 @@ func (t *Table) Float(row, column int) (float64, error) {
 	}
 	v, kind := parseNumber(s, c.decimal)
 	if kind == Text {
-		return 0, t.cellError(row, column, "is not a number; use Categories for a column of labels, or data.Missing if it marks a missing value")
+		return 0, t.CellError(row, column, "is not a number; use Categories for a column of labels, or data.Missing if it marks a missing value")
 	}
 	if c.ambiguous {
 		if other, _ := parseNumber(s, ','); other != v {
-			return 0, t.cellError(row, column, fmt.Sprintf("could be %v or %v; pass data.Decimal('.') or data.Decimal(',') to ReadCSV", v, other))
+			return 0, t.CellError(row, column, fmt.Sprintf("could be %v or %v; pass data.Decimal('.') or data.Decimal(',') to ReadCSV", v, other))
 		}
 	}
 	return v, nil
@@ -214,7 +214,7 @@ func (t *Table) Int(row, column int) (int64, error) {
 		return 0, err
 	}
 	if math.IsNaN(v) {
-		return 0, t.cellError(row, column, "is missing, which an integer cannot be; use DropMissing, or read the column as floats")
+		return 0, t.CellError(row, column, "is missing, which an integer cannot be; use DropMissing, or read the column as floats")
 	}
 	if math.Abs(v) < 1<<53 && v == math.Trunc(v) {
 		return int64(v), nil
@@ -222,11 +222,12 @@ func (t *Table) Int(row, column int) (int64, error) {
 	whole, fraction, _ := strings.Cut(plain(t.Text(row, column), t.Columns[column].decimal), ".")
 	n, err := strconv.ParseInt(whole, 10, 64)
 	if err != nil || strings.Trim(fraction, "0") != "" {
-		return 0, t.cellError(row, column, "is not a whole number of 64 bits")
+		return 0, t.CellError(row, column, "is not a whole number of 64 bits")
 	}
 	return n, nil
 }
 
-func (t *Table) cellError(row, column int, problem string) error {
+// CellError returns an error that gives a cell, its line and its column, and then the problem.
+func (t *Table) CellError(row, column int, problem string) error {
 	return fmt.Errorf("line %d, column %q: %.60q %s", t.Line(row), t.Columns[column].Name, t.Text(row, column), problem)
 }
