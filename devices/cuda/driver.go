@@ -1,0 +1,200 @@
+//go:build cuda
+
+package cuda
+
+/*
+#cgo LDFLAGS: -lcuda
+#include <cuda.h>
+#include <stdint.h>
+
+enum { maxBuffers = 128 };
+
+// launch stands in for cu's, which cannot pass a struct. A context belongs to a
+// thread, and setting it here spares the caller from locking its own.
+static CUresult launch(uintptr_t context, uintptr_t stream, uintptr_t function, unsigned groups, unsigned threads,
+		CUdeviceptr *buffers, int count, void *args) {
+	void *params[maxBuffers + 1];
+	if (count > maxBuffers) return CUDA_ERROR_INVALID_VALUE;
+	for (int i = 0; i < count; i++) params[i] = &buffers[i];
+	params[count] = args;
+	CUresult result = cuCtxSetCurrent((CUcontext)context);
+	if (result != CUDA_SUCCESS) return result;
+	return cuLaunchKernel((CUfunction)function, groups, 1, 1, threads, 1, 1, 0, (CUstream)stream, params, NULL);
+}
+
+static const char *describe(CUresult result) {
+	const char *text = NULL;
+	return cuGetErrorString(result, &text) == CUDA_SUCCESS && text != NULL ? text : "unknown error";
+}
+*/
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"unsafe"
+
+	"gorgonia.org/cu"
+
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/devices/gpu"
+)
+
+// Built reports whether this binary has the driver.
+const Built = true
+
+// A driver queues work on one stream of one GPU's primary context.
+type driver struct {
+	name     string
+	context  cu.CUContext
+	stream   cu.Stream
+	compiler *compiler
+}
+
+// handle returns the C handle in one of cu's wrappers, each of which is a struct of
+// that one unexported field.
+func handle[T any](wrapper *T) C.uintptr_t {
+	if unsafe.Sizeof(*wrapper) != unsafe.Sizeof(uintptr(0)) {
+		panic(fmt.Sprintf("cuda: %T is no longer a bare handle", *wrapper))
+	}
+	return *(*C.uintptr_t)(unsafe.Pointer(wrapper))
+}
+
+func open(index int) (devices.Device, error) {
+	d := &driver{name: "cuda"}
+	if index > 0 {
+		d.name = fmt.Sprint("cuda:", index)
+	}
+	count, err := cu.NumDevices()
+	if err != nil {
+		return nil, d.failed("counting the GPUs", err)
+	}
+	if index >= count {
+		return nil, fmt.Errorf("there is no %s: the GPUs of this machine are numbered from 0, and there are %d", d.name, count)
+	}
+	card, err := cu.GetDevice(index)
+	if err != nil {
+		return nil, d.failed("opening the GPU", err)
+	}
+	model, err1 := card.Name()
+	capacity, err2 := card.TotalMem()
+	major, err3 := card.Attribute(cu.ComputeCapabilityMajor)
+	minor, err4 := card.Attribute(cu.ComputeCapabilityMinor)
+	if err := errors.Join(err1, err2, err3, err4); err != nil {
+		return nil, d.failed("describing the GPU", err)
+	}
+	if d.compiler, err = newCompiler(major*10+minor, cu.Version()); err != nil {
+		return nil, fmt.Errorf("%s (%s): %w", d.name, model, err)
+	}
+	if d.context, err = card.RetainPrimaryCtx(); err != nil {
+		return nil, d.failed("making a context", err)
+	}
+	err = d.do("making a stream", func() (err error) {
+		d.stream, err = cu.MakeStream(cu.NonBlocking)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	description := fmt.Sprintf("%s, compute capability %d.%d, NVRTC %s", model, major, minor, d.compiler.version)
+	multiplier, err := withBLAS(d)
+	if errors.Is(err, errNoBLAS) {
+		return gpu.New(d, gpu.CUDA, d.name, description+", no cuBLAS (matrix products are slow)", capacity)
+	} else if err != nil {
+		return nil, err
+	}
+	return gpu.New(multiplier, gpu.CUDA, d.name, description+", cuBLAS", capacity)
+}
+
+// do runs f on a thread that has the context.
+func (d *driver) do(what string, f func() error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	err := cu.SetCurrentContext(d.context)
+	if err == nil {
+		err = f()
+	}
+	return d.failed(what, err)
+}
+
+// failed turns an error of cu into one for users.
+func (d *driver) failed(what string, err error) error {
+	code := cu.Unknown
+	switch {
+	case err == nil:
+		return nil
+	case errors.As(err, &code):
+		return d.result(what, C.CUresult(code))
+	}
+	return fmt.Errorf("%s: %s: %w", d.name, what, err)
+}
+
+func (d *driver) result(what string, code C.CUresult) error {
+	advice := ""
+	switch code {
+	case C.CUDA_SUCCESS:
+		return nil
+	case C.CUDA_ERROR_OUT_OF_MEMORY:
+		return fmt.Errorf("%s: %s: %w", d.name, what, devices.ErrOutOfMemory)
+	case C.CUDA_ERROR_ILLEGAL_ADDRESS, C.CUDA_ERROR_MISALIGNED_ADDRESS, C.CUDA_ERROR_ILLEGAL_INSTRUCTION,
+		C.CUDA_ERROR_LAUNCH_FAILED, C.CUDA_ERROR_LAUNCH_TIMEOUT, C.CUDA_ERROR_ECC_UNCORRECTABLE:
+		advice = "; the GPU's context is lost, so restart the kernel"
+	}
+	return fmt.Errorf("%s: %s: %s (CUDA error %d)%s", d.name, what, C.GoString(C.describe(code)), int(code), advice)
+}
+
+func (d *driver) Alloc(size int) (devices.Memory, error) {
+	var address cu.DevicePtr
+	err := d.do("allocating", func() (err error) {
+		address, err = cu.MemAlloc(int64(size))
+		return err
+	})
+	return devices.Memory(address), err
+}
+
+func (d *driver) Free(m devices.Memory) {
+	// Both calls fail only with a lost context, which every later call reports too.
+	_ = d.do("freeing", func() error { return errors.Join(d.stream.Synchronize(), cu.MemFree(cu.DevicePtr(m))) })
+}
+
+// Write relies on the driver's staging of pageable memory: the call returns once src
+// has been read, though the copy is in stream order.
+func (d *driver) Write(dst devices.Memory, offset int, src []byte) error {
+	return d.do("copying to the GPU", func() error {
+		return cu.MemcpyHtoDAsync(cu.DevicePtr(dst)+cu.DevicePtr(offset), unsafe.Pointer(&src[0]), int64(len(src)), d.stream)
+	})
+}
+
+func (d *driver) Read(dst []byte, src devices.Memory, offset int) error {
+	return d.do("copying from the GPU", func() error {
+		if err := d.stream.Synchronize(); err != nil {
+			return err
+		}
+		return cu.MemcpyDtoH(unsafe.Pointer(&dst[0]), cu.DevicePtr(src)+cu.DevicePtr(offset), int64(len(dst)))
+	})
+}
+
+func (d *driver) Wait() error { return d.do("waiting for the GPU", d.stream.Synchronize) }
+
+func (d *driver) Compile(name, source string) (gpu.Program, error) {
+	image, err := d.compiler.image(name, source)
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", d.name, err)
+	}
+	var function cu.Function
+	err = d.do("loading kernel "+name, func() error {
+		module, err := cu.LoadData(image)
+		if err == nil {
+			function, err = module.Function(name)
+		}
+		return err
+	})
+	return gpu.Program(handle(&function)), err
+}
+
+func (d *driver) Launch(p gpu.Program, groups int, buffers []devices.Memory, args []byte) error {
+	return d.result("launching a kernel", C.launch(handle(&d.context), handle(&d.stream), C.uintptr_t(p), C.unsigned(groups), gpu.Threads,
+		(*C.CUdeviceptr)(unsafe.Pointer(&buffers[0])), C.int(len(buffers)), unsafe.Pointer(&args[0])))
+}

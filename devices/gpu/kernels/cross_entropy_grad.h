@@ -1,0 +1,16 @@
+// The views are logits, labels, saved and dlogits.
+
+KERNEL(const S *logits, const u8 *labels, const T *saved, S *dlogits, const S *dloss, i64 *fault) {
+  TEAM;
+  if (!live) return;
+  const i64 label = fetchIndex(labels, at.b, p.labelType);
+  const bool counts = p.ignores == 0 || label != p.ignore;
+  if (counts && lane == 0 && (label < 0 || label >= width)) report(fault, p.ticket, label);
+  T scale = D::load(dloss[p.lossAt + row * p.lossStride]);
+  if (p.mean != 0) scale /= saved[p.countAt];
+  const T logSum = saved[at.c];
+  for (i64 i = lane; i < width; i += lanes) {
+    const T chance = exp(D::load(logits[at.a + i * p.steps[0]]) - logSum);
+    dlogits[at.d + i * p.steps[3]] = D::store(counts ? (chance - T(i == label)) * scale : T(0));
+  }
+}

@@ -1,0 +1,150 @@
+package gpu
+
+import (
+	"math"
+
+	"github.com/gradbook/gradbook/devices"
+)
+
+// A group multiplies a square of tile rows and columns, slab steps of the inner axis
+// at a time. The macros of prelude/groups.h depend on both numbers.
+const (
+	tile = 64
+	slab = 16
+)
+
+var matmulKernels = newFamily[matmulArgs]("matmul", numbers...)
+
+type matmulArgs struct {
+	batch                     loop // dst, a and b
+	dst, a, b                 matrix
+	bias                      vector
+	tileRows, tileCols, parts divisor
+	span                      int // steps of the inner axis in a part
+}
+
+// MatMul sets dst to the product of a and b.
+func (d *Device) MatMul(dst, a, b devices.View) error {
+	return d.MatMulBias(dst, a, b, devices.View{})
+}
+
+// MatMulBias is MatMul, with bias added to each row of dst.
+func (d *Device) MatMulBias(dst, a, b, bias devices.View) (err error) {
+	defer d.begin(&dst).end(&err)
+	if dst.Len() == 0 {
+		return nil
+	}
+	m, depth := matrixOf(&dst), a.Shape[a.Rank-1]
+	library, ok := d.driver.(Multiplier)
+	if !ok || !dst.DType.IsFloat() || depth == 0 || max(m.rows, m.cols, depth, dst.Len()/(m.rows*m.cols)) > math.MaxInt32 {
+		d.tiled(&dst, &a, &b, &bias)
+		return nil
+	}
+	d.multiply(library, &dst, &a, &b)
+	if !bias.Absent() {
+		d.elementwise(devices.Add, dst.DType.Arithmetic(), &dst, &dst, &bias, &devices.View{})
+	}
+	return nil
+}
+
+// cut divides the inner axis of a product that would keep few groups busy. It returns
+// the number of parts and the length of each.
+func cut(groups, depth int) (parts, span int) {
+	const shortest = 256
+	parts = max(1, min(busyGroups/groups, depth/shortest))
+	span = max(slab, ceilDiv(depth, parts*slab)*slab)
+	return max(1, ceilDiv(depth, span)), span
+}
+
+// tiled multiplies with the kernel of kernels/matmul.h.
+func (d *Device) tiled(dst, a, b, bias *devices.View) {
+	args := matmulArgs{batch: rowMajor(dst, dst.Rank-2, dst, a, b), dst: matrixOf(dst), a: matrixOf(a), b: matrixOf(b), bias: vectorOf(bias)}
+	args.tileRows, args.tileCols = by(ceilDiv(args.dst.rows, tile)), by(ceilDiv(args.dst.cols, tile))
+	groups := args.batch.count * args.tileRows.size * args.tileCols.size
+	parts, span := cut(groups, args.a.cols)
+	if dst.Rank == devices.MaxRank { // no room for an axis of parts
+		parts, span = 1, args.a.cols
+	}
+	args.parts, args.span = by(parts), span
+
+	k := matmulKernels.of(dst.DType)
+	if parts == 1 {
+		launch(d, k, groups, &args, dst.Mem, a.Mem, b.Mem, bias.Mem, 0)
+		return
+	}
+	// The axis of parts stands before the rows.
+	last := dst.Rank
+	sums := column(*dst).Transposed(last, last-1).Transposed(last-1, last-2)
+	shape := sums.Shape
+	shape[last-2] = parts
+	partials := d.temp(dst.DType.Arithmetic(), shape[:sums.Rank]...)
+	launch(d, k, groups*parts, &args, dst.Mem, a.Mem, b.Mem, bias.Mem, partials.Mem)
+	d.reduce(devices.Sum, &sums, &partials)
+}
+
+// multiply multiplies with the driver's library. An operand whose layout BLAS cannot
+// describe goes through a dense copy.
+func (d *Device) multiply(library Multiplier, dst, a, b *devices.View) {
+	input := func(v *devices.View) GemmMatrix {
+		m, ok := describe(v, dst)
+		if !ok {
+			shape := dst.Shape
+			shape[dst.Rank-2], shape[dst.Rank-1] = v.Shape[v.Rank-2], v.Shape[v.Rank-1]
+			if batch := rowMajor(dst, dst.Rank-2, v); batch.rank == 1 && batch.strides[0][0] == 0 {
+				for axis := range dst.Rank - 2 {
+					shape[axis] = 1
+				}
+			}
+			dense := d.temp(v.DType, shape[:dst.Rank]...)
+			d.copy(&dense, v)
+			m, _ = describe(&dense, dst)
+		}
+		return m
+	}
+	left, right := input(a), input(b)
+	result, direct := describe(dst, dst)
+	var dense devices.View
+	if !direct {
+		dense = d.temp(dst.DType, dst.Dims()...)
+		result, _ = describe(&dense, dst)
+	}
+	if d.err != nil {
+		return
+	}
+
+	m := matrixOf(dst)
+	d.gemm = Gemm{DType: dst.DType, M: m.rows, N: m.cols, K: a.Shape[a.Rank-1], Batch: dst.Len() / (m.rows * m.cols), A: left, B: right, C: result}
+	if g := &d.gemm; g.C.Transposed {
+		// BLAS cannot transpose its result, but Cᵀ = Bᵀ Aᵀ.
+		g.M, g.N, g.A, g.B = g.N, g.M, g.B, g.A
+		g.A.Transposed, g.B.Transposed, g.C.Transposed = !g.A.Transposed, !g.B.Transposed, false
+	}
+	if d.err = library.Gemm(&d.gemm); !direct {
+		d.copy(dst, &dense)
+	}
+}
+
+// describe gives v, with the batch axes of dst, in the terms of BLAS if it can.
+func describe(v, dst *devices.View) (GemmMatrix, bool) {
+	batch, m := rowMajor(dst, dst.Rank-2, v), matrixOf(v)
+	g := GemmMatrix{Mem: v.Mem, Offset: v.Offset, Stride: batch.strides[0][0]}
+	if batch.rank > 1 || g.Stride < 0 {
+		return g, false
+	}
+	// A row-major matrix is the transpose of a column-major one.
+	for _, g.Transposed = range [...]bool{true, false} {
+		length, step, count, leading := m.rows, m.rowStride, m.cols, m.colStride
+		if g.Transposed {
+			length, step, count, leading = count, leading, length, step
+		}
+		if count == 1 {
+			leading = length
+		}
+		// The matrices of a result must not interleave.
+		apart := v != dst || batch.count == 1 || g.Stride >= leading*count
+		if g.Leading = leading; (step == 1 || length == 1) && leading >= length && leading <= math.MaxInt32 && apart {
+			return g, true
+		}
+	}
+	return g, false
+}
