@@ -16,8 +16,16 @@ func Grad(f func(*tensor.Tensor) *tensor.Tensor) func(*tensor.Tensor) *tensor.Te
 		x = ext.Wrap(core.Share("Grad", ext.Handle(x)))
 		tape := watch("Grad", []*tensor.Tensor{x})
 		defer tape.Close()
-		return tape.backward("Grad", f(x), nil).Of(x)
+		return tape.derivative("Grad", f(x), nil, x)
 	}
+}
+
+// derivative returns the gradient for x alone. Even where it is zero, an outer tape can
+// differentiate it.
+func (t *Tape) derivative(op string, result, seed, x *tensor.Tensor) *tensor.Tensor {
+	grad := t.backward(op, result, seed).Of(x)
+	ext.Handle(grad).Follow(op, ext.Handle(result))
+	return grad
 }
 
 // ValueWithPullback returns the result of f and its pullback: the function that takes a
@@ -77,7 +85,7 @@ func Jacobian(f func(*tensor.Tensor) *tensor.Tensor) func(*tensor.Tensor) *tenso
 			}
 			rows := make([]*tensor.Tensor, y.Len())
 			for i := range rows {
-				rows[i] = tensor.Scoped(func() *tensor.Tensor { return p.tape.backward("Jacobian", p.result, unit(y, i)).Of(x) })
+				rows[i] = tensor.Scoped(func() *tensor.Tensor { return p.tape.derivative("Jacobian", p.result, unit(y, i), x) })
 			}
 			return tensor.Stack(0, rows...).Reshape(shape...)
 		})

@@ -85,7 +85,9 @@ func binary(name string, rule dtypeRule, call func(T, any) T, f func(a, b float6
 
 // reduction covers one axis, all axes, two axes kept, a scalar, and an empty batch.
 func reduction(name string, rule dtypeRule, call func(T, ...int) T, f func([]float64) float64) {
-	last := func(x []array) array { return x[0].alongLast(-1, func(r []float64) []float64 { return []float64{f(r)} }) }
+	last := func(x []array) array {
+		return x[0].alongLast(-1, func(r []float64) []float64 { return []float64{f(r)} })
+	}
 	for _, shape := range [][]int{{2, 4}, {0, 3}} {
 		add(name+"/last", rule, func(x Ts) T { return call(x[0], -1) }, last, shape)
 	}

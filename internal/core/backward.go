@@ -81,14 +81,6 @@ func (t *Tape) Grad(name string, e *Engine, result, seed *Tensor) []*Tensor {
 	return grads
 }
 
-// Reaches reports whether result depends on anything that the tape watches.
-func (t *Tape) Reaches(name string, result *Tensor) bool {
-	state := t.lock(name)
-	defer mu.Unlock()
-	s := result.find()
-	return s != nil && slices.Contains(s.tapes, state)
-}
-
 // plan lists the nodes that result depends on. It returns the tapes that recorded it.
 func (b *Backward) plan(result *Tensor) tapeSet {
 	b.tape = b.handle.lock(b.name)
@@ -325,6 +317,14 @@ func addInPlace(sum, g *Tensor, window *devices.View) bool {
 	}
 	op.Check(dst.Dev.Backend.Map(devices.Add, dst.DType, part, part, src.View, devices.View{}))
 	return true
+}
+
+// Follow does for t, a gradient of result that the pass did not reach, what the pass
+// does for those that it reached.
+func (t *Tensor) Follow(op string, result *Tensor) {
+	tapes := result.lock(op).tapes
+	mu.Unlock()
+	t.follow(tapes)
 }
 
 // follow makes the tapes that recorded a result follow its gradient too. Where that

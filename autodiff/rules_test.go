@@ -1,0 +1,30 @@
+package autodiff
+
+import (
+	"testing"
+
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/tensor"
+)
+
+// Package tensor's table checks the public operations. This covers the rows that only
+// other packages and other rules use, and any row that is added.
+func TestEveryElementwiseRowHasARightRule(t *testing.T) {
+	g := tensor.NewGenerator(1)
+	for code, info := range devices.Ops {
+		op := devices.Op(code)
+		if info.Predicate || op == devices.Copy || op == devices.Where {
+			continue
+		}
+		var xs []*tensor.Tensor
+		for range info.Arity {
+			xs = append(xs, g.Rand(4).Mul(0.8).Add(0.1))
+		}
+		if engine.Rules[info.Name] == nil {
+			t.Errorf("%s has no rule", op)
+		} else if err := Check(func(xs ...*tensor.Tensor) *tensor.Tensor { return ext.Map(op, xs...) }, xs...); err != nil {
+			t.Errorf("%s: %v", op, err)
+		}
+	}
+}
