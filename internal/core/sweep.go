@@ -88,3 +88,10 @@ func TrimCaches() {
 		d.cache.Trim(keep)
 	}
 }
+
+// Empty reports whether no tensor and no tape is alive.
+func Empty() bool {
+	mu.Lock()
+	defer mu.Unlock()
+	return liveSlots == 0
+}

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/gradbook/gradbook/internal/core"
 	"github.com/gradbook/gradbook/internal/task"
@@ -45,6 +46,10 @@ func BeginCell() {
 // that was released since BeginCell.
 func EndCell() Released {
 	core.Sweep()
+	for pause := 250 * time.Microsecond; stillLeaving(pause > longestPause); pause *= 2 {
+		time.Sleep(pause)
+		core.Sweep()
+	}
 	core.TrimCaches()
 	return cmp.Or(cellStart.Load(), &Released{}).Since()
 }

@@ -30,7 +30,7 @@ func spawn(wg *sync.WaitGroup, job *task.Job, f func(c *task.Context)) {
 		defer c.Leave()
 		defer memory.Abandon(c)
 		c.At = &task.Site{Cell: job.Cell, Line: 1}
-		f(c)
+		memory.Run(func() { f(c) })
 	})
 }
 

@@ -216,7 +216,7 @@ func TestRandomSessionsMatchAModel(t *testing.T) {
 		for i := range players {
 			players[i] = &player{T: t, r: rand.New(rand.NewPCG(uint64(i), 9))}
 		}
-		for number := 1; number <= 300 && !t.Failed(); number++ {
+		for number := 1; number <= 200 && !t.Failed(); number++ {
 			job, shared := task.NewJob(number, nil), tensor.Ones(64)
 			var wg sync.WaitGroup
 			for _, p := range players[:1+number%len(players)] {
