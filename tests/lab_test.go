@@ -1,0 +1,121 @@
+package tests
+
+import (
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// labHelpers are the words that the test uses inside the page.
+const labHelpers = `
+window.panel = () => jupyterapp.shell.currentWidget;
+window.cells = () => panel().content.widgets.filter(c => c.model.type === "code");
+window.cellWith = text => cells().find(c => c.model.sharedModel.getSource().includes(text));
+window.outputs = cell => JSON.stringify(cell.model.outputs.toJSON());
+window.idle = () => panel().sessionContext.session.kernel.status === "idle";
+window.command = name => void jupyterapp.commands.execute(name);
+window.select = cell => { panel().content.activeCellIndex = panel().content.widgets.indexOf(cell); };
+window.append = code => {
+	const notebook = panel().content.model.sharedModel;
+	notebook.insertCell(notebook.cells.length, {cell_type: "code", source: code, metadata: {trusted: true}});
+	select(cells().at(-1));
+};
+window.runNew = code => { append(code); command("notebook:run-cell"); };
+window.finished = () => idle() && cells().at(-1).model.executionCount !== null;
+0`
+
+// openLab runs "gradbook lab" for a new user, and opens its page.
+func openLab(t *testing.T) (*user, *browser) {
+	script := filepath.Join(filepath.Dir(python(t, "jupyterlab")), "jupyter-lab")
+	chromium := findChromium(t)
+	u := newUser(t)
+	bin := t.TempDir()
+	must(0, os.Symlink(script, filepath.Join(bin, "jupyter-lab")))
+	settings := filepath.Join(u.home, ".jupyter", "lab", "user-settings", "@jupyterlab", "apputils-extension")
+	must(0, os.MkdirAll(settings, 0o755))
+	must(0, os.WriteFile(filepath.Join(settings, "notification.jupyterlab-settings"), []byte(`{"fetchNews":"false","checkForUpdates":false}`), 0o644))
+	token := rand.Text()
+	u.env = append(u.env, "PATH="+bin, "JUPYTER_PREFER_ENV_PATH=0", "JUPYTER_TOKEN="+token)
+
+	cmd := u.command(gradbook(t), "lab", "--no-browser", "--ip=127.0.0.1", "--port=0", "--LabApp.expose_app_in_browser=True", "--LabApp.extension_manager=readonly")
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	lab := u.start(cmd)
+	b := openBrowser(t, chromium)
+	address := regexp.MustCompile(`(http://127\.0\.0\.1:[1-9]\d*)/lab/tree/digits\.ipynb`)
+	eventually(t, "JupyterLab's address", func() bool { return address.MatchString(lab.output()) })
+	found := address.FindStringSubmatch(lab.output())
+
+	b.call("Emulation.setDeviceMetricsOverride", params{"width": 1100, "height": 900, "deviceScaleFactor": 1.5, "mobile": false}, nil)
+	b.call("Page.navigate", params{"url": found[0] + "?token=" + token}, nil)
+	t.Cleanup(func() {
+		for _, url := range b.fetched {
+			if !strings.HasPrefix(url, found[1]) && !strings.HasPrefix(url, "data:") && !strings.HasPrefix(url, "blob:") {
+				t.Errorf("the page loaded %s from the network", url)
+			}
+		}
+	})
+	b.waitFor(`jupyterapp.shell.currentWidget.sessionContext.session.kernel.status === "idle"`)
+	b.script(labHelpers)
+	return u, b
+}
+
+func TestJupyterLab(t *testing.T) {
+	u, b := openLab(t)
+	lastOutput := func() string { return fmt.Sprint(b.script(`outputs(cells().at(-1))`)) }
+
+	t.Log("the digits notebook runs, and is saved with one picture of its curve")
+	b.script(`command("notebook:run-all-cells")`)
+	b.waitFor(`finished() || cells().some(c => outputs(c).includes('"ename"'))`)
+	all := fmt.Sprint(b.script(`cells().map(outputs).join()`))
+	if !strings.Contains(strings.ToLower(all), "test accuracy") || strings.Contains(all, `"ename"`) {
+		t.Fatalf("the outputs are %.3000s", all)
+	}
+	b.script(`jupyterapp.commands.execute("docmanager:save")`)
+	if n := strings.Count(u.read("digits.ipynb"), `"image/svg+xml": `); n != 1 {
+		t.Errorf("the saved notebook has %d curves", n)
+	}
+	u.run(0, gradbook(t), "run", "digits.ipynb", "--check")
+	b.script(`window.training = cellWith("NewCurve"); select(training); panel().content.scrollToCell(training, "start").then(() => 0)`)
+	b.waitFor(`training.node.querySelector(".jp-OutputArea img").naturalWidth > 0`)
+	if path := os.Getenv("GRADBOOK_SCREENSHOT"); path != "" {
+		b.script(`jupyterapp.shell.collapseLeft(); new Promise(done => setTimeout(done, 1000))`)
+		b.script(`panel().content.scrollToCell(training, "start").then(() => new Promise(done => setTimeout(done, 1000)))`)
+		b.screenshot(path)
+	}
+
+	t.Log("the curve changes while a long run trains, until it is interrupted")
+	b.script(`runNew("epochs = 1 << 30")`)
+	b.waitFor(`finished()`)
+	b.script(`window.pictures = new Set(); select(training); command("notebook:run-cell")`)
+	b.waitFor(`!idle() && training.model.executionCount === null`)
+	b.waitFor(`pictures.add(training.node.querySelector(".jp-OutputArea img").src).size >= 3`)
+	b.script(`command("notebook:interrupt-kernel")`)
+	b.waitFor(`idle() && outputs(training).includes('"ename":"interrupt"')`)
+
+	t.Log("Tab completes a name")
+	b.script(`append(""); command("notebook:enter-edit-mode")`)
+	b.waitFor(`cells().at(-1).editor.hasFocus()`)
+	b.call("Input.insertText", params{"text": "model.Forw"}, nil)
+	b.press("Tab", 9)
+	b.waitFor(`cellWith("model.Forward") && cells().at(-1).model.sharedModel.getSource() === "model.Forward" || document.querySelector(".jp-Completer-item")?.textContent.includes("Forward")`)
+	b.press("Escape", 27)
+
+	t.Log("heavy output passes the server's rate limit")
+	b.script(`runNew('for range 3300 { fmt.Print(strings.Repeat("x", 999), "\\r") }\nfmt.Println("the end")')`)
+	b.waitFor(`finished()`)
+	if text := lastOutput(); !strings.Contains(text, "the end") || strings.Contains(text, "rate exceeded") {
+		t.Errorf("the output is %.3000s", text)
+	}
+
+	t.Log("a restart forgets the model")
+	b.script(`panel().sessionContext.restartKernel()`)
+	b.waitFor(`idle()`)
+	b.script(`runNew("model")`)
+	b.waitFor(`finished()`)
+	contains(t, lastOutput(), "undefined: model")
+}

@@ -1,0 +1,114 @@
+package tests
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/gradbook/gradbook/internal/buildinfo"
+)
+
+// layers lists the module from the top down. A package belongs to the longest
+// entry that it is at or under, and imports only from that entry and later ones.
+// The other packages of internal/ serve several layers, and what they import counts
+// as imported by each package that uses them.
+var layers = []string{
+	"tests", "cmd", ".", "internal/cli", "install", "notebooks",
+	"interp",
+	"kernel/headless", "kernel/kerneltest", "kernel", "kernel/wire",
+	"display", "nn/optim", "nn", "data", "autodiff", "tensor",
+	"devices/cuda", "devices/metal", "devices/gpu", "devices/cpu", "devices",
+}
+
+var public = []string{".", "tensor", "autodiff", "nn", "nn/optim", "data", "display"}
+
+// layer returns -1 for a package that has no place.
+func layer(pkg string) int {
+	for {
+		if i := slices.Index(layers, pkg); i >= 0 || !strings.Contains(pkg, "/") {
+			return i
+		}
+		pkg = path.Dir(pkg)
+	}
+}
+
+type sourcePackage struct {
+	name, comment string
+	imports       []string // within the module
+}
+
+// sourcePackages reads every file but tests, whatever system it is built for.
+func sourcePackages() map[string]*sourcePackage {
+	packages := map[string]*sourcePackage{}
+	must(0, filepath.WalkDir("..", func(file string, d fs.DirEntry, err error) error {
+		if err == nil && d.IsDir() && file != ".." && (d.Name() == "testdata" || strings.HasPrefix(d.Name(), ".")) {
+			return filepath.SkipDir
+		}
+		if err != nil || !strings.HasSuffix(file, ".go") || strings.HasSuffix(file, "_test.go") {
+			return err
+		}
+		f := must(parser.ParseFile(token.NewFileSet(), file, nil, parser.ImportsOnly|parser.ParseComments))
+		dir := filepath.ToSlash(must(filepath.Rel("..", filepath.Dir(file))))
+		if f.Name.Name == "main" && !strings.HasPrefix(dir, "cmd/") {
+			return nil // a generator or a tool, which nothing imports
+		}
+		if packages[dir] == nil {
+			packages[dir] = &sourcePackage{name: f.Name.Name}
+		}
+		p := packages[dir]
+		p.comment += strings.Join(strings.Fields(f.Doc.Text()), " ")
+		for _, spec := range f.Imports {
+			if rest, ok := strings.CutPrefix(must(strconv.Unquote(spec.Path.Value))+"/", buildinfo.Module+"/"); ok {
+				p.imports = append(p.imports, path.Clean(rest))
+			}
+		}
+		return nil
+	}))
+	return packages
+}
+
+func TestImportsRunDownward(t *testing.T) {
+	packages := sourcePackages()
+	for dir := range packages {
+		if layer(dir) < 0 {
+			if !strings.HasPrefix(dir, "internal/") {
+				t.Errorf("%s has no place in the list of layers", dir)
+			}
+			continue
+		}
+		seen := map[string]bool{}
+		var visit func(from, route string)
+		visit = func(from, route string) {
+			for _, imported := range packages[from].imports {
+				if seen[imported] {
+					continue
+				}
+				seen[imported] = true
+				switch {
+				case layer(imported) < 0:
+					visit(imported, route+" imports "+imported+", which")
+				case layer(imported) < layer(dir):
+					t.Errorf("%s imports %s, from a higher layer", route, imported)
+				case strings.HasPrefix(dir, "kernel") && !strings.HasPrefix(imported, "kernel"):
+					t.Errorf("%s imports %s, but the protocol knows no tensors", route, imported)
+				}
+			}
+		}
+		visit(dir, dir)
+	}
+}
+
+func TestPackagesSayWhetherTheyArePublic(t *testing.T) {
+	for dir, p := range sourcePackages() {
+		private := p.name != "main" && !slices.Contains(public, dir)
+		if p.comment == "" || private && !strings.Contains(p.comment, "public API") {
+			t.Errorf(`%s needs a package comment, which says "not public API" unless it is`, dir)
+		}
+	}
+}

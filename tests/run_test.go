@@ -1,0 +1,98 @@
+package tests
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+const validate = "import nbformat, sys; [nbformat.validate(nbformat.read(f, nbformat.NO_CONVERT)) for f in sys.argv[1:]]"
+
+func TestRunTrainsTheBuiltInNotebookWithNothingInstalled(t *testing.T) {
+	u := newUser(t)
+	stdout, stderr := u.run(0, gradbook(t), "run", "-o", "out.ipynb", "--figures", "figures", "--junit", "report.xml")
+	m := regexp.MustCompile(`(?i)test accuracy\D*([\d.]+)`).FindStringSubmatch(stdout)
+	if m == nil || must(strconv.ParseFloat(m[1], 64)) < 0.89 {
+		t.Errorf("no good test accuracy in:\n%s", stdout)
+	}
+	if strings.ContainsAny(stdout+stderr, "\r\x1b") {
+		t.Errorf("a log got terminal codes: %q", stdout+stderr)
+	}
+	contains(t, u.read("out.ipynb"), "image/svg+xml")
+	contains(t, u.read("report.xml"), `failures="0"`)
+	if len(must(filepath.Glob(u.path("figures/digits-*.svg")))) == 0 {
+		t.Error("no figure was written")
+	}
+
+	_, stderr = u.run(0, gradbook(t), "run", "out.ipynb", "--check")
+	contains(t, stderr, "the outputs match")
+	_, stderr = u.run(1, gradbook(t), "run", "out.ipynb", "--check", "-p", "epochs=1", "-o", "short.ipynb")
+	contains(t, stderr, "differs from its stored output", "\n- ", "\n+ ")
+
+	u.run(0, python(t, "nbformat"), "-W", "error", "-c", validate, "out.ipynb", "short.ipynb")
+}
+
+func TestRunParametersAreValuesOfTheirOwnTypes(t *testing.T) {
+	u := newUser(t)
+	u.write("sub/data.txt", "beside the notebook")
+	u.write("sub/nb.ipynb", notebook(
+		"epochs := 3\nvar rate float32 = 0.1\nname := \"a\"\nfast := false",
+		`fmt.Printf("%v %T %v %s %v\n", epochs, rate, rate, name, fast)`,
+		`fmt.Println(string(must(os.ReadFile("data.txt"))))`,
+	))
+	const text = `"; os.Exit(7); "` + "\n`é"
+	stdout, _ := u.run(0, gradbook(t), "run", "-p", "epochs=5", "sub/nb.ipynb", "-p", "rate=1", "-p", "name="+text, "-p", "fast=true")
+	if want := "5 float32 1 " + text + " true\nbeside the notebook\n"; stdout != want {
+		t.Errorf("printed %q, want %q", stdout, want)
+	}
+	for _, bad := range []string{"epoch=5", "epochs=2.5", "epochs=1+1", "fast=maybe"} {
+		name, _, _ := strings.Cut(bad, "=")
+		_, stderr := u.run(2, gradbook(t), "run", "sub/nb.ipynb", "-p", bad)
+		contains(t, stderr, "-p "+name)
+	}
+}
+
+func TestRunGoFile(t *testing.T) {
+	u := newUser(t)
+	u.write("main.go", "\uFEFFpackage main\r\n\r\nimport \"fmt\"\r\n\r\nfunc main() {\r\n\tfmt.Println(tensor.Ones(2).Sum().Item())\r\n\tpanic(\"late\")\r\n}\r\n")
+	stdout, stderr := u.run(1, gradbook(t), "run", "main.go")
+	contains(t, stdout, "2\n")
+	contains(t, stderr, "late", "line 7")
+}
+
+func TestRunSavesTheNotebookSoFar(t *testing.T) {
+	needSignals(t)
+	u := newUser(t)
+	u.write("nb.ipynb", notebook(`fmt.Println("first")`, "fmt.Println(\"looping\")\nfor {}", `fmt.Println("never")`))
+
+	_, stderr := u.run(1, gradbook(t), "run", "nb.ipynb", "--timeout", "2s", "-o", "timeout.ipynb")
+	contains(t, stderr, "cell 2 ran longer than 2s")
+	contains(t, u.read("timeout.ipynb"), `"first\n"`, `"looping\n"`, `"ename": "timeout"`)
+
+	p := u.start(u.command(gradbook(t), "run", "nb.ipynb", "-o", "interrupted.ipynb"))
+	eventually(t, "the loop", func() bool { return strings.Contains(p.output(), "looping\n") })
+	must(0, p.Process.Signal(os.Interrupt))
+	wantExit(t, p, 1)
+	contains(t, p.output(), "interrupted in cell 2")
+	contains(t, u.read("interrupted.ipynb"), `"looping\n"`, `"ename": "interrupt"`)
+
+	u.run(0, python(t, "nbformat"), "-W", "error", "-c", validate, "timeout.ipynb", "interrupted.ipynb")
+}
+
+func TestRunOutlivesTheReaderOfItsOutput(t *testing.T) {
+	u := newUser(t)
+	u.write("nb.ipynb", notebook(`fmt.Println("unread")`))
+	reader, writer, err := os.Pipe()
+	must(0, err)
+	reader.Close()
+	defer writer.Close()
+	cmd := u.command(gradbook(t), "run", "nb.ipynb", "-o", "out.ipynb")
+	cmd.Stdout = writer
+	if err := cmd.Run(); err != nil {
+		t.Fatal(err)
+	}
+	contains(t, u.read("out.ipynb"), `"unread\n"`)
+}
