@@ -73,7 +73,7 @@ func Lines(f Frame, series []Series, latest bool) *Figure {
 		p.heading(f.Title, keys, notes...)
 		p.numberAxes(f, &x, &y)
 		for i, s := range series {
-			p.gaps(paths[i], i)
+			p.gaps(paths[i], i, vg.Length(max(10, 3*len(series))))
 			if paths[i] = sample(paths[i], every); len(s.Smooth) > 0 {
 				p.line(paths[i], draw.LineStyle{Color: faded(colorOf(i), 0.28), Width: 1})
 				paths[i] = sample(thin(s.Smooth, &x, &y, float64(p.Size().X)*2), every)
@@ -220,7 +220,8 @@ func (p *painter) series(points []Point, i int, s Series, latest bool) {
 }
 
 // gaps shades the stretches where a line has no value, and puts a cross on each.
-func (p *painter) gaps(points []Point, series int) {
+// Stretches that are less far apart than near become one.
+func (p *painter) gaps(points []Point, series int, near vg.Length) {
 	var spans [][2]vg.Length
 	for i, u := range points {
 		if !math.IsNaN(u.Y) {
@@ -236,7 +237,7 @@ func (p *painter) gaps(points []Point, series int) {
 	slices.SortFunc(spans, func(a, b [2]vg.Length) int { return cmp.Compare(a[0], b[0]) })
 	for i := 0; i < len(spans); i++ {
 		from, to := spans[i][0], spans[i][1]
-		for ; i+1 < len(spans) && spans[i+1][0] < to+10; i++ { // crosses must not overlap
+		for ; i+1 < len(spans) && spans[i+1][0] < to+near; i++ {
 			to = max(to, spans[i+1][1])
 		}
 		p.fill(box(from-1.5, p.Min.Y, to+1.5, p.Max.Y), faded(colorOf(series), 0.14))

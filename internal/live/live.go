@@ -36,10 +36,11 @@ type View struct {
 	watched atomic.Pointer[task.Job] // the running job whose end will call Flush
 	due     atomic.Bool              // a frame is scheduled
 
-	mu    sync.Mutex // guards the next three, and is never held while drawing
+	mu    sync.Mutex // guards the next four, and is never held while drawing
 	sink  output.Sink
 	timer *time.Timer
 	pause time.Duration
+	busy  bool // a frame is being drawn, and will schedule the next
 
 	drawing sync.Mutex // keeps frames in order, and guards final
 	final   bool       // the latest frame was drawn as a final one
@@ -118,43 +119,63 @@ func (v *View) Changed() {
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	if !v.busy {
+		v.schedule()
+	}
+}
+
+// schedule needs v.mu.
+func (v *View) schedule() {
 	if v.home == nil {
 		console.waiting.Store(v, nil)
+	}
+	if v.timer != nil {
+		v.timer.Stop()
 	}
 	v.timer = time.AfterFunc(v.pause, func() { v.frame(v.home != nil && v.watched.Load() == nil) })
 }
 
 // Flush draws a final frame now, unless one is showing and nothing has changed.
 func (v *View) Flush() {
-	v.mu.Lock()
-	if v.timer != nil {
-		v.timer.Stop()
-	}
-	v.mu.Unlock()
 	task.Current().Critical(func() { v.frame(true) }) // an interrupt may be what ended the cell
 }
 
 func (v *View) frame(final bool) {
 	v.drawing.Lock()
 	defer v.drawing.Unlock()
-	console.waiting.Delete(v)
-	if changed := v.due.Swap(false); !changed && (v.final || !final) {
+	sink, ok := v.begin(final)
+	if !ok {
 		return
 	}
-	v.final = final
-	v.mu.Lock()
-	sink := v.sink
-	v.mu.Unlock()
-
 	start := time.Now()
 	if b := v.safely(final, sink); sink != nil {
 		sink.Update(v.id, b)
-		v.mu.Lock()
-		v.pause = min(max(min(2*v.pause, usualPause), restFactor*time.Since(start)), maxPause)
-		v.mu.Unlock()
 	} else {
 		console.print(b)
 	}
+
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.busy = false; sink != nil {
+		v.pause = min(max(min(2*v.pause, usualPause), restFactor*time.Since(start)), maxPause)
+	}
+	if v.due.Load() {
+		v.schedule()
+	}
+}
+
+// begin reports whether a frame is needed, and takes on all changes so far.
+func (v *View) begin(final bool) (output.Sink, bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	console.waiting.Delete(v)
+	if v.timer != nil {
+		v.timer.Stop()
+	}
+	if v.busy = v.due.Swap(false) || final && !v.final; v.busy {
+		v.final = final
+	}
+	return v.sink, v.busy
 }
 
 // safely draws a frame, since a panic on the timer's goroutine would end the kernel. It

@@ -1,0 +1,60 @@
+package data
+
+import (
+	"cmp"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gradbook/gradbook/tensor"
+)
+
+// TestFilesAgreeWithNumPyAndSafetensors reads what the real libraries write, and has
+// them read what it writes.
+func TestFilesAgreeWithNumPyAndSafetensors(t *testing.T) {
+	python, dir := cmp.Or(os.Getenv("GRADBOOK_TEST_PYTHON"), "python3"), t.TempDir()
+	probe := "import importlib.util as u; assert all(map(u.find_spec, ['numpy', 'torch', 'safetensors']))"
+	if err := exec.Command(python, "-c", probe).Run(); err != nil {
+		if os.Getenv("CI") == "true" {
+			t.Fatalf("%s lacks NumPy, PyTorch or safetensors: %v", python, err)
+		}
+		t.Skip("needs a Python with NumPy, PyTorch and safetensors; set GRADBOOK_TEST_PYTHON")
+	}
+	peer := func(step string) {
+		if out, err := exec.Command(python, "testdata/peer.py", step, dir).CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v\n%s", step, err, out)
+		}
+	}
+	peer("write")
+	files, _ := os.ReadDir(dir)
+	if err := os.Mkdir(filepath.Join(dir, "back"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	for _, f := range files {
+		tensor.Scope(func() {
+			err := resave(filepath.Join(dir, f.Name()), filepath.Join(dir, "back", f.Name()))
+			refused := err != nil && strings.Contains(err.Error(), "Python pickle")
+			if pickle := strings.HasPrefix(f.Name(), "pickle"); pickle != refused || !pickle && err != nil {
+				t.Errorf("%s: got %v", f.Name(), err)
+			}
+		})
+	}
+	peer("check")
+}
+
+func resave(from, to string) error {
+	if filepath.Ext(from) != ".npy" {
+		all, err := LoadAll(from)
+		if err != nil {
+			return err
+		}
+		return SaveAll(to, all)
+	}
+	t, err := Load(from)
+	if err != nil {
+		return err
+	}
+	return Save(to, t)
+}
