@@ -259,6 +259,9 @@ func TestCustomGradients(t *testing.T) {
 	grad := func(f func(...T) T) func() {
 		return func() { autodiff.Grad(func(x T) T { return f(x, x) })(vector(1, 2)) }
 	}
+	expectPanic(t, tensor.ErrGradient, "not among its arguments", func() {
+		autodiff.Grad(func(x T) T { return autodiff.Custom(func(xs ...T) T { return xs[0].Mul(x) }, nil)(x) })(vector(1))
+	})
 	expectPanic(t, tensor.ErrGradient, "1 gradients for 2", grad(with(func(g T, _ []T) []T { return []T{g} })))
 	expectPanic(t, tensor.ErrShape, "[3]", grad(with(func(T, []T) []T { return []T{tensor.Ones(3), nil} })))
 }

@@ -1,11 +1,14 @@
 package autodiff_test
 
 import (
+	"runtime/debug"
+	"slices"
 	"testing"
 
 	"github.com/gradbook/gradbook/autodiff"
 	"github.com/gradbook/gradbook/internal/memory"
 	"github.com/gradbook/gradbook/internal/task"
+	"github.com/gradbook/gradbook/internal/testdevice"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -47,4 +50,21 @@ func BenchmarkAddWithNoScope(b *testing.B) {
 		x.Add(x)
 	}
 	memory.Reset()
+}
+
+func TestAnOperationMakesNoGarbageButItsResult(t *testing.T) {
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector defeats the recycling of frames")
+	}
+	testdevice.Fresh(t)
+	defer task.Enter(nil).Leave()
+	for name, f := range smallOperations() {
+		limit, special := map[string]float64{"Scope": 0, "Set": 0, "Step": 25}[name]
+		if !special {
+			limit = 1
+		}
+		if got := testing.AllocsPerRun(100, func() { tensor.Scope(f) }); got > limit {
+			t.Errorf("%s made %v allocations, want at most %v", name, got, limit)
+		}
+	}
 }

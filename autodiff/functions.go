@@ -108,7 +108,7 @@ func Hessian(f func(*tensor.Tensor) *tensor.Tensor) func(*tensor.Tensor) *tensor
 
 // Custom returns forward, with a gradient of your own in place of its true one.
 //
-// Gradients reach only the arguments, and not the tensors that forward captures. The
+// Whatever needs a gradient must be an argument of forward, and not captured by it. The
 // function backward takes the gradient of the result, the result and the arguments, and
 // returns a gradient for each argument, or nil for zero. If it is written in tensor
 // operations, it can be differentiated in turn.
@@ -136,6 +136,10 @@ func Custom(
 			constants[i] = x.Detach()
 		}
 		result := forward(constants...)
+		if ext.Tracked(result) {
+			ext.Fail("Custom", tensor.ErrGradient, "the forward function used a watched tensor that is not among its arguments, "+
+				"and whose gradient would be lost; pass it as an argument, or Detach it")
+		}
 
 		op := ext.Begin("Custom")
 		defer op.End()

@@ -55,9 +55,7 @@ var elementwiseRules = map[string]func(ext.Backward){
 	"Sub":      sub,
 	"Mul":      mul,
 	"FloorDiv": flat,
-	"Div": binary(
-		func(g, _, v ten) ten { return g.Div(v) },
-		func(g, u, v ten) ten { return g.Mul(u.Div(v).Div(v)).Neg() }),
+	"Div":      div,
 	"Mod": binary(
 		func(g, _, _ ten) ten { return g },
 		func(g, u, v ten) ten { return g.Mul(u.FloorDiv(v)).Neg() }),
@@ -154,6 +152,16 @@ func mul(b ext.Backward) {
 		if b.Needs(i) {
 			b.Set(i, ext.Wrap(core.Map("Mul", devices.Mul, core.Of(ext.Handle(b.Grad())), b.SavedOperand(1-i))))
 		}
+	}
+}
+
+func div(b ext.Backward) {
+	over := func(u core.Operand) core.Operand { return core.Of(core.Map("Div", devices.Div, u, b.SavedOperand(1))) }
+	if b.Needs(0) {
+		b.Backward.Set(0, over(core.Of(ext.Handle(b.Grad()))).Tensor())
+	}
+	if b.Needs(1) {
+		b.Set(1, b.Grad().Mul(ext.Wrap(over(over(b.SavedOperand(0))).Tensor())).Neg())
 	}
 }
 

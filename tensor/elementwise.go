@@ -238,6 +238,11 @@ func (t *Tensor) MaskedFill(mask *Tensor, v any) *Tensor {
 	if !core.Broadcasts(maskMeta.Dims(), m.Dims()) {
 		core.Fail(name, ErrShape, "cannot broadcast a mask of shape %v to %v", core.Dims(maskMeta.Dims()), core.Dims(m.Dims()))
 	}
+	if _, ok := fill.Number(); !ok {
+		if values := fill.Tensor().Meta(name); !core.Broadcasts(values.Dims(), m.Dims()) {
+			core.Fail(name, ErrShape, "cannot broadcast values of shape %v to %v", core.Dims(values.Dims()), core.Dims(m.Dims()))
+		}
+	}
 	return Scoped(func() *Tensor {
 		if _, ok := fill.Number(); ok && !m.DType.IsFloat() {
 			fill = core.Of(core.Fill(name, m.Dev, m.DType, fill, nil))

@@ -345,6 +345,8 @@ func joinCases() {
 	moves("Diag", s(2, 3), s(2, 3, 3), T.Diag, func(x array, i []int) float64 { return choose(i[1] == i[2], x.at(i[0], i[1]), 0) })
 	computes("Set", keeps, s(3, 2), func(x Ts) T { y := x[0].Clone(); y.Set(x[1], 1); return y },
 		func(x []array, i []int) float64 { return x[i[0]%2].at(i...) }, s(3, 2), s(1))
+	computes("SetSlice", keeps, s(2, 3), func(x Ts) T { y := x[0].Copy(); y.SetSlice(x[1], 1, 1, tensor.End); return y },
+		func(x []array, i []int) float64 { return x[min(i[1], 1)].at(i...) }, s(2, 3), s(2, 1))
 	computes("Assign", keeps, s(3, 2), func(x Ts) T { y := x[0].Copy(); y.Assign(x[1]); return y },
 		func(x []array, i []int) float64 { return x[1].data[i[1]] }, s(3, 2), s(1, 1, 2))
 }

@@ -130,10 +130,23 @@ func (t *Tensor) Copy() *Tensor {
 //
 // A tape that watches t ignores the assignment, and keeps the old value for what it has
 // recorded. Any other tape records it, so that gradients flow to v.
-func (t *Tensor) Assign(v any) { core.Store("Assign", t.core(), operand("Assign", v), nil) }
+func (t *Tensor) Assign(v any) {
+	core.Store("Assign", t.core(), operand("Assign", v), func(all devices.View) devices.View { return all })
+}
 
 // Set is Assign for the part of t that At(index...) selects.
-func (t *Tensor) Set(v any, index ...int) { core.Store("Set", t.core(), operand("Set", v), index) }
+func (t *Tensor) Set(v any, index ...int) {
+	core.Store("Set", t.core(), operand("Set", v), func(all devices.View) devices.View {
+		core.Select("Set", &all, index)
+		return all
+	})
+}
+
+// SetSlice is Set for the part of t that Slice(axis, lo, hi) selects.
+func (t *Tensor) SetSlice(v any, axis, lo, hi int) {
+	const name = "SetSlice"
+	core.Store(name, t.core(), operand(name, v), func(all devices.View) devices.View { return sliced(name, all, axis, lo, hi, 1) })
+}
 
 // operand reads an argument of type any.
 func operand(op string, v any) core.Operand {

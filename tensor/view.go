@@ -3,6 +3,7 @@ package tensor
 import (
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/core"
@@ -226,22 +227,28 @@ func (t *Tensor) SliceStep(axis, lo, hi, step int) *Tensor {
 }
 
 func (t *Tensor) slice(name string, axis, lo, hi, step int) *Tensor {
-	return wrap(core.Narrow(name, t.core(), func(v devices.View) devices.View {
-		axis := realAxis(name, axis, v.Dims())
-		size := v.Shape[axis]
-		from, to := bound(lo, size), bound(hi, size)
-		if from < 0 || to > size || from > to {
-			core.Fail(name, ErrIndex, "the range %d:%d does not fit axis %d of shape %v", lo, hi, axis, core.Dims(v.Dims()))
+	return wrap(core.Narrow(name, t.core(), func(v devices.View) devices.View { return sliced(name, v, axis, lo, hi, step) }))
+}
+
+func sliced(op string, v devices.View, axis, lo, hi, step int) devices.View {
+	axis = realAxis(op, axis, v.Dims())
+	size := v.Shape[axis]
+	from, to := bound(lo, size), bound(hi, size)
+	if from < 0 || to > size || from > to {
+		upper := strconv.Itoa(hi)
+		if hi == End {
+			upper = "End"
 		}
-		if step < 1 {
-			core.Fail(name, ErrArgument, "the step %d is not positive; Flip reverses an axis", step)
-		}
-		step := min(step, size+1)
-		v.Offset += from * v.Strides[axis]
-		v.Shape[axis] = (to - from + step - 1) / step
-		v.Strides[axis] *= step
-		return v
-	}))
+		core.Fail(op, ErrIndex, "the range %d:%s does not fit axis %d of shape %v", lo, upper, axis, core.Dims(v.Dims()))
+	}
+	if step < 1 {
+		core.Fail(op, ErrArgument, "the step %d is not positive; Flip reverses an axis", step)
+	}
+	step = min(step, size+1)
+	v.Offset += from * v.Strides[axis]
+	v.Shape[axis] = (to - from + step - 1) / step
+	v.Strides[axis] *= step
+	return v
 }
 
 func bound(i, size int) int {
@@ -319,6 +326,7 @@ func (t *Tensor) split(name string, axis, size int) []*Tensor {
 	if size < 1 {
 		core.Fail(name, ErrArgument, "cannot cut shape %v into pieces of size %d", core.Dims(m.Dims()), size)
 	}
+	core.CheckCount(name, length/size)
 	var pieces []*Tensor
 	for lo := 0; lo < length || pieces == nil; lo += size {
 		pieces = append(pieces, t.slice(name, axis, lo, lo+min(size, length-lo), 1))
@@ -351,9 +359,11 @@ func (t *Tensor) SplitSizes(axis int, sizes ...int) []*Tensor {
 // Unstack returns each entry along an axis, without that axis. It undoes [Stack].
 func (t *Tensor) Unstack(axis int) []*Tensor {
 	m := t.meta("Unstack")
-	var entries []*Tensor
-	for i := range m.Shape[realAxis("Unstack", axis, m.Dims())] {
-		entries = append(entries, t.Select(axis, i))
+	n := m.Shape[realAxis("Unstack", axis, m.Dims())]
+	core.CheckCount("Unstack", n)
+	entries := make([]*Tensor, n)
+	for i := range entries {
+		entries[i] = t.Select(axis, i)
 	}
 	return entries
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/gradbook/gradbook/devices"
@@ -85,13 +84,13 @@ func (b *buffer) unreserve() {
 
 // hostLimit leaves an eighth of the machine, and at least 128 MiB if it is large
 // enough, to Go's heap and to other processes.
-var hostLimit = sync.OnceValue(func() int64 {
+var hostLimit = func() int64 {
 	total := hostmem.Read().Total
 	return total - min(max(total/8, 128<<20), total/2)
-})
+}()
 
 // HostLimit returns the most that one allocation in the host's memory should take.
-func HostLimit() int64 { return hostLimit() }
+func HostLimit() int64 { return hostLimit }
 
 // ceiling returns the most bytes that tensors on d may hold. The caller holds mu.
 func (d *Device) ceiling() int64 {
@@ -101,7 +100,7 @@ func (d *Device) ceiling() int64 {
 	case d.Capacity > 0:
 		return d.Capacity
 	}
-	return hostLimit()
+	return hostLimit
 }
 
 // SetLimit sets the most bytes that tensors may hold on each device. Zero restores

@@ -187,6 +187,7 @@ const (
 	savesResult
 	savesOther // each operand's gradient reads the other
 	savesFirst
+	savesDivisor // and the dividend, for the divisor's gradient
 )
 
 var saves = [devices.NumOps]uint8{
@@ -195,7 +196,7 @@ var saves = [devices.NumOps]uint8{
 	devices.Trunc: savesNothing, devices.FloorDiv: savesNothing,
 	devices.Reciprocal: savesResult, devices.Sqrt: savesResult, devices.Rsqrt: savesResult, devices.Exp: savesResult,
 	devices.Tan: savesResult, devices.Tanh: savesResult, devices.Sigmoid: savesResult, devices.ReLU: savesResult,
-	devices.Mul: savesOther, devices.Where: savesFirst,
+	devices.Mul: savesOther, devices.Div: savesDivisor, devices.Where: savesFirst,
 }
 
 // Map applies a row of the table of elementwise operations, with broadcasting and
@@ -236,6 +237,8 @@ func Map(name string, code devices.Op, operands ...Operand) *Tensor {
 			op.Save(nil, y)
 		case savesFirst:
 			op.Save(in[0])
+		case savesDivisor:
+			op.Save(in[0].If(in[1].Tracked()), in[1])
 		case savesOther:
 			op.Save(in[0].If(in[1].Tracked()), in[1].If(in[0].Tracked()))
 		}

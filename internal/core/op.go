@@ -252,6 +252,7 @@ func (op *Op) tensor(v *Value, record bool) *Tensor {
 	}
 	t := new(Tensor)
 	mu.Lock()
+	makeRoom(op.Name)
 	s := t.attach(op.local.owner(), op.site)
 	s.View, s.Dev, s.buf = v.View, v.Dev, v.buf
 	s.buf.refs++

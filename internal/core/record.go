@@ -35,6 +35,7 @@ type watcher struct {
 // These are guarded by mu.
 var (
 	nodes      pool[node]
+	liveNodes  int
 	lastRecord *node
 	orphans    []*node // a work list, since a history can be too long for recursion
 	unlinking  bool
@@ -42,6 +43,7 @@ var (
 
 func newNode(v *Value) *node {
 	n := nodes.get()
+	liveNodes++
 	lastID++
 	n.id, n.refs, n.meta = lastID, 1, v.Meta()
 	return n
@@ -107,6 +109,7 @@ func (n *node) unref() {
 		n.erase()
 		clear(n.watchers)
 		n.watchers = n.watchers[:0]
+		liveNodes--
 		nodes.put(n)
 	}
 	unlinking = false

@@ -48,6 +48,31 @@ func sweepIfDue() {
 	}
 }
 
+// maxObjects is how many tensors and records Go's heap has room for.
+func maxObjects() int { return int(hostLimit / slotWeight) }
+
+// CheckCount panics if there is no room for n tensors, however small.
+func CheckCount(op string, n int) {
+	if n > maxObjects() {
+		Fail(op, ErrOutOfMemory, "out of memory: %d tensors and recorded operations are more than the %d that this machine has room for; "+
+			"keep fewer and larger tensors, and Detach a running total", n, maxObjects())
+	}
+}
+
+// makeRoom is called with mu, before a tensor is made. It panics without mu.
+func makeRoom(op string) {
+	if liveSlots+liveNodes <= maxObjects() {
+		return
+	}
+	mu.Unlock()
+	Sweep()
+	mu.Lock()
+	n := liveSlots + liveNodes
+	mu.Unlock()
+	CheckCount(op, n+n/16) // with no margin, every operation near the bound would sweep
+	mu.Lock()
+}
+
 // Sweep releases every tensor and tape that the program can no longer reach.
 func Sweep() Released {
 	sweeping.Lock()

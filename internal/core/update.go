@@ -127,15 +127,14 @@ func (s *slot) retrack(fresh track) {
 	old.unref()
 }
 
-// Store writes value, a tensor or a number, into the part of t that index selects.
-// The tapes that watch t ignore the change, and any others record it.
-func Store(name string, t *Tensor, value Operand, index []int) {
+// Store writes value, a tensor or a number, into the part of t that pick narrows
+// a view to. The tapes that watch t ignore the change, and any others record it.
+func Store(name string, t *Tensor, value Operand, pick func(devices.View) devices.View) {
 	op := Begin(name)
 	defer op.End()
 	op.startWriting()
 	old, src := op.In(t), op.Operand(value)
-	window := Whole(old.Dims())
-	Select(name, &window, index)
+	window := pick(Whole(old.Dims()))
 	from := op.fit(src, old, &window)
 	for from.Rank > window.Rank && from.Shape[0] == 1 {
 		dropAxis(&from, 0)
@@ -150,7 +149,7 @@ func Store(name string, t *Tensor, value Operand, index []int) {
 		return
 	}
 	dst := op.New(old.Dev, old.DType, old.Dims()...)
-	if len(index) > 0 {
+	if window.Len() < old.Len() {
 		op.CopyTo(dst.Dev, dst.View, old.View)
 	}
 	op.CopyTo(dst.Dev, within(&dst.View, &window), from)
