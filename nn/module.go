@@ -1,0 +1,79 @@
+package nn
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/tensor"
+)
+
+// A Module is a layer that takes one tensor and gives one. Only [Sequential] needs its
+// parts to be Modules: a model may have any methods.
+type Module interface {
+	Forward(x *tensor.Tensor) *tensor.Tensor
+}
+
+// Sequential passes its input through each of its modules in turn.
+type Sequential []Module
+
+// Forward returns the output of the last module.
+func (s Sequential) Forward(x *tensor.Tensor) *tensor.Tensor {
+	for i, m := range s {
+		if m == nil {
+			fail("Sequential", "module %d is nil", i)
+		}
+		x = m.Forward(x)
+	}
+	return x
+}
+
+// Func is any function as a Module. Params, Eval and Save do not see the layers that it
+// captures, so a step that has layers should be a struct.
+type Func func(*tensor.Tensor) *tensor.Tensor
+
+// Forward calls f.
+func (f Func) Forward(x *tensor.Tensor) *tensor.Tensor { return f(x) }
+
+// Identity returns its input. It holds the place of a layer, so that the others keep
+// their names.
+type Identity struct{}
+
+// Forward returns x.
+func (Identity) Forward(x *tensor.Tensor) *tensor.Tensor { return x }
+
+// Flatten joins all the axes after the batch's.
+type Flatten struct{}
+
+// Forward maps [batch, ...] to [batch, n].
+func (Flatten) Forward(x *tensor.Tensor) *tensor.Tensor {
+	if ext.Describe("Flatten", x).Rank < 2 {
+		failShape("Flatten", "the input must be [batch ...], and has shape %v", x.Shape())
+	}
+	return x.Flatten(1)
+}
+
+// Unflatten gives each item of a batch a new shape, as in nn.Unflatten{64, 7, 7}. One
+// size may be -1.
+type Unflatten []int
+
+// Forward maps [batch, ...] to [batch, u...].
+func (u Unflatten) Forward(x *tensor.Tensor) *tensor.Tensor {
+	return x.Reshape(append([]int{x.Dim(0)}, u...)...)
+}
+
+// side returns the size of an axis for a layer's String, which must not panic.
+func side(t *tensor.Tensor, axis int) int {
+	if t == nil || t.Released() || axis >= t.Rank() {
+		return 0
+	}
+	return t.Dim(axis)
+}
+
+// note returns a remark for a layer's String, if it applies.
+func note(applies bool, words ...any) string {
+	if !applies {
+		return ""
+	}
+	return ", " + strings.TrimSpace(fmt.Sprintln(words...))
+}

@@ -1,0 +1,213 @@
+package nn
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/tensor"
+)
+
+const defaultEpsilon = 1e-5
+
+// LayerNorm gives the last axis mean 0 and variance 1, then scales and shifts it.
+type LayerNorm struct {
+	Weight, Bias *tensor.Tensor // [width], or nil
+
+	width   int
+	epsilon float64
+}
+
+// NewLayerNorm returns a norm for a last axis of the given width. It takes the options
+// Epsilon, NoBias and NoAffine.
+func NewLayerNorm(width int, opts ...Option) *LayerNorm {
+	const op = "NewLayerNorm"
+	o := accept(op, opts, "Epsilon", "NoBias", "NoAffine")
+	weight, bias := newAffine(op, o, width)
+	return &LayerNorm{Weight: weight, Bias: bias, width: width, epsilon: o.number("Epsilon", 0)}
+}
+
+func newAffine(op string, o options, width int) (weight, bias *tensor.Tensor) {
+	checkPositive(op, "the number of features", width)
+	if o.has("NoAffine") {
+		return nil, nil
+	}
+	if weight = tensor.Ones(width).Keep(); o.has("NoBias") {
+		return weight, nil
+	}
+	return weight, tensor.Zeros(width).Keep()
+}
+
+// Forward normalises [..., width].
+func (l *LayerNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
+	return normalise("LayerNorm", x, l.Weight, l.Bias, l.width, devices.NormParams{Epsilon: cmp.Or(l.epsilon, defaultEpsilon)})
+}
+
+// String gives the layer's width.
+func (l *LayerNorm) String() string {
+	return fmt.Sprintf("LayerNorm(%d)", cmp.Or(side(l.Weight, 0), l.width))
+}
+
+// RMSNorm divides the last axis by its root mean square, then scales it.
+type RMSNorm struct {
+	Weight *tensor.Tensor // [width], or nil
+
+	width   int
+	epsilon float64
+}
+
+// NewRMSNorm returns a norm for a last axis of the given width. It takes the options Epsilon
+// and NoAffine. As in PyTorch, the default epsilon is that of the dtype: 2⁻²³, or 2⁻⁵² for
+// Float64.
+func NewRMSNorm(width int, opts ...Option) *RMSNorm {
+	const op = "NewRMSNorm"
+	o := accept(op, opts, "Epsilon", "NoAffine")
+	weight, _ := newAffine(op, append(options{NoBias()}, o...), width)
+	return &RMSNorm{Weight: weight, width: width, epsilon: o.number("Epsilon", 0)}
+}
+
+// Forward normalises [..., width].
+func (r *RMSNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
+	const op = "RMSNorm"
+	epsilon := 0x1p-23
+	if ext.Describe(op, x).DType == devices.Float64 {
+		epsilon = 0x1p-52
+	}
+	return normalise(op, x, r.Weight, nil, r.width, devices.NormParams{Epsilon: cmp.Or(r.epsilon, epsilon), RMS: true})
+}
+
+// String gives the layer's width.
+func (r *RMSNorm) String() string {
+	return fmt.Sprintf("RMSNorm(%d)", cmp.Or(side(r.Weight, 0), r.width))
+}
+
+// GroupNorm normalises each group of channels of each item on its own. With one group for
+// each channel, it is instance norm.
+type GroupNorm struct {
+	Weight, Bias *tensor.Tensor // [channels], or nil
+
+	groups, channels int
+	epsilon          float64
+}
+
+// NewGroupNorm returns a norm whose groups divide the channels. It takes the options Epsilon
+// and NoAffine.
+func NewGroupNorm(groups, channels int, opts ...Option) *GroupNorm {
+	const op = "NewGroupNorm"
+	o := accept(op, opts, "Epsilon", "NoAffine")
+	checkPositive(op, "the number of groups", groups)
+	if channels%groups != 0 {
+		fail(op, "%d groups do not divide %d channels", groups, channels)
+	}
+	weight, bias := newAffine(op, o, channels)
+	return &GroupNorm{weight, bias, groups, channels, o.number("Epsilon", defaultEpsilon)}
+}
+
+// Forward normalises [batch, channels, ...].
+func (g *GroupNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
+	const op = "GroupNorm"
+	m := channelsOf(op, x, g.channels, g.Weight, g.Bias)
+	return tensor.Scoped(func() *tensor.Tensor {
+		grouped := x.Reshape(m.Shape[0], g.groups, product(m.Shape[1:m.Rank])/g.groups)
+		y := normalise(op, grouped, nil, nil, 0, devices.NormParams{Epsilon: g.epsilon}).Reshape(m.Dims()...)
+		if g.Weight != nil {
+			y = y.Mul(perChannel(g.Weight, m.Rank))
+		}
+		return addChannels(y, g.Bias)
+	})
+}
+
+// String gives the layer's sizes.
+func (g *GroupNorm) String() string { return fmt.Sprintf("GroupNorm(%d, %d)", g.groups, g.channels) }
+
+// channelsOf describes x, which must be [batch, channels, ...] and fit the vectors.
+func channelsOf(op string, x *tensor.Tensor, channels int, vectors ...*tensor.Tensor) ext.Meta {
+	if channels == 0 {
+		fail(op, "the layer is empty; make it with New%s", op)
+	}
+	m := floats(op, "the input", x)
+	if m.Rank < 2 || m.Shape[1] != channels {
+		failShape(op, "the input must be [batch %d ...], and has shape %v", channels, x.Shape())
+	}
+	for _, v := range vectors {
+		checkVector(op, "each tensor of the layer", v, x, channels)
+	}
+	return m
+}
+
+// normalise works along the last axis. A width of 0 allows any that fits the weight.
+func normalise(op string, x, weight, bias *tensor.Tensor, width int, p devices.NormParams) *tensor.Tensor {
+	m := floats(op, "the input", x)
+	if m.Rank == 0 {
+		failShape(op, "the input is a scalar, with no axis to normalise")
+	}
+	last := m.Shape[m.Rank-1]
+	if weight == nil && width != 0 && width != last {
+		failShape(op, "the input has shape %v, but the layer takes a last axis of size %d", x.Shape(), width)
+	}
+	checkVector(op, "the weight", weight, x, last)
+	checkVector(op, "the bias", bias, x, last)
+	if y := fusedNorm(op, x, weight, bias, p); y != nil {
+		return y
+	}
+	return tensor.Scoped(func() *tensor.Tensor { return composedNorm(x, weight, bias, p) })
+}
+
+func composedNorm(x, weight, bias *tensor.Tensor, p devices.NormParams) *tensor.Tensor {
+	y := widened(x)
+	if !p.RMS {
+		y = y.Sub(y.Mean(-1, tensor.KeepDims))
+	}
+	y = y.Mul(y.Square().Mean(-1, tensor.KeepDims).Add(p.Epsilon).Rsqrt())
+	if weight != nil {
+		y = y.Mul(weight)
+	}
+	if bias != nil {
+		y = y.Add(bias)
+	}
+	return as(y, x.DType())
+}
+
+func fusedNorm(name string, x, weight, bias *tensor.Tensor, p devices.NormParams) *tensor.Tensor {
+	op := ext.Begin(name)
+	defer op.End()
+	in, w, b := op.In(x), op.Optional(weight), op.Optional(bias)
+	k, ok := kernel[devices.LayerNormer](in.Dev)
+	if !ok {
+		return nil
+	}
+	y := op.New(in.Dev, in.DType, in.Dims()...)
+	saved := op.New(in.Dev, in.DType.Arithmetic(), product(in.Shape[:in.Rank-1]), 2)
+	if !op.Fused(k.LayerNorm(y.View, saved.View, op.Dense(in).View, w.View, b.View, p)) {
+		return nil
+	}
+	op.Save(in, w, b, saved)
+	op.SaveFloats(p.Epsilon, oneIf(p.RMS))
+	op.SetRule(normRule)
+	return op.Return(y)
+}
+
+// oneIf spells a flag as a number, so that saving it makes no garbage.
+func oneIf(flag bool) float64 {
+	if flag {
+		return 1
+	}
+	return 0
+}
+
+var normRule = ext.NewRule(func(b ext.Backward) {
+	epsilon, rms := b.Floats()
+	p := devices.NormParams{Epsilon: epsilon, RMS: rms == 1}
+	if b.Recording() || !fusedNormGradient(b, p) {
+		recompose(b, func(in []*tensor.Tensor) *tensor.Tensor { return composedNorm(in[0], in[1], in[2], p) })
+	}
+})
+
+func fusedNormGradient(b ext.Backward, p devices.NormParams) bool {
+	op := beginGradient(b)
+	defer op.End()
+	g, x := op.Const(b.Grad()), op.Const(b.Saved(0))
+	k, ok := kernel[devices.LayerNormer](g.Dev)
+	return ok && op.finish(k.LayerNormGrad(op.wanted(0), op.wanted(1), op.wanted(2), op.Dense(g).View, op.saved(3), op.Dense(x).View, op.saved(1), p))
+}

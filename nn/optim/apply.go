@@ -1,0 +1,182 @@
+package optim
+
+import (
+	"slices"
+
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/tensor"
+)
+
+// A workspace is reused from step to step, so that a step makes little garbage. It holds no
+// reference to a tensor's memory between steps.
+type workspace struct {
+	updates []update
+	batch   []devices.AdamTensor
+	done    []bool
+}
+
+// apply takes a step. All that can fail or be interrupted comes first: clipping, moving state,
+// copying shared buffers and allocating scratch memory. Then the step happens whole.
+func (o *Optimizer) apply(grads []*tensor.Tensor) {
+	rate := o.Rate()
+	checkNotNegative(o.method.name, "the rate that the schedule gives", rate)
+	tensor.Scope(func() {
+		scale := o.clip(grads)
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		op := ext.Begin(o.method.name)
+		defer op.End()
+		updates := o.prepare(op, grads, scale, rate)
+		op.Context().Poll()
+		op.Context().Critical(func() {
+			o.run(updates)
+			for i := range updates {
+				o.state[updates[i].index].step++
+			}
+			o.steps++
+		})
+	})
+}
+
+// clip replaces gradients by their clipped values, and returns the factor that ClipNorm gives
+// them all, or nil. That stays on the device, so that a step never waits for one.
+func (o *Optimizer) clip(grads []*tensor.Tensor) (scale *tensor.Tensor) {
+	if o.clipValue == 0 && o.clipNorm == 0 {
+		return nil
+	}
+	var squares *tensor.Tensor
+	for i, g := range grads {
+		if g == nil {
+			continue
+		}
+		if o.clipValue > 0 {
+			g = g.Detach().Clamp(-o.clipValue, o.clipValue)
+			grads[i] = g
+		}
+		if o.clipNorm > 0 {
+			squares = tensor.Scoped(func() *tensor.Tensor {
+				sum := g.Detach().As(max(g.DType(), tensor.Float32)).Square().Sum()
+				if squares != nil {
+					sum = sum.To(squares.Device()).Add(squares)
+				}
+				return sum
+			})
+		}
+	}
+	if squares == nil {
+		return nil
+	}
+	return squares.Sqrt().Add(1e-6).Reciprocal().Mul(o.clipNorm).Minimum(1)
+}
+
+func (o *Optimizer) prepare(op ext.Op, grads []*tensor.Tensor, scale *tensor.Tensor, rate float64) []update {
+	updates := o.work.updates[:0]
+	var factor *ext.Value
+	for i, grad := range grads {
+		if grad == nil {
+			continue
+		}
+		updates = append(updates, update{settings: o.groups[o.groupOf[i]], op: op, index: i, step: o.state[i].step + 1, decouple: o.method.decouple})
+		u := &updates[len(updates)-1]
+		if own := o.groups[0].rate; u.rate == own {
+			u.rate = rate
+		} else {
+			u.rate *= rate / own
+		}
+		g, p := op.Const(grad), op.Writable(o.params[i])
+		dtype := devices.DType(stateType(tensor.DType(p.DType)))
+		u.dev, u.param, u.grad = p.Dev, p.View, op.Dense(op.As(op.Move(g, p.Dev), dtype)).View
+		for j, t := range o.method.buffers(&o.state[i], &u.settings) {
+			if t != nil {
+				u.state[j] = follow(op, *t, p.Dev, dtype).View
+			}
+		}
+		if scale != nil {
+			if factor == nil || factor.Dev != p.Dev || factor.DType != dtype {
+				factor = op.Move(op.As(op.Const(scale), dtype), p.Dev)
+			}
+			u.scale = factor.View
+		}
+	}
+	o.work.updates = updates
+	for i := range updates {
+		// The kernel that a device has is taken to cover Float32.
+		if _, fused := o.method.fuses(&updates[i]); !fused || updates[i].param.DType != devices.Float32 {
+			giveScratch(updates, &updates[i])
+		}
+	}
+	return updates
+}
+
+// follow returns a tensor of state for writing, once it is where its parameter has gone.
+func follow(op ext.Op, t *tensor.Tensor, dev *ext.Device, dtype devices.DType) *ext.Value {
+	if m := ext.Describe(op.Name, t); m.Dev != dev || m.DType != dtype {
+		ext.Replace(op.Name, t, t.As(tensor.DType(dtype)).To(dev.Name))
+	}
+	return op.Writable(t)
+}
+
+// giveScratch makes sure that u has scratch memory. The updates of one device and dtype share it.
+func giveScratch(updates []update, u *update) {
+	if !u.scratch[0].Absent() {
+		return
+	}
+	most := 1
+	for i := range updates {
+		if u.like(&updates[i]) {
+			most = max(most, updates[i].param.Len())
+		}
+	}
+	dtype := u.param.DType.Arithmetic()
+	for j := range u.scratch {
+		memory := u.op.New(u.dev, dtype, most).Mem
+		for i := range updates {
+			if v := &updates[i]; u.like(v) {
+				v.scratch[j] = devices.Dense(memory, dtype, v.param.Dims()...)
+			}
+		}
+	}
+}
+
+func (u *update) like(v *update) bool { return u.dev == v.dev && u.param.DType == v.param.DType }
+
+// run makes the updates. Those with the same settings, device and dtype go to a fused kernel
+// together.
+func (o *Optimizer) run(updates []update) {
+	done := slices.Grow(o.work.done[:0], len(updates))[:len(updates)]
+	clear(done)
+	o.work.done = done
+	for i := range updates {
+		u := &updates[i]
+		if done[i] {
+			continue
+		}
+		if k, ok := o.method.fuses(u); ok && o.fuse(k, updates[i:], done[i:]) {
+			continue
+		}
+		giveScratch(updates, u)
+		o.method.compose(u)
+	}
+}
+
+// fuse updates the first of updates and those like it, unless the kernel declines.
+func (o *Optimizer) fuse(k devices.AdamStepper, updates []update, done []bool) bool {
+	first, batch := &updates[0], o.work.batch[:0]
+	together := func(i int) bool { return !done[i] && first.like(&updates[i]) && first.settings == updates[i].settings }
+	for i := range updates {
+		if u := &updates[i]; together(i) {
+			batch = append(batch, devices.AdamTensor{Dst: u.param, Param: u.param, Grad: u.grad, M: u.state[0], V: u.state[1], Step: u.step})
+		}
+	}
+	o.work.batch = batch
+	if !first.op.Fused(k.Adam(batch, first.scale, devices.AdamParams{
+		Rate: first.rate, Beta1: first.beta1, Beta2: first.beta2, Epsilon: first.epsilon, WeightDecay: first.weightDecay, Decoupled: first.decouple,
+	})) {
+		return false
+	}
+	for i := range updates {
+		done[i] = done[i] || together(i)
+	}
+	return true
+}

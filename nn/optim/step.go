@@ -1,0 +1,112 @@
+package optim
+
+import (
+	"slices"
+
+	"github.com/gradbook/gradbook/autodiff"
+	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/tensor"
+)
+
+// trained returns the parameters that are not frozen.
+func (o *Optimizer) trained(op string) []*tensor.Tensor {
+	if o == nil || o.method == nil {
+		fail(op, "this is no optimizer; make one with a function such as optim.NewAdam")
+	}
+	if !slices.ContainsFunc(o.params, ext.Frozen) {
+		return o.params
+	}
+	params := slices.DeleteFunc(slices.Clone(o.params), ext.Frozen)
+	if len(params) == 0 {
+		fail(op, "all the parameters of this optimizer are frozen; call nn.Unfreeze")
+	}
+	return params
+}
+
+// gradients returns the gradient of each parameter, or nil for one that stays as it is.
+func (o *Optimizer) gradients(g autodiff.Gradients) []*tensor.Tensor {
+	grads := make([]*tensor.Tensor, len(o.params))
+	for i, p := range o.params {
+		if g.Reached(p) && !ext.Frozen(p) {
+			grads[i] = g.Of(p)
+		}
+	}
+	return grads
+}
+
+// Step updates the parameters by their gradients. It skips those that are frozen, and those
+// that the loss did not reach. The tape must have watched all that are not frozen.
+func (o *Optimizer) Step(g autodiff.Gradients) {
+	const op = "Step"
+	for _, p := range o.trained(op) {
+		if !g.Watched(p) {
+			ext.Fail(op, tensor.ErrGradient, "the tape did not watch a parameter of shape %v; watch all of the optimizer's Params, "+
+				"and make a new optimizer for a model that has been made again", p.Shape())
+		}
+	}
+	o.apply(o.gradients(g))
+}
+
+// Minimize takes one step down the gradient of the scalar that loss returns, and returns that
+// scalar. The function runs in a tensor.Scope, so all else that it makes is released.
+func (o *Optimizer) Minimize(loss func() *tensor.Tensor) *tensor.Tensor {
+	return tensor.Scoped(func() *tensor.Tensor {
+		value, grads := o.differentiate("Minimize", loss)
+		o.apply(grads)
+		return value
+	})
+}
+
+func (o *Optimizer) differentiate(op string, loss func() *tensor.Tensor) (value *tensor.Tensor, grads []*tensor.Tensor) {
+	tape := autodiff.Watch(o.trained(op)...)
+	defer tape.Close()
+	value = loss()
+	if ext.Describe(op, value); !ext.Tracked(value) {
+		ext.Fail(op, tensor.ErrGradient, "the loss depends on none of the parameters that this optimizer watches; compute it inside the function, "+
+			"not through Detach or Item, and make a new optimizer for a model that has been made again")
+	}
+	return value, o.gradients(tape.Grad(value))
+}
+
+// Accumulate calls loss n times, each for another batch, and takes one step down the mean of
+// the gradients. It returns the mean loss. It has the effect of a batch n times as large, in
+// the memory of one.
+func (o *Optimizer) Accumulate(n int, loss func() *tensor.Tensor) *tensor.Tensor {
+	const op = "Accumulate"
+	if o.trained(op); n < 1 {
+		fail(op, "the number of batches must be at least 1, and is %d", n)
+	}
+	// The last of the means is the loss. They outlive the Scope of each batch.
+	means := make([]*tensor.Tensor, len(o.params)+1)
+	defer func() {
+		for _, t := range means {
+			if t != nil {
+				t.Release()
+			}
+		}
+	}()
+	var dtype tensor.DType
+	for range n {
+		tensor.Scope(func() {
+			value, grads := o.differentiate(op, loss)
+			dtype = value.DType()
+			for i, t := range append(grads, value) {
+				if t != nil {
+					tensor.Scope(func() { addShare(&means[i], t, n) })
+				}
+			}
+		})
+	}
+	o.apply(slices.Clone(means[:len(o.params)]))
+	return means[len(o.params)].As(dtype)
+}
+
+// addShare adds t/n to a sum, which may be nil. The sum is never of 16-bit floats.
+func addShare(sum **tensor.Tensor, t *tensor.Tensor, n int) {
+	share := t.Detach().As(max(t.DType(), tensor.Float32)).Div(n)
+	if *sum == nil {
+		*sum = share.Keep()
+		return
+	}
+	ext.Replace("Accumulate", *sum, share.Add(*sum))
+}

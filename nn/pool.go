@@ -1,0 +1,147 @@
+package nn
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/tensor"
+)
+
+// MaxPool1D takes the greatest element of each window. Padding never wins.
+// A zero Stride means Size.
+type MaxPool1D struct{ Size, Stride, Padding int }
+
+// Forward pools [batch, channels, length].
+func (p MaxPool1D) Forward(x *tensor.Tensor) *tensor.Tensor {
+	return pool("MaxPool1D", 1, poolSettings(p), x, (*pooling).max)
+}
+
+// MaxPool2D takes the greatest element of each window. Padding never wins.
+// A zero Stride means Size.
+type MaxPool2D struct{ Size, Stride, Padding int }
+
+// Forward pools [batch, channels, height, width].
+func (p MaxPool2D) Forward(x *tensor.Tensor) *tensor.Tensor {
+	return pool("MaxPool2D", 2, poolSettings(p), x, (*pooling).max)
+}
+
+// MaxPool3D takes the greatest element of each window. Padding never wins.
+// A zero Stride means Size.
+type MaxPool3D struct{ Size, Stride, Padding int }
+
+// Forward pools [batch, channels, depth, height, width].
+func (p MaxPool3D) Forward(x *tensor.Tensor) *tensor.Tensor {
+	return pool("MaxPool3D", 3, poolSettings(p), x, (*pooling).max)
+}
+
+// AvgPool1D takes the mean of each window. Padding counts as zeros.
+// A zero Stride means Size.
+type AvgPool1D struct{ Size, Stride, Padding int }
+
+// Forward pools [batch, channels, length].
+func (p AvgPool1D) Forward(x *tensor.Tensor) *tensor.Tensor {
+	return pool("AvgPool1D", 1, poolSettings(p), x, (*pooling).avg)
+}
+
+// AvgPool2D takes the mean of each window. Padding counts as zeros.
+// A zero Stride means Size.
+type AvgPool2D struct{ Size, Stride, Padding int }
+
+// Forward pools [batch, channels, height, width].
+func (p AvgPool2D) Forward(x *tensor.Tensor) *tensor.Tensor {
+	return pool("AvgPool2D", 2, poolSettings(p), x, (*pooling).avg)
+}
+
+// AvgPool3D takes the mean of each window. Padding counts as zeros.
+// A zero Stride means Size.
+type AvgPool3D struct{ Size, Stride, Padding int }
+
+// Forward pools [batch, channels, depth, height, width].
+func (p AvgPool3D) Forward(x *tensor.Tensor) *tensor.Tensor {
+	return pool("AvgPool3D", 3, poolSettings(p), x, (*pooling).avg)
+}
+
+type poolSettings struct{ Size, Stride, Padding int }
+
+// A pooling is all that one call needs beside its input.
+type pooling struct {
+	window
+	op    string
+	shape []int // of the result
+}
+
+func pool(op string, rank int, s poolSettings, x *tensor.Tensor, f func(*pooling, *tensor.Tensor) *tensor.Tensor) *tensor.Tensor {
+	if s.Size < 1 || s.Stride < 0 || s.Padding < 0 || s.Padding > s.Size/2 || max(s.Size, s.Stride) > maxExtent {
+		fail(op, "the settings are %+v; Size must be from 1 to %d, Stride from 0 to that, and Padding from 0 to half of Size", s, maxExtent)
+	}
+	floats(op, "the input", x)
+	p := &pooling{window: window{rank: rank}, op: op}
+	for i := range rank {
+		p.size[i], p.Stride[i], p.Dilation[i] = s.Size, cmp.Or(s.Stride, s.Size), 1
+		p.Padding[i], p.after[i] = s.Padding, s.Padding
+	}
+	return batched(op, rank, x, func(x *tensor.Tensor) *tensor.Tensor {
+		p.shape = p.slid(op, x, x.Dim(1))
+		return f(p, x)
+	})
+}
+
+// avg convolves each channel with ones.
+func (p *pooling) avg(x *tensor.Tensor) *tensor.Tensor {
+	return tensor.Scoped(func() *tensor.Tensor {
+		wide, shape := widened(x), x.Shape()
+		shape[0], shape[1] = shape[0]*shape[1], 1
+		ones := tensor.Ones(append([]int{1, 1}, p.size[:p.rank]...)...).To(x.Device()).As(wide.DType())
+		s := convSettings{stride: p.Stride, padding: p.Padding}
+		return as(s.convolve(wide.Reshape(shape...), ones, nil).Div(ones.Len()).Reshape(p.shape...), x.DType())
+	})
+}
+
+func (p *pooling) max(x *tensor.Tensor) *tensor.Tensor {
+	if y := p.fusedMax(x); y != nil {
+		return y
+	}
+	return tensor.Scoped(func() *tensor.Tensor { return p.composedMax(x) })
+}
+
+// composedMax gives all of the gradient to the first of equal elements, which Max would not.
+func (p *pooling) composedMax(x *tensor.Tensor) *tensor.Tensor {
+	windows := p.unfold(x, p.shape, math.Inf(-1))
+	return windows.Gather(2, windows.ArgMax(2).Unsqueeze(2)).Reshape(p.shape...)
+}
+
+func (p *pooling) fusedMax(x *tensor.Tensor) *tensor.Tensor {
+	op := ext.Begin(p.op)
+	defer op.End()
+	in := op.In(x)
+	k, ok := kernel[devices.MaxPooler](in.Dev)
+	if !ok {
+		return nil
+	}
+	y, where := op.New(in.Dev, in.DType, p.shape...), op.New(in.Dev, devices.Int32, p.shape...)
+	if !op.Fused(k.MaxPool(y.View, where.View, in.View, p.size, p.Window)) {
+		return nil
+	}
+	op.Save(where)
+	op.SaveAux(p)
+	op.SetRule(maxPoolRule)
+	return op.Return(y)
+}
+
+var maxPoolRule = ext.NewRule(func(b ext.Backward) {
+	if b.Recording() || !b.Aux().(*pooling).fusedMaxGradient(b) {
+		g, shape := b.Grad(), b.Input(0).Dims()
+		zeros := tensor.Zeros().To(g.Device()).As(g.DType()).BroadcastTo(shape[0], shape[1], product(shape[2:]))
+		b.Set(0, zeros.ScatterAdd(2, b.Saved(0).Flatten(2), g.Flatten(2)).Reshape(shape...))
+	}
+})
+
+func (p *pooling) fusedMaxGradient(b ext.Backward) bool {
+	op := beginGradient(b)
+	defer op.End()
+	g := op.Const(b.Grad())
+	k, ok := kernel[devices.MaxPooler](g.Dev)
+	return ok && op.finish(k.MaxPoolGrad(op.wanted(0), g.View, op.saved(0), p.size, p.Window))
+}

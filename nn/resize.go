@@ -1,0 +1,61 @@
+package nn
+
+import "github.com/gradbook/gradbook/tensor"
+
+// spatial returns the rank of [batch, channels, space...].
+func spatial(op string, x *tensor.Tensor) int {
+	m := floats(op, "the input", x)
+	if m.Rank < 3 || product(m.Shape[2:m.Rank]) == 0 {
+		failShape(op, "the input must be [batch channels space...], and has shape %v", x.Shape())
+	}
+	return m.Rank
+}
+
+// GlobalAvgPool takes the mean of each channel.
+type GlobalAvgPool struct{}
+
+// Forward maps [batch, channels, space...] to [batch, channels].
+func (GlobalAvgPool) Forward(x *tensor.Tensor) *tensor.Tensor {
+	spatial("GlobalAvgPool", x)
+	return x.Flatten(2).Mean(2)
+}
+
+// AdaptiveAvgPool averages each spatial axis down to Size, whatever its length.
+type AdaptiveAvgPool struct{ Size int }
+
+// Forward pools [batch, channels, space...].
+func (p AdaptiveAvgPool) Forward(x *tensor.Tensor) *tensor.Tensor {
+	const op = "AdaptiveAvgPool"
+	checkPositive(op, "Size", p.Size)
+	rank := spatial(op, x)
+	return tensor.Scoped(func() *tensor.Tensor {
+		y := widened(x)
+		for axis := 2; axis < rank; axis++ {
+			n := y.Dim(axis)
+			var means []*tensor.Tensor
+			for i := range p.Size {
+				means = append(means, y.Slice(axis, i*n/p.Size, ((i+1)*n+p.Size-1)/p.Size).Mean(axis))
+			}
+			y = tensor.Stack(axis, means...)
+		}
+		return as(y, x.DType())
+	})
+}
+
+// Upsample repeats each element Scale times along each spatial axis, like PyTorch's
+// Upsample in its mode "nearest".
+type Upsample struct{ Scale int }
+
+// Forward enlarges [batch, channels, space...].
+func (u Upsample) Forward(x *tensor.Tensor) *tensor.Tensor {
+	const op = "Upsample"
+	checkPositive(op, "Scale", u.Scale)
+	rank := spatial(op, x)
+	return tensor.Scoped(func() *tensor.Tensor {
+		y := x
+		for axis := rank - 1; axis >= 2; axis-- {
+			y = y.Repeat(axis, u.Scale)
+		}
+		return y
+	})
+}
