@@ -4,8 +4,9 @@
 //
 // An operation returns a new tensor and leaves its operands alone. [Tensor.Reshape],
 // [Tensor.Slice], [Tensor.Transpose] and their kin copy nothing: the result shares
-// its operand's memory. Only [Tensor.Assign] and [Tensor.Set] change a tensor, and they
-// copy first if anything shares its memory, so a change never shows in another tensor.
+// its operand's memory. Only [Tensor.Assign], [Tensor.Set] and [Tensor.SetSlice] change
+// a tensor, and they copy first if anything shares its memory, so a change never shows in
+// another tensor.
 //
 //	x := tensor.Of([][]float32{{1, 2}, {3, 4}})
 //	y := x.MatMul(x.T()).Add(1).Sum(-1)
