@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/gradbook/gradbook/devices"
 )
@@ -68,6 +69,9 @@ func mapOp(t *trial, op devices.Op) {
 					return v
 				}
 			}
+			if i == 0 && strings.HasSuffix(info.Name, "Grad") {
+				next = t.ordinary(t.dtype) // infinity times a slope that underflows has no one answer
+			}
 			if operands[i] = scalar(next().as(t.dtype)); i != round-1 {
 				operands[i] = t.input(t.dtype, dense, next, n)
 			}
@@ -109,7 +113,7 @@ func tolerance(op devices.Op) (ulps, scale float64) {
 	case devices.GELU, devices.GELUTanh, devices.Mod, devices.MulAdd, devices.TanhGrad: // these subtract
 		return 8, 16
 	case devices.GELUGrad, devices.GELUTanhGrad, devices.SiLUGrad: // and these scale such a difference
-		return 8, 1000
+		return 8, 8
 	}
 	if devices.Ops[op].Predicate {
 		return 0, 0

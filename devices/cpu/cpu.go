@@ -75,6 +75,14 @@ func New(path string) (*Device, error) {
 			continue
 		}
 		kernels := p.Kernels()
+		if p.Unproven {
+			if err := simd.Check(kernels, false); err != nil && path != "" {
+				return nil, err
+			} else if err != nil {
+				fmt.Fprintf(os.Stderr, "gradbook: warning: %v; using slower kernels instead\n", err)
+				continue
+			}
+		}
 		description := fmt.Sprintf("%s, %d threads, %s kernels", runtime.GOARCH, runtime.GOMAXPROCS(0), p.Name)
 		return &Device{kernels, devices.Info{Name: "cpu", Description: description}}, nil
 	}

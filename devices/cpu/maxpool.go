@@ -11,9 +11,10 @@ import (
 // A maxPoolJob's item is one channel of one image.
 type maxPoolJob struct {
 	sliding
-	table       *simd.Table
-	x, y, where matrix // a row for each item
-	backward    bool
+	table        *simd.Table
+	x, y, where  matrix // a row for each item
+	backward     bool
+	first, steps matrix // the operands of simd.PoolPairs, if it applies
 }
 
 // MaxPool implements devices.MaxPooler.
@@ -47,13 +48,40 @@ func (w *worker) maxPool(y, where, x *view, size [3]int, window *devices.Window,
 	w.denseOutputs(dst)
 	j.table, j.backward = w.kernels.For(x.DType), backward
 	j.x, j.y, j.where = plane(x, j.inputs(), 1), plane(y, j.outputs(), 1), plane(where, j.outputs(), 1)
+	if !backward && j.pairs(w) {
+		cost = j.outputs() + 10*j.sliding[1].out
+	}
 	w.parallel(j, x.Shape[0]*x.Shape[1], cost)
 }
 
-func (j *maxPoolJob) run(_ *worker, lo, hi int) {
-	if j.table.Size == 4 {
+// pairs prepares the vector kernel, if the windows are 2×2 squares side by side.
+func (j *maxPoolJob) pairs(w *worker) bool {
+	height, width := &j.sliding[1], &j.sliding[2]
+	paired := func(a *slidingAxis) bool { return a.kernel == 2 && a.stride == 2 && a.dilation == 1 }
+	if j.table.Row[simd.PoolPairs] == nil || j.sliding[0].in > 1 || !paired(height) || !paired(width) || j.overhangs() {
+		return false
+	}
+	j.first, j.steps = w.matrix(height.out, width.out, 4), matrix{Addr: w.scratch(8)}
+	*native.At[[2]int32](j.steps.Addr) = [2]int32{1, int32(width.in)}
+	for row := range height.out {
+		for col := range width.out {
+			*simd.Elem[int32](j.first, row, col) = int32(2 * (row*width.in + col))
+		}
+	}
+	return true
+}
+
+func (j *maxPoolJob) run(w *worker, lo, hi int) {
+	switch height, width := &j.sliding[1], &j.sliding[2]; {
+	case j.first.Addr != 0:
+		for item := lo; item < hi; item++ {
+			top := matrix{Addr: j.x.At(item, 0).Addr, Row: 2 * 4 * width.in}
+			y, where := matrix{Addr: j.y.At(item, 0).Addr, Row: j.first.Row}, matrix{Addr: j.where.At(item, 0).Addr, Row: j.first.Row}
+			w.call(j.table.Row[simd.PoolPairs], height.out, width.out, y, where, top, moved(top, 4*width.in), j.first, j.steps)
+		}
+	case j.table.Size == 4:
 		poolChannels[float32](j, lo, hi)
-	} else {
+	default:
 		poolChannels[float64](j, lo, hi)
 	}
 }

@@ -14,6 +14,7 @@ type (
 func Portable() *Set {
 	s := &Set{Name: "portable"}
 	floatTable[float32](&s.Float32, devices.Float32)
+	s.Float32.Row[PoolPairs] = poolPairs
 	floatTable[float64](&s.Float64, devices.Float64)
 	for op := range devices.Ops {
 		if info := &devices.Ops[op]; info.Int != nil {

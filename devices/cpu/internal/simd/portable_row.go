@@ -135,3 +135,19 @@ func adam[T float](a *Args) {
 		}
 	}
 }
+
+func poolPairs(a *Args) {
+	for i := range a.Rows {
+		top, bottom := few[float32](a, 2, i, 2*a.Cols), few[float32](a, 3, i, 2*a.Cols)
+		y, where, steps := row[float32](a, 0, i), row[int32](a, 1, i), few[int32](a, 5, i, 2)
+		for j, first := range row[int32](a, 4, i) {
+			square := [4]float32{top[2*j], top[2*j+1], bottom[2*j], bottom[2*j+1]}
+			best, winner := max(square[0], square[1], square[2], square[3]), int32(3)
+			for k := int32(2); k >= 0; k-- {
+				x := square[k]
+				winner += (k - winner) * int32(Bit(x == best)|Bit(math.IsNaN(float64(x))))
+			}
+			y[j], where[j] = best, first+winner&1*steps[0]+winner>>1*steps[1]
+		}
+	}
+}

@@ -5,6 +5,8 @@
 // addresses name native memory, and all strides count bytes.
 package simd
 
+//go:generate go run ./gen
+
 import (
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/cpu/internal/native"
@@ -56,21 +58,28 @@ const (
 	NormSums               // [Σgw, Σgwn], dw, db, g, x, w, [mean, rstd]: also dw += gn and db += g
 	NormGrad               // dx, g, x, w, [mean, rstd], [s, t]: dx = (gw - s - nt) * rstd
 	Adam                   // dst, m, v, param, grad, [the AdamConstants]
+	PoolPairs              // y, where, top, bottom, first, [1, width]: see below
 
 	NumRowOps = iota
 )
 
-// rowOps gives the name and the operands of each row operation: o for a vector
-// that is written, u for one that is updated, v for one that is read, r for results
-// and s for scalars.
+// PoolPairs is max pooling over 2×2 squares, for Float32 alone. Top and bottom have
+// two elements for each column. Where, first and the scalars are Int32: where gets
+// the winner's position, given that of the square's first element.
+
 var rowOps = [NumRowOps]struct{ name, operands string }{
 	Sum: {"Sum", "rv"}, Max: {"Max", "rv"}, Min: {"Min", "rv"}, Dot: {"Dot", "rvv"},
 	Deviation: {"Deviation", "rvs"}, ExpSum: {"ExpSum", "orvss"}, ScoreGrad: {"ScoreGrad", "ovvss"},
 	Normalize: {"Normalize", "ovvvs"}, NormSums: {"NormSums", "ruuvvvs"}, NormGrad: {"NormGrad", "ovvvss"},
-	Adam: {"Adam", "ouuvvs"},
+	Adam: {"Adam", "ouuvvs"}, PoolPairs: {"PoolPairs", "oowwvs"},
 }
 
 func (op RowOp) String() string { return rowOps[op].name }
+
+// Operands has a letter for each operand: o for a vector that is written, u for one
+// that is updated, v for one that is read, w for one of twice the length, r for
+// results and s for scalars.
+func (op RowOp) Operands() string { return rowOps[op].operands }
 
 // The AdamConstants are the scalars of the Adam kernel, in order.
 const (

@@ -1,0 +1,35 @@
+//go:build linux && amd64
+
+package cpu_test
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+// TestNEONUnderEmulation runs the tests of the NEON kernels, and of all that is built
+// on them, in an arm64 emulator.
+func TestNEONUnderEmulation(t *testing.T) {
+	if testing.Short() {
+		t.Skip("cross-compiling is slow")
+	}
+	qemu, err := exec.LookPath("qemu-aarch64-static")
+	if err != nil && os.Getenv("CI") == "true" {
+		t.Fatal(err)
+	} else if err != nil {
+		t.Skip("qemu-aarch64-static is not installed (Debian: qemu-user-static)")
+	}
+	for pkg, tests := range map[string]string{
+		"./internal/simd": "TestKernelsMatchTheirTwins",
+		".":               "TestConformance/neon/(MatMul|Conv|Attention)/float(32|64)",
+	} {
+		cmd := exec.CommandContext(t.Context(), "go", "test", "-exec", qemu, "-vet=off", "-count=1", "-short", "-v", "-run", tests, pkg)
+		cmd.Env = append(os.Environ(), "GOARCH=arm64", "CGO_ENABLED=0", "GOFLAGS=")
+		out, err := cmd.CombinedOutput()
+		if err != nil || !strings.Contains(string(out), "/neon") {
+			t.Errorf("%s: %v\n%s", pkg, err, out)
+		}
+	}
+}

@@ -1,0 +1,195 @@
+package simd
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/devices/cpu/internal/native"
+)
+
+// Check runs each of a set's float kernels beside its portable twin, and returns the
+// first disagreement. All the memory around the operands is compared too. The brief
+// form reaches every instruction in a few milliseconds, and the thorough one tries
+// every length of tail.
+func Check(s *Set, thorough bool) error {
+	addr, err := native.Alloc(2 * checkBytes)
+	if err != nil {
+		return err
+	}
+	defer native.Free(addr, 2*checkBytes)
+	twins := Portable()
+	for _, d := range []devices.DType{devices.Float32, devices.Float64} {
+		c := checker{tables: [2]*Table{s.For(d), twins.For(d)}, size: d.Size(), base: addr, rand: rand.New(rand.NewPCG(1, 2))}
+		lanes := 64 / c.size
+		c.kernels(lanes+3, 5*lanes+3)
+		for n := 1; thorough && n <= 9*lanes; n++ {
+			c.kernels(n, n)
+		}
+		panel := c.tables[0].Panel
+		for cols := 3*panel - 1; cols > 0; cols-- {
+			if thorough || (cols > panel && cols < 2*panel && cols%lanes == lanes-1) {
+				c.tiles(cols)
+			}
+		}
+		if c.err != nil {
+			return fmt.Errorf("the %s kernels fail their check on this machine: %v %w", s.Name, d, c.err)
+		}
+	}
+	return nil
+}
+
+const checkBytes = 256 << 10
+
+// A checker lays operands out in one half of its memory for the kernel, and copies
+// them to the other for the twin.
+type checker struct {
+	tables [2]*Table
+	size   int
+	base   uintptr
+	used   int
+	rand   *rand.Rand
+	err    error
+}
+
+// operand returns a matrix of values from next, with more of them around each row.
+func (c *checker) operand(rows, cols int, next func() float64) Matrix {
+	m := Matrix{Addr: c.base + uintptr(c.used+c.size), Row: (cols + 1) * c.size, Col: c.size}
+	for end := c.used + rows*m.Row + 64; c.used < end; c.used += c.size {
+		c.tables[0].Set(c.base+uintptr(c.used), next())
+	}
+	return m
+}
+
+func (c *checker) uniform(lo, hi float64) func() float64 {
+	return func() float64 { return lo + (hi-lo)*c.rand.Float64() }
+}
+
+// varied has ties, signs and whole numbers, and now and then a value that is special.
+func (c *checker) varied() float64 {
+	n := c.rand.IntN(100)
+	if n < 3 {
+		return [...]float64{math.NaN(), math.Inf(1), math.Inf(-1)}[n]
+	}
+	return float64(n%25-12) / 4
+}
+
+// compare runs the kernel and the twin, whose operands run must shift by its argument.
+func (c *checker) compare(name fmt.Stringer, cols int, tolerance float64, run func(t *Table, shift uintptr)) {
+	copy(native.Slice[byte](c.base+checkBytes, c.used), native.Slice[byte](c.base, c.used))
+	run(c.tables[0], 0)
+	run(c.tables[1], checkBytes)
+	if c.size == 8 {
+		tolerance *= 0x1p-29
+	}
+	for at := c.base; at < c.base+uintptr(c.used) && c.err == nil; at += uintptr(c.size) {
+		got, want := c.tables[0].Get(at), c.tables[0].Get(at+checkBytes)
+		if got != want && !(math.IsNaN(got) && math.IsNaN(want)) && !(math.Abs(got-want)/(1+math.Abs(want)) < tolerance) {
+			c.err = fmt.Errorf("%v over %d columns gives %v, not %v", name, cols, got, want)
+		}
+	}
+	c.used = 0
+}
+
+func (c *checker) compareKernel(name fmt.Stringer, a Args, tolerance float64, kernel func(*Table) Kernel) {
+	c.compare(name, a.Cols, tolerance, func(t *Table, shift uintptr) {
+		for i := range a.M {
+			a.M[i].Addr += shift
+		}
+		kernel(t)(&a)
+	})
+}
+
+type label string
+
+func (l label) String() string { return string(l) }
+
+func (c *checker) kernels(mapCols, rowCols int) {
+	const rows = 2
+	for op := range devices.Op(devices.NumOps) {
+		for _, repeats := range []bool{false, true} {
+			a := Args{Rows: rows, Cols: mapCols}
+			for i := range 1 + devices.Ops[op].Arity {
+				if i > 0 && repeats {
+					a.M[i] = c.operand(rows, 1, c.varied)
+					a.M[i].Col = 0
+				} else {
+					a.M[i] = c.operand(rows, mapCols, c.varied)
+				}
+			}
+			c.compareKernel(op, a, 2e-6, func(t *Table) Kernel { return t.Map[op] })
+		}
+	}
+	for op := range RowOp(NumRowOps) {
+		if c.tables[0].Row[op] != nil {
+			c.rowKernel(op, rows, rowCols)
+		}
+	}
+
+	side := (rowCols/32 + 1) * TransposeBlock
+	a := Args{Rows: side, Cols: 2 * TransposeBlock}
+	a.M[0], a.M[1] = c.operand(a.Rows, a.Cols, c.varied), c.operand(a.Cols, a.Rows, c.varied)
+	c.compareKernel(label("Transpose"), a, 0, func(t *Table) Kernel { return t.Transpose })
+	for _, name := range []label{"CopyBox", "AddBox"} {
+		dst, src := c.operand(6, mapCols, c.varied), c.operand(6, mapCols+2, c.varied)
+		c.compare(name, mapCols, 0, func(t *Table, shift uintptr) {
+			kernel := t.CopyBox
+			if name == "AddBox" {
+				kernel = t.AddBox
+			}
+			kernel(&BoxArgs{2, 3, mapCols, Matrix{dst.Addr + shift, 3 * dst.Row, dst.Row}, Matrix{src.Addr + shift, src.Row, 2 * src.Row}})
+		})
+	}
+}
+
+func (c *checker) rowKernel(op RowOp, rows, cols int) {
+	a, next, tolerance := Args{Rows: rows, Cols: cols}, c.uniform(0.25, 1), 2e-5
+	switch op {
+	case Max:
+		next = c.uniform(-2, -1)
+	case PoolPairs:
+		next, tolerance = c.varied, 0
+	}
+	for i, kind := range op.Operands() {
+		switch kind {
+		case 'r', 's':
+			a.M[i] = c.operand(rows, AdamConstants, next)
+		case 'w':
+			a.M[i] = c.operand(rows, 2*cols, next)
+		default:
+			a.M[i] = c.operand(rows, cols, next)
+		}
+	}
+	for i := 0; op == PoolPairs && i < rows; i++ {
+		*Elem[[2]int32](a.M[5], i, 0) = [2]int32{1, 100}
+		for j := range cols {
+			*Elem[int32](a.M[4], i, j) = int32(2 * j)
+		}
+	}
+	c.compareKernel(op, a, tolerance, func(t *Table) Kernel { return t.Row[op] })
+}
+
+// tiles multiplies small whole numbers, so the results are exact. B is not packed,
+// which suits any width of panel.
+func (c *checker) tiles(cols int) {
+	whole := func() float64 { return float64(c.rand.IntN(17) - 8) }
+	for rows := 1; rows <= TileRows; rows++ {
+		depth := TileRows + cols%4
+		dst, a, b := c.operand(rows, cols, whole), c.operand(depth, depth, whole), c.operand(depth, cols, whole)
+		init := c.operand(rows, cols, whole)
+		if cols%2 == 0 {
+			a = a.T()
+		}
+		c.compare(label("GEMM"), cols, 0, func(t *Table, shift uintptr) {
+			args := TileArgs{cols, depth, dst, a, b, init}
+			for _, m := range []*Matrix{&args.C, &args.A, &args.B, &args.Init} {
+				m.Addr += shift
+			}
+			args.B.Col = t.Panel * t.Size
+			t.Tile[rows-1](&args)
+			args.C, args.Init = args.Init, Matrix{}
+			t.Tile[rows-1](&args)
+		})
+	}
+}
