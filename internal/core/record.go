@@ -14,16 +14,22 @@ type node struct {
 
 	// The rest is set while a tape needs the record.
 	recordedBy tapeSet
-	name       string
-	site       site
-	inputs     []track
-	saved      []Value // one whose node is this node holds no count on it
-	ints       []int
-	attrs
+	*record
 	prev, next *node // in the list of records, oldest first
 
 	pass uint64 // the last backward pass to visit, and its step for this node
 	step int
+}
+
+// A record is the bulk of a node. It is recycled as soon as it is erased, while the node
+// lasts as long as its tensor.
+type record struct {
+	name   string
+	site   site
+	inputs []track
+	saved  []Value // the node's own result holds no count on the node
+	ints   []int
+	attrs
 }
 
 // A watcher is a tape that wants a node's gradient, for the tensor with the given id.
@@ -35,6 +41,7 @@ type watcher struct {
 // These are guarded by mu.
 var (
 	nodes      pool[node]
+	records    pool[record]
 	liveNodes  int
 	lastRecord *node
 	orphans    []*node // a work list, since a history can be too long for recursion
@@ -63,6 +70,7 @@ func (op *Op) record(result *Value, tapes tapeSet) track {
 		return track{}
 	}
 	n := newNode(result)
+	n.record = records.get()
 	n.recordedBy, n.name, n.site, n.attrs = tapes, op.Name, op.site, op.attrs
 	n.ints = append(n.ints, op.ints...)
 	for _, in := range op.inputs {
@@ -143,6 +151,8 @@ func (n *node) erase() {
 	}
 	clear(n.inputs)
 	n.inputs, n.saved, n.ints = n.inputs[:0], n.saved[:0], n.ints[:0]
+	records.put(n.record)
+	n.record = nil
 }
 
 // neededBeyond reports whether a tape other than t may yet use the record.
