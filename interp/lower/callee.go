@@ -1,0 +1,147 @@
+package lower
+
+import (
+	"go/types"
+	"reflect"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/gradbook/gradbook/interp/check"
+	"github.com/gradbook/gradbook/interp/rt"
+	"github.com/gradbook/gradbook/interp/symbols"
+)
+
+// A callee is a function as lowered code calls it: by its Op if it is interpreted,
+// and otherwise by its value.
+type callee struct {
+	op    rt.Op
+	value reflect.Value
+}
+
+// function resolves a function that captures nothing.
+func (l *lowerer) function(fn *ssa.Function) callee {
+	if fn.Blocks == nil {
+		return l.compiled(fn)
+	}
+	obj, _ := fn.Object().(*types.Func)
+	if obj == nil || fn.Syntax() == nil || obj.Pkg() != l.unit.Types {
+		return callee{op: l.compile(fn).Call} // a literal, a wrapper or the standard library's
+	}
+	if hook, ok := l.hooks[obj.Name()]; ok {
+		return callee{value: reflect.ValueOf(hook)}
+	}
+	decl := l.unit.DeclAt(obj.Pos())
+	if decl.Source.Cell == 0 || strings.HasPrefix(obj.Name(), "init·") {
+		return callee{op: l.compile(fn).Call}
+	}
+	slot := l.universe.Slot(l.slotKey(fn), displayName(fn))
+	if _, done := l.Definitions[slot]; !done && l.unit.Compiles(decl) {
+		l.Definitions[slot] = Definition{l.compile(fn), decl}
+		if recv := fn.Signature.Recv(); recv == nil && len(fn.TypeArgs()) > 0 {
+			l.Instances = append(l.Instances, Instance{obj, fn.TypeArgs()})
+		} else if len(fn.TypeArgs()) > 0 {
+			l.tableMethods(recv.Type())
+		}
+	}
+	return callee{op: slot.Call}
+}
+
+// slotKey identifies a declared function across cells.
+func (l *lowerer) slotKey(fn *ssa.Function) string {
+	parts := append([]types.Type{fn.Signature}, fn.TypeArgs()...)
+	if recv := fn.Signature.Recv(); recv != nil {
+		parts = append(parts, recv.Type())
+	}
+	key := displayName(fn)
+	for _, t := range parts {
+		key += " " + l.unit.Fingerprint(t)
+	}
+	return key
+}
+
+// compiled resolves a function that has no body.
+func (l *lowerer) compiled(fn *ssa.Function) callee {
+	obj, static := fn.Object().(*types.Func), l.staticSignature(fn.Signature)
+	name := obj.Pkg().Path() + "." + obj.Name()
+	recv := fn.Signature.Recv()
+	if len(fn.TypeArgs()) > 0 {
+		var typeArgs []*rt.Type
+		for _, t := range fn.TypeArgs() {
+			l.tableMethods(t)
+			typeArgs = append(typeArgs, l.typeOf(t))
+		}
+		if recv != nil {
+			owner, _, _ := strings.Cut(strings.TrimPrefix(recv.Type().String(), "*"), "[")
+			name = owner + "." + obj.Name()
+		}
+		op := rt.Generic(name, typeArgs, static)
+		if op == nil {
+			refuse("%s cannot be used in a cell: it is generic, and only its compiled form is built in", name)
+		}
+		return callee{op: op}
+	}
+	if recv != nil {
+		return callee{value: must(rt.CompiledMethod(l.typeOf(recv.Type()).Dynamic(), obj.Name(), static))}
+	}
+	if name == "errors.As" {
+		return callee{value: reflect.ValueOf(l.universe.As)}
+	}
+	return callee{value: l.symbol(obj, static)}
+}
+
+// symbol returns a compiled function, or the address of a compiled variable.
+func (l *lowerer) symbol(obj types.Object, static reflect.Type) reflect.Value {
+	name := obj.Pkg().Path() + "." + obj.Name()
+	v, ok := symbols.Value(obj.Pkg().Path(), obj.Name())
+	if !ok {
+		refuse("%s cannot be used in a cell: it is not built in", name)
+	}
+	return must(rt.Compiled(name, v, static))
+}
+
+// lenient resolves a method for a table. One that cannot be used fails when it is
+// called, since most methods in a table never are.
+func (l *lowerer) lenient(fn *ssa.Function) (op rt.Op) {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case refusal:
+			op = func([]reflect.Value) []reflect.Value { panic(r.error) }
+		default:
+			panic(r)
+		}
+	}()
+	c := l.function(fn)
+	if c.op == nil {
+		return c.value.Call
+	}
+	return c.op
+}
+
+// functionValue returns the name that is bound to a function.
+func (l *lowerer) functionValue(fn *ssa.Function) string {
+	return l.bindOnce(fn, fn.Name(), func() reflect.Value {
+		c := l.function(fn)
+		if c.op == nil {
+			return c.value
+		}
+		return reflect.MakeFunc(l.staticSignature(fn.Signature), c.op)
+	})
+}
+
+// variable returns the notebook variable that a global stands for, or nil if it is
+// a compiled package's.
+func (l *lowerer) variable(g *ssa.Global) *rt.Variable {
+	if g.Pkg.Pkg != l.unit.Types {
+		return nil
+	}
+	return l.Variable(check.Plain(g.Name()), g.Object().Type())
+}
+
+func (l *lowerer) share(v *rt.Variable) {
+	if !slices.Contains(l.Shared, v) {
+		l.Shared = append(l.Shared, v)
+	}
+}

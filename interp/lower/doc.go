@@ -1,0 +1,26 @@
+// Package lower rewrites checked Go into a small core that yaegi runs correctly,
+// and hands it to yaegi. It is not public API.
+//
+// The first step is go/ssa, which instantiates generics, folds constants, lifts
+// closures, and spells out every conversion, range loop, switch and method
+// selection. Then each function goes through these passes:
+//
+//	order      reads of variables follow the calls of their statement, as in gc
+//	translate  each instruction becomes core statements over virtual registers
+//	coalesce   a value is computed in the register that it was to be copied to
+//	release    a register that may hold a tensor is zeroed after its last use
+//	allocate   registers that do not outlive a block share variables
+//	print      the function becomes Go text
+//
+// A core function has no closure, method, defer, loop or nested expression. Its
+// types are static forms (see package rt), and its statements are these, where a
+// place is *p, p.F or s[i], and an operand is a register or a bound constant:
+//
+//	r = a + b          r = place        r1, r2 = F(a, b)
+//	r = -a             place = a        if a < b { goto L }
+//	r = T(a)           r = &place       goto L
+//	r = len(a)         r = new(T)       return a, b
+//
+// Each function also takes at, which points to its line mark, and stop, which
+// points to its job's interrupt flag.
+package lower

@@ -1,0 +1,108 @@
+package rt
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/gradbook/gradbook/interp/rt/forge"
+)
+
+// substitutes stand in for the compiled symbols that would print past the
+// notebook, outlast an interrupt or end the process.
+var substitutes = map[string]any{
+	"fmt.Print":   func(a ...any) (int, error) { return fmt.Fprint(standardFile{os.Stdout}, a...) },
+	"fmt.Println": func(a ...any) (int, error) { return fmt.Fprintln(standardFile{os.Stdout}, a...) },
+	"fmt.Printf":  func(f string, a ...any) (int, error) { return fmt.Fprintf(standardFile{os.Stdout}, f, a...) },
+	"fmt.Scan":    func(a ...any) (int, error) { return fmt.Fscan(standardFile{os.Stdin}, a...) },
+	"fmt.Scanln":  func(a ...any) (int, error) { return fmt.Fscanln(standardFile{os.Stdin}, a...) },
+	"fmt.Scanf":   func(f string, a ...any) (int, error) { return fmt.Fscanf(standardFile{os.Stdin}, f, a...) },
+
+	"*os.File.Read":        func(f *os.File, p []byte) (int, error) { return standardFile{f}.Read(p) },
+	"*os.File.Write":       func(f *os.File, p []byte) (int, error) { return standardFile{f}.Write(p) },
+	"*os.File.WriteString": func(f *os.File, s string) (int, error) { return standardFile{f}.WriteString(s) },
+	"*os.File.Close":       func(f *os.File) error { return standardFile{f}.Close() },
+
+	"os.Args":             &[]string{"gradbook"},
+	"os.Exit":             exit,
+	"log.Fatal":           func(a ...any) { log.Print(a...); exit(1) },
+	"log.Fatalln":         func(a ...any) { log.Println(a...); exit(1) },
+	"log.Fatalf":          func(f string, a ...any) { log.Printf(f, a...); exit(1) },
+	"*log.Logger.Fatal":   func(l *log.Logger, a ...any) { l.Print(a...); exit(1) },
+	"*log.Logger.Fatalln": func(l *log.Logger, a ...any) { l.Println(a...); exit(1) },
+	"*log.Logger.Fatalf":  func(l *log.Logger, f string, a ...any) { l.Printf(f, a...); exit(1) },
+	"flag.Parse":          func() { _ = flag.CommandLine.Parse(nil) }, // no arguments, so no error
+	"flag.NewFlagSet": func(name string, onError flag.ErrorHandling) *flag.FlagSet {
+		if onError == flag.ExitOnError {
+			onError = flag.PanicOnError
+		}
+		set := flag.NewFlagSet(name, onError)
+		set.SetOutput(standardFile{os.Stderr})
+		return set
+	},
+
+	"time.Sleep":         sleep,
+	"time.AfterFunc":     func(d time.Duration, f func()) *time.Timer { Keep(f); return time.AfterFunc(d, spawned(f)) },
+	"context.AfterFunc":  func(c context.Context, f func()) func() bool { Keep(f); return context.AfterFunc(c, spawned(f)) },
+	"*sync.WaitGroup.Go": func(wg *sync.WaitGroup, f func()) { Keep(f); wg.Go(spawned(f)) },
+
+	"*sync.Mutex.Unlock":    func(m *sync.Mutex) { mustBeLocked(m.TryLock(), m.Unlock); m.Unlock() },
+	"*sync.RWMutex.Unlock":  func(m *sync.RWMutex) { mustBeLocked(m.TryRLock(), m.RUnlock); m.Unlock() },
+	"*sync.RWMutex.RUnlock": func(m *sync.RWMutex) { mustBeLocked(m.TryLock(), m.Unlock); m.RUnlock() },
+}
+
+// refused are the compiled symbols that would give a cell a wrong answer, with
+// the reason.
+var refused = map[string]string{
+	"runtime.Caller":    "it would describe the interpreter, not the cell",
+	"runtime.Callers":   "it would describe the interpreter, not the cell",
+	"runtime.FuncForPC": "it would describe the interpreter, not the cell",
+}
+
+func exit(status int) { currentStack().exit(ExitError(status)) }
+
+// mustBeLocked turns the unlocking of a free lock, which Go makes fatal, into a
+// panic.
+func mustBeLocked(acquired bool, undo func()) {
+	if acquired {
+		undo()
+		panic(runtimeError("sync: unlock of unlocked mutex"))
+	}
+}
+
+// fits returns an error unless a compiled value can be used under a static type.
+func fits(compiled, static reflect.Type, name string) error {
+	if !forge.SameLayout(compiled, static) {
+		return fmt.Errorf("%s cannot be used in a cell: the interpreter cannot pass its type, %s", name, compiled)
+	}
+	return nil
+}
+
+// Compiled returns a compiled function, or the address of a compiled variable, as
+// a value of its static type. The name is the import path, a dot and the symbol.
+func Compiled(name string, v reflect.Value, static reflect.Type) (reflect.Value, error) {
+	if reason, ok := refused[name]; ok {
+		return reflect.Value{}, fmt.Errorf("%s cannot be used in a cell: %s", name, reason)
+	}
+	if substitute, ok := substitutes[name]; ok {
+		v = reflect.ValueOf(substitute)
+	}
+	if err := fits(v.Type(), static, name); err != nil {
+		return reflect.Value{}, err
+	}
+	return retype(v, static), nil
+}
+
+// CompiledMethod is Compiled for a method, whose receiver is the first parameter.
+func CompiledMethod(receiver reflect.Type, name string, static reflect.Type) (reflect.Value, error) {
+	m, ok := receiver.MethodByName(name)
+	if !ok {
+		return reflect.Value{}, fmt.Errorf("the method %s of %s cannot be used in a cell", name, receiver)
+	}
+	return Compiled(receiver.String()+"."+name, m.Func, static)
+}

@@ -1,0 +1,131 @@
+package rt
+
+import (
+	"errors"
+	"iter"
+	"math/rand/v2"
+	"reflect"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gradbook/gradbook/internal/task"
+)
+
+// Generic returns an instance of one of the standard library's generic functions
+// that live among compiled ones, or nil if there is no such thing. The static
+// type has a method's receiver first.
+func Generic(name string, typeArgs []*Type, static reflect.Type) Op {
+	pointerMethod := func(method any) Op { return retype(reflect.ValueOf(method), static).Call }
+	switch name {
+	case "iter.Pull", "iter.Pull2":
+		return func(args []reflect.Value) []reflect.Value { return pull(args[0], static.Out(0)) }
+	case "sync.OnceValue", "sync.OnceValues":
+		return func(args []reflect.Value) []reflect.Value {
+			once := sync.OnceValue(func() []reflect.Value { return deferred{fn: args[0]}.call(nil) })
+			return results(reflect.MakeFunc(static.Out(0), func([]reflect.Value) []reflect.Value { return once() }))
+		}
+	case "errors.AsType":
+		return func(args []reflect.Value) []reflect.Value { return asType(args[0], typeArgs[0]) }
+	case "math/rand/v2.N":
+		return randomBelow
+	case "reflect.TypeFor":
+		return func([]reflect.Value) []reflect.Value { return results(reflect.ValueOf(typeArgs[0].Dynamic())) }
+	case "reflect.TypeAssert":
+		assert := Assert(nil, typeArgs[0], true)
+		return func(args []reflect.Value) []reflect.Value {
+			x := args[0].Interface().(reflect.Value).Interface()
+			return assert(results(reflect.ValueOf(&x).Elem()))
+		}
+	case "sync/atomic.Pointer.Load":
+		return pointerMethod((*atomic.Pointer[byte]).Load)
+	case "sync/atomic.Pointer.Store":
+		return pointerMethod((*atomic.Pointer[byte]).Store)
+	case "sync/atomic.Pointer.Swap":
+		return pointerMethod((*atomic.Pointer[byte]).Swap)
+	case "sync/atomic.Pointer.CompareAndSwap":
+		return pointerMethod((*atomic.Pointer[byte]).CompareAndSwap)
+	}
+	return nil
+}
+
+// pull is iter.Pull for a sequence of any number of values.
+func pull(seq reflect.Value, nextType reflect.Type) []reflect.Value {
+	var caller, producer *stack // the two never run at once
+	next, stop := iter.Pull(func(yield func([]reflect.Value) bool) {
+		producer = enter(caller.context.Job)
+		defer func() {
+			caller.cause, caller.exitAt, caller.flight = producer.cause, producer.exitAt, producer.flight
+			producer.leave()
+		}()
+		deferred{seq, results(reflect.MakeFunc(seq.Type().In(0), func(values []reflect.Value) []reflect.Value {
+			more := yield(values)
+			producer.context.Job = caller.context.Job // a later cell may have asked
+			producer.flag = caller.flag
+			return results(reflect.ValueOf(more))
+		}))}.call(nil)
+	})
+	return results(reflect.MakeFunc(nextType, func([]reflect.Value) []reflect.Value {
+		caller = currentStack()
+		values, ok := next()
+		for i := len(values); i < nextType.NumOut()-1; i++ {
+			values = append(values, reflect.Zero(nextType.Out(i)))
+		}
+		return append(values, reflect.ValueOf(ok))
+	}), reflect.ValueOf(func() {
+		if c := task.Current(); c != nil {
+			caller = c.Frames.(*stack)
+		}
+		stop()
+	}))
+}
+
+// asType is errors.AsType.
+func asType(v reflect.Value, t *Type) []reflect.Value {
+	err, _ := v.Interface().(error)
+	target := reflect.New(t.Dynamic())
+	found := as(t.universe, err, target.Interface())
+	return results(retype(target, reflect.PointerTo(t.Static())).Elem(), reflect.ValueOf(found))
+}
+
+// As is errors.As.
+func (u *Universe) As(err error, target any) bool { return as(u, err, target) }
+
+// as is errors.As that knows the methods of the interfaces that cells declare.
+func as(u *Universe, err error, target any) bool {
+	p := reflect.ValueOf(target)
+	if p.Kind() != reflect.Pointer || p.IsNil() {
+		return errors.As(err, target)
+	}
+	iface := u.describe(p.Type().Elem())
+	if iface == nil || iface.Kind != reflect.Interface {
+		return errors.As(err, target)
+	}
+	if err != nil && u.missing(reflect.TypeOf(err), iface) == "" {
+		p.Elem().Set(reflect.ValueOf(err))
+		return true
+	}
+	if custom, ok := err.(interface{ As(any) bool }); ok && custom.As(target) {
+		return true
+	}
+	switch wrapper := err.(type) { //nolint:errorlint // this is the walk that errors.As makes
+	case interface{ Unwrap() error }:
+		return as(u, wrapper.Unwrap(), target)
+	case interface{ Unwrap() []error }:
+		for _, inner := range wrapper.Unwrap() {
+			if as(u, inner, target) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// randomBelow is rand.N.
+func randomBelow(args []reflect.Value) []reflect.Value {
+	n := args[0]
+	if integer(n) <= 0 {
+		panic("invalid argument to N")
+	}
+	limit := n.Convert(reflect.TypeFor[uint64]()).Uint()
+	return results(reflect.ValueOf(rand.Uint64N(limit)).Convert(n.Type()))
+}

@@ -1,0 +1,57 @@
+package rt
+
+import (
+	"reflect"
+	"strings"
+
+	"github.com/gradbook/gradbook/internal/memory"
+	"github.com/gradbook/gradbook/internal/task"
+)
+
+// Keep hands the tensors in v from the open Scopes to the cell. Lowered code calls
+// it on each value that leaves a function's own variables.
+func Keep(v any) { memory.Keep(task.Current(), v) }
+
+// MayHoldTensors reports whether a value of the type could lead to a tensor or a
+// tape.
+func (t *Type) MayHoldTensors() bool {
+	if known := t.heavy.Load(); known != nil {
+		return *known
+	}
+	heavy := t.Reaches(func(p *Type) bool {
+		if p.Kind == reflect.Struct && p.Compiled != nil {
+			return mayHold(p.Compiled, map[reflect.Type]bool{})
+		}
+		return open(p.Kind)
+	})
+	t.heavy.Store(&heavy)
+	return heavy
+}
+
+// open reports whether a value of the kind can lead to values of any type.
+func open(k reflect.Kind) bool {
+	return k == reflect.Interface || k == reflect.Func || k == reflect.UnsafePointer
+}
+
+func mayHold(t reflect.Type, seen map[reflect.Type]bool) bool {
+	if seen[t] {
+		return false
+	}
+	seen[t] = true
+	switch t.Kind() {
+	case reflect.Struct:
+		if root, _, _ := strings.Cut(t.PkgPath(), "/"); strings.Contains(root, ".") {
+			return true // it is not of the standard library, and may be a tensor itself
+		}
+		for f := range t.Fields() {
+			if mayHold(f.Type, seen) {
+				return true
+			}
+		}
+	case reflect.Map:
+		return mayHold(t.Key(), seen) || mayHold(t.Elem(), seen)
+	case reflect.Array, reflect.Chan, reflect.Pointer, reflect.Slice:
+		return mayHold(t.Elem(), seen)
+	}
+	return open(t.Kind())
+}

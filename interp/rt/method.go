@@ -1,0 +1,197 @@
+package rt
+
+import (
+	"fmt"
+	"go/token"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/gradbook/gradbook/interp/rt/forge"
+)
+
+// A Method is a method of a type T that cells declared, or of *T.
+type Method struct {
+	Type    *Type // without the receiver
+	OnValue bool  // T has it too, and Op takes a T; otherwise Op takes a *T
+	Op      Op
+}
+
+// SetMethods replaces the methods of t. It reports whether dynamic forms went out
+// of date by that: Go caches which interfaces a type satisfies, so a type that
+// compiled code has seen can never change its method set, and gets a new form.
+func (t *Type) SetMethods(methods map[string]*Method) (outdated bool) {
+	u := t.universe
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	before := t.exportedMethods()
+	t.methods.Store(&methods)
+	same := func(a, b *Method) bool { return a.Type == b.Type && a.OnValue == b.OnValue }
+	if t.dynamic.Load() == nil || maps.EqualFunc(before, t.exportedMethods(), same) {
+		return false
+	}
+	next := func(p *Type) []*Type {
+		parts := p.parts()
+		for _, m := range p.exportedMethods() {
+			parts = append(parts, m.Type)
+		}
+		return parts
+	}
+	for _, other := range u.types {
+		if other.dynamic.Load() != nil && reaches(other, next, func(p *Type) bool { return p == t }, map[*Type]bool{}) {
+			other.dynamic.Store(nil)
+		}
+	}
+	return true
+}
+
+func (t *Type) method(name string) *Method {
+	if table := t.methods.Load(); table != nil {
+		return (*table)[name]
+	}
+	return nil
+}
+
+func (t *Type) exportedMethods() map[string]*Method {
+	exported := map[string]*Method{}
+	if table := t.methods.Load(); table != nil {
+		for name, m := range *table {
+			if token.IsExported(name) {
+				exported[name] = m
+			}
+		}
+	}
+	return exported
+}
+
+// call runs a method on args[0], which is a T or a *T. It looks the method up
+// each time, so that old values run the latest definition.
+func (t *Type) call(sig Signature, viaPointer bool, args []reflect.Value) []reflect.Value {
+	m := t.method(sig.Name)
+	if m == nil || m.Type != sig.Type || !viaPointer && !m.OnValue {
+		panic(Stale(fmt.Sprintf("%s has no method %s of type %s any more: run the cell that made this value again", t.Text, sig.Name, sig.Type.Text)))
+	}
+	if viaPointer && m.OnValue {
+		if args[0].IsNil() {
+			NilPointer()
+		}
+		args[0] = args[0].Elem()
+	}
+	return m.Op(args)
+}
+
+// methods returns the table of a dynamic form of t.
+func (b builder) methods(t *Type, methods map[string]*Method) (table []forge.Method) {
+	if t.entries == nil {
+		t.entries = map[Signature][2]forge.Entry{}
+	}
+	for name, m := range methods {
+		sig := Signature{name, m.Type}
+		entries := t.entries[sig]
+		if entries[0] == 0 {
+			entries[0] = newEntry(t, sig, true)
+		}
+		if entries[1] == 0 && m.OnValue {
+			entries[1] = newEntry(t, sig, false)
+		}
+		t.entries[sig] = entries
+		if !m.OnValue {
+			entries[1] = 0
+		}
+		table = append(table, forge.Method{Name: name, Signature: b.of(m.Type), OnPointer: entries[0], OnValue: entries[1]})
+	}
+	return table
+}
+
+// newEntry returns the code by which compiled callers reach a method. The
+// universe is locked.
+func newEntry(t *Type, sig Signature, viaPointer bool) forge.Entry {
+	static := builder{false, map[*Type]reflect.Type{}}
+	receiver := static.of(t)
+	if viaPointer {
+		receiver = reflect.PointerTo(receiver)
+	}
+	typ := withReceiver(receiver, static.of(sig.Type))
+	for t, r := range static.made {
+		t.static.Store(&r)
+	}
+	entry, err := forge.NewEntry(reflect.MakeFunc(typ, func(args []reflect.Value) []reflect.Value {
+		return t.call(sig, viaPointer, args)
+	}))
+	if err != nil {
+		panic(err)
+	}
+	return entry
+}
+
+func withReceiver(receiver, fn reflect.Type) reflect.Type {
+	return reflect.FuncOf(slices.AppendSeq([]reflect.Type{receiver}, fn.Ins()), slices.Collect(fn.Outs()), false)
+}
+
+// owner returns the type that holds the methods of a dynamic type, if cells
+// declared it, and whether the dynamic type is a pointer to it.
+func (u *Universe) owner(dynamic reflect.Type) (t *Type, viaPointer bool) {
+	if viaPointer = dynamic.Kind() == reflect.Pointer && dynamic.Name() == ""; viaPointer {
+		dynamic = dynamic.Elem()
+	}
+	return u.describe(dynamic), viaPointer
+}
+
+// Invoke returns an Op that calls a method of the interface value args[0].
+func (u *Universe) Invoke(sig Signature) Op {
+	var targets sync.Map // dynamic type to Op
+	return func(args []reflect.Value) []reflect.Value {
+		if args[0].IsNil() {
+			NilPointer()
+		}
+		args[0] = args[0].Elem()
+		target, ok := targets.Load(args[0].Type())
+		if !ok {
+			target = u.resolve(args[0].Type(), sig)
+			targets.Store(args[0].Type(), target)
+		}
+		return target.(Op)(args)
+	}
+}
+
+func (u *Universe) resolve(dynamic reflect.Type, sig Signature) Op {
+	t, viaPointer := u.owner(dynamic)
+	if t == nil {
+		fn, err := CompiledMethod(dynamic, sig.Name, withReceiver(dynamic, sig.Type.Static()))
+		if err != nil {
+			panic(err)
+		}
+		return fn.Call
+	}
+	receiver := t.Static()
+	if viaPointer {
+		receiver = reflect.PointerTo(receiver)
+	}
+	return func(args []reflect.Value) []reflect.Value {
+		args[0] = retype(args[0], receiver)
+		return t.call(sig, viaPointer, args)
+	}
+}
+
+// missing returns a method of the interface that the dynamic type lacks, or "".
+func (u *Universe) missing(dynamic reflect.Type, iface *Type) string {
+	if iface.opaque() && dynamic.Implements(iface.Compiled) {
+		return ""
+	}
+	t, viaPointer := u.owner(dynamic)
+	for _, need := range iface.Needs {
+		if t != nil {
+			if m := t.method(need.Name); m == nil || m.Type != need.Type || !viaPointer && !m.OnValue {
+				return need.Name
+			}
+		} else if m, ok := dynamic.MethodByName(need.Name); !ok ||
+			reflect.Zero(dynamic).Method(m.Index).Type().String() != need.Type.Dynamic().String() {
+			return need.Name
+		}
+	}
+	if iface.opaque() { // it has an unexported method, which no forged type lists
+		return iface.Needs[len(iface.Needs)-1].Name
+	}
+	return ""
+}

@@ -1,0 +1,65 @@
+package rt
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+
+	"github.com/gradbook/gradbook/internal/memory"
+)
+
+// The functions here commit the very mistake that lowered code has found, so that
+// the panic is the runtime's own, in type and text.
+
+var sink any
+
+// NilPointer panics as a nil dereference does.
+func NilPointer() {
+	var p *int
+	sink = *p //nolint:govet // the fault is the point
+}
+
+// OutOfRange panics as an index of the given length does.
+func OutOfRange(args []reflect.Value) []reflect.Value {
+	s := make([]struct{}, args[1].Int())
+	if args[0].CanInt() {
+		sink = s[args[0].Int()]
+	} else {
+		sink = s[args[0].Uint()]
+	}
+	return nil
+}
+
+// NegativeShift panics as a shift by a negative count does.
+func NegativeShift() {
+	count := -1
+	sink = 1 << count
+}
+
+// Panic is the built-in panic.
+func Panic(v any) { panic(v) }
+
+// runtimeError is a runtime.Error that Go offers no way to provoke.
+type runtimeError string
+
+func (runtimeError) RuntimeError()   {}
+func (e runtimeError) Error() string { return "runtime error: " + string(e) }
+
+// integer returns an operand of any integer type, saturated to int.
+func integer(v reflect.Value) int {
+	if v.CanInt() {
+		return int(v.Int())
+	}
+	return int(min(v.Uint(), math.MaxInt))
+}
+
+// reserve panics if count elements of a size are more than the machine has. Go
+// would end the process.
+func reserve(count int, size uintptr) {
+	const surelyFits = 64 << 20
+	if bytes := float64(count) * float64(size); bytes > surelyFits {
+		if limit := memory.Report().Limit; limit > 0 && bytes > float64(limit) {
+			panic(runtimeError(fmt.Sprintf("out of memory: %d elements need %.0f MiB, and the limit is %d MiB", count, bytes/(1<<20), limit>>20)))
+		}
+	}
+}

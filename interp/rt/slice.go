@@ -1,0 +1,111 @@
+package rt
+
+import (
+	"fmt"
+	"reflect"
+	"unsafe"
+)
+
+// MakeSlice returns the Op of make: the length and the capacity.
+func MakeSlice(t *Type) Op {
+	const maxAlloc = 1 << 48
+	typ := t.Static()
+	size := typ.Elem().Size()
+	valid := func(n int) bool { return n >= 0 && (size == 0 || uintptr(n) <= maxAlloc/size) }
+	return func(args []reflect.Value) []reflect.Value {
+		length, capacity := integer(args[0]), integer(args[1])
+		if !valid(length) {
+			panic(runtimeError("makeslice: len out of range"))
+		}
+		if !valid(capacity) || capacity < length {
+			panic(runtimeError("makeslice: cap out of range"))
+		}
+		reserve(capacity, size)
+		return results(reflect.MakeSlice(typ, length, capacity))
+	}
+}
+
+// Slice returns the Op of a slice expression. After the operand come the bounds
+// that are present.
+func Slice(result *Type, hasLow, hasHigh, hasMax bool) Op {
+	typ := result.Static()
+	return func(args []reflect.Value) []reflect.Value {
+		x, rest := args[0], args[1:]
+		if x.Kind() == reflect.Pointer {
+			if x.IsNil() {
+				NilPointer()
+			}
+			x = x.Elem()
+		}
+		bound := func(present bool, otherwise int) int {
+			if present {
+				otherwise, rest = integer(rest[0]), rest[1:]
+			}
+			return otherwise
+		}
+		low, high := bound(hasLow, 0), bound(hasHigh, x.Len())
+		if x.Kind() == reflect.String {
+			return results(reflect.ValueOf(x.String()[low:high]))
+		}
+		// A slice of empty structs checks the bounds in the runtime's words.
+		limit, probe := bound(hasMax, x.Cap()), make([]struct{}, x.Len(), x.Cap())
+		switch {
+		case x.Kind() == reflect.Array && hasMax && limit > x.Len():
+			panic(runtimeError(fmt.Sprintf("slice bounds out of range [::%d] with length %d", limit, x.Len())))
+		case x.Kind() == reflect.Array && !hasMax && high > x.Len():
+			panic(runtimeError(fmt.Sprintf("slice bounds out of range [:%d] with length %d", high, x.Len())))
+		case hasMax:
+			_ = probe[low:high:limit]
+		default:
+			_ = probe[low:high]
+		}
+		return results(retype(x.Slice3(low, high, limit), typ))
+	}
+}
+
+// ArrayPointer returns the Op that converts a slice to a pointer to an array.
+func ArrayPointer(t *Type) Op {
+	return func(args []reflect.Value) []reflect.Value {
+		if n := args[0].Len(); n < t.Elem.Len {
+			panic(runtimeError(fmt.Sprintf("cannot convert slice with length %d to array or pointer to array with length %d", n, t.Elem.Len)))
+		}
+		return results(retype(reflect.ValueOf(args[0].UnsafePointer()), t.Static()))
+	}
+}
+
+// Append is the built-in append, of a slice or a string.
+func Append(args []reflect.Value) []reflect.Value {
+	s, more := args[0], args[1]
+	if more.Kind() == reflect.String {
+		more = reflect.ValueOf([]byte(more.String()))
+	}
+	if n := s.Len() + more.Len(); n > s.Cap() {
+		reserve(n+s.Len(), s.Type().Elem().Size()) // the old array and the new
+	}
+	return results(reflect.AppendSlice(s, more))
+}
+
+// Copy is the built-in copy.
+func Copy(args []reflect.Value) []reflect.Value {
+	return results(reflect.ValueOf(reflect.Copy(args[0], args[1])))
+}
+
+// FieldAddress returns an Op that gives the address of a field of a compiled
+// struct, from the struct's address or from the struct itself.
+func FieldAddress(owner *Type, name string, field *Type) (Op, error) {
+	f, ok := owner.Compiled.FieldByName(name)
+	if !ok || len(f.Index) != 1 {
+		return nil, fmt.Errorf("the field %s.%s does not exist on this platform", owner.Text, name)
+	}
+	pointer := reflect.PointerTo(field.Static())
+	if err := fits(f.Type, field.Static(), owner.Text+"."+name); err != nil {
+		return nil, err
+	}
+	return func(args []reflect.Value) []reflect.Value {
+		base := args[0]
+		if base.Kind() == reflect.Struct {
+			base = settable(base).Addr()
+		}
+		return results(retype(reflect.ValueOf(unsafe.Add(base.UnsafePointer(), f.Offset)), pointer))
+	}, nil
+}

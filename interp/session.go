@@ -1,0 +1,126 @@
+// Package interp runs the cells of a notebook: it checks each one, lowers it, runs
+// it, and keeps what it declares. It is not public API.
+package interp
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gradbook/gradbook/internal/memory"
+	"github.com/gradbook/gradbook/internal/output"
+	"github.com/gradbook/gradbook/internal/task"
+	"github.com/gradbook/gradbook/interp/check"
+	"github.com/gradbook/gradbook/interp/rt"
+	"github.com/gradbook/gradbook/kernel"
+)
+
+// patience is how long stopped goroutines get to end before they are abandoned.
+const patience = 250 * time.Millisecond
+
+// A Session is a notebook's state, and its kernel.Executor. A process has one at a
+// time, since it has one tensor runtime.
+type Session struct {
+	universe *rt.Universe
+
+	// mu guards the declarations, which a running cell changes as it goes.
+	mu        sync.Mutex
+	notebook  *check.Notebook
+	variables map[*check.Decl]*rt.Variable
+	shared    map[*rt.Variable]bool // closures or pointers may reach these
+	slots     map[*rt.Slot]*check.Decl
+	latest    map[string]bool // the variables that the latest cell declared
+
+	unsettled bool
+	released  memory.Released // by the latest cell
+}
+
+// New returns an empty Session. It reads GRADBOOK_DEVICE and GRADBOOK_MEMORY_LIMIT.
+func New() (*Session, error) {
+	universe, err := rt.NewUniverse()
+	if err := errors.Join(err, memory.Configure()); err != nil {
+		return nil, err
+	}
+	s := &Session{universe: universe}
+	s.forget()
+	rt.CaptureLog()
+	memory.SetHolders(s.holders)
+	return s, nil
+}
+
+func (s *Session) forget() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.notebook, s.variables = check.NewNotebook(), map[*check.Decl]*rt.Variable{}
+	s.shared, s.slots, s.latest = map[*rt.Variable]bool{}, map[*rt.Slot]*check.Decl{}, map[string]bool{}
+	s.universe.Reset()
+}
+
+// reset stops the notebook's goroutines, forgets its declarations and releases its
+// memory.
+func (s *Session) reset() {
+	rt.StopAll(errors.New("the notebook was reset"), patience)
+	s.forget()
+	memory.Reset()
+}
+
+// Close ends the session.
+func (s *Session) Close() {
+	s.reset()
+	memory.SetHolders(nil)
+}
+
+// Settle releases what the latest cell left unreachable.
+func (s *Session) Settle() {
+	if s.unsettled {
+		s.released, s.unsettled = memory.EndCell(), false
+	}
+}
+
+// An execution is one run of a cell.
+type execution struct {
+	*Session
+	cell   kernel.Cell
+	ctx    context.Context
+	job    *task.Job
+	result *output.Bundle
+}
+
+// Execute runs a cell.
+func (s *Session) Execute(ctx context.Context, cell kernel.Cell, out output.Sink) kernel.Outcome {
+	s.Settle()
+	memory.BeginCell()
+	s.unsettled, s.latest = true, map[string]bool{}
+	cell.Number, cell.Code = max(cell.Number, 1), strings.TrimPrefix(cell.Code, "\ufeff")
+
+	e := &execution{Session: s, cell: cell, ctx: ctx}
+	e.begin(out)
+	err := e.runParts(e.parts(cell.Code))
+	e.job.End()
+	for _, notice := range s.notices() {
+		e.warn("warning: " + notice)
+	}
+	if e.job.Cause() != nil {
+		e.begin(out) // callbacks from compiled goroutines need a job that runs
+	}
+	if failure := failureOf(err); failure != nil {
+		return kernel.Outcome{Failure: failure}
+	}
+	return kernel.Outcome{Result: e.result}
+}
+
+func (s *Session) notices() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.notebook.Notices()
+}
+
+func (e *execution) begin(out output.Sink) {
+	e.job = task.NewJob(e.cell.Number, out)
+	rt.SetLatest(e.job)
+}
+
+func (e *execution) print(text string) { e.job.Sink.Stream(output.Stdout, text) }
+func (e *execution) warn(text string)  { e.job.Sink.Stream(output.Stderr, text+"\n") }
