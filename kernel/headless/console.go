@@ -1,6 +1,7 @@
 package headless
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -33,6 +34,7 @@ type console struct {
 	stdout, stderr io.Writer
 	width          func() int // of the terminal; nil for a log
 	stop           chan struct{}
+	hurry          func() // makes writes give up on a stalled reader
 
 	mu      sync.Mutex
 	title   string // of the running cell, or empty
@@ -47,7 +49,10 @@ type console struct {
 }
 
 func newConsole(stdout, stderr io.Writer) *console {
-	c := &console{stdout: stdout, stderr: stderr, stop: make(chan struct{}), changed: map[string]output.Bundle{}, logged: time.Now()}
+	c := &console{stop: make(chan struct{}), changed: map[string]output.Bundle{}, logged: time.Now()}
+	stopping, hurry := context.WithCancel(context.Background())
+	c.stdout, c.stderr = &impatientWriter{w: stdout, stopping: stopping}, &impatientWriter{w: stderr, stopping: stopping}
+	c.hurry = hurry
 	if f, ok := stderr.(*os.File); ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" && enableEscapes(f) {
 		c.width = func() int {
 			if w, _, err := term.GetSize(int(f.Fd())); err == nil && w > 0 {

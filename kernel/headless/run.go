@@ -78,6 +78,7 @@ func Run(ctx context.Context, nb *Notebook, e kernel.Executor, o Options) error 
 	}
 	r.console = newConsole(o.Stdout, o.Stderr)
 	defer r.console.close()
+	defer context.AfterFunc(ctx, r.console.hurry)()
 
 	start := time.Now()
 	stoppedAt, err := r.runSteps(ctx)
@@ -190,6 +191,7 @@ func (r *runner) execute(ctx context.Context, s *step) {
 	select {
 	case outcome = <-done:
 	case <-cellCtx.Done():
+		r.console.hurry()
 		select {
 		case outcome = <-done:
 		case <-time.After(stopTime):

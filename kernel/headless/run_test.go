@@ -135,6 +135,15 @@ func TestFailureTimeoutAndInterruptSaveTheNotebookSoFar(t *testing.T) {
 	}
 }
 
+func TestStalledReaderDoesNotKeepATimeoutFromSaving(t *testing.T) {
+	unread, stdout := io.Pipe()
+	defer unread.Close()
+	var stderr strings.Builder
+	o := Options{Timeout: 50 * time.Millisecond, Output: filepath.Join(t.TempDir(), "out.ipynb"), Stdout: stdout, Stderr: &stderr}
+	err := Run(t.Context(), must(Parse("nb.ipynb", []byte(notebook("print a")))), &kerneltest.Script{}, o)
+	contains(t, fmt.Sprint(err, &stderr, string(must(os.ReadFile(o.Output)))), ErrFailed.Error(), "failed: timeout", `"a\n"`)
+}
+
 func TestTagsAndAllowErrors(t *testing.T) {
 	r := run(t.Context(), t, notebook("[skip-execution]fail no", "[raises-exception]fail yes", "[raises-exception]print a"), Options{}, nil)
 	equal(t, "error", r.err, nil)
