@@ -111,7 +111,7 @@ func TestTicksAreDistinctAndInOrder(t *testing.T) {
 				s.include(v)
 			}
 			s.settle(nil, 0.04)
-			ticks := s.ticks(6)
+			ticks := s.ticks(r.IntN(7))
 			ok := len(ticks) >= 2 && len(ticks) <= 10
 			for i := 1; i < len(ticks); i++ {
 				ok = ok && ticks[i].Value > ticks[i-1].Value && ticks[i].Label != ticks[i-1].Label

@@ -72,9 +72,15 @@ func (s *scale) unit(v float64) float64 {
 	return max(-1e4, min(u, 1e4))
 }
 
-// ticks returns about n round values, placed from 0 to 1.
-func (s *scale) ticks(n int) (ticks []plot.Tick) {
-	n = max(n, 2)
+// ticks returns about n round values, placed from 0 to 1. One alone would not tell the scale.
+func (s *scale) ticks(n int) []plot.Tick {
+	if ticks := s.roundValues(max(n, 2)); len(ticks) > 1 {
+		return ticks
+	}
+	return s.roundValues(max(n, 5))
+}
+
+func (s *scale) roundValues(n int) (ticks []plot.Tick) {
 	add := func(v float64, label string) {
 		if !s.holds(v) {
 			return

@@ -101,8 +101,12 @@ func Parse(data string, o Options) (*Table, error) {
 		}
 	}
 	t.fields = fields{text: text, separator: o.Separator}
+	t.reserve()
 	if t.rows, err = t.split(len(text)); err != nil {
 		return nil, err
+	}
+	if t.literal {
+		t.note("the quotes do not pair up, so they were read as ordinary characters")
 	}
 	if !slices.ContainsFunc(t.rows, func(r record) bool { return t.filled(r) > 0 }) {
 		return nil, errors.New("the file has no rows")

@@ -117,6 +117,9 @@ var others = []struct {
 	{text: "p,x\ne,x\np,b\n", want: "0|1 / p|x / e|x / p|b"},
 	{text: "1 2\n3 4\n", want: "0|1 / 1|2 / 3|4"},
 	{text: "city\nNew York\nSan José\n", want: "city / New York / San José"},
+	{text: ",city\nann,Rome\nbo,Oslo\n", want: "0|city / ann|Rome / bo|Oslo"},
+	{text: ",0\n0,1.5\n1,2.5\n", want: "0.1|0 / 0|1.5 / 1|2.5"},
+	{text: "s\tn\n\"Hi\" he said\t1\n\"oh\t2\n", want: `s|n / "Hi" he said|1 / "oh|2`},
 	{text: "a,b\n", want: "a|b"},
 	{text: "a,,\nx,1,2\ny,3,4\n", o: Options{Header: Header}, want: "a|1|2 / x|1|2 / y|3|4"},
 	{text: "a,b\nc,d\n", o: Options{Header: NoHeader}, want: "0|1 / a|b / c|d"},
@@ -252,4 +255,18 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func BenchmarkParse(b *testing.B) {
+	for name, row := range map[string]string{"integers": "0,17,255,0,3,0,0,128\n", "floats": "0.125,-17.5,3.14159,2.5e-3,1200.75,0.1,7.25,19.99\n"} {
+		text := "a,b,c,d,e,f,g,h\n" + strings.Repeat(row, 200_000)
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				if _, err := Parse(text, Options{}); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
 }

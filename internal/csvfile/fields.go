@@ -2,6 +2,7 @@ package csvfile
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gradbook/gradbook/internal/task"
@@ -13,6 +14,7 @@ import (
 type fields struct {
 	text      string
 	separator byte
+	literal   bool // quotes are ordinary characters
 	// bounds holds, for each record, where each field starts and then where a further
 	// one would. A field ends one byte before the next starts.
 	bounds []uint32
@@ -28,8 +30,24 @@ type record struct {
 // noSeparator keeps each line whole.
 const noSeparator = '\n'
 
+// reserve makes room for the bounds at once, since growing would need room for two copies.
+func (f *fields) reserve() {
+	if f.separator != ' ' {
+		f.bounds = make([]uint32, 0, min(len(f.text), strings.Count(f.text, string(f.separator))+2*strings.Count(f.text, "\n"))+2)
+	}
+}
+
 // split returns the records that start in the first n bytes, without the empty ones.
 func (f *fields) split(n int) ([]record, error) {
+	records, err := f.cut(n)
+	if err != nil && f.separator == '\t' { // many tab-separated files know no quoting
+		f.literal, f.bounds = true, f.bounds[:0]
+		return f.cut(n)
+	}
+	return records, err
+}
+
+func (f *fields) cut(n int) ([]record, error) {
 	var records []record
 	text, afterBlank := f.text, false
 	for at, rows := 0, 0; at < min(n, len(text)); rows++ {
@@ -69,7 +87,7 @@ func (f *fields) fieldEnd(start int) (int, error) {
 		}
 	}
 	skipSpace()
-	quoted := at < len(text) && text[at] == '"'
+	quoted := !f.literal && at < len(text) && text[at] == '"'
 	if quoted {
 		for at < len(text) && text[at] == '"' { // a doubled quote goes round again
 			n := strings.IndexByte(text[at+1:], '"')
@@ -104,7 +122,7 @@ func (f *fields) field(r record, i int) string {
 	if s == "" || s[0] > '"' && s[0] < 0x80 && s[len(s)-1] > ' ' && s[len(s)-1] < 0x80 {
 		return s
 	}
-	if q := strings.Trim(s, " \t"); len(q) >= 2 && q[0] == '"' {
+	if q := strings.Trim(s, " \t"); len(q) >= 2 && q[0] == '"' && !f.literal {
 		s = strings.ReplaceAll(q[1:len(q)-1], `""`, `"`)
 	}
 	return strings.TrimSpace(strings.TrimRight(s, "\x00"))
@@ -128,14 +146,19 @@ const sampleBytes = 256 << 10
 
 // findSeparator returns the separator that gives the most rows one width above 1.
 func findSeparator(text string, decimal byte) (byte, error) {
-	best, most := byte(','), 0
-	// The comma comes last, and so loses a tie, because it also occurs in numbers.
+	best, most, numeric := byte(','), 0, false
+	// A tie goes to a separator that leaves any number. The comma comes last, and so
+	// loses a further tie, because it also occurs within numbers.
 	for _, sep := range []byte("\t;|,") {
 		f := fields{text: text, separator: sep}
 		records, _ := f.split(sampleBytes) // a wrong separator trips over quotes, and scores low
 		width, count := commonWidth(records)
-		if width > 1 && count > most {
-			best, most = sep, count
+		if width < 2 || count < most {
+			continue
+		}
+		some := slices.ContainsFunc(records[len(records)/2:], func(r record) bool { return f.numbers(r) > 0 })
+		if count > most || some && !numeric {
+			best, most, numeric = sep, count, some
 		}
 	}
 	if best != ',' {
@@ -162,6 +185,14 @@ func commonWidth(records []record) (width, count int) {
 	for _, r := range records {
 		if n := counts[r.width]; n > count || n == count && width == 1 {
 			width, count = int(r.width), n
+		}
+	}
+	// A short table can have fewer rows than there are titles above it.
+	if n := len(records); n > 1 {
+		last := records[n-1].width
+		first := slices.IndexFunc(records, func(r record) bool { return r.width == last })
+		if int(last) > width && counts[last] > 1 && first+counts[last] == n && first <= 20 && (width == 1 || records[first].afterBlank) {
+			return int(last), counts[last]
 		}
 	}
 	return width, count
@@ -200,11 +231,16 @@ func isSpaced(text string, rival int) bool {
 	if width < 2 || count <= rival {
 		return false
 	}
-	last, numbers := records[len(records)-1], 0
-	for i := range int(last.width) {
-		if looksNumeric(f.field(last, i)) {
-			numbers++
+	last := records[len(records)-1]
+	return f.numbers(last) >= 2 && 2*f.numbers(last) > int(last.width)
+}
+
+// numbers counts the fields of a record that are numbers.
+func (f *fields) numbers(r record) (n int) {
+	for i := range int(r.width) {
+		if looksNumeric(f.field(r, i)) {
+			n++
 		}
 	}
-	return numbers >= 2 && 2*numbers > int(last.width)
+	return n
 }

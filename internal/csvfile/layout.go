@@ -65,10 +65,6 @@ func (t *Table) findTable(mode HeaderMode) error {
 func (t *Table) survey() *layout {
 	sample := t.rows[:min(len(t.rows), sampleRows)]
 	width, _ := commonWidth(sample)
-	// A short table can have fewer rows than the titles above it.
-	if last := sample[len(sample)-1]; len(sample) > 1 && int(last.width) > width && sample[len(sample)-2].width == last.width {
-		width = int(last.width)
-	}
 	l := &layout{Table: t, width: 1}
 	for _, r := range t.rows {
 		if int(r.width) == width {
@@ -137,8 +133,8 @@ func (l *layout) firstRow(mode HeaderMode) int {
 		if numbers, words := l.tally(above); l.fits(above) && numbers > 0 && words == 0 && l.cells(above) >= min(l.width, 3) {
 			data++
 		}
-		comment := strings.HasPrefix(l.field(above, 0), "#") && l.field(above, 0) != "#"
-		sparse = sparse && (!l.fits(above) || comment || l.cells(above) < min(l.cells(r), l.width-1) || l.cells(above) == 1 && l.width > 1)
+		comment := hasNumbers && strings.HasPrefix(l.field(above, 0), "#") && l.field(above, 0) != "#"
+		sparse = sparse && (!l.fits(above) || comment || l.cells(above) < min(l.cells(r), l.width-1) || l.filled(above) == 1 && l.width > 1)
 		if !hasNumbers {
 			sparse = sparse && l.cells(above) <= 2
 		}
@@ -207,14 +203,18 @@ func (l *layout) isNumberedHeader(r record, below []record) bool {
 		n, previous = n+1, v
 	}
 	indexed := l.numeric[0] && !looksNumeric(l.field(r, 0))
-	return n >= 2 && (years || counting && (fractions || indexed))
+	series := n == 1 && l.field(r, 0) == "" && l.field(below[0], 0) == "0" // an index, and one column called 0
+	return n >= 2 && (years || counting && (fractions || indexed)) || series && counting
 }
 
 // cutFootnotes drops the lines of one text each that follow an empty row at the end.
 func (l *layout) cutFootnotes() {
 	for i := len(l.rows) - 1; i > 1 && l.width > 1; i-- {
 		r := l.rows[i]
-		if s := l.field(r, 0); l.filled(r) > 1 || looksNumeric(s) || l.isMissing(s) {
+		s := l.field(r, 0)
+		// With its separators, a short text is more likely a row whose other values are missing.
+		prose := r.width == 1 || strings.Contains(s, ": ") || strings.HasPrefix(s, "*") || strings.Count(s, " ") > 2
+		if l.filled(r) > 1 || !prose || looksNumeric(s) || l.isMissing(s) {
 			return
 		}
 		if r.afterBlank && !l.rows[i-1].afterBlank {

@@ -11,8 +11,8 @@ import (
 	"gonum.org/v1/plot"
 
 	"github.com/gradbook/gradbook/internal/chart"
-	"github.com/gradbook/gradbook/internal/grid"
 	"github.com/gradbook/gradbook/internal/output"
+	"github.com/gradbook/gradbook/internal/summary"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -46,7 +46,8 @@ func Value(v any) (b output.Bundle, ok bool) {
 		b = output.Text(text(v))
 		b.Data["text/html"] = x.HTML()
 	default:
-		if g, ok := model(v); ok {
+		if rows, ok := summary.Of(v); ok {
+			g := modelGrid(rows)
 			b = output.Text(g.Text())
 			b.Data["text/html"] = g.HTML()
 		} else {
@@ -59,5 +60,3 @@ func Value(v any) (b output.Bundle, ok bool) {
 	b.Data["text/plain"] = strings.ToValidUTF8(b.Data["text/plain"], "\ufffd")
 	return b, true
 }
-
-func model(v any) (grid.Grid, bool) { return grid.Grid{}, false }

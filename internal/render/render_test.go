@@ -13,6 +13,7 @@ import (
 
 	"gonum.org/v1/plot"
 
+	"github.com/gradbook/gradbook/nn"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -146,5 +147,27 @@ func TestRichValues(t *testing.T) {
 		if got := shown(c.v); got[c.mime] == "" || !strings.Contains(got["text/plain"], c.text) {
 			t.Errorf("a %T gave %.200q", c.v, got)
 		}
+	}
+}
+
+func TestModels(t *testing.T) {
+	first := nn.NewLinear(64, 128)
+	nn.Freeze(first)
+	got := shown(nn.Sequential{first, nn.Sequential{nn.ReLU{}, nn.NewLinear(128, 10)}})
+	want := `Sequential: 9,610 parameters, 8,320 of them frozen
+name   layer            trained  frozen
+0      Linear(64, 128)            8,320
+1      Sequential         1,290
+  1.0  ReLU
+  1.1  Linear(128, 10)    1,290`
+	if got["text/plain"] != want || !strings.Contains(got["text/html"], "<td>1,290</td>") {
+		t.Errorf("got\n%s\nwant\n%s", got["text/plain"], want)
+	}
+	var deep nn.Sequential
+	for range 500 {
+		deep = append(deep, nn.Sequential{nn.Sequential{nn.NewLinear(1, 1)}})
+	}
+	if got := shown(deep)["text/plain"]; !strings.Contains(got, "1,000 parameters") || strings.Count(got, "\n") > maxLayers {
+		t.Error(got)
 	}
 }
