@@ -8,7 +8,9 @@ import (
 	"testing"
 )
 
-func pages() []string { return append(must(filepath.Glob("../docs/*.md")), "../README.md") }
+func pages() []string {
+	return append(must(filepath.Glob("../docs/*.md")), must(filepath.Glob("../*.md"))...)
+}
 
 func readPage(path string) string {
 	return strings.ReplaceAll(string(must(os.ReadFile(path))), "\r\n", "\n")

@@ -55,6 +55,15 @@ func TestRunParametersAreValuesOfTheirOwnTypes(t *testing.T) {
 	}
 }
 
+func TestCheckIgnoresTimesButNotWhatATimedCellPrints(t *testing.T) {
+	u := newUser(t)
+	u.write("nb.ipynb", notebook("n := 1", "%%time\nfmt.Println(n)", "%timeit n + 1", "%%profile\nfmt.Println(tensor.Ones(3).Sum().Item() * float64(n))"))
+	u.run(0, gradbook(t), "run", "nb.ipynb", "-p", "n=1", "-o", "nb.ipynb")
+	u.run(0, gradbook(t), "run", "nb.ipynb", "--check")
+	_, stderr := u.run(1, gradbook(t), "run", "nb.ipynb", "--check", "-p", "n=2")
+	contains(t, stderr, "- 1\n+ 2\n", "- 3\n+ 6\n", "2 differed")
+}
+
 func TestRunGoFile(t *testing.T) {
 	u := newUser(t)
 	u.write("main.go", "\uFEFFpackage main\r\n\r\nimport \"fmt\"\r\n\r\nfunc main() {\r\n\tfmt.Println(tensor.Ones(2).Sum().Item())\r\n\tpanic(\"late\")\r\n}\r\n")

@@ -32,7 +32,10 @@ const (
 var (
 	number     = regexp.MustCompile(`-?(\d+\.\d*|\.\d+|\d+)([eE][-+]?\d+)?`)
 	cellNumber = regexp.MustCompile(`\bcell \d+`)
-	timingCell = regexp.MustCompile(`(?m)^\s*%%?(time|timeit|profile)\b`)
+	// A magic prints these, and they differ in every run. A profile's table is the
+	// end of its cell's text.
+	timingMagic = regexp.MustCompile(`(?m)^\s*%%?(time|timeit|profile)\b`)
+	timings     = regexp.MustCompile(`(?m)Wall time: .*|\S+ \S+ a run \(median of .*|operation +time +share(?s:.*)`)
 )
 
 // A transcript is what a check sees of a cell's outputs.
@@ -43,14 +46,12 @@ type transcript struct {
 
 // compare returns how two lists of outputs in nbformat differ, or "".
 func compare(stored, fresh []byte, source string, tolerance float64) string {
-	if timingCell.MatchString(source) {
-		return ""
-	}
-	was, err := transcribe(stored)
+	timed := timingMagic.MatchString(source)
+	was, err := transcribe(stored, timed)
 	if err != nil {
 		return "the stored outputs are malformed: " + err.Error()
 	}
-	now, err := transcribe(fresh)
+	now, err := transcribe(fresh, timed)
 	if err != nil {
 		return "the fresh outputs are malformed: " + err.Error()
 	}
@@ -67,7 +68,7 @@ func compare(stored, fresh []byte, source string, tolerance float64) string {
 
 // transcribe puts each stream, and then the displays, in a section of their own,
 // because the order between them depends on timing.
-func transcribe(raw []byte) (transcript, error) {
+func transcribe(raw []byte, timed bool) (transcript, error) {
 	var outputs []struct {
 		Type                string `json:"output_type"`
 		Name, Ename, Evalue string
@@ -102,7 +103,11 @@ func transcribe(raw []byte) (transcript, error) {
 			}
 		}
 	}
-	t.lines = visibleLines(stdout.String())
+	printed := stdout.String()
+	if timed {
+		printed = timings.ReplaceAllString(printed, "[timing]")
+	}
+	t.lines = visibleLines(printed)
 	if warnings := visibleLines(cellNumber.ReplaceAllString(stderr.String(), "cell N")); len(warnings) > 0 {
 		t.lines = append(append(t.lines, "[stderr]"), warnings...)
 	}
