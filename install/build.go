@@ -217,7 +217,10 @@ func (b *build) run(ctx context.Context) (program string, err error) {
 		return "", err
 	}
 	if err := tryStart(ctx, program); err != nil {
-		if b.cuda {
+		if b.cuda && lacksGPU(err) {
+			fmt.Fprintf(b.log, "warning: the kernel is built, but cannot start here: %s\n", startCure(true, err))
+			return program, nil
+		} else if b.cuda {
 			err = fmt.Errorf("%w\n%s", err, startCure(true, err))
 		}
 		return "", fmt.Errorf("the new kernel does not start: %w", err)

@@ -209,6 +209,10 @@ func checkLayerNorm(t *trial, device devices.LayerNormer, shape []int, variant i
 }
 
 func adams(t *trial, device devices.AdamStepper) {
+	checkAdam(t, device, [][]int{{}, {7}, {0}, {33, 65}, {40_001}, {3, 2}})
+}
+
+func checkAdam(t *trial, device devices.AdamStepper, shapes [][]int) {
 	for variant := range 3 {
 		p := devices.AdamParams{Rate: 0.1, Beta1: 0.9, Beta2: 0.99, Epsilon: 1e-3, WeightDecay: float64(variant) / 4, Decoupled: variant == 2}
 		scale, l := none, []layout{dense, dense, transposed}[variant]
@@ -217,7 +221,7 @@ func adams(t *trial, device devices.AdamStepper) {
 		}
 		var ts []devices.AdamTensor
 		var checks []func()
-		for i, shape := range [][]int{{}, {7}, {0}, {33, 65}, {40_001}, {3, 2}} {
+		for i, shape := range shapes {
 			param, grad, m := t.random(t.dtype, dense, shape...), t.random(t.dtype, l, shape...), t.random(t.dtype, dense, shape...)
 			v, dst, step := t.input(t.dtype, dense, t.between(1, 4), shape...), param, 1+i/2
 			if i%2 == 1 {

@@ -97,7 +97,7 @@ func (t *trial) place(d devices.DType, l layout, shape []int) *tensor {
 	} else if l == scattered {
 		order = t.rand.Perm(len(shape))
 	}
-	x.Offset = guard
+	x.Offset = guard + t.shift
 	span := 1
 	for i, axis := range order {
 		size := max(shape[axis], 1)
@@ -116,7 +116,7 @@ func (t *trial) place(d devices.DType, l layout, shape []int) *tensor {
 		}
 		span *= size
 	}
-	x.raw = bytes.Repeat([]byte{0xff}, (span+2*guard)*d.Size())
+	x.raw = bytes.Repeat([]byte{0xff}, (span+2*guard+t.shift)*d.Size())
 	return x
 }
 

@@ -20,6 +20,7 @@ type trial struct {
 	digest hash.Hash64
 	report Report
 	live   []*tensor
+	shift  int // elements added to the guard before each tensor
 }
 
 // A failure ends a trial, as a panic.

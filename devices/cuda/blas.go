@@ -43,19 +43,19 @@ static int blasOpen(Blas *blas, uintptr_t context, uintptr_t stream) {
 	return status;
 }
 
-static int blasMultiply(Blas blas, int type, int compute, int m, int n, int k, int batch, BlasMatrix a, BlasMatrix b, BlasMatrix c) {
+static int blasMultiply(Blas blas, int type, int compute, int m, int n, int k, int batch, int add, BlasMatrix a, BlasMatrix b, BlasMatrix c) {
 	static const float narrow[] = {0, 1};
 	static const double wide[] = {0, 1};
-	const void *zero = type == blasFloat64 ? (const void *)&wide[0] : &narrow[0];
+	const void *beta = type == blasFloat64 ? (const void *)&wide[add] : &narrow[add];
 	const void *one = type == blasFloat64 ? (const void *)&wide[1] : &narrow[1];
 	if (cuCtxSetCurrent((CUcontext)blas.context) != CUDA_SUCCESS) return blasNoContext;
 	if (batch == 1) {
 		return ((BlasGemm)blas.gemm)((void *)blas.handle, a.op, b.op, m, n, k, one,
-			(void *)a.address, type, a.leading, (void *)b.address, type, b.leading, zero,
+			(void *)a.address, type, a.leading, (void *)b.address, type, b.leading, beta,
 			(void *)c.address, type, c.leading, compute, blasDefaultAlgorithm);
 	}
 	return ((BlasGemmBatched)blas.gemmBatched)((void *)blas.handle, a.op, b.op, m, n, k, one,
-		(void *)a.address, type, a.leading, a.stride, (void *)b.address, type, b.leading, b.stride, zero,
+		(void *)a.address, type, a.leading, a.stride, (void *)b.address, type, b.leading, b.stride, beta,
 		(void *)c.address, type, c.leading, c.stride, batch, compute, blasDefaultAlgorithm);
 }
 */
@@ -135,6 +135,10 @@ func (m *multiplier) Gemm(g *gpu.Gemm) error {
 		}
 		return C.BlasMatrix{address: C.uintptr_t(x.Mem) + C.uintptr_t(x.Offset*g.DType.Size()), op: op, leading: C.int(x.Leading), stride: C.longlong(x.Stride)}
 	}
-	status := C.blasMultiply(m.blas, dtype, compute, C.int(g.M), C.int(g.N), C.int(g.K), C.int(g.Batch), matrix(&g.A), matrix(&g.B), matrix(&g.C))
+	var add C.int
+	if g.Add {
+		add = 1
+	}
+	status := C.blasMultiply(m.blas, dtype, compute, C.int(g.M), C.int(g.N), C.int(g.K), C.int(g.Batch), add, matrix(&g.A), matrix(&g.B), matrix(&g.C))
 	return m.status("multiplying matrices", status)
 }

@@ -1,7 +1,7 @@
 //go:build cuda
 
 // What the driver uses of cuBLAS. It is loaded at run time, so that the build needs
-// neither its header nor the library. testdata/fake.cpp checks these declarations
+// neither its header nor the library. cudatest/fake/fake.cpp checks these declarations
 // against the real ones.
 
 #pragma once

@@ -45,8 +45,10 @@ type allocation struct {
 }
 
 // New returns the device that runs on a driver. The name and description are those
-// of devices.Info, and capacity is the bytes that tensors may take.
-func New(driver Driver, dialect Dialect, name, description string, capacity int64) (*Device, error) {
+// of devices.Info, and memory is the GPU's, in bytes.
+func New(driver Driver, dialect Dialect, name, description string, memory int64) (*Device, error) {
+	// Tensors and their cache leave room for the driver, its libraries and scratch memory.
+	capacity := memory - min(memory/4, max(memory/16, 1<<30))
 	d := &Device{
 		info:      devices.Info{Name: name, Description: description, Capacity: capacity, Queued: true, NoFloat64: dialect == Metal},
 		dialect:   dialect,

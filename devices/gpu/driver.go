@@ -53,6 +53,7 @@ type Gemm struct {
 	DType          devices.DType
 	M, N, K, Batch int
 	A, B, C        GemmMatrix
+	Add            bool // whether the product is added to what C holds
 }
 
 // A GemmMatrix is an operand of a Gemm. Its distances count elements.

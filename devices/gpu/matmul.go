@@ -40,10 +40,7 @@ func (d *Device) MatMulBias(dst, a, b, bias devices.View) (err error) {
 		d.tiled(&dst, &a, &b, &bias)
 		return nil
 	}
-	d.multiply(library, &dst, &a, &b)
-	if !bias.Absent() {
-		d.elementwise(devices.Add, dst.DType.Arithmetic(), &dst, &dst, &bias, &devices.View{})
-	}
+	d.multiply(library, &dst, &a, &b, &bias)
 	return nil
 }
 
@@ -84,7 +81,7 @@ func (d *Device) tiled(dst, a, b, bias *devices.View) {
 
 // multiply multiplies with the driver's library. An operand whose layout BLAS cannot
 // describe goes through a dense copy.
-func (d *Device) multiply(library Multiplier, dst, a, b *devices.View) {
+func (d *Device) multiply(library Multiplier, dst, a, b, bias *devices.View) {
 	input := func(v *devices.View) GemmMatrix {
 		m, ok := describe(v, dst)
 		if !ok {
@@ -103,24 +100,27 @@ func (d *Device) multiply(library Multiplier, dst, a, b *devices.View) {
 	}
 	left, right := input(a), input(b)
 	result, direct := describe(dst, dst)
-	var dense devices.View
+	target := *dst
 	if !direct {
-		dense = d.temp(dst.DType, dst.Dims()...)
-		result, _ = describe(&dense, dst)
+		target = d.temp(dst.DType, dst.Dims()...)
+		result, _ = describe(&target, dst)
+	}
+	if !bias.Absent() { // first, so that the sum is rounded once
+		d.copy(&target, bias)
 	}
 	if d.err != nil {
 		return
 	}
 
 	m := matrixOf(dst)
-	d.gemm = Gemm{DType: dst.DType, M: m.rows, N: m.cols, K: a.Shape[a.Rank-1], Batch: dst.Len() / (m.rows * m.cols), A: left, B: right, C: result}
+	d.gemm = Gemm{DType: dst.DType, M: m.rows, N: m.cols, K: a.Shape[a.Rank-1], Batch: dst.Len() / (m.rows * m.cols), A: left, B: right, C: result, Add: !bias.Absent()}
 	if g := &d.gemm; g.C.Transposed {
 		// BLAS cannot transpose its result, but Cᵀ = Bᵀ Aᵀ.
 		g.M, g.N, g.A, g.B = g.N, g.M, g.B, g.A
 		g.A.Transposed, g.B.Transposed, g.C.Transposed = !g.A.Transposed, !g.B.Transposed, false
 	}
 	if d.err = library.Gemm(&d.gemm); !direct {
-		d.copy(dst, &dense)
+		d.copy(dst, &target)
 	}
 }
 

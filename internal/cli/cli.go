@@ -84,6 +84,9 @@ func (p *Program) Run(args []string) int {
 		fmt.Fprintf(p.Stderr, "gradbook: there is no command %q\n%s\n", args[0], hint)
 		return statusUsage
 	}
+	if hasCUDA && os.Getenv(deviceVariable) == "" {
+		_ = os.Setenv(deviceVariable, "cuda") // fails only for a malformed name
+	}
 	return p.report(commands[i], commands[i].run(p, args[1:]))
 }
 

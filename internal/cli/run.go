@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -96,6 +97,9 @@ func (p *Program) runFile(files []string, device string, args []string, o headle
 
 	device = cmp.Or(device, os.Getenv(deviceVariable))
 	if k := install.Substitute(kernelName, strings.HasPrefix(device, "cuda")); k != nil && !hasCUDA {
+		if err := k.CheckStart(context.Background()); err != nil {
+			return err
+		}
 		fmt.Fprintf(p.Stderr, "using the custom kernel in %s\n", k.Dir)
 		return p.become(append([]string{k.Binary(), "run"}, args...))
 	}

@@ -12,7 +12,9 @@ import (
 	"sync/atomic"
 
 	"github.com/gradbook/gradbook/devices"
-	_ "github.com/gradbook/gradbook/devices/cpu" // registers itself
+	_ "github.com/gradbook/gradbook/devices/cpu" // each back end registers itself
+	_ "github.com/gradbook/gradbook/devices/cuda"
+	_ "github.com/gradbook/gradbook/devices/metal"
 )
 
 // A Device is an open back end, with its cache and its accounts.

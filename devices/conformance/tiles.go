@@ -1,0 +1,64 @@
+package conformance
+
+import (
+	"slices"
+
+	"github.com/gradbook/gradbook/devices"
+)
+
+// tileCases take the paths that a device keeps for aligned views, and cross the edges
+// at which a GPU needs another tile or another launch.
+func tileCases() []Case {
+	one := []devices.DType{devices.Float32}
+	return slices.Concat(
+		each("Map/Aligned", floats, true, alignedMaps), each("MatMul/Tiles", numbers, false, tiledMatMuls),
+		each("Attention/Wide", one, false, fused(wideAttentions)), each("Conv/Wide", one, false, fused(wideConvs)),
+		each("Adam/Many", one, false, fused(manyAdams)),
+	)
+}
+
+func alignedMaps(t *trial) {
+	t.shift = 1
+	for _, shapes := range [][2][]int{{{1028}, {1028}}, {{5, 12}, {12}}, {{5, 12}, {5, 1}}, {{3, 2, 8}, {3, 1, 8}}, {{8, 12}, {}}, {{6, 6}, {6}}} {
+		full, part := shapes[0], shapes[1]
+		for _, l := range []layout{dense, transposed, padded} {
+			a, b := t.random(t.dtype, l, full...), t.random(t.dtype, dense, part...)
+			t.checkMap(devices.Add, t.dtype, t.output(t.dtype, pick(t, dense, l), full...), [3]*tensor{b, a, none})
+
+			a = t.random(t.dtype, l, full...)
+			t.checkMap(devices.Add, t.dtype, a, [3]*tensor{a, scalar(floatValue(0.5)), none})
+
+			a, b = t.random(t.dtype, l, full...), t.random(t.dtype, dense, part...)
+			t.checkMap(devices.Lt, t.dtype, t.output(devices.Bool, l, full...), [3]*tensor{a, b, none})
+
+			a, b = t.random(t.dtype, dense, part...), t.random(t.dtype, l, full...)
+			t.checkMap(devices.Where, t.dtype, t.output(t.dtype, l, full...), [3]*tensor{t.random(devices.Bool, l, full...), a, b})
+		}
+	}
+}
+
+func tiledMatMuls(t *trial) {
+	deep := []int{1, 2, 1, 1, 1, 1, 1, 1, 1, 1}
+	for _, s := range []matMulShape{{m: 65, n: 66, k: 3}, {[]int{2}, []int{2}, nil, 3, 2, 530}, {deep, deep, nil, 2, 3, 513}} {
+		t.checkMatMul(s, [3]layout{scattered, dense, scattered}, t.dtype.IsFloat())
+		t.next()
+	}
+}
+
+func wideAttentions(t *trial, device devices.Attender) {
+	for _, s := range []attentionShape{{[]int{2}, 67, 66, 70, 5, false, true}, {nil, 5, 130, 3, 129, false, false}, {nil, 129, 65, 65, 66, true, false}} {
+		checkAttention(t, device, s, pick(t, dense, scattered))
+		t.next()
+	}
+}
+
+func wideConvs(t *trial, device devices.Convolver) {
+	for _, s := range []convShape{{slide([]int{4, 3}, []int{2, 1}, 1, 0, 1), 2, 2, 65, 67}, {slide([]int{300}, []int{2}, 1, 0, 1), 2, 2, 2, 3}} {
+		checkConv(t, device, s, dense, 0)
+		t.next()
+	}
+}
+
+func manyAdams(t *trial, device devices.AdamStepper) {
+	checkAdam(t, device, slices.Repeat([][]int{{5}, {0}, {3, 2}, {2049}, {0}}, 11))
+}

@@ -1,0 +1,54 @@
+package native
+
+import (
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gradbook/gradbook/devices/gpu/host"
+	"github.com/gradbook/gradbook/devices/metal/objc"
+)
+
+func TestArgumentsArriveAsCExpectsThem(t *testing.T) {
+	host.Need(t, "gcc")
+	library := filepath.Join(t.TempDir(), "runtime.so")
+	if out, err := exec.Command("gcc", "-shared", "-fPIC", "-o", library, "testdata/runtime.c").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	rt, err := Open(library, library)
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect := func(got, want any) {
+		t.Helper()
+		if got != want {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	}
+	seen := func() string { return unix.BytePtrToString((*byte)(rt.SendForPointer(1, "last"))) }
+
+	for range 2 { // the second pool shows that the first was popped
+		rt.Pool(func() {
+			runtime.Gosched()
+			expect(rt.Call("MTLCreateSystemDefaultDevice"), objc.ID(1001))
+			expect(rt.Call("MTLNoSuchFunction"), objc.ID(0))
+			expect(rt.Class("NSString"), objc.ID(len("NSString")))
+
+			expect(rt.Send(9, "integers", 1, 2, 3, 4, 1<<33), uintptr(1<<40))
+			expect(seen(), "9 1 2 3 4 8589934592")
+			rt.SendBytes(9, "bytes", []byte("hello"), 4, 30)
+			expect(seen(), "9 hell 30")
+			rt.SendSizes(9, "sizes", objc.Size{Width: 1, Height: 2, Depth: 3}, objc.Size{Width: 4, Height: 5, Depth: 6})
+			expect(seen(), "9 1 2 3 4 5 6")
+			result, failure := rt.SendForError(9, "failing", 20, 3)
+			expect([2]objc.ID{result, failure}, [2]objc.ID{9, 23})
+		})
+	}
+
+	if _, err := Open(library, "/no/such/framework"); err == nil {
+		t.Error("a missing framework was no error")
+	}
+}

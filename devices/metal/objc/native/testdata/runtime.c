@@ -1,0 +1,54 @@
+// Stands for libobjc and Metal, to show how arguments arrive. objc_msgSend jumps to a
+// method that has the C prototype of the real one, as Apple's does.
+
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+typedef struct {
+  unsigned long width, height, depth;
+} MTLSize;
+
+static char seen[256];
+static _Thread_local long pools;
+
+void *objc_autoreleasePoolPush(void) { return (void *)++pools; }
+void objc_autoreleasePoolPop(void *pool) { pools = (long)pool - 1; }
+uintptr_t objc_getClass(const char *name) { return strlen(name); }
+uintptr_t MTLCreateSystemDefaultDevice(void) { return 1000 + pools; }
+
+static uintptr_t integers(uintptr_t self, void *selector, unsigned long a, unsigned long b, unsigned long c, unsigned long d, unsigned long e) {
+  snprintf(seen, sizeof seen, "%lu %lu %lu %lu %lu %lu", self, a, b, c, d, e);
+  return 1ul << 40;
+}
+
+static void bytes(uintptr_t self, void *selector, const char *data, unsigned long length, unsigned long index) {
+  snprintf(seen, sizeof seen, "%lu %.*s %lu", self, (int)length, data, index);
+}
+
+static void sizes(uintptr_t self, void *selector, MTLSize a, MTLSize b) {
+  snprintf(seen, sizeof seen, "%lu %lu %lu %lu %lu %lu %lu", self, a.width, a.height, a.depth, b.width, b.height, b.depth);
+}
+
+static uintptr_t failing(uintptr_t self, void *selector, uintptr_t source, uintptr_t options, uintptr_t *error) {
+  *error = source + options;
+  return self;
+}
+
+static const char *last(uintptr_t self, void *selector) { return seen; }
+
+// A selector here is the address of its method.
+void *sel_registerName(const char *name) {
+  if (strcmp(name, "integers") == 0) return integers;
+  if (strcmp(name, "bytes") == 0) return bytes;
+  if (strcmp(name, "sizes") == 0) return sizes;
+  return strcmp(name, "failing") == 0 ? (void *)failing : (void *)last;
+}
+
+__asm__(".pushsection .text\n.globl objc_msgSend\n.type objc_msgSend, %function\nobjc_msgSend:\n"
+#ifdef __x86_64__
+        "jmp *%rsi\n"
+#else
+        "br x1\n"
+#endif
+        ".popsection");
