@@ -96,6 +96,9 @@ func (t *trial) checkMap(op devices.Op, compute devices.DType, dst *tensor, oper
 		}
 	}
 	if ulps, scale := tolerance(op); ulps > 0 && as.IsFloat() {
+		if (op == devices.Pow || op == devices.Acos) && as == devices.Float64 {
+			ulps = 2048 // Go's functions are less exact than C's: one multiplies repeatedly, and one cancels
+		}
 		t.expect(info.Name, dst, mapped(want, func(v value) float64 { return v.f }), ulps, scale)
 	} else {
 		t.expectValues(info.Name, dst, mapped(want, func(v value) value { return v.as(max(as, devices.Uint8)) }))
