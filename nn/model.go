@@ -95,7 +95,8 @@ func Modules(model any) iter.Seq2[string, Module] {
 			if !ok || p.Pointed {
 				m, ok = p.Value.Addr().Interface().(Module)
 			}
-			if ok {
+			// An embedded module has the name of the one that embeds it, and is the same to callers.
+			if ok && (names == nil || names[len(names)-1] != p.Name()) {
 				names, modules = append(names, p.Name()), append(modules, m)
 			}
 			return true

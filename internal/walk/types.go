@@ -3,6 +3,7 @@ package walk
 import (
 	"encoding"
 	"fmt"
+	"go/token"
 	"reflect"
 	"slices"
 	"strings"
@@ -125,7 +126,7 @@ func fieldsOf(t reflect.Type) ([]field, error) {
 		if tag == "-" || sf.Name == "_" {
 			continue
 		}
-		if t.PkgPath() == module+"nn" && isData(sf.Type, 0) {
+		if builtin(t) && (!sf.IsExported() || isData(sf.Type, 0)) {
 			continue // a built-in layer's settings belong to the code that builds it
 		}
 		f, renamed := field{index: i, name: SnakeCase(sf.Name)}, false
@@ -160,7 +161,7 @@ func mayHoldState(t reflect.Type) bool {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	return classOf(t) == container && (t.PkgPath() != module+"nn" || t.Name() != "Mode")
+	return classOf(t) == container && (!builtin(t) || t.Name() != "Mode")
 }
 
 // SnakeCase spells a Go name as Python would: RunningMean is running_mean, QKV is
@@ -184,4 +185,6 @@ func IsOptimizer(v reflect.Value) bool {
 }
 
 // IsBuiltin reports whether the type of v is one of package nn's.
-func IsBuiltin(v reflect.Value) bool { return v.Type().PkgPath() == module+"nn" }
+func IsBuiltin(v reflect.Value) bool { return builtin(v.Type()) }
+
+func builtin(t reflect.Type) bool { return t.PkgPath() == module+"nn" && token.IsExported(t.Name()) }

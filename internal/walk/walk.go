@@ -20,7 +20,7 @@ const (
 	MaxDepth = 10_000
 	// maxRevisits bounds the work of naming every path through shared parts, which
 	// is exponential in a densely linked graph.
-	maxRevisits = 1_000_000
+	maxRevisits = 200_000
 )
 
 // A Visitor says what to do with the parts of a model. Any function may be nil.

@@ -104,7 +104,7 @@ def gradients(of: Sequence[Tensor], wrt: Sequence[Tensor], again: bool) -> Seque
     total = mix(of)
     if not total.requires_grad:
         return [torch.zeros_like(t) for t in wrt]
-    return torch.autograd.grad(total, wrt, create_graph=again, materialize_grads=True)
+    return list(torch.autograd.grad(total, wrt, create_graph=again, materialize_grads=True))
 
 
 def answer(case: dict[str, Any], inputs: list[Tensor], folder: Path, index: int) -> dict[str, Tensor]:
