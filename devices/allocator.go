@@ -40,7 +40,9 @@ const (
 	minBlock     = 64
 	classBits    = 3 // eight sizes to each doubling, so rounding wastes an eighth at most
 	numClasses   = 64 << classBits
-	cacheFloor   = 32 << 20 // what may be cached however little is in use
+	largeBlock   = 256 << 10 // from here on, fresh pages cost more than a loose fit does
+	slack        = 3         // how many classes too large such a block may be
+	cacheFloor   = 32 << 20  // what may be cached however little is in use
 	cachePeriod  = 5 * time.Second
 	reviewPeriod = 1024 // calls of Put between looks at the time
 )
@@ -64,6 +66,9 @@ func classSize(class int) int {
 func (a *Allocator) Reuse(size int) (Block, bool) {
 	class := classOf(size)
 	a.mu.Lock()
+	for last := class + slack; size >= largeBlock && class < last && len(a.classes[class]) == 0; {
+		class++
+	}
 	stack := a.classes[class]
 	if len(stack) == 0 {
 		a.mu.Unlock()
@@ -121,9 +126,11 @@ func (a *Allocator) Put(b Block) {
 	a.mu.Unlock()
 }
 
-// Trim gives cached blocks back to the device until at most keep bytes remain.
+// Trim gives cached blocks back to the device until at most keep bytes remain, and
+// forgets the use so far.
 func (a *Allocator) Trim(keep int64) {
 	a.mu.Lock()
+	a.before, a.peak = 0, a.lent
 	stale := a.evict(keep)
 	a.mu.Unlock()
 	a.free(stale)

@@ -69,6 +69,19 @@ func TestTheBlockFreedLastIsLentFirst(t *testing.T) {
 	}
 }
 
+func TestOnlyALargeBlockIsLentForASomewhatSmallerSize(t *testing.T) {
+	for _, c := range []struct {
+		cached, size int
+		want         bool
+	}{{8 << 20, 7 << 20, true}, {8 << 20, 5 << 20, false}, {8 << 20, 8<<20 + 1, false}, {8 << 10, 7 << 10, false}} {
+		a := NewAllocator(newLedger(math.MaxInt))
+		a.Put(borrow(t, a, c.cached))
+		if b, ok := a.Reuse(c.size); ok != c.want || ok && b.Size != c.cached {
+			t.Errorf("%+v: got %v, %v", c, b, ok)
+		}
+	}
+}
+
 func TestTheCacheStaysInProportionToRecentUse(t *testing.T) {
 	dev := newLedger(math.MaxInt)
 	a := NewAllocator(dev)

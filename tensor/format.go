@@ -157,19 +157,20 @@ func (p *printer) render(verb string) {
 	}
 }
 
-// floatStyle chooses one notation for all, so that the points line up.
+// floatStyle chooses one notation for all, so that the points line up and nothing but
+// zero reads as zero.
 func floatStyle(xs []float64) (style byte, digits int) {
-	largest := 0.0
+	largest, vanishes := 0.0, false
 	for _, x := range xs {
 		if x = math.Abs(x); x <= math.MaxFloat64 {
-			largest = max(largest, x)
+			largest, vanishes = max(largest, x), vanishes || x > 0 && x < 5e-5
 			// Use no more decimals than it takes to show every value as it is.
 			for digits < 4 && !roundsTo(x, digits) {
 				digits++
 			}
 		}
 	}
-	if largest >= 1e8 || largest > 0 && largest < 1e-2 {
+	if vanishes || largest >= 1e8 || largest > 0 && largest < 1e-2 {
 		return 'e', 4
 	}
 	return 'f', digits

@@ -218,7 +218,7 @@ func TestText(t *testing.T) {
 		{tensor.Full(0.1).String(), "0.1 (float32 scalar on cpu)"},
 		{tensor.Zeros(2, 0).String(), "float32 [2 0] on cpu\n[]"},
 		{tensor.Of([]float64{1, -2.5, math.NaN()}).String(), "float64 [3] on cpu\n[ 1.0 -2.5  NaN]"},
-		{tensor.Of([]float32{1e-5, 0}).String(), "float32 [2] on cpu\n[1.0000e-05 0.0000e+00]"},
+		{tensor.Of([]float32{1e-5, 2}).String(), "float32 [2] on cpu\n[1.0000e-05 2.0000e+00]"},
 		{tensor.Of([]bool{true, false}).String(), "bool [2] on cpu\n[ true false]"},
 		{tensor.Arange(4).Reshape(2, 1, 2).String(), "int64 [2 1 2] on cpu\n[[[0 1]]\n\n [[2 3]]]"},
 		{tensor.Arange(2000).Reshape(2, -1).String(), "int64 [2 1000] on cpu\n[[   0    1    2 ...  997  998  999]\n [1000 1001 1002 ... 1997 1998 1999]]"},
