@@ -121,7 +121,7 @@ var Ops = [NumOps]OpInfo{
 	Cos:        unary("Cos", "cos(a)", math.Cos),
 	Tan:        unary("Tan", "tan(a)", math.Tan),
 	Asin:       unary("Asin", "asin(a)", math.Asin),
-	Acos:       unary("Acos", "acos(a)", math.Acos),
+	Acos:       unary("Acos", "acos(a)", acos),
 	Atan:       unary("Atan", "atan(a)", math.Atan),
 	Sinh:       unary("Sinh", "sinh(a)", math.Sinh),
 	Cosh:       unary("Cosh", "cosh(a)", math.Cosh),

@@ -66,6 +66,9 @@ func mulAdd[T number](a, b, c T) T { return a*b + c }
 func sigmoid(a float64) float64   { return 1 / (1 + math.Exp(-a)) }
 func normalCDF(a float64) float64 { return 0.5 * math.Erfc(-a/math.Sqrt2) }
 
+// acos does not cancel near 1, as math.Acos does.
+func acos(a float64) float64 { return 2 * math.Atan2(math.Sqrt(1-a), math.Sqrt(1+a)) }
+
 func geluGrad(a, b float64) float64 {
 	return a * (normalCDF(b) + b*math.Exp(-0.5*b*b)/(math.Sqrt2*math.SqrtPi))
 }

@@ -29,17 +29,23 @@ func (Distribution) Blocks(d DType, n int) uint64 {
 	return uint64(n+3) / 4
 }
 
+// The constants of Philox: the multipliers, and what each round adds to the key.
+const (
+	PhiloxFactor0, PhiloxFactor1 = 0xD2511F53, 0xCD9E8D57
+	PhiloxStep0, PhiloxStep1     = 0x9E3779B9, 0xBB67AE85
+)
+
 // Philox returns one block of Philox4x32-10 (Salmon et al., 2011). The key is the
 // seed and the counter is the block's number, both with the low word first.
 func Philox(seed, block uint64) [4]uint32 {
 	k0, k1 := uint32(seed), uint32(seed>>32)
 	c0, c1, c2, c3 := uint32(block), uint32(block>>32), uint32(0), uint32(0)
 	for range 10 {
-		hi0, lo0 := bits.Mul32(0xD2511F53, c0)
-		hi1, lo1 := bits.Mul32(0xCD9E8D57, c2)
+		hi0, lo0 := bits.Mul32(PhiloxFactor0, c0)
+		hi1, lo1 := bits.Mul32(PhiloxFactor1, c2)
 		c0, c1, c2, c3 = hi1^c1^k0, lo1, hi0^c3^k1, lo0
-		k0 += 0x9E3779B9
-		k1 += 0xBB67AE85
+		k0 += PhiloxStep0
+		k1 += PhiloxStep1
 	}
 	return [4]uint32{c0, c1, c2, c3}
 }

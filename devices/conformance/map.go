@@ -117,6 +117,8 @@ func tolerance(op devices.Op) (ulps, scale float64) {
 		return 8, 16
 	case devices.GELUGrad, devices.GELUTanhGrad, devices.SiLUGrad: // and these scale such a difference
 		return 8, 8
+	case devices.Pow: // which magnifies the rounding of a logarithm
+		return 256, 0
 	}
 	if devices.Ops[op].Predicate {
 		return 0, 0

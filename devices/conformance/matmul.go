@@ -24,7 +24,7 @@ type matMulShape struct {
 func matMuls(t *trial, bias bool) {
 	for _, s := range []matMulShape{
 		{m: 1, n: 1, k: 1}, {m: 0, n: 3, k: 2}, {m: 3, n: 5, k: 0}, {m: 1, n: 1, k: 99}, {m: 1, n: 37, k: 45}, {m: 37, n: 1, k: 45},
-		{m: 32, n: 2, k: 32}, {m: 9, n: 33, k: 1}, {m: 13, n: 17, k: 19}, {m: 29, n: 67, k: 71},
+		{m: 32, n: 2, k: 32}, {m: 5, n: 23, k: 67}, {m: 9, n: 33, k: 1}, {m: 13, n: 17, k: 19}, {m: 29, n: 67, k: 71},
 		{[]int{2, 3}, []int{2, 3}, []int{2, 3}, 5, 9, 7}, {[]int{2, 3}, []int{2, 1}, []int{3}, 5, 9, 7}, {[]int{4}, []int{4}, nil, 5, 9, 7},
 		{[]int{3}, nil, []int{3}, 1, 9, 20}, {[]int{0}, []int{0}, nil, 2, 2, 2},
 	} {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/cpu"
@@ -41,18 +42,33 @@ func (b bench) tensor(d devices.DType, shape ...int) devices.View {
 
 func (b bench) floats(shape ...int) devices.View { return b.tensor(devices.Float32, shape...) }
 
-// measure times f, and reports its rate if it does some floating-point operations.
+// measure times f. It also reports the fastest run, which a busy machine disturbs
+// least, and that run's rate if f does some floating-point operations.
 func measure(b *testing.B, name string, flops int, f func() error) {
 	b.Run(name, func(b *testing.B) {
+		fastest := time.Hour
 		for b.Loop() {
+			start := time.Now()
 			if err := f(); err != nil {
 				b.Fatal(err)
 			}
+			fastest = min(fastest, time.Since(start))
 		}
+		b.ReportMetric(float64(fastest), "fastest-ns")
 		if flops > 0 {
-			b.ReportMetric(float64(flops)*float64(b.N)/float64(b.Elapsed().Nanoseconds()), "GFLOP/s")
+			b.ReportMetric(float64(flops)/float64(fastest), "GFLOP/s")
 		}
 	})
+}
+
+func BenchmarkPeak(b *testing.B) {
+	d, best := newBench(b), 0.0
+	for b.Loop() {
+		rate, err := d.Peak()
+		d.must(err)
+		best = max(best, rate)
+	}
+	b.ReportMetric(best/1e9, "GFLOP/s")
 }
 
 func BenchmarkMatMul(b *testing.B) {
@@ -122,7 +138,9 @@ func BenchmarkFused(b *testing.B) {
 	param := d.floats(270_000)
 	ts := []devices.AdamTensor{{Dst: param, Param: param, Grad: d.floats(270_000), M: d.floats(270_000), V: d.floats(270_000), Step: 1}}
 	d.must(d.Map(devices.Abs, devices.Float32, ts[0].V, ts[0].V, none, none))
-	measure(b, "Adam", 0, func() error { return d.Adam(ts, none, devices.AdamParams{Rate: 1e-3, Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-8}) })
+	measure(b, "Adam", 0, func() error {
+		return d.Adam(ts, none, devices.AdamParams{Rate: 1e-3, Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-8})
+	})
 }
 
 func BenchmarkConv(b *testing.B) {

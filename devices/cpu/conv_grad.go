@@ -93,9 +93,9 @@ func (w *worker) convWeightGrad(dweight, dy, x *view, window *devices.Window, gr
 }
 
 func (j *weightGradJob) run(w *worker, lo, hi int) {
-	t, u := j.table, j.newUnfolding(w, j.block)
 	// The product is taken transposed, so that what must be packed is dy, which is
 	// smaller than the unfolded input.
+	t, u := j.table, j.newUnfolding(w, j.block)
 	sum := w.matrix(j.block*j.taps(), j.filters, t.Size)
 	for item := lo; item < hi; item++ {
 		chunk, group, first := item/(j.groups*j.blocks), item/j.blocks%j.groups, item%j.blocks*j.block
@@ -106,8 +106,13 @@ func (j *weightGradJob) run(w *worker, lo, hi int) {
 			for image := chunk * j.chunk; image < min((chunk+1)*j.chunk, j.images) && !w.stopped(); image++ {
 				at := image*j.groups + group
 				j.unfold(w, &u, j.x.At(at*j.channels+first, 0), channels, p)
-				mul.b, mul.k = j.y.At(at*j.filters, position).T(), p.rows*p.cols
-				w.gemm(t, &mul)
+				if mul.b, mul.k = j.y.At(at*j.filters, position).T(), p.rows*p.cols; mul.suitsDots(t) {
+					turned := mul
+					turned.transpose()
+					w.dots(t, &turned)
+				} else {
+					w.gemm(t, &mul)
+				}
 				mul.init = sum
 			}
 		}

@@ -99,14 +99,16 @@ func (w *worker) convert(to devices.DType, dst matrix, from devices.DType, src m
 			dst, src, rows = dst.At(r, 0), src.At(r, 0), rows-r
 		}
 	}
+	if k, n := w.kernels.Casts[to][from], cols&^(simd.CastBlock-1); k != nil && n > 0 && dst.Col == size && src.Col == from.Size() {
+		w.call(k, rows, n, dst, src)
+		dst, src, cols = dst.At(0, n), src.At(0, n), cols-n
+	}
 	if c := casts[to][from]; c != nil {
 		c.over(dst, src, rows, cols)
 		return
 	}
 	m := w.mark()
-	tmp := w.matrix(rows, cols, 4)
-	casts[devices.Float32][from].over(tmp, src, rows, cols)
-	casts[to][devices.Float32].over(dst, tmp, rows, cols)
+	w.convert(to, dst, devices.Float32, w.converted(devices.Float32, from, src, rows, cols), rows, cols)
 	w.release(m)
 }
 

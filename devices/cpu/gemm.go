@@ -1,7 +1,6 @@
 package cpu
 
 import (
-	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
 )
 
@@ -88,25 +87,36 @@ func (w *worker) pack(t *simd.Table, dst, src matrix, rows, cols, width int) {
 	}
 }
 
-// dots computes a product with one column, where the rows of a and the column of b
-// are adjacent elements.
+// suitsDots reports whether dots applies to a product, and beats gemm on it.
+func (p *product) suitsDots(t *simd.Table) bool {
+	return p.a.Col == t.Size && p.b.Row == t.Size && min(p.m, p.n) <= t.Narrow && p.k >= 8*min(p.m, p.n)
+}
+
+// dots is gemm for a product that suits it. Here c and init may have any strides.
 func (w *worker) dots(t *simd.Table, p *product) {
-	const run = 8192 // elements that one sum takes, which bounds its drift
-	level := w.mark()
-	part, c := w.matrix(p.m, 1, t.Size), matrix{Addr: p.c.Addr, Row: p.c.Row}
-	totals := scratchSlice[float64](w, p.m)
-	clear(totals)
-	for at := 0; at < p.k && !w.stopped(); at += run {
-		w.call(t.Row[simd.Dot], p.m, min(run, p.k-at), part, p.a.At(0, at), matrix{Addr: p.b.At(at, 0).Addr})
-		for i := range totals {
-			totals[i] += t.Get(part.At(i, 0).Addr)
+	depth, tile := evenly(p.k, 8*blockDepth/t.Size, 16), &w.tile
+	width := roundUp(max(1, (16<<10)/(depth*t.Size)), 4) // columns that stay in L1 for the next strip
+	if p.m <= simd.DotRows {
+		width = p.n
+	}
+	for col := 0; col < p.n; col += width {
+		tile.Cols = min(width, p.n-col)
+		for at := 0; at < p.k && !w.stopped(); at += depth {
+			tile.Depth, tile.B = min(depth, p.k-at), p.b.At(at, col)
+			for row := 0; row < p.m; row += simd.DotRows {
+				tile.A, tile.C = p.a.At(row, at), p.c.At(row, col)
+				if tile.Init = tile.C; at == 0 {
+					tile.Init = p.init.At(row, col)
+				}
+				t.Dots[min(simd.DotRows, p.m-row)-1](tile)
+			}
 		}
 	}
-	for i := 0; i < p.m && p.init.Addr != 0; i++ {
-		totals[i] += t.Get(p.init.At(i, 0).Addr)
-	}
-	w.convert(t.DType, c, devices.Float64, column(totals), p.m, 1)
-	w.release(level)
+}
+
+// transpose turns the product into that of the transposes.
+func (p *product) transpose() {
+	p.c, p.a, p.b, p.init, p.m, p.n = p.c.T(), p.b.T(), p.a.T(), p.init.T(), p.n, p.m
 }
 
 // integerProduct computes a product of integers, wrapping on overflow.

@@ -131,28 +131,30 @@ func (j *sortJob) run(w *worker, lo, hi int) {
 
 func (j *sortJob) rank(w *worker, items []ranked, src matrix) {
 	d, level := j.dtypes[2], w.mark()
-	flip := uint64(0)
+	flip := uint64(1 << 63)
 	if j.descending {
-		flip = math.MaxUint64
+		flip = ^flip
 	}
 	for at := 0; at < len(items); at += mapTile {
 		n := min(mapTile, len(items)-at)
-		for i, key := range native.Slice[uint64](w.widened(d.Arithmetic(), d, src.At(0, at), 1, n).Addr, n) {
-			const sign = 1 << 63
-			switch x := math.Float64frombits(key); {
-			case !d.IsFloat():
-				key ^= sign
-			case math.IsNaN(x):
-				key = math.MaxUint64
-			case x < 0:
-				key = sign - key&^sign
-			default:
-				key |= sign
+		for i, key := range native.Slice[int64](w.widened(d.Arithmetic(), d, src.At(0, at), 1, n).Addr, n) {
+			if d.IsFloat() {
+				key = ordinal(math.Float64frombits(uint64(key)))
 			}
-			items[at+i] = ranked{key ^ flip, int64(at + i)}
+			items[at+i] = ranked{uint64(key) ^ flip, int64(at + i)}
 		}
 		w.release(level)
 	}
+}
+
+// ordinal returns an integer that orders as x does, with NaN last and one zero.
+func ordinal(x float64) int64 {
+	if math.IsNaN(x) {
+		return math.MaxInt64
+	}
+	bits := int64(math.Float64bits(x))
+	negative := bits >> 63
+	return (bits&math.MaxInt64 ^ negative) - negative
 }
 
 // sortRanked sorts stably, and returns whichever of its arguments holds the result.

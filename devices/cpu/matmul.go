@@ -84,16 +84,16 @@ func (j *matMulJob) arrange() {
 	if !j.dtype.IsFloat() {
 		return
 	}
-	j.dots = (j.m == 1 || j.n == 1) && j.a.Col == size && j.b.Row == size && j.k >= 16
+	j.dots = j.suitsDots(j.table)
 	flip := j.c.Col != size && j.n > 1
 	switch {
 	case j.dots:
-		flip = j.n > 1
+		flip = j.n < j.m
 	case j.n == 1 && j.a.Row == size && j.c.Row == size && j.init.Addr == 0:
 		flip = true
 	}
 	if flip {
-		j.c, j.a, j.b, j.init, j.m, j.n = j.c.T(), j.b.T(), j.a.T(), j.init.T(), j.n, j.m
+		j.transpose()
 		for i := range j.batch.Rank {
 			s := &j.batch.Strides[i]
 			s[1], s[2] = s[2], s[1]
@@ -108,10 +108,7 @@ func (j *matMulJob) cost(m, n int) int {
 	if !j.dtype.IsFloat() {
 		return m * n * j.k
 	}
-	if j.dots {
-		return m * j.k / 6
-	}
-	return 50 + (m+8)*roundUp(n, 8)*(j.k+4)/(200/j.table.Size)
+	return 50 + (m+8)*max(n, 4)*(j.k+4)/(200/j.table.Size)
 }
 
 // cut chooses the blocks. Each one packs its own part of b, so blocks should be

@@ -80,54 +80,72 @@ func (j *maxPoolJob) run(w *worker, lo, hi int) {
 			w.call(j.table.Row[simd.PoolPairs], height.out, width.out, y, where, top, moved(top, 4*width.in), j.first, j.steps)
 		}
 	case j.table.Size == 4:
-		poolChannels[float32](j, lo, hi)
+		poolChannels[float32](w, j, lo, hi)
 	default:
-		poolChannels[float64](j, lo, hi)
+		poolChannels[float64](w, j, lo, hi)
 	}
 }
 
-func poolChannels[T float](j *maxPoolJob, lo, hi int) {
+func poolChannels[T float](w *worker, j *maxPoolJob, lo, hi int) {
+	var keys, bests []int64
+	if !j.backward {
+		keys, bests = scratchSlice[int64](w, j.inputs()), scratchSlice[int64](w, j.sliding[2].out)
+	}
 	for item := lo; item < hi; item++ {
 		x, y := native.Slice[T](j.x.At(item, 0).Addr, j.inputs()), native.Slice[T](j.y.At(item, 0).Addr, j.outputs())
 		where := native.Slice[int32](j.where.At(item, 0).Addr, len(y))
-		if !j.backward {
-			poolChannel(&j.sliding, y, where, x)
+		if j.backward {
+			clear(x)
+			for i, at := range where {
+				if at >= 0 {
+					x[at] += y[i]
+				}
+			}
 			continue
 		}
-		clear(x)
+		for i, v := range x {
+			keys[i] = ordinal(float64(v))
+		}
+		for row := range len(where) / len(bests) {
+			j.winners(where[row*len(bests):][:len(bests)], bests, keys, row)
+		}
 		for i, at := range where {
-			if at >= 0 {
-				x[at] += y[i]
+			if y[i] = T(math.Inf(-1)); at >= 0 {
+				y[i] = x[at]
 			}
 		}
 	}
 }
 
-// poolChannel gives a window that holds only padding -Inf, from position -1.
-func poolChannel[T float](s *sliding, y []T, where []int32, x []T) {
+// winners finds where the maxima of one row of windows lie, or -1 for a window that
+// holds only padding. It compares integers, which takes no branch to mispredict.
+func (s *sliding) winners(where []int32, bests, keys []int64, row int) {
+	for i := range where {
+		where[i], bests[i] = -1, math.MinInt64
+	}
 	depth, height, width := &s[0], &s[1], &s[2]
-	i := 0
-	for d := range depth.out {
-		front, back := depth.tapsInside(d)
-		for h := range height.out {
-			top, bottom := height.tapsInside(h)
-			for col := range width.out {
-				left, right := width.tapsInside(col)
-				best, place := T(math.Inf(-1)), -1
-				for kd := front; kd < back; kd++ {
-					for kh := top; kh < bottom; kh++ {
-						at := (depth.source(d, kd)*height.in+height.source(h, kh))*width.in + width.source(col, left)
-						for range right - left {
-							// Which element wins is unpredictable, so this takes no branch.
-							wins := -int(simd.Bit(x[at] > best) | simd.Bit(isNaN(x[at]))&^simd.Bit(isNaN(best)) | simd.Bit(place < 0))
-							best, place = max(best, x[at]), place&^wins|at&wins
-							at += width.dilation
-						}
-					}
+	d, h := row/height.out, row%height.out
+	front, back := depth.tapsInside(d)
+	top, bottom := height.tapsInside(h)
+	for kd := front; kd < back; kd++ {
+		for kh := top; kh < bottom; kh++ {
+			line := (depth.source(d, kd)*height.in + height.source(h, kh)) * width.in
+			for kw := range width.kernel {
+				if left, right := width.inside(kw, 0, width.out); left < right {
+					contest(where[left:right], bests[left:right], keys, line+width.source(left, kw), width.stride)
 				}
-				y[i], where[i] = best, int32(place)
-				i++
 			}
 		}
+	}
+}
+
+func contest(where []int32, bests, keys []int64, at, step int) {
+	for i, best := range bests[:len(where)] {
+		place := where[i]
+		if key := keys[at]; key > best {
+			best, place = key, int32(at)
+		}
+		where[i], bests[i] = place, best
+		at += step
 	}
 }

@@ -179,8 +179,9 @@ func (j *reduceJob[W]) run(w *worker, lo, hi int) {
 // column returns the matrix with one row for each of some values in scratch memory.
 func column[W wide](values []W) matrix { return matrix{Addr: native.Addr(&values[0]), Row: 8} }
 
-// fold sets each result to the fold of its row of block.
-func (j *reduceJob[W]) fold(w *worker, results []W, block matrix, count int) {
+// fold sets each result to the fold of its row of block, and returns the block as
+// the kernels saw it.
+func (j *reduceJob[W]) fold(w *worker, results []W, block matrix, count int) matrix {
 	t, n := j.table, len(results)
 	if j.op == devices.Prod {
 		block = w.widened(j.as, j.from, block, n, count)
@@ -191,13 +192,13 @@ func (j *reduceJob[W]) fold(w *worker, results []W, block matrix, count int) {
 			}
 			results[i] = product
 		}
-		return
+		return block
 	}
 	across, along := devices.Add, simd.Sum
 	switch j.op {
-	case devices.ReduceMax:
+	case devices.ReduceMax, devices.ArgMax:
 		across, along = devices.Maximum, simd.Max
-	case devices.ReduceMin:
+	case devices.ReduceMin, devices.ArgMin:
 		across, along = devices.Minimum, simd.Min
 	}
 	narrow := matrix{Addr: w.scratch(n * t.Size), Col: t.Size}
@@ -208,9 +209,11 @@ func (j *reduceJob[W]) fold(w *worker, results []W, block matrix, count int) {
 			w.call(t.Map[across], count-1, n, narrow, narrow, block.At(1, 0))
 		}
 	} else {
-		w.call(t.Row[along], n, count, narrow.T(), w.fetch(t, j.as, j.from, block, n, count))
+		block = w.fetch(t, j.as, j.from, block, n, count)
+		w.call(t.Row[along], n, count, narrow.T(), block)
 	}
-	casts[wideType(j.as)][t.DType](native.Addr(&results[0]), 8, narrow.Addr, t.Size, n)
+	w.convert(wideType(j.as), column(results).T(), t.DType, narrow, 1, n)
+	return block
 }
 
 // widened returns a block converted to the type as, and from there to its wide type.
@@ -228,22 +231,27 @@ func (w *worker) widened(as, from devices.DType, block matrix, rows, cols int) m
 // search updates the best values and their places from a block that starts at a
 // position in the fold.
 func (j *reduceJob[W]) search(w *worker, bests []W, places []int64, block matrix, at, count int) {
-	block = w.widened(j.as, j.from, block, len(bests), count)
-	for i, best := range bests {
-		row := native.Slice[W](block.At(i, 0).Addr, count)
-		if at == 0 {
-			best, places[i] = row[0], 0
+	found := scratchSlice[W](w, len(bests))
+	block = j.fold(w, found, block, count)
+	for i, x := range found {
+		if at > 0 && (isNaN(bests[i]) || x == bests[i] || (!isNaN(x) && (x < bests[i]) == (j.op == devices.ArgMax))) {
+			continue
 		}
-		for k, x := range row {
-			if isNaN(best) {
-				break
-			}
-			if isNaN(x) || (j.op == devices.ArgMax && x > best) || (j.op == devices.ArgMin && x < best) {
-				best, places[i] = x, int64(at+k)
-			}
+		var place int
+		if row := block.At(i, 0).Addr; j.table.Size == 4 {
+			place = find(native.Slice[float32](row, count), float32(x))
+		} else {
+			place = find(native.Slice[W](row, count), x)
 		}
-		bests[i] = best
+		bests[i], places[i] = x, int64(at+place)
 	}
+}
+
+func find[T number](row []T, x T) int {
+	if isNaN(x) {
+		return slices.IndexFunc(row, isNaN)
+	}
+	return slices.Index(row, x)
 }
 
 func isNaN[T number](x T) bool { return x != x } //nolint:staticcheck // math.IsNaN is not generic

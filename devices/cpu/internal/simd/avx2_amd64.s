@@ -6,12 +6,6 @@ TEXT ·avx2CopyF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -19,15 +13,15 @@ TEXT ·avx2CopyF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -36,9 +30,9 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (DI), Y1
-	ADDQ    64(SP), DI
-	VMOVUPS Y1, (CX)(R9*1)
+	VMOVUPS (SI), Y0
+	VMOVUPS Y0, (CX)(R9*1)
+	ADDQ    64(SP), SI
 	ADDQ    $+32, R9
 	SUBQ    $+8, R8
 	JGE     loop4
@@ -46,14 +40,17 @@ loop4:
 done3:
 	ADDQ       $+8, R8
 	JZ         whole5
-	VMASKMOVPS (DI), Y0, Y1
-	ADDQ       64(SP), DI
+	MOVQ       R8, R10
+	LEAQ       lanes<>+0(SB), R8
+	NEGQ       R10
+	VMOVUPS    32(R8)(R10*4), Y0
+	VMASKMOVPS (SI), Y0, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -72,12 +69,6 @@ TEXT ·avx2NegF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -85,15 +76,15 @@ TEXT ·avx2NegF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -102,11 +93,11 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSS c80000000<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VMOVUPS      (SI), Y0
+	VBROADCASTSS c80000000<>+0(SB), Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -114,8 +105,11 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VBROADCASTSS c80000000<>+0(SB), Y2
 	VXORPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
@@ -123,7 +117,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -135,12 +129,6 @@ TEXT ·avx2AbsF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -148,15 +136,15 @@ TEXT ·avx2AbsF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -165,11 +153,11 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSS c7fffffff<>+0(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VMOVUPS      (SI), Y0
+	VBROADCASTSS c7fffffff<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -177,8 +165,11 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VBROADCASTSS c7fffffff<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
@@ -186,7 +177,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -198,12 +189,6 @@ TEXT ·avx2SignF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -211,15 +196,15 @@ TEXT ·avx2SignF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -228,18 +213,18 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
+	VMOVUPS      (SI), Y0
+	VXORPS       Y1, Y1, Y1
+	VCMPPS       $0x1e, Y1, Y0, Y1
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y1
 	VXORPS       Y2, Y2, Y2
-	VCMPPS       $0x1e, Y2, Y1, Y2
-	VBROADCASTSS c3f800000<>+0(SB), Y3
-	VANDPS       Y3, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x11, Y3, Y1, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y1
-	VSUBPS       Y1, Y2, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VCMPPS       $0x11, Y2, Y0, Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y0
+	VSUBPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -247,8 +232,11 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VCMPPS       $0x1e, Y2, Y1, Y2
 	VBROADCASTSS c3f800000<>+0(SB), Y3
@@ -263,7 +251,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -275,12 +263,6 @@ TEXT ·avx2SquareF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -288,15 +270,15 @@ TEXT ·avx2SquareF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -305,10 +287,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (DI), Y1
-	ADDQ    64(SP), DI
-	VMULPS  Y1, Y1, Y1
-	VMOVUPS Y1, (CX)(R9*1)
+	VMOVUPS (SI), Y0
+	VMULPS  Y0, Y0, Y0
+	VMOVUPS Y0, (CX)(R9*1)
+	ADDQ    64(SP), SI
 	ADDQ    $+32, R9
 	SUBQ    $+8, R8
 	JGE     loop4
@@ -316,15 +298,18 @@ loop4:
 done3:
 	ADDQ       $+8, R8
 	JZ         whole5
-	VMASKMOVPS (DI), Y0, Y1
-	ADDQ       64(SP), DI
+	MOVQ       R8, R10
+	LEAQ       lanes<>+0(SB), R8
+	NEGQ       R10
+	VMOVUPS    32(R8)(R10*4), Y0
+	VMASKMOVPS (SI), Y0, Y1
 	VMULPS     Y1, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -333,12 +318,6 @@ TEXT ·avx2ReciprocalF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -346,15 +325,15 @@ TEXT ·avx2ReciprocalF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -363,11 +342,11 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSS c3f800000<>+0(SB), Y2
-	VDIVPS       Y1, Y2, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VMOVUPS      (SI), Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VDIVPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -375,8 +354,11 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y2
 	VDIVPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
@@ -384,7 +366,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -393,12 +375,6 @@ TEXT ·avx2SqrtF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -406,15 +382,15 @@ TEXT ·avx2SqrtF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -423,10 +399,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (DI), Y1
-	ADDQ    64(SP), DI
-	VSQRTPS Y1, Y1
-	VMOVUPS Y1, (CX)(R9*1)
+	VMOVUPS (SI), Y0
+	VSQRTPS Y0, Y0
+	VMOVUPS Y0, (CX)(R9*1)
+	ADDQ    64(SP), SI
 	ADDQ    $+32, R9
 	SUBQ    $+8, R8
 	JGE     loop4
@@ -434,15 +410,18 @@ loop4:
 done3:
 	ADDQ       $+8, R8
 	JZ         whole5
-	VMASKMOVPS (DI), Y0, Y1
-	ADDQ       64(SP), DI
+	MOVQ       R8, R10
+	LEAQ       lanes<>+0(SB), R8
+	NEGQ       R10
+	VMOVUPS    32(R8)(R10*4), Y0
+	VMASKMOVPS (SI), Y0, Y1
 	VSQRTPS    Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -451,12 +430,6 @@ TEXT ·avx2RsqrtF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -464,15 +437,15 @@ TEXT ·avx2RsqrtF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -481,12 +454,12 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSS c3f800000<>+0(SB), Y2
-	VSQRTPS      Y1, Y1
-	VDIVPS       Y1, Y2, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VMOVUPS      (SI), Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VSQRTPS      Y0, Y0
+	VDIVPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -494,8 +467,11 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y2
 	VSQRTPS      Y1, Y1
 	VDIVPS       Y1, Y2, Y1
@@ -504,92 +480,176 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
-TEXT ·avx2ExpF32(SB), $72-8
+TEXT ·avx2ExpF32(SB), $104-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 96(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         64(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSS cc2d20000<>+0(SB), Y2
-	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS c42b20000<>+0(SB), Y2
-	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS c4b40007f<>+0(SB), Y2
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y3
-	VFMADD231PS  Y3, Y1, Y2
-	VBROADCASTSS c4b40007f<>+0(SB), Y3
-	VSUBPS       Y3, Y2, Y3
-	VMOVAPS      Y1, Y1
-	VBROADCASTSS c3f317000<>+0(SB), Y4
-	VFNMADD231PS Y4, Y3, Y1
-	VBROADCASTSS c3805fdf4<>+0(SB), Y4
-	VFNMADD231PS Y4, Y3, Y1
-	VMULPS       Y1, Y1, Y4
-	VBROADCASTSS c3ab6887e<>+0(SB), Y5
-	VBROADCASTSS c3c0905b1<>+0(SB), Y6
-	VFMADD231PS  Y1, Y5, Y6
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y5
-	VFMADD231PS  Y1, Y6, Y5
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y6
-	VFMADD231PS  Y1, Y5, Y6
-	VBROADCASTSS c3f000000<>+0(SB), Y5
-	VFMADD231PS  Y1, Y6, Y5
-	VFMADD231PS  Y5, Y4, Y1
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VBROADCASTSS cc2d20000<>+0(SB), Y1
+	VBROADCASTSS cc2d20000<>+0(SB), Y3
+	VMAXPS       Y0, Y1, Y0
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS c42b20000<>+0(SB), Y1
+	VBROADCASTSS c42b20000<>+0(SB), Y3
+	VMINPS       Y0, Y1, Y0
+	VMINPS       Y2, Y3, Y3
+	VBROADCASTSS c4b40007f<>+0(SB), Y1
 	VBROADCASTSS c4b40007f<>+0(SB), Y4
-	VBROADCASTSS c3f000000<>+0(SB), Y5
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y2
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y5
+	VFMADD231PS  Y2, Y0, Y1
 	VFMADD231PS  Y5, Y3, Y4
-	VPSLLD       $0x17, Y4, Y3
-	VFMADD231PS  Y1, Y3, Y3
-	VSUBPS       Y4, Y2, Y1
 	VBROADCASTSS c4b40007f<>+0(SB), Y2
-	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS c4b40007f<>+0(SB), Y5
+	VSUBPS       Y2, Y1, Y2
+	VSUBPS       Y5, Y4, Y5
+	VMOVAPS      Y0, Y0
+	VMOVAPS      Y3, Y6
+	VBROADCASTSS c3f317000<>+0(SB), Y3
+	VBROADCASTSS c3f317000<>+0(SB), Y7
+	VFNMADD231PS Y3, Y2, Y0
+	VFNMADD231PS Y7, Y5, Y6
+	VBROADCASTSS c3805fdf4<>+0(SB), Y3
+	VBROADCASTSS c3805fdf4<>+0(SB), Y7
+	VFNMADD231PS Y3, Y2, Y0
+	VFNMADD231PS Y7, Y5, Y6
+	VBROADCASTSS c3ab6887e<>+0(SB), Y3
+	VBROADCASTSS c3ab6887e<>+0(SB), Y8
+	VBROADCASTSS c3c0905b1<>+0(SB), Y7
+	VBROADCASTSS c3c0905b1<>+0(SB), Y9
+	VFMADD231PS  Y0, Y3, Y7
+	VFMADD231PS  Y6, Y8, Y9
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y3
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y8
+	VFMADD231PS  Y0, Y7, Y3
+	VFMADD231PS  Y6, Y9, Y8
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y7
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y9
+	VFMADD231PS  Y0, Y3, Y7
+	VFMADD231PS  Y6, Y8, Y9
+	VBROADCASTSS c3f000000<>+0(SB), Y3
+	VBROADCASTSS c3f000000<>+0(SB), Y8
+	VFMADD231PS  Y0, Y7, Y3
+	VFMADD231PS  Y6, Y9, Y8
+	VMULPS       Y0, Y0, Y7
+	VMULPS       Y6, Y6, Y9
+	VFMADD231PS  Y3, Y7, Y0
+	VFMADD231PS  Y8, Y9, Y6
+	VBROADCASTSS c4b40007f<>+0(SB), Y3
+	VBROADCASTSS c4b40007f<>+0(SB), Y8
+	VBROADCASTSS c3f000000<>+0(SB), Y7
+	VBROADCASTSS c3f000000<>+0(SB), Y9
+	VFMADD231PS  Y7, Y2, Y3
+	VFMADD231PS  Y9, Y5, Y8
+	VPSLLD       $0x17, Y3, Y2
+	VPSLLD       $0x17, Y8, Y5
+	VFMADD231PS  Y0, Y2, Y2
+	VFMADD231PS  Y6, Y5, Y5
+	VSUBPS       Y3, Y1, Y0
+	VSUBPS       Y8, Y4, Y3
+	VBROADCASTSS c4b40007f<>+0(SB), Y1
+	VBROADCASTSS c4b40007f<>+0(SB), Y4
+	VADDPS       Y1, Y0, Y0
+	VADDPS       Y4, Y3, Y1
+	VPSLLD       $0x17, Y0, Y0
 	VPSLLD       $0x17, Y1, Y1
-	VMULPS       Y1, Y3, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
+	VMULPS       Y0, Y2, Y0
+	VMULPS       Y1, Y5, Y1
+	VMOVUPS      Y0, (CX)(R9*1)
+	VMOVUPS      Y1, 32(CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         96(SP), SI
+	ADDQ         $+64, R9
+	SUBQ         $+16, R8
 	JGE          loop4
 
 done3:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Y0
+	VBROADCASTSS cc2d20000<>+0(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS c42b20000<>+0(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS c4b40007f<>+0(SB), Y1
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y2
+	VFMADD231PS  Y2, Y0, Y1
+	VBROADCASTSS c4b40007f<>+0(SB), Y2
+	VSUBPS       Y2, Y1, Y2
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS c3f317000<>+0(SB), Y3
+	VFNMADD231PS Y3, Y2, Y0
+	VBROADCASTSS c3805fdf4<>+0(SB), Y3
+	VFNMADD231PS Y3, Y2, Y0
+	VBROADCASTSS c3ab6887e<>+0(SB), Y3
+	VBROADCASTSS c3c0905b1<>+0(SB), Y4
+	VFMADD231PS  Y0, Y3, Y4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y3
+	VFMADD231PS  Y0, Y4, Y3
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y4
+	VFMADD231PS  Y0, Y3, Y4
+	VBROADCASTSS c3f000000<>+0(SB), Y3
+	VFMADD231PS  Y0, Y4, Y3
+	VMULPS       Y0, Y0, Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VBROADCASTSS c4b40007f<>+0(SB), Y3
+	VBROADCASTSS c3f000000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y3, Y2
+	VFMADD231PS  Y0, Y2, Y2
+	VSUBPS       Y3, Y1, Y0
+	VBROADCASTSS c4b40007f<>+0(SB), Y1
+	VADDPS       Y1, Y0, Y0
+	VPSLLD       $0x17, Y0, Y0
+	VMULPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         $+32, R9
+	SUBQ         $+8, R8
+	JGE          loop6
+
+done5:
 	ADDQ         $+8, R8
-	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	JZ           whole7
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VBROADCASTSS cc2d20000<>+0(SB), Y2
 	VMAXPS       Y1, Y2, Y1
 	VBROADCASTSS c42b20000<>+0(SB), Y2
@@ -604,17 +664,17 @@ done3:
 	VFNMADD231PS Y4, Y3, Y1
 	VBROADCASTSS c3805fdf4<>+0(SB), Y4
 	VFNMADD231PS Y4, Y3, Y1
-	VMULPS       Y1, Y1, Y4
-	VBROADCASTSS c3ab6887e<>+0(SB), Y5
-	VBROADCASTSS c3c0905b1<>+0(SB), Y6
-	VFMADD231PS  Y1, Y5, Y6
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y5
-	VFMADD231PS  Y1, Y6, Y5
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y6
-	VFMADD231PS  Y1, Y5, Y6
-	VBROADCASTSS c3f000000<>+0(SB), Y5
-	VFMADD231PS  Y1, Y6, Y5
-	VFMADD231PS  Y5, Y4, Y1
+	VBROADCASTSS c3ab6887e<>+0(SB), Y4
+	VBROADCASTSS c3c0905b1<>+0(SB), Y5
+	VFMADD231PS  Y1, Y4, Y5
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y4
+	VFMADD231PS  Y1, Y5, Y4
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y5
+	VFMADD231PS  Y1, Y4, Y5
+	VBROADCASTSS c3f000000<>+0(SB), Y4
+	VFMADD231PS  Y1, Y5, Y4
+	VMULPS       Y1, Y1, Y5
+	VFMADD231PS  Y4, Y5, Y1
 	VBROADCASTSS c4b40007f<>+0(SB), Y4
 	VBROADCASTSS c3f000000<>+0(SB), Y5
 	VFMADD231PS  Y5, Y3, Y4
@@ -627,10 +687,10 @@ done3:
 	VMULPS       Y1, Y3, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -672,12 +732,6 @@ TEXT ·avx2LogF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -685,15 +739,15 @@ TEXT ·avx2LogF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -702,59 +756,59 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSS c00800000<>+0(SB), Y2
-	VCMPPS       $0x11, Y2, Y1, Y2
-	VBROADCASTSS c4b000000<>+0(SB), Y3
-	VMULPS       Y3, Y1, Y3
-	VBLENDVPS    Y2, Y3, Y1, Y3
-	VBROADCASTSS c004afb0d<>+0(SB), Y4
-	VPADDD       Y4, Y3, Y3
-	VPSRLD       $0x17, Y3, Y4
-	VBROADCASTSS c4b000000<>+0(SB), Y5
-	VORPS        Y5, Y4, Y4
-	VBROADCASTSS ccb00007f<>+0(SB), Y5
-	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS c41b80000<>+0(SB), Y5
-	VANDPS       Y5, Y2, Y2
-	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS c007fffff<>+0(SB), Y4
-	VANDPS       Y4, Y3, Y3
-	VBROADCASTSS c3f3504f3<>+0(SB), Y4
-	VPADDD       Y4, Y3, Y3
-	VBROADCASTSS cbf800000<>+0(SB), Y4
+	VMOVUPS      (SI), Y0
+	VBROADCASTSS c00800000<>+0(SB), Y1
+	VCMPPS       $0x11, Y1, Y0, Y1
+	VBROADCASTSS c4b000000<>+0(SB), Y2
+	VMULPS       Y2, Y0, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y2
+	VBROADCASTSS c004afb0d<>+0(SB), Y3
+	VPADDD       Y3, Y2, Y2
+	VPSRLD       $0x17, Y2, Y3
+	VBROADCASTSS c4b000000<>+0(SB), Y4
+	VORPS        Y4, Y3, Y3
+	VBROADCASTSS ccb00007f<>+0(SB), Y4
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS c40000000<>+0(SB), Y4
-	VADDPS       Y4, Y3, Y4
-	VDIVPS       Y4, Y3, Y4
-	VMULPS       Y4, Y4, Y5
-	VMOVAPS      Y3, Y6
-	VBROADCASTSS c3e638e39<>+0(SB), Y7
-	VBROADCASTSS c3e924925<>+0(SB), Y8
-	VFMADD231PS  Y5, Y7, Y8
-	VBROADCASTSS c3ecccccd<>+0(SB), Y7
-	VFMADD231PS  Y5, Y8, Y7
-	VBROADCASTSS c3f2aaaab<>+0(SB), Y8
-	VFMADD231PS  Y5, Y7, Y8
-	VFNMADD231PS Y8, Y5, Y6
-	VFNMADD231PS Y6, Y4, Y3
-	VBROADCASTSS c3805fdf4<>+0(SB), Y4
-	VFMADD231PS  Y4, Y2, Y3
-	VBROADCASTSS c3f317000<>+0(SB), Y4
-	VFMADD231PS  Y4, Y2, Y3
-	VBROADCASTSS c7f800000<>+0(SB), Y2
-	VCMPPS       $0x11, Y2, Y1, Y2
-	VBLENDVPS    Y2, Y3, Y1, Y2
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x00, Y3, Y1, Y3
-	VBROADCASTSS cff800000<>+0(SB), Y4
-	VBLENDVPS    Y3, Y4, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x11, Y3, Y1, Y1
-	VBROADCASTSS c7fc00000<>+0(SB), Y3
-	VBLENDVPS    Y1, Y3, Y2, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VBROADCASTSS c41b80000<>+0(SB), Y4
+	VANDPS       Y4, Y1, Y1
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS c007fffff<>+0(SB), Y3
+	VANDPS       Y3, Y2, Y2
+	VBROADCASTSS c3f3504f3<>+0(SB), Y3
+	VPADDD       Y3, Y2, Y2
+	VBROADCASTSS cbf800000<>+0(SB), Y3
+	VADDPS       Y3, Y2, Y2
+	VBROADCASTSS c40000000<>+0(SB), Y3
+	VADDPS       Y3, Y2, Y3
+	VDIVPS       Y3, Y2, Y3
+	VMULPS       Y3, Y3, Y4
+	VMOVAPS      Y2, Y5
+	VBROADCASTSS c3e638e39<>+0(SB), Y6
+	VBROADCASTSS c3e924925<>+0(SB), Y7
+	VFMADD231PS  Y4, Y6, Y7
+	VBROADCASTSS c3ecccccd<>+0(SB), Y6
+	VFMADD231PS  Y4, Y7, Y6
+	VBROADCASTSS c3f2aaaab<>+0(SB), Y7
+	VFMADD231PS  Y4, Y6, Y7
+	VFNMADD231PS Y7, Y4, Y5
+	VFNMADD231PS Y5, Y3, Y2
+	VBROADCASTSS c3805fdf4<>+0(SB), Y3
+	VFMADD231PS  Y3, Y1, Y2
+	VBROADCASTSS c3f317000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y1, Y2
+	VBROADCASTSS c7f800000<>+0(SB), Y1
+	VCMPPS       $0x11, Y1, Y0, Y1
+	VBLENDVPS    Y1, Y2, Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y0, Y2
+	VBROADCASTSS cff800000<>+0(SB), Y3
+	VBLENDVPS    Y2, Y3, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x11, Y2, Y0, Y0
+	VBROADCASTSS c7fc00000<>+0(SB), Y2
+	VBLENDVPS    Y0, Y2, Y1, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -762,8 +816,11 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VBROADCASTSS c00800000<>+0(SB), Y2
 	VCMPPS       $0x11, Y2, Y1, Y2
 	VBROADCASTSS c4b000000<>+0(SB), Y3
@@ -819,7 +876,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -876,12 +933,6 @@ TEXT ·avx2Log1pF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -889,15 +940,15 @@ TEXT ·avx2Log1pF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -906,68 +957,68 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VMOVUPS      (SI), Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VADDPS       Y1, Y0, Y1
+	VBROADCASTSS cbf800000<>+0(SB), Y2
 	VADDPS       Y2, Y1, Y2
-	VBROADCASTSS cbf800000<>+0(SB), Y3
-	VADDPS       Y3, Y2, Y3
-	VSUBPS       Y3, Y1, Y1
-	VDIVPS       Y2, Y1, Y1
-	VBROADCASTSS c00800000<>+0(SB), Y3
-	VCMPPS       $0x11, Y3, Y2, Y3
-	VBROADCASTSS c4b000000<>+0(SB), Y4
-	VMULPS       Y4, Y2, Y4
-	VBLENDVPS    Y3, Y4, Y2, Y4
-	VBROADCASTSS c004afb0d<>+0(SB), Y5
-	VPADDD       Y5, Y4, Y4
-	VPSRLD       $0x17, Y4, Y5
-	VBROADCASTSS c4b000000<>+0(SB), Y6
-	VORPS        Y6, Y5, Y5
-	VBROADCASTSS ccb00007f<>+0(SB), Y6
-	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS c41b80000<>+0(SB), Y6
-	VANDPS       Y6, Y3, Y3
-	VSUBPS       Y3, Y5, Y3
-	VBROADCASTSS c007fffff<>+0(SB), Y5
-	VANDPS       Y5, Y4, Y4
-	VBROADCASTSS c3f3504f3<>+0(SB), Y5
-	VPADDD       Y5, Y4, Y4
-	VBROADCASTSS cbf800000<>+0(SB), Y5
+	VSUBPS       Y2, Y0, Y0
+	VDIVPS       Y1, Y0, Y0
+	VBROADCASTSS c00800000<>+0(SB), Y2
+	VCMPPS       $0x11, Y2, Y1, Y2
+	VBROADCASTSS c4b000000<>+0(SB), Y3
+	VMULPS       Y3, Y1, Y3
+	VBLENDVPS    Y2, Y3, Y1, Y3
+	VBROADCASTSS c004afb0d<>+0(SB), Y4
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $0x17, Y3, Y4
+	VBROADCASTSS c4b000000<>+0(SB), Y5
+	VORPS        Y5, Y4, Y4
+	VBROADCASTSS ccb00007f<>+0(SB), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS c40000000<>+0(SB), Y5
-	VADDPS       Y5, Y4, Y5
-	VDIVPS       Y5, Y4, Y5
-	VMULPS       Y5, Y5, Y6
-	VMOVAPS      Y4, Y7
-	VBROADCASTSS c3e638e39<>+0(SB), Y8
-	VBROADCASTSS c3e924925<>+0(SB), Y9
-	VFMADD231PS  Y6, Y8, Y9
-	VBROADCASTSS c3ecccccd<>+0(SB), Y8
-	VFMADD231PS  Y6, Y9, Y8
-	VBROADCASTSS c3f2aaaab<>+0(SB), Y9
-	VFMADD231PS  Y6, Y8, Y9
-	VFNMADD231PS Y9, Y6, Y7
-	VFNMADD231PS Y7, Y5, Y4
-	VBROADCASTSS c3805fdf4<>+0(SB), Y5
-	VFMADD231PS  Y5, Y3, Y4
-	VBROADCASTSS c3f317000<>+0(SB), Y5
-	VFMADD231PS  Y5, Y3, Y4
-	VBROADCASTSS c7f800000<>+0(SB), Y3
-	VCMPPS       $0x11, Y3, Y2, Y3
-	VBLENDVPS    Y3, Y4, Y2, Y3
-	VXORPS       Y4, Y4, Y4
-	VCMPPS       $0x00, Y4, Y2, Y4
-	VBROADCASTSS cff800000<>+0(SB), Y5
-	VBLENDVPS    Y4, Y5, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VCMPPS       $0x11, Y4, Y2, Y2
-	VBROADCASTSS c7fc00000<>+0(SB), Y4
-	VBLENDVPS    Y2, Y4, Y3, Y2
-	VCMPPS       $0x00, Y1, Y1, Y3
-	VANDPS       Y1, Y3, Y1
-	VADDPS       Y1, Y2, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VBROADCASTSS c41b80000<>+0(SB), Y5
+	VANDPS       Y5, Y2, Y2
+	VSUBPS       Y2, Y4, Y2
+	VBROADCASTSS c007fffff<>+0(SB), Y4
+	VANDPS       Y4, Y3, Y3
+	VBROADCASTSS c3f3504f3<>+0(SB), Y4
+	VPADDD       Y4, Y3, Y3
+	VBROADCASTSS cbf800000<>+0(SB), Y4
+	VADDPS       Y4, Y3, Y3
+	VBROADCASTSS c40000000<>+0(SB), Y4
+	VADDPS       Y4, Y3, Y4
+	VDIVPS       Y4, Y3, Y4
+	VMULPS       Y4, Y4, Y5
+	VMOVAPS      Y3, Y6
+	VBROADCASTSS c3e638e39<>+0(SB), Y7
+	VBROADCASTSS c3e924925<>+0(SB), Y8
+	VFMADD231PS  Y5, Y7, Y8
+	VBROADCASTSS c3ecccccd<>+0(SB), Y7
+	VFMADD231PS  Y5, Y8, Y7
+	VBROADCASTSS c3f2aaaab<>+0(SB), Y8
+	VFMADD231PS  Y5, Y7, Y8
+	VFNMADD231PS Y8, Y5, Y6
+	VFNMADD231PS Y6, Y4, Y3
+	VBROADCASTSS c3805fdf4<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y3
+	VBROADCASTSS c3f317000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y3
+	VBROADCASTSS c7f800000<>+0(SB), Y2
+	VCMPPS       $0x11, Y2, Y1, Y2
+	VBLENDVPS    Y2, Y3, Y1, Y2
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x00, Y3, Y1, Y3
+	VBROADCASTSS cff800000<>+0(SB), Y4
+	VBLENDVPS    Y3, Y4, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x11, Y3, Y1, Y1
+	VBROADCASTSS c7fc00000<>+0(SB), Y3
+	VBLENDVPS    Y1, Y3, Y2, Y1
+	VCMPPS       $0x00, Y0, Y0, Y2
+	VANDPS       Y0, Y2, Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -975,8 +1026,11 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y2
 	VADDPS       Y2, Y1, Y2
 	VBROADCASTSS cbf800000<>+0(SB), Y3
@@ -1041,7 +1095,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -1050,12 +1104,6 @@ TEXT ·avx2SinF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -1063,15 +1111,15 @@ TEXT ·avx2SinF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -1080,123 +1128,123 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VCVTPS2PD    X1, Y2
-	VXORPS       Y3, Y3, Y3
-	VBROADCASTSD c3fc45f306d000000<>+0(SB), Y4
-	VMULPD       Y4, Y2, Y4
-	VROUNDPD     $0x08, Y4, Y5
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c3df9391054000000<>+0(SB), Y4
-	VMULPD       Y4, Y2, Y4
-	VROUNDPD     $0x08, Y4, Y5
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c3c24fe13ab000000<>+0(SB), Y4
-	VMULPD       Y4, Y2, Y4
-	VROUNDPD     $0x08, Y4, Y5
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c3a5d1f534d000000<>+0(SB), Y4
-	VMULPD       Y4, Y2, Y4
-	VROUNDPD     $0x08, Y4, Y5
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c388b81b6c5000000<>+0(SB), Y4
-	VMULPD       Y4, Y2, Y4
-	VROUNDPD     $0x08, Y4, Y5
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c3695993c43000000<>+0(SB), Y4
-	VMULPD       Y4, Y2, Y2
-	VROUNDPD     $0x08, Y2, Y4
-	VSUBPD       Y4, Y2, Y2
-	VADDPD       Y2, Y3, Y2
-	VROUNDPD     $0x08, Y2, Y3
-	VSUBPD       Y3, Y2, Y2
-	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y3
-	VANDPD       Y3, Y2, Y3
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y4
-	VSUBPD       Y3, Y4, Y4
-	VMINPD       Y3, Y4, Y3
-	VBROADCASTSD c8000000000000000<>+0(SB), Y4
-	VANDPD       Y4, Y2, Y2
-	VORPD        Y2, Y3, Y2
-	VMULPD       Y2, Y2, Y3
-	VBROADCASTSD cc02cc9b5f46204f1<>+0(SB), Y4
-	VBROADCASTSD c4045014072c9a86d<>+0(SB), Y5
-	VFMADD231PD  Y3, Y4, Y5
-	VBROADCASTSD cc0532d12ebe71a39<>+0(SB), Y4
-	VFMADD231PD  Y3, Y5, Y4
-	VBROADCASTSD c405466bc06900c2d<>+0(SB), Y5
-	VFMADD231PD  Y3, Y4, Y5
-	VBROADCASTSD cc044abbce51c31f1<>+0(SB), Y4
-	VFMADD231PD  Y3, Y5, Y4
-	VBROADCASTSD c401921fb54425516<>+0(SB), Y5
-	VFMADD231PD  Y3, Y4, Y5
-	VMULPD       Y5, Y2, Y2
-	VCVTPD2PSY   Y2, X2
-	VEXTRACTF128 $0x01, Y1, X1
-	VCVTPS2PD    X1, Y1
-	VXORPS       Y3, Y3, Y3
-	VBROADCASTSD c3fc45f306d000000<>+0(SB), Y4
-	VMULPD       Y4, Y1, Y4
-	VROUNDPD     $0x08, Y4, Y5
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c3df9391054000000<>+0(SB), Y4
-	VMULPD       Y4, Y1, Y4
-	VROUNDPD     $0x08, Y4, Y5
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c3c24fe13ab000000<>+0(SB), Y4
-	VMULPD       Y4, Y1, Y4
-	VROUNDPD     $0x08, Y4, Y5
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c3a5d1f534d000000<>+0(SB), Y4
-	VMULPD       Y4, Y1, Y4
-	VROUNDPD     $0x08, Y4, Y5
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c388b81b6c5000000<>+0(SB), Y4
-	VMULPD       Y4, Y1, Y4
-	VROUNDPD     $0x08, Y4, Y5
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c3695993c43000000<>+0(SB), Y4
-	VMULPD       Y4, Y1, Y1
-	VROUNDPD     $0x08, Y1, Y4
-	VSUBPD       Y4, Y1, Y1
-	VADDPD       Y1, Y3, Y1
+	VMOVUPS      (SI), Y0
+	VCVTPS2PD    X0, Y1
+	VXORPS       Y2, Y2, Y2
+	VBROADCASTSD c3fc45f306d000000<>+0(SB), Y3
+	VMULPD       Y3, Y1, Y3
+	VROUNDPD     $0x08, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c3df9391054000000<>+0(SB), Y3
+	VMULPD       Y3, Y1, Y3
+	VROUNDPD     $0x08, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c3c24fe13ab000000<>+0(SB), Y3
+	VMULPD       Y3, Y1, Y3
+	VROUNDPD     $0x08, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c3a5d1f534d000000<>+0(SB), Y3
+	VMULPD       Y3, Y1, Y3
+	VROUNDPD     $0x08, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c388b81b6c5000000<>+0(SB), Y3
+	VMULPD       Y3, Y1, Y3
+	VROUNDPD     $0x08, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c3695993c43000000<>+0(SB), Y3
+	VMULPD       Y3, Y1, Y1
 	VROUNDPD     $0x08, Y1, Y3
 	VSUBPD       Y3, Y1, Y1
-	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y3
-	VANDPD       Y3, Y1, Y3
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y4
-	VSUBPD       Y3, Y4, Y4
-	VMINPD       Y3, Y4, Y3
-	VBROADCASTSD c8000000000000000<>+0(SB), Y4
-	VANDPD       Y4, Y1, Y1
-	VORPD        Y1, Y3, Y1
-	VMULPD       Y1, Y1, Y3
-	VBROADCASTSD cc02cc9b5f46204f1<>+0(SB), Y4
-	VBROADCASTSD c4045014072c9a86d<>+0(SB), Y5
-	VFMADD231PD  Y3, Y4, Y5
-	VBROADCASTSD cc0532d12ebe71a39<>+0(SB), Y4
-	VFMADD231PD  Y3, Y5, Y4
-	VBROADCASTSD c405466bc06900c2d<>+0(SB), Y5
-	VFMADD231PD  Y3, Y4, Y5
-	VBROADCASTSD cc044abbce51c31f1<>+0(SB), Y4
-	VFMADD231PD  Y3, Y5, Y4
-	VBROADCASTSD c401921fb54425516<>+0(SB), Y5
-	VFMADD231PD  Y3, Y4, Y5
-	VMULPD       Y5, Y1, Y1
+	VADDPD       Y1, Y2, Y1
+	VROUNDPD     $0x08, Y1, Y2
+	VSUBPD       Y2, Y1, Y1
+	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y2
+	VANDPD       Y2, Y1, Y2
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y3
+	VSUBPD       Y2, Y3, Y3
+	VMINPD       Y2, Y3, Y2
+	VBROADCASTSD c8000000000000000<>+0(SB), Y3
+	VANDPD       Y3, Y1, Y1
+	VORPD        Y1, Y2, Y1
+	VMULPD       Y1, Y1, Y2
+	VBROADCASTSD cc02cc9b5f46204f1<>+0(SB), Y3
+	VBROADCASTSD c4045014072c9a86d<>+0(SB), Y4
+	VFMADD231PD  Y2, Y3, Y4
+	VBROADCASTSD cc0532d12ebe71a39<>+0(SB), Y3
+	VFMADD231PD  Y2, Y4, Y3
+	VBROADCASTSD c405466bc06900c2d<>+0(SB), Y4
+	VFMADD231PD  Y2, Y3, Y4
+	VBROADCASTSD cc044abbce51c31f1<>+0(SB), Y3
+	VFMADD231PD  Y2, Y4, Y3
+	VBROADCASTSD c401921fb54425516<>+0(SB), Y4
+	VFMADD231PD  Y2, Y3, Y4
+	VMULPD       Y4, Y1, Y1
 	VCVTPD2PSY   Y1, X1
-	VINSERTF128  $0x01, X1, Y2, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VEXTRACTF128 $0x01, Y0, X0
+	VCVTPS2PD    X0, Y0
+	VXORPS       Y2, Y2, Y2
+	VBROADCASTSD c3fc45f306d000000<>+0(SB), Y3
+	VMULPD       Y3, Y0, Y3
+	VROUNDPD     $0x08, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c3df9391054000000<>+0(SB), Y3
+	VMULPD       Y3, Y0, Y3
+	VROUNDPD     $0x08, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c3c24fe13ab000000<>+0(SB), Y3
+	VMULPD       Y3, Y0, Y3
+	VROUNDPD     $0x08, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c3a5d1f534d000000<>+0(SB), Y3
+	VMULPD       Y3, Y0, Y3
+	VROUNDPD     $0x08, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c388b81b6c5000000<>+0(SB), Y3
+	VMULPD       Y3, Y0, Y3
+	VROUNDPD     $0x08, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c3695993c43000000<>+0(SB), Y3
+	VMULPD       Y3, Y0, Y0
+	VROUNDPD     $0x08, Y0, Y3
+	VSUBPD       Y3, Y0, Y0
+	VADDPD       Y0, Y2, Y0
+	VROUNDPD     $0x08, Y0, Y2
+	VSUBPD       Y2, Y0, Y0
+	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y2
+	VANDPD       Y2, Y0, Y2
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y3
+	VSUBPD       Y2, Y3, Y3
+	VMINPD       Y2, Y3, Y2
+	VBROADCASTSD c8000000000000000<>+0(SB), Y3
+	VANDPD       Y3, Y0, Y0
+	VORPD        Y0, Y2, Y0
+	VMULPD       Y0, Y0, Y2
+	VBROADCASTSD cc02cc9b5f46204f1<>+0(SB), Y3
+	VBROADCASTSD c4045014072c9a86d<>+0(SB), Y4
+	VFMADD231PD  Y2, Y3, Y4
+	VBROADCASTSD cc0532d12ebe71a39<>+0(SB), Y3
+	VFMADD231PD  Y2, Y4, Y3
+	VBROADCASTSD c405466bc06900c2d<>+0(SB), Y4
+	VFMADD231PD  Y2, Y3, Y4
+	VBROADCASTSD cc044abbce51c31f1<>+0(SB), Y3
+	VFMADD231PD  Y2, Y4, Y3
+	VBROADCASTSD c401921fb54425516<>+0(SB), Y4
+	VFMADD231PD  Y2, Y3, Y4
+	VMULPD       Y4, Y0, Y0
+	VCVTPD2PSY   Y0, X0
+	VINSERTF128  $0x01, X0, Y1, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -1204,8 +1252,11 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VCVTPS2PD    X1, Y2
 	VXORPS       Y3, Y3, Y3
 	VBROADCASTSD c3fc45f306d000000<>+0(SB), Y4
@@ -1325,7 +1376,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -1379,12 +1430,6 @@ TEXT ·avx2CosF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -1392,15 +1437,15 @@ TEXT ·avx2CosF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -1409,123 +1454,123 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VCVTPS2PD    X1, Y2
-	VBROADCASTSD c3fd0000000000000<>+0(SB), Y3
-	VBROADCASTSD c3fc45f306d000000<>+0(SB), Y4
-	VMULPD       Y4, Y2, Y4
-	VROUNDPD     $0x08, Y4, Y5
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c3df9391054000000<>+0(SB), Y4
-	VMULPD       Y4, Y2, Y4
-	VROUNDPD     $0x08, Y4, Y5
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c3c24fe13ab000000<>+0(SB), Y4
-	VMULPD       Y4, Y2, Y4
-	VROUNDPD     $0x08, Y4, Y5
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c3a5d1f534d000000<>+0(SB), Y4
-	VMULPD       Y4, Y2, Y4
-	VROUNDPD     $0x08, Y4, Y5
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c388b81b6c5000000<>+0(SB), Y4
-	VMULPD       Y4, Y2, Y4
-	VROUNDPD     $0x08, Y4, Y5
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c3695993c43000000<>+0(SB), Y4
-	VMULPD       Y4, Y2, Y2
-	VROUNDPD     $0x08, Y2, Y4
-	VSUBPD       Y4, Y2, Y2
-	VADDPD       Y2, Y3, Y2
-	VROUNDPD     $0x08, Y2, Y3
-	VSUBPD       Y3, Y2, Y2
-	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y3
-	VANDPD       Y3, Y2, Y3
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y4
-	VSUBPD       Y3, Y4, Y4
-	VMINPD       Y3, Y4, Y3
-	VBROADCASTSD c8000000000000000<>+0(SB), Y4
-	VANDPD       Y4, Y2, Y2
-	VORPD        Y2, Y3, Y2
-	VMULPD       Y2, Y2, Y3
-	VBROADCASTSD cc02cc9b5f46204f1<>+0(SB), Y4
-	VBROADCASTSD c4045014072c9a86d<>+0(SB), Y5
-	VFMADD231PD  Y3, Y4, Y5
-	VBROADCASTSD cc0532d12ebe71a39<>+0(SB), Y4
-	VFMADD231PD  Y3, Y5, Y4
-	VBROADCASTSD c405466bc06900c2d<>+0(SB), Y5
-	VFMADD231PD  Y3, Y4, Y5
-	VBROADCASTSD cc044abbce51c31f1<>+0(SB), Y4
-	VFMADD231PD  Y3, Y5, Y4
-	VBROADCASTSD c401921fb54425516<>+0(SB), Y5
-	VFMADD231PD  Y3, Y4, Y5
-	VMULPD       Y5, Y2, Y2
-	VCVTPD2PSY   Y2, X2
-	VEXTRACTF128 $0x01, Y1, X1
-	VCVTPS2PD    X1, Y1
-	VBROADCASTSD c3fd0000000000000<>+0(SB), Y3
-	VBROADCASTSD c3fc45f306d000000<>+0(SB), Y4
-	VMULPD       Y4, Y1, Y4
-	VROUNDPD     $0x08, Y4, Y5
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c3df9391054000000<>+0(SB), Y4
-	VMULPD       Y4, Y1, Y4
-	VROUNDPD     $0x08, Y4, Y5
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c3c24fe13ab000000<>+0(SB), Y4
-	VMULPD       Y4, Y1, Y4
-	VROUNDPD     $0x08, Y4, Y5
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c3a5d1f534d000000<>+0(SB), Y4
-	VMULPD       Y4, Y1, Y4
-	VROUNDPD     $0x08, Y4, Y5
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c388b81b6c5000000<>+0(SB), Y4
-	VMULPD       Y4, Y1, Y4
-	VROUNDPD     $0x08, Y4, Y5
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c3695993c43000000<>+0(SB), Y4
-	VMULPD       Y4, Y1, Y1
-	VROUNDPD     $0x08, Y1, Y4
-	VSUBPD       Y4, Y1, Y1
-	VADDPD       Y1, Y3, Y1
+	VMOVUPS      (SI), Y0
+	VCVTPS2PD    X0, Y1
+	VBROADCASTSD c3fd0000000000000<>+0(SB), Y2
+	VBROADCASTSD c3fc45f306d000000<>+0(SB), Y3
+	VMULPD       Y3, Y1, Y3
+	VROUNDPD     $0x08, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c3df9391054000000<>+0(SB), Y3
+	VMULPD       Y3, Y1, Y3
+	VROUNDPD     $0x08, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c3c24fe13ab000000<>+0(SB), Y3
+	VMULPD       Y3, Y1, Y3
+	VROUNDPD     $0x08, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c3a5d1f534d000000<>+0(SB), Y3
+	VMULPD       Y3, Y1, Y3
+	VROUNDPD     $0x08, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c388b81b6c5000000<>+0(SB), Y3
+	VMULPD       Y3, Y1, Y3
+	VROUNDPD     $0x08, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c3695993c43000000<>+0(SB), Y3
+	VMULPD       Y3, Y1, Y1
 	VROUNDPD     $0x08, Y1, Y3
 	VSUBPD       Y3, Y1, Y1
-	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y3
-	VANDPD       Y3, Y1, Y3
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y4
-	VSUBPD       Y3, Y4, Y4
-	VMINPD       Y3, Y4, Y3
-	VBROADCASTSD c8000000000000000<>+0(SB), Y4
-	VANDPD       Y4, Y1, Y1
-	VORPD        Y1, Y3, Y1
-	VMULPD       Y1, Y1, Y3
-	VBROADCASTSD cc02cc9b5f46204f1<>+0(SB), Y4
-	VBROADCASTSD c4045014072c9a86d<>+0(SB), Y5
-	VFMADD231PD  Y3, Y4, Y5
-	VBROADCASTSD cc0532d12ebe71a39<>+0(SB), Y4
-	VFMADD231PD  Y3, Y5, Y4
-	VBROADCASTSD c405466bc06900c2d<>+0(SB), Y5
-	VFMADD231PD  Y3, Y4, Y5
-	VBROADCASTSD cc044abbce51c31f1<>+0(SB), Y4
-	VFMADD231PD  Y3, Y5, Y4
-	VBROADCASTSD c401921fb54425516<>+0(SB), Y5
-	VFMADD231PD  Y3, Y4, Y5
-	VMULPD       Y5, Y1, Y1
+	VADDPD       Y1, Y2, Y1
+	VROUNDPD     $0x08, Y1, Y2
+	VSUBPD       Y2, Y1, Y1
+	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y2
+	VANDPD       Y2, Y1, Y2
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y3
+	VSUBPD       Y2, Y3, Y3
+	VMINPD       Y2, Y3, Y2
+	VBROADCASTSD c8000000000000000<>+0(SB), Y3
+	VANDPD       Y3, Y1, Y1
+	VORPD        Y1, Y2, Y1
+	VMULPD       Y1, Y1, Y2
+	VBROADCASTSD cc02cc9b5f46204f1<>+0(SB), Y3
+	VBROADCASTSD c4045014072c9a86d<>+0(SB), Y4
+	VFMADD231PD  Y2, Y3, Y4
+	VBROADCASTSD cc0532d12ebe71a39<>+0(SB), Y3
+	VFMADD231PD  Y2, Y4, Y3
+	VBROADCASTSD c405466bc06900c2d<>+0(SB), Y4
+	VFMADD231PD  Y2, Y3, Y4
+	VBROADCASTSD cc044abbce51c31f1<>+0(SB), Y3
+	VFMADD231PD  Y2, Y4, Y3
+	VBROADCASTSD c401921fb54425516<>+0(SB), Y4
+	VFMADD231PD  Y2, Y3, Y4
+	VMULPD       Y4, Y1, Y1
 	VCVTPD2PSY   Y1, X1
-	VINSERTF128  $0x01, X1, Y2, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VEXTRACTF128 $0x01, Y0, X0
+	VCVTPS2PD    X0, Y0
+	VBROADCASTSD c3fd0000000000000<>+0(SB), Y2
+	VBROADCASTSD c3fc45f306d000000<>+0(SB), Y3
+	VMULPD       Y3, Y0, Y3
+	VROUNDPD     $0x08, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c3df9391054000000<>+0(SB), Y3
+	VMULPD       Y3, Y0, Y3
+	VROUNDPD     $0x08, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c3c24fe13ab000000<>+0(SB), Y3
+	VMULPD       Y3, Y0, Y3
+	VROUNDPD     $0x08, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c3a5d1f534d000000<>+0(SB), Y3
+	VMULPD       Y3, Y0, Y3
+	VROUNDPD     $0x08, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c388b81b6c5000000<>+0(SB), Y3
+	VMULPD       Y3, Y0, Y3
+	VROUNDPD     $0x08, Y3, Y4
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c3695993c43000000<>+0(SB), Y3
+	VMULPD       Y3, Y0, Y0
+	VROUNDPD     $0x08, Y0, Y3
+	VSUBPD       Y3, Y0, Y0
+	VADDPD       Y0, Y2, Y0
+	VROUNDPD     $0x08, Y0, Y2
+	VSUBPD       Y2, Y0, Y0
+	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y2
+	VANDPD       Y2, Y0, Y2
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y3
+	VSUBPD       Y2, Y3, Y3
+	VMINPD       Y2, Y3, Y2
+	VBROADCASTSD c8000000000000000<>+0(SB), Y3
+	VANDPD       Y3, Y0, Y0
+	VORPD        Y0, Y2, Y0
+	VMULPD       Y0, Y0, Y2
+	VBROADCASTSD cc02cc9b5f46204f1<>+0(SB), Y3
+	VBROADCASTSD c4045014072c9a86d<>+0(SB), Y4
+	VFMADD231PD  Y2, Y3, Y4
+	VBROADCASTSD cc0532d12ebe71a39<>+0(SB), Y3
+	VFMADD231PD  Y2, Y4, Y3
+	VBROADCASTSD c405466bc06900c2d<>+0(SB), Y4
+	VFMADD231PD  Y2, Y3, Y4
+	VBROADCASTSD cc044abbce51c31f1<>+0(SB), Y3
+	VFMADD231PD  Y2, Y4, Y3
+	VBROADCASTSD c401921fb54425516<>+0(SB), Y4
+	VFMADD231PD  Y2, Y3, Y4
+	VMULPD       Y4, Y0, Y0
+	VCVTPD2PSY   Y0, X0
+	VINSERTF128  $0x01, X0, Y1, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -1533,8 +1578,11 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VCVTPS2PD    X1, Y2
 	VBROADCASTSD c3fd0000000000000<>+0(SB), Y3
 	VBROADCASTSD c3fc45f306d000000<>+0(SB), Y4
@@ -1654,7 +1702,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -1662,88 +1710,174 @@ whole5:
 DATA c3fd0000000000000<>+0(SB)/8, $0x3fd0000000000000
 GLOBL c3fd0000000000000<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx2TanhF32(SB), $72-8
+TEXT ·avx2TanhF32(SB), $104-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 96(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         64(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSS c7fffffff<>+0(SB), Y2
-	VANDPS       Y2, Y1, Y2
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VBROADCASTSS c7fffffff<>+0(SB), Y1
+	VBROADCASTSS c7fffffff<>+0(SB), Y3
+	VANDPS       Y1, Y0, Y1
+	VANDPS       Y3, Y2, Y4
 	VBROADCASTSS c41a00000<>+0(SB), Y3
-	VMINPS       Y2, Y3, Y2
-	VADDPS       Y2, Y2, Y2
+	VBROADCASTSS c41a00000<>+0(SB), Y5
+	VMINPS       Y1, Y3, Y1
+	VMINPS       Y4, Y5, Y3
+	VADDPS       Y1, Y1, Y1
+	VADDPS       Y3, Y3, Y5
 	VBROADCASTSS c4b40007f<>+0(SB), Y3
+	VBROADCASTSS c4b40007f<>+0(SB), Y6
 	VBROADCASTSS c3fb8aa3b<>+0(SB), Y4
-	VFMADD231PS  Y4, Y2, Y3
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y7
+	VFMADD231PS  Y4, Y1, Y3
+	VFMADD231PS  Y7, Y5, Y6
 	VBROADCASTSS c4b40007f<>+0(SB), Y4
+	VBROADCASTSS c4b40007f<>+0(SB), Y7
 	VSUBPS       Y4, Y3, Y4
-	VMOVAPS      Y2, Y2
+	VSUBPS       Y7, Y6, Y7
+	VMOVAPS      Y1, Y1
+	VMOVAPS      Y5, Y8
 	VBROADCASTSS c3f317000<>+0(SB), Y5
-	VFNMADD231PS Y5, Y4, Y2
+	VBROADCASTSS c3f317000<>+0(SB), Y9
+	VFNMADD231PS Y5, Y4, Y1
+	VFNMADD231PS Y9, Y7, Y8
 	VBROADCASTSS c3805fdf4<>+0(SB), Y5
-	VFNMADD231PS Y5, Y4, Y2
-	VMULPS       Y2, Y2, Y4
-	VBROADCASTSS c3ab6887e<>+0(SB), Y5
-	VBROADCASTSS c3c0905b1<>+0(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS c3f000000<>+0(SB), Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VFMADD231PS  Y5, Y4, Y2
+	VBROADCASTSS c3805fdf4<>+0(SB), Y9
+	VFNMADD231PS Y5, Y4, Y1
+	VFNMADD231PS Y9, Y7, Y8
+	VBROADCASTSS c3ab6887e<>+0(SB), Y4
+	VBROADCASTSS c3ab6887e<>+0(SB), Y7
+	VBROADCASTSS c3c0905b1<>+0(SB), Y5
+	VBROADCASTSS c3c0905b1<>+0(SB), Y9
+	VFMADD231PS  Y1, Y4, Y5
+	VFMADD231PS  Y8, Y7, Y9
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y7
+	VFMADD231PS  Y1, Y5, Y4
+	VFMADD231PS  Y8, Y9, Y7
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y9
+	VFMADD231PS  Y1, Y4, Y5
+	VFMADD231PS  Y8, Y7, Y9
+	VBROADCASTSS c3f000000<>+0(SB), Y4
+	VBROADCASTSS c3f000000<>+0(SB), Y7
+	VFMADD231PS  Y1, Y5, Y4
+	VFMADD231PS  Y8, Y9, Y7
+	VMULPS       Y1, Y1, Y5
+	VMULPS       Y8, Y8, Y9
+	VFMADD231PS  Y4, Y5, Y1
+	VFMADD231PS  Y7, Y9, Y8
 	VPSLLD       $0x17, Y3, Y3
+	VPSLLD       $0x17, Y6, Y5
 	VBROADCASTSS cbf800000<>+0(SB), Y4
+	VBROADCASTSS cbf800000<>+0(SB), Y6
 	VADDPS       Y4, Y3, Y4
-	VFMADD231PS  Y2, Y3, Y4
-	VBROADCASTSS c40000000<>+0(SB), Y2
-	VADDPS       Y2, Y4, Y2
-	VDIVPS       Y2, Y4, Y2
+	VADDPS       Y6, Y5, Y6
+	VFMADD231PS  Y1, Y3, Y4
+	VFMADD231PS  Y8, Y5, Y6
+	VBROADCASTSS c40000000<>+0(SB), Y1
+	VBROADCASTSS c40000000<>+0(SB), Y3
+	VADDPS       Y1, Y4, Y1
+	VADDPS       Y3, Y6, Y3
+	VDIVPS       Y1, Y4, Y1
+	VDIVPS       Y3, Y6, Y4
 	VBROADCASTSS c80000000<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y1
-	VORPS        Y1, Y2, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
+	VBROADCASTSS c80000000<>+0(SB), Y5
+	VANDPS       Y3, Y0, Y0
+	VANDPS       Y5, Y2, Y2
+	VORPS        Y0, Y1, Y0
+	VORPS        Y2, Y4, Y1
+	VMOVUPS      Y0, (CX)(R9*1)
+	VMOVUPS      Y1, 32(CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         96(SP), SI
+	ADDQ         $+64, R9
+	SUBQ         $+16, R8
 	JGE          loop4
 
 done3:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Y0
+	VBROADCASTSS c7fffffff<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y1
+	VBROADCASTSS c41a00000<>+0(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VADDPS       Y1, Y1, Y1
+	VBROADCASTSS c4b40007f<>+0(SB), Y2
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y3
+	VFMADD231PS  Y3, Y1, Y2
+	VBROADCASTSS c4b40007f<>+0(SB), Y3
+	VSUBPS       Y3, Y2, Y3
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS c3f317000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y3, Y1
+	VBROADCASTSS c3805fdf4<>+0(SB), Y4
+	VFNMADD231PS Y4, Y3, Y1
+	VBROADCASTSS c3ab6887e<>+0(SB), Y3
+	VBROADCASTSS c3c0905b1<>+0(SB), Y4
+	VFMADD231PS  Y1, Y3, Y4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y3
+	VFMADD231PS  Y1, Y4, Y3
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y4
+	VFMADD231PS  Y1, Y3, Y4
+	VBROADCASTSS c3f000000<>+0(SB), Y3
+	VFMADD231PS  Y1, Y4, Y3
+	VMULPS       Y1, Y1, Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VPSLLD       $0x17, Y2, Y2
+	VBROADCASTSS cbf800000<>+0(SB), Y3
+	VADDPS       Y3, Y2, Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VBROADCASTSS c40000000<>+0(SB), Y1
+	VADDPS       Y1, Y3, Y1
+	VDIVPS       Y1, Y3, Y1
+	VBROADCASTSS c80000000<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y0
+	VORPS        Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         $+32, R9
+	SUBQ         $+8, R8
+	JGE          loop6
+
+done5:
 	ADDQ         $+8, R8
-	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	JZ           whole7
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VBROADCASTSS c7fffffff<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y2
 	VBROADCASTSS c41a00000<>+0(SB), Y3
@@ -1759,17 +1893,17 @@ done3:
 	VFNMADD231PS Y5, Y4, Y2
 	VBROADCASTSS c3805fdf4<>+0(SB), Y5
 	VFNMADD231PS Y5, Y4, Y2
-	VMULPS       Y2, Y2, Y4
-	VBROADCASTSS c3ab6887e<>+0(SB), Y5
-	VBROADCASTSS c3c0905b1<>+0(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS c3f000000<>+0(SB), Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VFMADD231PS  Y5, Y4, Y2
+	VBROADCASTSS c3ab6887e<>+0(SB), Y4
+	VBROADCASTSS c3c0905b1<>+0(SB), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y4
+	VFMADD231PS  Y2, Y5, Y4
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VBROADCASTSS c3f000000<>+0(SB), Y4
+	VFMADD231PS  Y2, Y5, Y4
+	VMULPS       Y2, Y2, Y5
+	VFMADD231PS  Y4, Y5, Y2
 	VPSLLD       $0x17, Y3, Y3
 	VBROADCASTSS cbf800000<>+0(SB), Y4
 	VADDPS       Y4, Y3, Y4
@@ -1782,10 +1916,10 @@ done3:
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -1797,12 +1931,6 @@ TEXT ·avx2ErfF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -1810,15 +1938,15 @@ TEXT ·avx2ErfF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -1827,91 +1955,89 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VMULPS       Y1, Y1, Y2
-	VBROADCASTSS c38a52b48<>+0(SB), Y3
-	VBROADCASTSS cba522844<>+0(SB), Y4
-	VFMADD231PS  Y2, Y3, Y4
-	VBROADCASTSS c3baa0938<>+0(SB), Y3
-	VFMADD231PS  Y2, Y4, Y3
-	VBROADCASTSS cbcdbfd5d<>+0(SB), Y4
-	VFMADD231PS  Y2, Y3, Y4
-	VBROADCASTSS c3de71688<>+0(SB), Y3
-	VFMADD231PS  Y2, Y4, Y3
-	VBROADCASTSS cbec0939f<>+0(SB), Y4
-	VFMADD231PS  Y2, Y3, Y4
-	VBROADCASTSS c3f906eba<>+0(SB), Y3
-	VFMADD231PS  Y2, Y4, Y3
-	VMULPS       Y3, Y1, Y2
-	VBROADCASTSS c3fb504f3<>+0(SB), Y3
-	VMULPS       Y3, Y1, Y3
+	VMOVUPS      (SI), Y0
+	VMULPS       Y0, Y0, Y1
+	VBROADCASTSS c38a52b48<>+0(SB), Y2
+	VBROADCASTSS cba522844<>+0(SB), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VBROADCASTSS c3baa0938<>+0(SB), Y2
+	VFMADD231PS  Y1, Y3, Y2
+	VBROADCASTSS cbcdbfd5d<>+0(SB), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VBROADCASTSS c3de71688<>+0(SB), Y2
+	VFMADD231PS  Y1, Y3, Y2
+	VBROADCASTSS cbec0939f<>+0(SB), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VBROADCASTSS c3f906eba<>+0(SB), Y2
+	VFMADD231PS  Y1, Y3, Y2
+	VMULPS       Y2, Y0, Y1
+	VBROADCASTSS c3fb504f3<>+0(SB), Y2
+	VMULPS       Y2, Y0, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y3
 	VBROADCASTSS c3f800000<>+0(SB), Y4
-	VBROADCASTSS c3f800000<>+0(SB), Y5
-	VBROADCASTSS c7fffffff<>+0(SB), Y6
-	VANDPS       Y6, Y3, Y6
-	VBROADCASTSS c3e800000<>+0(SB), Y7
-	VFMADD231PS  Y7, Y6, Y5
-	VDIVPS       Y5, Y4, Y4
-	VBROADCASTSS cbf000000<>+0(SB), Y5
-	VMULPS       Y5, Y3, Y5
+	VBROADCASTSS c7fffffff<>+0(SB), Y5
+	VANDPS       Y5, Y2, Y5
+	VBROADCASTSS c3e800000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y5, Y4
+	VDIVPS       Y4, Y3, Y3
+	VBROADCASTSS cbcd8945e<>+0(SB), Y4
+	VBROADCASTSS c3d03c13f<>+0(SB), Y5
+	VFMADD231PS  Y3, Y4, Y5
+	VBROADCASTSS c3dcbfe77<>+0(SB), Y4
+	VFMADD231PS  Y3, Y5, Y4
+	VBROADCASTSS cbc407dbc<>+0(SB), Y5
+	VFMADD231PS  Y3, Y4, Y5
+	VBROADCASTSS c3e000fbd<>+0(SB), Y4
+	VFMADD231PS  Y3, Y5, Y4
+	VBROADCASTSS c3da38156<>+0(SB), Y5
+	VFMADD231PS  Y3, Y4, Y5
+	VBROADCASTSS c3dd0bd0d<>+0(SB), Y4
+	VFMADD231PS  Y3, Y5, Y4
+	VBROADCASTSS c3dcbf7ca<>+0(SB), Y5
+	VFMADD231PS  Y3, Y4, Y5
 	VMULPS       Y3, Y5, Y3
-	VBROADCASTSS cc2ae0000<>+0(SB), Y5
-	VMAXPS       Y3, Y5, Y6
-	VBROADCASTSS c4b40007f<>+0(SB), Y7
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y8
-	VFMADD231PS  Y8, Y6, Y7
-	VBROADCASTSS c4b40007f<>+0(SB), Y8
-	VSUBPS       Y8, Y7, Y8
-	VMOVAPS      Y6, Y6
-	VBROADCASTSS c3f317000<>+0(SB), Y9
-	VFNMADD231PS Y9, Y8, Y6
-	VBROADCASTSS c3805fdf4<>+0(SB), Y9
-	VFNMADD231PS Y9, Y8, Y6
-	VMULPS       Y6, Y6, Y8
-	VBROADCASTSS c3ab6887e<>+0(SB), Y9
-	VBROADCASTSS c3c0905b1<>+0(SB), Y10
-	VFMADD231PS  Y6, Y9, Y10
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y9
-	VFMADD231PS  Y6, Y10, Y9
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y10
-	VFMADD231PS  Y6, Y9, Y10
-	VBROADCASTSS c3f000000<>+0(SB), Y9
-	VFMADD231PS  Y6, Y10, Y9
-	VFMADD231PS  Y9, Y8, Y6
-	VPSLLD       $0x17, Y7, Y7
-	VCMPPS       $0x16, Y5, Y3, Y3
-	VFMADD231PS  Y6, Y7, Y7
-	VANDPS       Y7, Y3, Y3
-	VBROADCASTSS cbcd8945e<>+0(SB), Y5
-	VBROADCASTSS c3d03c13f<>+0(SB), Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS c3dcbfe77<>+0(SB), Y5
-	VFMADD231PS  Y4, Y6, Y5
-	VBROADCASTSS cbc407dbc<>+0(SB), Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS c3e000fbd<>+0(SB), Y5
-	VFMADD231PS  Y4, Y6, Y5
-	VBROADCASTSS c3da38156<>+0(SB), Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS c3dd0bd0d<>+0(SB), Y5
-	VFMADD231PS  Y4, Y6, Y5
-	VBROADCASTSS c3dcbf7ca<>+0(SB), Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VMULPS       Y4, Y6, Y4
-	VMULPS       Y3, Y4, Y3
-	VBROADCASTSS c3f800000<>+0(SB), Y4
-	VBROADCASTSS c40000000<>+0(SB), Y5
-	VFNMADD231PS Y5, Y3, Y4
-	VBROADCASTSS c80000000<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y3
-	VORPS        Y3, Y4, Y3
-	VBROADCASTSS c7fffffff<>+0(SB), Y4
-	VANDPS       Y4, Y1, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y4
-	VCMPPS       $0x1d, Y4, Y1, Y1
-	VBLENDVPS    Y1, Y3, Y2, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VBROADCASTSS cbf000000<>+0(SB), Y4
+	VMULPS       Y4, Y2, Y4
+	VMULPS       Y2, Y4, Y2
+	VBROADCASTSS cc2b00f34<>+0(SB), Y4
+	VMAXPS       Y2, Y4, Y2
+	VBROADCASTSS c4b40007f<>+0(SB), Y4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS c4b40007f<>+0(SB), Y5
+	VSUBPS       Y5, Y4, Y5
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS c3f317000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y5, Y2
+	VBROADCASTSS c3805fdf4<>+0(SB), Y6
+	VFNMADD231PS Y6, Y5, Y2
+	VBROADCASTSS c3ab6887e<>+0(SB), Y5
+	VBROADCASTSS c3c0905b1<>+0(SB), Y6
+	VFMADD231PS  Y2, Y5, Y6
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y5
+	VFMADD231PS  Y2, Y6, Y5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y6
+	VFMADD231PS  Y2, Y5, Y6
+	VBROADCASTSS c3f000000<>+0(SB), Y5
+	VFMADD231PS  Y2, Y6, Y5
+	VMULPS       Y2, Y2, Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VPSLLD       $0x17, Y4, Y4
+	VFMADD231PS  Y2, Y4, Y4
+	VMULPS       Y4, Y3, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y3
+	VBROADCASTSS c40000000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y3
+	VBROADCASTSS c80000000<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y2
+	VORPS        Y2, Y3, Y2
+	VBROADCASTSS c7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y0, Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y3
+	VCMPPS       $0x1d, Y3, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y1, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -1919,8 +2045,11 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VMULPS       Y1, Y1, Y2
 	VBROADCASTSS c38a52b48<>+0(SB), Y3
 	VBROADCASTSS cba522844<>+0(SB), Y4
@@ -1945,36 +2074,6 @@ done3:
 	VBROADCASTSS c3e800000<>+0(SB), Y7
 	VFMADD231PS  Y7, Y6, Y5
 	VDIVPS       Y5, Y4, Y4
-	VBROADCASTSS cbf000000<>+0(SB), Y5
-	VMULPS       Y5, Y3, Y5
-	VMULPS       Y3, Y5, Y3
-	VBROADCASTSS cc2ae0000<>+0(SB), Y5
-	VMAXPS       Y3, Y5, Y6
-	VBROADCASTSS c4b40007f<>+0(SB), Y7
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y8
-	VFMADD231PS  Y8, Y6, Y7
-	VBROADCASTSS c4b40007f<>+0(SB), Y8
-	VSUBPS       Y8, Y7, Y8
-	VMOVAPS      Y6, Y6
-	VBROADCASTSS c3f317000<>+0(SB), Y9
-	VFNMADD231PS Y9, Y8, Y6
-	VBROADCASTSS c3805fdf4<>+0(SB), Y9
-	VFNMADD231PS Y9, Y8, Y6
-	VMULPS       Y6, Y6, Y8
-	VBROADCASTSS c3ab6887e<>+0(SB), Y9
-	VBROADCASTSS c3c0905b1<>+0(SB), Y10
-	VFMADD231PS  Y6, Y9, Y10
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y9
-	VFMADD231PS  Y6, Y10, Y9
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y10
-	VFMADD231PS  Y6, Y9, Y10
-	VBROADCASTSS c3f000000<>+0(SB), Y9
-	VFMADD231PS  Y6, Y10, Y9
-	VFMADD231PS  Y9, Y8, Y6
-	VPSLLD       $0x17, Y7, Y7
-	VCMPPS       $0x16, Y5, Y3, Y3
-	VFMADD231PS  Y6, Y7, Y7
-	VANDPS       Y7, Y3, Y3
 	VBROADCASTSS cbcd8945e<>+0(SB), Y5
 	VBROADCASTSS c3d03c13f<>+0(SB), Y6
 	VFMADD231PS  Y4, Y5, Y6
@@ -1991,7 +2090,35 @@ done3:
 	VBROADCASTSS c3dcbf7ca<>+0(SB), Y6
 	VFMADD231PS  Y4, Y5, Y6
 	VMULPS       Y4, Y6, Y4
-	VMULPS       Y3, Y4, Y3
+	VBROADCASTSS cbf000000<>+0(SB), Y5
+	VMULPS       Y5, Y3, Y5
+	VMULPS       Y3, Y5, Y3
+	VBROADCASTSS cc2b00f34<>+0(SB), Y5
+	VMAXPS       Y3, Y5, Y3
+	VBROADCASTSS c4b40007f<>+0(SB), Y5
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS c4b40007f<>+0(SB), Y6
+	VSUBPS       Y6, Y5, Y6
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS c3f317000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y6, Y3
+	VBROADCASTSS c3805fdf4<>+0(SB), Y7
+	VFNMADD231PS Y7, Y6, Y3
+	VBROADCASTSS c3ab6887e<>+0(SB), Y6
+	VBROADCASTSS c3c0905b1<>+0(SB), Y7
+	VFMADD231PS  Y3, Y6, Y7
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y6
+	VFMADD231PS  Y3, Y7, Y6
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y7
+	VFMADD231PS  Y3, Y6, Y7
+	VBROADCASTSS c3f000000<>+0(SB), Y6
+	VFMADD231PS  Y3, Y7, Y6
+	VMULPS       Y3, Y3, Y7
+	VFMADD231PS  Y6, Y7, Y3
+	VPSLLD       $0x17, Y5, Y5
+	VFMADD231PS  Y3, Y5, Y5
+	VMULPS       Y5, Y4, Y3
 	VBROADCASTSS c3f800000<>+0(SB), Y4
 	VBROADCASTSS c40000000<>+0(SB), Y5
 	VFNMADD231PS Y5, Y3, Y4
@@ -2008,7 +2135,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -2040,12 +2167,6 @@ GLOBL c3fb504f3<>(SB), RODATA|NOPTR, $4
 DATA c3e800000<>+0(SB)/4, $0x3e800000
 GLOBL c3e800000<>(SB), RODATA|NOPTR, $4
 
-DATA cbf000000<>+0(SB)/4, $0xbf000000
-GLOBL cbf000000<>(SB), RODATA|NOPTR, $4
-
-DATA cc2ae0000<>+0(SB)/4, $0xc2ae0000
-GLOBL cc2ae0000<>(SB), RODATA|NOPTR, $4
-
 DATA cbcd8945e<>+0(SB)/4, $0xbcd8945e
 GLOBL cbcd8945e<>(SB), RODATA|NOPTR, $4
 
@@ -2070,16 +2191,16 @@ GLOBL c3dd0bd0d<>(SB), RODATA|NOPTR, $4
 DATA c3dcbf7ca<>+0(SB)/4, $0x3dcbf7ca
 GLOBL c3dcbf7ca<>(SB), RODATA|NOPTR, $4
 
+DATA cbf000000<>+0(SB)/4, $0xbf000000
+GLOBL cbf000000<>(SB), RODATA|NOPTR, $4
+
+DATA cc2b00f34<>+0(SB)/4, $0xc2b00f34
+GLOBL cc2b00f34<>(SB), RODATA|NOPTR, $4
+
 TEXT ·avx2FloorF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -2087,15 +2208,15 @@ TEXT ·avx2FloorF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -2104,10 +2225,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS  (DI), Y1
-	ADDQ     64(SP), DI
-	VROUNDPS $0x09, Y1, Y1
-	VMOVUPS  Y1, (CX)(R9*1)
+	VMOVUPS  (SI), Y0
+	VROUNDPS $0x09, Y0, Y0
+	VMOVUPS  Y0, (CX)(R9*1)
+	ADDQ     64(SP), SI
 	ADDQ     $+32, R9
 	SUBQ     $+8, R8
 	JGE      loop4
@@ -2115,15 +2236,18 @@ loop4:
 done3:
 	ADDQ       $+8, R8
 	JZ         whole5
-	VMASKMOVPS (DI), Y0, Y1
-	ADDQ       64(SP), DI
+	MOVQ       R8, R10
+	LEAQ       lanes<>+0(SB), R8
+	NEGQ       R10
+	VMOVUPS    32(R8)(R10*4), Y0
+	VMASKMOVPS (SI), Y0, Y1
 	VROUNDPS   $0x09, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -2132,12 +2256,6 @@ TEXT ·avx2CeilF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -2145,15 +2263,15 @@ TEXT ·avx2CeilF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -2162,10 +2280,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS  (DI), Y1
-	ADDQ     64(SP), DI
-	VROUNDPS $0x0a, Y1, Y1
-	VMOVUPS  Y1, (CX)(R9*1)
+	VMOVUPS  (SI), Y0
+	VROUNDPS $0x0a, Y0, Y0
+	VMOVUPS  Y0, (CX)(R9*1)
+	ADDQ     64(SP), SI
 	ADDQ     $+32, R9
 	SUBQ     $+8, R8
 	JGE      loop4
@@ -2173,15 +2291,18 @@ loop4:
 done3:
 	ADDQ       $+8, R8
 	JZ         whole5
-	VMASKMOVPS (DI), Y0, Y1
-	ADDQ       64(SP), DI
+	MOVQ       R8, R10
+	LEAQ       lanes<>+0(SB), R8
+	NEGQ       R10
+	VMOVUPS    32(R8)(R10*4), Y0
+	VMASKMOVPS (SI), Y0, Y1
 	VROUNDPS   $0x0a, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -2190,12 +2311,6 @@ TEXT ·avx2RoundF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -2203,15 +2318,15 @@ TEXT ·avx2RoundF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -2220,10 +2335,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS  (DI), Y1
-	ADDQ     64(SP), DI
-	VROUNDPS $0x08, Y1, Y1
-	VMOVUPS  Y1, (CX)(R9*1)
+	VMOVUPS  (SI), Y0
+	VROUNDPS $0x08, Y0, Y0
+	VMOVUPS  Y0, (CX)(R9*1)
+	ADDQ     64(SP), SI
 	ADDQ     $+32, R9
 	SUBQ     $+8, R8
 	JGE      loop4
@@ -2231,15 +2346,18 @@ loop4:
 done3:
 	ADDQ       $+8, R8
 	JZ         whole5
-	VMASKMOVPS (DI), Y0, Y1
-	ADDQ       64(SP), DI
+	MOVQ       R8, R10
+	LEAQ       lanes<>+0(SB), R8
+	NEGQ       R10
+	VMOVUPS    32(R8)(R10*4), Y0
+	VMASKMOVPS (SI), Y0, Y1
 	VROUNDPS   $0x08, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -2248,12 +2366,6 @@ TEXT ·avx2TruncF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -2261,15 +2373,15 @@ TEXT ·avx2TruncF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -2278,10 +2390,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS  (DI), Y1
-	ADDQ     64(SP), DI
-	VROUNDPS $0x0b, Y1, Y1
-	VMOVUPS  Y1, (CX)(R9*1)
+	VMOVUPS  (SI), Y0
+	VROUNDPS $0x0b, Y0, Y0
+	VMOVUPS  Y0, (CX)(R9*1)
+	ADDQ     64(SP), SI
 	ADDQ     $+32, R9
 	SUBQ     $+8, R8
 	JGE      loop4
@@ -2289,143 +2401,224 @@ loop4:
 done3:
 	ADDQ       $+8, R8
 	JZ         whole5
-	VMASKMOVPS (DI), Y0, Y1
-	ADDQ       64(SP), DI
+	MOVQ       R8, R10
+	LEAQ       lanes<>+0(SB), R8
+	NEGQ       R10
+	VMOVUPS    32(R8)(R10*4), Y0
+	VMASKMOVPS (SI), Y0, Y1
 	VROUNDPS   $0x0b, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
-TEXT ·avx2SigmoidF32(SB), $72-8
+TEXT ·avx2SigmoidF32(SB), $104-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 96(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         64(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSS c80000000<>+0(SB), Y2
-	VORPS        Y2, Y1, Y2
-	VBROADCASTSS cc2ae0000<>+0(SB), Y3
-	VMAXPS       Y2, Y3, Y4
-	VBROADCASTSS c4b40007f<>+0(SB), Y5
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y6
-	VFMADD231PS  Y6, Y4, Y5
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VBROADCASTSS c80000000<>+0(SB), Y1
+	VBROADCASTSS c80000000<>+0(SB), Y3
+	VORPS        Y1, Y0, Y1
+	VORPS        Y3, Y2, Y4
+	VBROADCASTSS cc2b00f34<>+0(SB), Y3
+	VBROADCASTSS cc2b00f34<>+0(SB), Y5
+	VMAXPS       Y1, Y3, Y1
+	VMAXPS       Y4, Y5, Y5
+	VBROADCASTSS c4b40007f<>+0(SB), Y3
 	VBROADCASTSS c4b40007f<>+0(SB), Y6
-	VSUBPS       Y6, Y5, Y6
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS c3f317000<>+0(SB), Y7
-	VFNMADD231PS Y7, Y6, Y4
-	VBROADCASTSS c3805fdf4<>+0(SB), Y7
-	VFNMADD231PS Y7, Y6, Y4
-	VMULPS       Y4, Y4, Y6
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y7
+	VFMADD231PS  Y4, Y1, Y3
+	VFMADD231PS  Y7, Y5, Y6
+	VBROADCASTSS c4b40007f<>+0(SB), Y4
+	VBROADCASTSS c4b40007f<>+0(SB), Y7
+	VSUBPS       Y4, Y3, Y4
+	VSUBPS       Y7, Y6, Y7
+	VMOVAPS      Y1, Y1
+	VMOVAPS      Y5, Y8
+	VBROADCASTSS c3f317000<>+0(SB), Y5
+	VBROADCASTSS c3f317000<>+0(SB), Y9
+	VFNMADD231PS Y5, Y4, Y1
+	VFNMADD231PS Y9, Y7, Y8
+	VBROADCASTSS c3805fdf4<>+0(SB), Y5
+	VBROADCASTSS c3805fdf4<>+0(SB), Y9
+	VFNMADD231PS Y5, Y4, Y1
+	VFNMADD231PS Y9, Y7, Y8
+	VBROADCASTSS c3ab6887e<>+0(SB), Y4
 	VBROADCASTSS c3ab6887e<>+0(SB), Y7
-	VBROADCASTSS c3c0905b1<>+0(SB), Y8
-	VFMADD231PS  Y4, Y7, Y8
+	VBROADCASTSS c3c0905b1<>+0(SB), Y5
+	VBROADCASTSS c3c0905b1<>+0(SB), Y9
+	VFMADD231PS  Y1, Y4, Y5
+	VFMADD231PS  Y8, Y7, Y9
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y4
 	VBROADCASTSS c3d2aaa8d<>+0(SB), Y7
-	VFMADD231PS  Y4, Y8, Y7
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y8
-	VFMADD231PS  Y4, Y7, Y8
+	VFMADD231PS  Y1, Y5, Y4
+	VFMADD231PS  Y8, Y9, Y7
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y9
+	VFMADD231PS  Y1, Y4, Y5
+	VFMADD231PS  Y8, Y7, Y9
+	VBROADCASTSS c3f000000<>+0(SB), Y4
 	VBROADCASTSS c3f000000<>+0(SB), Y7
-	VFMADD231PS  Y4, Y8, Y7
-	VFMADD231PS  Y7, Y6, Y4
-	VPSLLD       $0x17, Y5, Y5
-	VCMPPS       $0x16, Y3, Y2, Y2
-	VFMADD231PS  Y4, Y5, Y5
-	VANDPS       Y5, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x11, Y3, Y1, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y3
-	VBLENDVPS    Y1, Y2, Y3, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y3
-	VADDPS       Y3, Y2, Y2
-	VDIVPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
+	VFMADD231PS  Y1, Y5, Y4
+	VFMADD231PS  Y8, Y9, Y7
+	VMULPS       Y1, Y1, Y5
+	VMULPS       Y8, Y8, Y9
+	VFMADD231PS  Y4, Y5, Y1
+	VFMADD231PS  Y7, Y9, Y8
+	VPSLLD       $0x17, Y3, Y3
+	VPSLLD       $0x17, Y6, Y4
+	VFMADD231PS  Y1, Y3, Y3
+	VFMADD231PS  Y8, Y4, Y4
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x11, Y1, Y0, Y0
+	VCMPPS       $0x11, Y5, Y2, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VBROADCASTSS c3f800000<>+0(SB), Y5
+	VBLENDVPS    Y0, Y3, Y1, Y0
+	VBLENDVPS    Y2, Y4, Y5, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VBROADCASTSS c3f800000<>+0(SB), Y5
+	VADDPS       Y1, Y3, Y1
+	VADDPS       Y5, Y4, Y3
+	VDIVPS       Y1, Y0, Y0
+	VDIVPS       Y3, Y2, Y1
+	VMOVUPS      Y0, (CX)(R9*1)
+	VMOVUPS      Y1, 32(CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         96(SP), SI
+	ADDQ         $+64, R9
+	SUBQ         $+16, R8
 	JGE          loop4
 
 done3:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Y0
+	VBROADCASTSS c80000000<>+0(SB), Y1
+	VORPS        Y1, Y0, Y1
+	VBROADCASTSS cc2b00f34<>+0(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS c4b40007f<>+0(SB), Y2
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y3
+	VFMADD231PS  Y3, Y1, Y2
+	VBROADCASTSS c4b40007f<>+0(SB), Y3
+	VSUBPS       Y3, Y2, Y3
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS c3f317000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y3, Y1
+	VBROADCASTSS c3805fdf4<>+0(SB), Y4
+	VFNMADD231PS Y4, Y3, Y1
+	VBROADCASTSS c3ab6887e<>+0(SB), Y3
+	VBROADCASTSS c3c0905b1<>+0(SB), Y4
+	VFMADD231PS  Y1, Y3, Y4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y3
+	VFMADD231PS  Y1, Y4, Y3
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y4
+	VFMADD231PS  Y1, Y3, Y4
+	VBROADCASTSS c3f000000<>+0(SB), Y3
+	VFMADD231PS  Y1, Y4, Y3
+	VMULPS       Y1, Y1, Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VPSLLD       $0x17, Y2, Y2
+	VFMADD231PS  Y1, Y2, Y2
+	VXORPS       Y1, Y1, Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VBLENDVPS    Y0, Y2, Y1, Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VADDPS       Y1, Y2, Y1
+	VDIVPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         $+32, R9
+	SUBQ         $+8, R8
+	JGE          loop6
+
+done5:
 	ADDQ         $+8, R8
-	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	JZ           whole7
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VBROADCASTSS c80000000<>+0(SB), Y2
 	VORPS        Y2, Y1, Y2
-	VBROADCASTSS cc2ae0000<>+0(SB), Y3
-	VMAXPS       Y2, Y3, Y4
-	VBROADCASTSS c4b40007f<>+0(SB), Y5
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y6
-	VFMADD231PS  Y6, Y4, Y5
-	VBROADCASTSS c4b40007f<>+0(SB), Y6
-	VSUBPS       Y6, Y5, Y6
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS c3f317000<>+0(SB), Y7
-	VFNMADD231PS Y7, Y6, Y4
-	VBROADCASTSS c3805fdf4<>+0(SB), Y7
-	VFNMADD231PS Y7, Y6, Y4
-	VMULPS       Y4, Y4, Y6
-	VBROADCASTSS c3ab6887e<>+0(SB), Y7
-	VBROADCASTSS c3c0905b1<>+0(SB), Y8
-	VFMADD231PS  Y4, Y7, Y8
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y7
-	VFMADD231PS  Y4, Y8, Y7
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y8
-	VFMADD231PS  Y4, Y7, Y8
-	VBROADCASTSS c3f000000<>+0(SB), Y7
-	VFMADD231PS  Y4, Y8, Y7
-	VFMADD231PS  Y7, Y6, Y4
-	VPSLLD       $0x17, Y5, Y5
-	VCMPPS       $0x16, Y3, Y2, Y2
-	VFMADD231PS  Y4, Y5, Y5
-	VANDPS       Y5, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x11, Y3, Y1, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y3
-	VBLENDVPS    Y1, Y2, Y3, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y3
-	VADDPS       Y3, Y2, Y2
+	VBROADCASTSS cc2b00f34<>+0(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS c4b40007f<>+0(SB), Y3
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y3
+	VBROADCASTSS c4b40007f<>+0(SB), Y4
+	VSUBPS       Y4, Y3, Y4
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS c3f317000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y4, Y2
+	VBROADCASTSS c3805fdf4<>+0(SB), Y5
+	VFNMADD231PS Y5, Y4, Y2
+	VBROADCASTSS c3ab6887e<>+0(SB), Y4
+	VBROADCASTSS c3c0905b1<>+0(SB), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y4
+	VFMADD231PS  Y2, Y5, Y4
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VBROADCASTSS c3f000000<>+0(SB), Y4
+	VFMADD231PS  Y2, Y5, Y4
+	VMULPS       Y2, Y2, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPSLLD       $0x17, Y3, Y3
+	VFMADD231PS  Y2, Y3, Y3
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x11, Y2, Y1, Y1
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VBLENDVPS    Y1, Y3, Y2, Y1
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VADDPS       Y2, Y3, Y2
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -2434,12 +2627,6 @@ TEXT ·avx2ReLUF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -2447,15 +2634,15 @@ TEXT ·avx2ReLUF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -2464,11 +2651,11 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (DI), Y1
-	ADDQ    64(SP), DI
-	VXORPS  Y2, Y2, Y2
-	VMAXPS  Y1, Y2, Y1
-	VMOVUPS Y1, (CX)(R9*1)
+	VMOVUPS (SI), Y0
+	VXORPS  Y1, Y1, Y1
+	VMAXPS  Y0, Y1, Y0
+	VMOVUPS Y0, (CX)(R9*1)
+	ADDQ    64(SP), SI
 	ADDQ    $+32, R9
 	SUBQ    $+8, R8
 	JGE     loop4
@@ -2476,8 +2663,11 @@ loop4:
 done3:
 	ADDQ       $+8, R8
 	JZ         whole5
-	VMASKMOVPS (DI), Y0, Y1
-	ADDQ       64(SP), DI
+	MOVQ       R8, R10
+	LEAQ       lanes<>+0(SB), R8
+	NEGQ       R10
+	VMOVUPS    32(R8)(R10*4), Y0
+	VMASKMOVPS (SI), Y0, Y1
 	VXORPS     Y2, Y2, Y2
 	VMAXPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
@@ -2485,117 +2675,245 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
-TEXT ·avx2GELUF32(SB), $72-8
+TEXT ·avx2GELUF32(SB), $104-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 96(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         64(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y4
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VBROADCASTSS c3f800000<>+0(SB), Y5
 	VBROADCASTSS c3f800000<>+0(SB), Y2
-	VBROADCASTSS c3f800000<>+0(SB), Y3
-	VBROADCASTSS c7fffffff<>+0(SB), Y4
-	VANDPS       Y4, Y1, Y4
-	VBROADCASTSS c3e800000<>+0(SB), Y5
-	VFMADD231PS  Y5, Y4, Y3
-	VDIVPS       Y3, Y2, Y2
-	VBROADCASTSS cbf000000<>+0(SB), Y3
-	VMULPS       Y3, Y1, Y3
-	VMULPS       Y1, Y3, Y3
-	VBROADCASTSS cc2ae0000<>+0(SB), Y4
-	VMAXPS       Y3, Y4, Y5
+	VBROADCASTSS c3f800000<>+0(SB), Y6
+	VBROADCASTSS c7fffffff<>+0(SB), Y3
+	VBROADCASTSS c7fffffff<>+0(SB), Y7
+	VANDPS       Y3, Y0, Y3
+	VANDPS       Y7, Y4, Y8
+	VBROADCASTSS c3e800000<>+0(SB), Y7
+	VBROADCASTSS c3e800000<>+0(SB), Y9
+	VFMADD231PS  Y7, Y3, Y2
+	VFMADD231PS  Y9, Y8, Y6
+	VDIVPS       Y2, Y1, Y1
+	VDIVPS       Y6, Y5, Y5
+	VBROADCASTSS cbcd8945e<>+0(SB), Y2
+	VBROADCASTSS cbcd8945e<>+0(SB), Y6
+	VBROADCASTSS c3d03c13f<>+0(SB), Y3
+	VBROADCASTSS c3d03c13f<>+0(SB), Y7
+	VFMADD231PS  Y1, Y2, Y3
+	VFMADD231PS  Y5, Y6, Y7
+	VBROADCASTSS c3dcbfe77<>+0(SB), Y2
+	VBROADCASTSS c3dcbfe77<>+0(SB), Y6
+	VFMADD231PS  Y1, Y3, Y2
+	VFMADD231PS  Y5, Y7, Y6
+	VBROADCASTSS cbc407dbc<>+0(SB), Y3
+	VBROADCASTSS cbc407dbc<>+0(SB), Y7
+	VFMADD231PS  Y1, Y2, Y3
+	VFMADD231PS  Y5, Y6, Y7
+	VBROADCASTSS c3e000fbd<>+0(SB), Y2
+	VBROADCASTSS c3e000fbd<>+0(SB), Y6
+	VFMADD231PS  Y1, Y3, Y2
+	VFMADD231PS  Y5, Y7, Y6
+	VBROADCASTSS c3da38156<>+0(SB), Y3
+	VBROADCASTSS c3da38156<>+0(SB), Y7
+	VFMADD231PS  Y1, Y2, Y3
+	VFMADD231PS  Y5, Y6, Y7
+	VBROADCASTSS c3dd0bd0d<>+0(SB), Y2
+	VBROADCASTSS c3dd0bd0d<>+0(SB), Y6
+	VFMADD231PS  Y1, Y3, Y2
+	VFMADD231PS  Y5, Y7, Y6
+	VBROADCASTSS c3dcbf7ca<>+0(SB), Y3
+	VBROADCASTSS c3dcbf7ca<>+0(SB), Y7
+	VFMADD231PS  Y1, Y2, Y3
+	VFMADD231PS  Y5, Y6, Y7
+	VMULPS       Y1, Y3, Y1
+	VMULPS       Y5, Y7, Y3
+	VBROADCASTSS cbf000000<>+0(SB), Y2
+	VBROADCASTSS cbf000000<>+0(SB), Y5
+	VMULPS       Y2, Y0, Y2
+	VMULPS       Y5, Y4, Y5
+	VMULPS       Y0, Y2, Y2
+	VMULPS       Y4, Y5, Y6
+	VBROADCASTSS cc2b00f34<>+0(SB), Y5
+	VBROADCASTSS cc2b00f34<>+0(SB), Y7
+	VMAXPS       Y2, Y5, Y2
+	VMAXPS       Y6, Y7, Y7
+	VBROADCASTSS c4b40007f<>+0(SB), Y5
+	VBROADCASTSS c4b40007f<>+0(SB), Y8
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y6
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y9
+	VFMADD231PS  Y6, Y2, Y5
+	VFMADD231PS  Y9, Y7, Y8
 	VBROADCASTSS c4b40007f<>+0(SB), Y6
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y7
-	VFMADD231PS  Y7, Y5, Y6
-	VBROADCASTSS c4b40007f<>+0(SB), Y7
-	VSUBPS       Y7, Y6, Y7
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS c3f317000<>+0(SB), Y8
-	VFNMADD231PS Y8, Y7, Y5
-	VBROADCASTSS c3805fdf4<>+0(SB), Y8
-	VFNMADD231PS Y8, Y7, Y5
-	VMULPS       Y5, Y5, Y7
-	VBROADCASTSS c3ab6887e<>+0(SB), Y8
-	VBROADCASTSS c3c0905b1<>+0(SB), Y9
-	VFMADD231PS  Y5, Y8, Y9
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y8
-	VFMADD231PS  Y5, Y9, Y8
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y9
-	VFMADD231PS  Y5, Y8, Y9
-	VBROADCASTSS c3f000000<>+0(SB), Y8
-	VFMADD231PS  Y5, Y9, Y8
-	VFMADD231PS  Y8, Y7, Y5
-	VPSLLD       $0x17, Y6, Y6
-	VCMPPS       $0x16, Y4, Y3, Y3
-	VFMADD231PS  Y5, Y6, Y6
-	VANDPS       Y6, Y3, Y3
-	VBROADCASTSS cbcd8945e<>+0(SB), Y4
-	VBROADCASTSS c3d03c13f<>+0(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS c3dcbfe77<>+0(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS cbc407dbc<>+0(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS c3e000fbd<>+0(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS c3da38156<>+0(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS c3dd0bd0d<>+0(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS c3dcbf7ca<>+0(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VMULPS       Y2, Y5, Y2
-	VMULPS       Y3, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x11, Y3, Y1, Y3
-	VBROADCASTSS c3f800000<>+0(SB), Y4
-	VSUBPS       Y2, Y4, Y4
-	VBLENDVPS    Y3, Y2, Y4, Y2
-	VMULPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
+	VBROADCASTSS c4b40007f<>+0(SB), Y9
+	VSUBPS       Y6, Y5, Y6
+	VSUBPS       Y9, Y8, Y9
+	VMOVAPS      Y2, Y2
+	VMOVAPS      Y7, Y10
+	VBROADCASTSS c3f317000<>+0(SB), Y7
+	VBROADCASTSS c3f317000<>+0(SB), Y11
+	VFNMADD231PS Y7, Y6, Y2
+	VFNMADD231PS Y11, Y9, Y10
+	VBROADCASTSS c3805fdf4<>+0(SB), Y7
+	VBROADCASTSS c3805fdf4<>+0(SB), Y11
+	VFNMADD231PS Y7, Y6, Y2
+	VFNMADD231PS Y11, Y9, Y10
+	VBROADCASTSS c3ab6887e<>+0(SB), Y6
+	VBROADCASTSS c3ab6887e<>+0(SB), Y9
+	VBROADCASTSS c3c0905b1<>+0(SB), Y7
+	VBROADCASTSS c3c0905b1<>+0(SB), Y11
+	VFMADD231PS  Y2, Y6, Y7
+	VFMADD231PS  Y10, Y9, Y11
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y6
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y9
+	VFMADD231PS  Y2, Y7, Y6
+	VFMADD231PS  Y10, Y11, Y9
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y7
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y11
+	VFMADD231PS  Y2, Y6, Y7
+	VFMADD231PS  Y10, Y9, Y11
+	VBROADCASTSS c3f000000<>+0(SB), Y6
+	VBROADCASTSS c3f000000<>+0(SB), Y9
+	VFMADD231PS  Y2, Y7, Y6
+	VFMADD231PS  Y10, Y11, Y9
+	VMULPS       Y2, Y2, Y7
+	VMULPS       Y10, Y10, Y11
+	VFMADD231PS  Y6, Y7, Y2
+	VFMADD231PS  Y9, Y11, Y10
+	VPSLLD       $0x17, Y5, Y5
+	VPSLLD       $0x17, Y8, Y6
+	VFMADD231PS  Y2, Y5, Y5
+	VFMADD231PS  Y10, Y6, Y6
+	VMULPS       Y5, Y1, Y1
+	VMULPS       Y6, Y3, Y3
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x11, Y2, Y0, Y2
+	VCMPPS       $0x11, Y5, Y4, Y6
+	VBROADCASTSS c3f800000<>+0(SB), Y5
+	VBROADCASTSS c3f800000<>+0(SB), Y7
+	VSUBPS       Y1, Y5, Y5
+	VSUBPS       Y3, Y7, Y7
+	VBLENDVPS    Y2, Y1, Y5, Y1
+	VBLENDVPS    Y6, Y3, Y7, Y2
+	VMULPS       Y1, Y0, Y0
+	VMULPS       Y2, Y4, Y1
+	VMOVUPS      Y0, (CX)(R9*1)
+	VMOVUPS      Y1, 32(CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         96(SP), SI
+	ADDQ         $+64, R9
+	SUBQ         $+16, R8
 	JGE          loop4
 
 done3:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VBROADCASTSS c7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y0, Y3
+	VBROADCASTSS c3e800000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VDIVPS       Y2, Y1, Y1
+	VBROADCASTSS cbcd8945e<>+0(SB), Y2
+	VBROADCASTSS c3d03c13f<>+0(SB), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VBROADCASTSS c3dcbfe77<>+0(SB), Y2
+	VFMADD231PS  Y1, Y3, Y2
+	VBROADCASTSS cbc407dbc<>+0(SB), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VBROADCASTSS c3e000fbd<>+0(SB), Y2
+	VFMADD231PS  Y1, Y3, Y2
+	VBROADCASTSS c3da38156<>+0(SB), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VBROADCASTSS c3dd0bd0d<>+0(SB), Y2
+	VFMADD231PS  Y1, Y3, Y2
+	VBROADCASTSS c3dcbf7ca<>+0(SB), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMULPS       Y1, Y3, Y1
+	VBROADCASTSS cbf000000<>+0(SB), Y2
+	VMULPS       Y2, Y0, Y2
+	VMULPS       Y0, Y2, Y2
+	VBROADCASTSS cc2b00f34<>+0(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS c4b40007f<>+0(SB), Y3
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y3
+	VBROADCASTSS c4b40007f<>+0(SB), Y4
+	VSUBPS       Y4, Y3, Y4
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS c3f317000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y4, Y2
+	VBROADCASTSS c3805fdf4<>+0(SB), Y5
+	VFNMADD231PS Y5, Y4, Y2
+	VBROADCASTSS c3ab6887e<>+0(SB), Y4
+	VBROADCASTSS c3c0905b1<>+0(SB), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y4
+	VFMADD231PS  Y2, Y5, Y4
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VBROADCASTSS c3f000000<>+0(SB), Y4
+	VFMADD231PS  Y2, Y5, Y4
+	VMULPS       Y2, Y2, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPSLLD       $0x17, Y3, Y3
+	VFMADD231PS  Y2, Y3, Y3
+	VMULPS       Y3, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x11, Y2, Y0, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y3
+	VSUBPS       Y1, Y3, Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         $+32, R9
+	SUBQ         $+8, R8
+	JGE          loop6
+
+done5:
 	ADDQ         $+8, R8
-	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	JZ           whole7
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y2
 	VBROADCASTSS c3f800000<>+0(SB), Y3
 	VBROADCASTSS c7fffffff<>+0(SB), Y4
@@ -2603,53 +2921,51 @@ done3:
 	VBROADCASTSS c3e800000<>+0(SB), Y5
 	VFMADD231PS  Y5, Y4, Y3
 	VDIVPS       Y3, Y2, Y2
+	VBROADCASTSS cbcd8945e<>+0(SB), Y3
+	VBROADCASTSS c3d03c13f<>+0(SB), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VBROADCASTSS c3dcbfe77<>+0(SB), Y3
+	VFMADD231PS  Y2, Y4, Y3
+	VBROADCASTSS cbc407dbc<>+0(SB), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VBROADCASTSS c3e000fbd<>+0(SB), Y3
+	VFMADD231PS  Y2, Y4, Y3
+	VBROADCASTSS c3da38156<>+0(SB), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VBROADCASTSS c3dd0bd0d<>+0(SB), Y3
+	VFMADD231PS  Y2, Y4, Y3
+	VBROADCASTSS c3dcbf7ca<>+0(SB), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMULPS       Y2, Y4, Y2
 	VBROADCASTSS cbf000000<>+0(SB), Y3
 	VMULPS       Y3, Y1, Y3
 	VMULPS       Y1, Y3, Y3
-	VBROADCASTSS cc2ae0000<>+0(SB), Y4
-	VMAXPS       Y3, Y4, Y5
-	VBROADCASTSS c4b40007f<>+0(SB), Y6
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y7
-	VFMADD231PS  Y7, Y5, Y6
-	VBROADCASTSS c4b40007f<>+0(SB), Y7
-	VSUBPS       Y7, Y6, Y7
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS c3f317000<>+0(SB), Y8
-	VFNMADD231PS Y8, Y7, Y5
-	VBROADCASTSS c3805fdf4<>+0(SB), Y8
-	VFNMADD231PS Y8, Y7, Y5
-	VMULPS       Y5, Y5, Y7
-	VBROADCASTSS c3ab6887e<>+0(SB), Y8
-	VBROADCASTSS c3c0905b1<>+0(SB), Y9
-	VFMADD231PS  Y5, Y8, Y9
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y8
-	VFMADD231PS  Y5, Y9, Y8
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y9
-	VFMADD231PS  Y5, Y8, Y9
-	VBROADCASTSS c3f000000<>+0(SB), Y8
-	VFMADD231PS  Y5, Y9, Y8
-	VFMADD231PS  Y8, Y7, Y5
-	VPSLLD       $0x17, Y6, Y6
-	VCMPPS       $0x16, Y4, Y3, Y3
-	VFMADD231PS  Y5, Y6, Y6
-	VANDPS       Y6, Y3, Y3
-	VBROADCASTSS cbcd8945e<>+0(SB), Y4
-	VBROADCASTSS c3d03c13f<>+0(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS c3dcbfe77<>+0(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS cbc407dbc<>+0(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS c3e000fbd<>+0(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS c3da38156<>+0(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS c3dd0bd0d<>+0(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS c3dcbf7ca<>+0(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VMULPS       Y2, Y5, Y2
-	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS cc2b00f34<>+0(SB), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS c4b40007f<>+0(SB), Y4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y4
+	VBROADCASTSS c4b40007f<>+0(SB), Y5
+	VSUBPS       Y5, Y4, Y5
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS c3f317000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y5, Y3
+	VBROADCASTSS c3805fdf4<>+0(SB), Y6
+	VFNMADD231PS Y6, Y5, Y3
+	VBROADCASTSS c3ab6887e<>+0(SB), Y5
+	VBROADCASTSS c3c0905b1<>+0(SB), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y5
+	VFMADD231PS  Y3, Y6, Y5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VBROADCASTSS c3f000000<>+0(SB), Y5
+	VFMADD231PS  Y3, Y6, Y5
+	VMULPS       Y3, Y3, Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VPSLLD       $0x17, Y4, Y4
+	VFMADD231PS  Y3, Y4, Y4
+	VMULPS       Y4, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VCMPPS       $0x11, Y3, Y1, Y3
 	VBROADCASTSS c3f800000<>+0(SB), Y4
@@ -2658,102 +2974,194 @@ done3:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
-TEXT ·avx2GELUTanhF32(SB), $72-8
+TEXT ·avx2GELUTanhF32(SB), $104-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 96(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         64(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VMULPS       Y1, Y1, Y2
-	VBROADCASTSS c3d922279<>+0(SB), Y3
-	VBROADCASTSS c3fcc422a<>+0(SB), Y4
-	VFMADD231PS  Y2, Y3, Y4
-	VMULPS       Y4, Y1, Y2
-	VBROADCASTSS c80000000<>+0(SB), Y3
-	VORPS        Y3, Y2, Y3
-	VBROADCASTSS cc2ae0000<>+0(SB), Y4
-	VMAXPS       Y3, Y4, Y5
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y4
+	VMULPS       Y0, Y0, Y1
+	VMULPS       Y4, Y4, Y5
+	VBROADCASTSS c3d922279<>+0(SB), Y2
+	VBROADCASTSS c3d922279<>+0(SB), Y6
+	VBROADCASTSS c3fcc422a<>+0(SB), Y3
+	VBROADCASTSS c3fcc422a<>+0(SB), Y7
+	VFMADD231PS  Y1, Y2, Y3
+	VFMADD231PS  Y5, Y6, Y7
+	VMULPS       Y3, Y0, Y1
+	VMULPS       Y7, Y4, Y3
+	VBROADCASTSS c80000000<>+0(SB), Y2
+	VBROADCASTSS c80000000<>+0(SB), Y5
+	VORPS        Y2, Y1, Y2
+	VORPS        Y5, Y3, Y6
+	VBROADCASTSS cc2b00f34<>+0(SB), Y5
+	VBROADCASTSS cc2b00f34<>+0(SB), Y7
+	VMAXPS       Y2, Y5, Y2
+	VMAXPS       Y6, Y7, Y7
+	VBROADCASTSS c4b40007f<>+0(SB), Y5
+	VBROADCASTSS c4b40007f<>+0(SB), Y8
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y6
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y9
+	VFMADD231PS  Y6, Y2, Y5
+	VFMADD231PS  Y9, Y7, Y8
 	VBROADCASTSS c4b40007f<>+0(SB), Y6
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y7
-	VFMADD231PS  Y7, Y5, Y6
-	VBROADCASTSS c4b40007f<>+0(SB), Y7
-	VSUBPS       Y7, Y6, Y7
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS c3f317000<>+0(SB), Y8
-	VFNMADD231PS Y8, Y7, Y5
-	VBROADCASTSS c3805fdf4<>+0(SB), Y8
-	VFNMADD231PS Y8, Y7, Y5
-	VMULPS       Y5, Y5, Y7
-	VBROADCASTSS c3ab6887e<>+0(SB), Y8
-	VBROADCASTSS c3c0905b1<>+0(SB), Y9
-	VFMADD231PS  Y5, Y8, Y9
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y8
-	VFMADD231PS  Y5, Y9, Y8
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y9
-	VFMADD231PS  Y5, Y8, Y9
-	VBROADCASTSS c3f000000<>+0(SB), Y8
-	VFMADD231PS  Y5, Y9, Y8
-	VFMADD231PS  Y8, Y7, Y5
-	VPSLLD       $0x17, Y6, Y6
-	VCMPPS       $0x16, Y4, Y3, Y3
-	VFMADD231PS  Y5, Y6, Y6
-	VANDPS       Y6, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VCMPPS       $0x11, Y4, Y2, Y2
-	VBROADCASTSS c3f800000<>+0(SB), Y4
-	VBLENDVPS    Y2, Y3, Y4, Y2
-	VBROADCASTSS c3f800000<>+0(SB), Y4
-	VADDPS       Y4, Y3, Y3
-	VDIVPS       Y3, Y2, Y2
-	VMULPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
+	VBROADCASTSS c4b40007f<>+0(SB), Y9
+	VSUBPS       Y6, Y5, Y6
+	VSUBPS       Y9, Y8, Y9
+	VMOVAPS      Y2, Y2
+	VMOVAPS      Y7, Y10
+	VBROADCASTSS c3f317000<>+0(SB), Y7
+	VBROADCASTSS c3f317000<>+0(SB), Y11
+	VFNMADD231PS Y7, Y6, Y2
+	VFNMADD231PS Y11, Y9, Y10
+	VBROADCASTSS c3805fdf4<>+0(SB), Y7
+	VBROADCASTSS c3805fdf4<>+0(SB), Y11
+	VFNMADD231PS Y7, Y6, Y2
+	VFNMADD231PS Y11, Y9, Y10
+	VBROADCASTSS c3ab6887e<>+0(SB), Y6
+	VBROADCASTSS c3ab6887e<>+0(SB), Y9
+	VBROADCASTSS c3c0905b1<>+0(SB), Y7
+	VBROADCASTSS c3c0905b1<>+0(SB), Y11
+	VFMADD231PS  Y2, Y6, Y7
+	VFMADD231PS  Y10, Y9, Y11
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y6
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y9
+	VFMADD231PS  Y2, Y7, Y6
+	VFMADD231PS  Y10, Y11, Y9
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y7
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y11
+	VFMADD231PS  Y2, Y6, Y7
+	VFMADD231PS  Y10, Y9, Y11
+	VBROADCASTSS c3f000000<>+0(SB), Y6
+	VBROADCASTSS c3f000000<>+0(SB), Y9
+	VFMADD231PS  Y2, Y7, Y6
+	VFMADD231PS  Y10, Y11, Y9
+	VMULPS       Y2, Y2, Y7
+	VMULPS       Y10, Y10, Y11
+	VFMADD231PS  Y6, Y7, Y2
+	VFMADD231PS  Y9, Y11, Y10
+	VPSLLD       $0x17, Y5, Y5
+	VPSLLD       $0x17, Y8, Y6
+	VFMADD231PS  Y2, Y5, Y5
+	VFMADD231PS  Y10, Y6, Y6
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y7, Y7, Y7
+	VCMPPS       $0x11, Y2, Y1, Y1
+	VCMPPS       $0x11, Y7, Y3, Y3
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y7
+	VBLENDVPS    Y1, Y5, Y2, Y1
+	VBLENDVPS    Y3, Y6, Y7, Y3
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y7
+	VADDPS       Y2, Y5, Y2
+	VADDPS       Y7, Y6, Y5
+	VDIVPS       Y2, Y1, Y1
+	VDIVPS       Y5, Y3, Y2
+	VMULPS       Y1, Y0, Y0
+	VMULPS       Y2, Y4, Y1
+	VMOVUPS      Y0, (CX)(R9*1)
+	VMOVUPS      Y1, 32(CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         96(SP), SI
+	ADDQ         $+64, R9
+	SUBQ         $+16, R8
 	JGE          loop4
 
 done3:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Y0
+	VMULPS       Y0, Y0, Y1
+	VBROADCASTSS c3d922279<>+0(SB), Y2
+	VBROADCASTSS c3fcc422a<>+0(SB), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMULPS       Y3, Y0, Y1
+	VBROADCASTSS c80000000<>+0(SB), Y2
+	VORPS        Y2, Y1, Y2
+	VBROADCASTSS cc2b00f34<>+0(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS c4b40007f<>+0(SB), Y3
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y3
+	VBROADCASTSS c4b40007f<>+0(SB), Y4
+	VSUBPS       Y4, Y3, Y4
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS c3f317000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y4, Y2
+	VBROADCASTSS c3805fdf4<>+0(SB), Y5
+	VFNMADD231PS Y5, Y4, Y2
+	VBROADCASTSS c3ab6887e<>+0(SB), Y4
+	VBROADCASTSS c3c0905b1<>+0(SB), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y4
+	VFMADD231PS  Y2, Y5, Y4
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VBROADCASTSS c3f000000<>+0(SB), Y4
+	VFMADD231PS  Y2, Y5, Y4
+	VMULPS       Y2, Y2, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPSLLD       $0x17, Y3, Y3
+	VFMADD231PS  Y2, Y3, Y3
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x11, Y2, Y1, Y1
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VBLENDVPS    Y1, Y3, Y2, Y1
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VADDPS       Y2, Y3, Y2
+	VDIVPS       Y2, Y1, Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         $+32, R9
+	SUBQ         $+8, R8
+	JGE          loop6
+
+done5:
 	ADDQ         $+8, R8
-	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	JZ           whole7
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VMULPS       Y1, Y1, Y2
 	VBROADCASTSS c3d922279<>+0(SB), Y3
 	VBROADCASTSS c3fcc422a<>+0(SB), Y4
@@ -2761,47 +3169,45 @@ done3:
 	VMULPS       Y4, Y1, Y2
 	VBROADCASTSS c80000000<>+0(SB), Y3
 	VORPS        Y3, Y2, Y3
-	VBROADCASTSS cc2ae0000<>+0(SB), Y4
-	VMAXPS       Y3, Y4, Y5
-	VBROADCASTSS c4b40007f<>+0(SB), Y6
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y7
-	VFMADD231PS  Y7, Y5, Y6
-	VBROADCASTSS c4b40007f<>+0(SB), Y7
-	VSUBPS       Y7, Y6, Y7
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS c3f317000<>+0(SB), Y8
-	VFNMADD231PS Y8, Y7, Y5
-	VBROADCASTSS c3805fdf4<>+0(SB), Y8
-	VFNMADD231PS Y8, Y7, Y5
-	VMULPS       Y5, Y5, Y7
-	VBROADCASTSS c3ab6887e<>+0(SB), Y8
-	VBROADCASTSS c3c0905b1<>+0(SB), Y9
-	VFMADD231PS  Y5, Y8, Y9
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y8
-	VFMADD231PS  Y5, Y9, Y8
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y9
-	VFMADD231PS  Y5, Y8, Y9
-	VBROADCASTSS c3f000000<>+0(SB), Y8
-	VFMADD231PS  Y5, Y9, Y8
-	VFMADD231PS  Y8, Y7, Y5
-	VPSLLD       $0x17, Y6, Y6
-	VCMPPS       $0x16, Y4, Y3, Y3
-	VFMADD231PS  Y5, Y6, Y6
-	VANDPS       Y6, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VCMPPS       $0x11, Y4, Y2, Y2
-	VBROADCASTSS c3f800000<>+0(SB), Y4
-	VBLENDVPS    Y2, Y3, Y4, Y2
-	VBROADCASTSS c3f800000<>+0(SB), Y4
-	VADDPS       Y4, Y3, Y3
+	VBROADCASTSS cc2b00f34<>+0(SB), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS c4b40007f<>+0(SB), Y4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y4
+	VBROADCASTSS c4b40007f<>+0(SB), Y5
+	VSUBPS       Y5, Y4, Y5
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS c3f317000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y5, Y3
+	VBROADCASTSS c3805fdf4<>+0(SB), Y6
+	VFNMADD231PS Y6, Y5, Y3
+	VBROADCASTSS c3ab6887e<>+0(SB), Y5
+	VBROADCASTSS c3c0905b1<>+0(SB), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y5
+	VFMADD231PS  Y3, Y6, Y5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VBROADCASTSS c3f000000<>+0(SB), Y5
+	VFMADD231PS  Y3, Y6, Y5
+	VMULPS       Y3, Y3, Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VPSLLD       $0x17, Y4, Y4
+	VFMADD231PS  Y3, Y4, Y4
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x11, Y3, Y2, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y3
+	VBLENDVPS    Y2, Y4, Y3, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y3
+	VADDPS       Y3, Y4, Y3
 	VDIVPS       Y3, Y2, Y2
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -2812,132 +3218,212 @@ GLOBL c3d922279<>(SB), RODATA|NOPTR, $4
 DATA c3fcc422a<>+0(SB)/4, $0x3fcc422a
 GLOBL c3fcc422a<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx2SiLUF32(SB), $72-8
+TEXT ·avx2SiLUF32(SB), $104-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 96(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         64(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSS c80000000<>+0(SB), Y2
-	VORPS        Y2, Y1, Y2
-	VBROADCASTSS cc2ae0000<>+0(SB), Y3
-	VMAXPS       Y2, Y3, Y4
-	VBROADCASTSS c4b40007f<>+0(SB), Y5
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y6
-	VFMADD231PS  Y6, Y4, Y5
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VBROADCASTSS c80000000<>+0(SB), Y1
+	VBROADCASTSS c80000000<>+0(SB), Y3
+	VORPS        Y1, Y0, Y1
+	VORPS        Y3, Y2, Y4
+	VBROADCASTSS cc2b00f34<>+0(SB), Y3
+	VBROADCASTSS cc2b00f34<>+0(SB), Y5
+	VMAXPS       Y1, Y3, Y1
+	VMAXPS       Y4, Y5, Y5
+	VBROADCASTSS c4b40007f<>+0(SB), Y3
 	VBROADCASTSS c4b40007f<>+0(SB), Y6
-	VSUBPS       Y6, Y5, Y6
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS c3f317000<>+0(SB), Y7
-	VFNMADD231PS Y7, Y6, Y4
-	VBROADCASTSS c3805fdf4<>+0(SB), Y7
-	VFNMADD231PS Y7, Y6, Y4
-	VMULPS       Y4, Y4, Y6
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y7
+	VFMADD231PS  Y4, Y1, Y3
+	VFMADD231PS  Y7, Y5, Y6
+	VBROADCASTSS c4b40007f<>+0(SB), Y4
+	VBROADCASTSS c4b40007f<>+0(SB), Y7
+	VSUBPS       Y4, Y3, Y4
+	VSUBPS       Y7, Y6, Y7
+	VMOVAPS      Y1, Y1
+	VMOVAPS      Y5, Y8
+	VBROADCASTSS c3f317000<>+0(SB), Y5
+	VBROADCASTSS c3f317000<>+0(SB), Y9
+	VFNMADD231PS Y5, Y4, Y1
+	VFNMADD231PS Y9, Y7, Y8
+	VBROADCASTSS c3805fdf4<>+0(SB), Y5
+	VBROADCASTSS c3805fdf4<>+0(SB), Y9
+	VFNMADD231PS Y5, Y4, Y1
+	VFNMADD231PS Y9, Y7, Y8
+	VBROADCASTSS c3ab6887e<>+0(SB), Y4
 	VBROADCASTSS c3ab6887e<>+0(SB), Y7
-	VBROADCASTSS c3c0905b1<>+0(SB), Y8
-	VFMADD231PS  Y4, Y7, Y8
+	VBROADCASTSS c3c0905b1<>+0(SB), Y5
+	VBROADCASTSS c3c0905b1<>+0(SB), Y9
+	VFMADD231PS  Y1, Y4, Y5
+	VFMADD231PS  Y8, Y7, Y9
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y4
 	VBROADCASTSS c3d2aaa8d<>+0(SB), Y7
-	VFMADD231PS  Y4, Y8, Y7
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y8
-	VFMADD231PS  Y4, Y7, Y8
+	VFMADD231PS  Y1, Y5, Y4
+	VFMADD231PS  Y8, Y9, Y7
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y9
+	VFMADD231PS  Y1, Y4, Y5
+	VFMADD231PS  Y8, Y7, Y9
+	VBROADCASTSS c3f000000<>+0(SB), Y4
 	VBROADCASTSS c3f000000<>+0(SB), Y7
-	VFMADD231PS  Y4, Y8, Y7
-	VFMADD231PS  Y7, Y6, Y4
-	VPSLLD       $0x17, Y5, Y5
-	VCMPPS       $0x16, Y3, Y2, Y2
-	VFMADD231PS  Y4, Y5, Y5
-	VANDPS       Y5, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x11, Y3, Y1, Y3
-	VBROADCASTSS c3f800000<>+0(SB), Y4
-	VBLENDVPS    Y3, Y2, Y4, Y3
-	VBROADCASTSS c3f800000<>+0(SB), Y4
-	VADDPS       Y4, Y2, Y2
-	VDIVPS       Y2, Y3, Y2
-	VMULPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
+	VFMADD231PS  Y1, Y5, Y4
+	VFMADD231PS  Y8, Y9, Y7
+	VMULPS       Y1, Y1, Y5
+	VMULPS       Y8, Y8, Y9
+	VFMADD231PS  Y4, Y5, Y1
+	VFMADD231PS  Y7, Y9, Y8
+	VPSLLD       $0x17, Y3, Y3
+	VPSLLD       $0x17, Y6, Y4
+	VFMADD231PS  Y1, Y3, Y3
+	VFMADD231PS  Y8, Y4, Y4
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x11, Y1, Y0, Y1
+	VCMPPS       $0x11, Y5, Y2, Y6
+	VBROADCASTSS c3f800000<>+0(SB), Y5
+	VBROADCASTSS c3f800000<>+0(SB), Y7
+	VBLENDVPS    Y1, Y3, Y5, Y1
+	VBLENDVPS    Y6, Y4, Y7, Y6
+	VBROADCASTSS c3f800000<>+0(SB), Y5
+	VBROADCASTSS c3f800000<>+0(SB), Y7
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y7, Y4, Y4
+	VDIVPS       Y3, Y1, Y1
+	VDIVPS       Y4, Y6, Y3
+	VMULPS       Y1, Y0, Y0
+	VMULPS       Y3, Y2, Y1
+	VMOVUPS      Y0, (CX)(R9*1)
+	VMOVUPS      Y1, 32(CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         96(SP), SI
+	ADDQ         $+64, R9
+	SUBQ         $+16, R8
 	JGE          loop4
 
 done3:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Y0
+	VBROADCASTSS c80000000<>+0(SB), Y1
+	VORPS        Y1, Y0, Y1
+	VBROADCASTSS cc2b00f34<>+0(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS c4b40007f<>+0(SB), Y2
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y3
+	VFMADD231PS  Y3, Y1, Y2
+	VBROADCASTSS c4b40007f<>+0(SB), Y3
+	VSUBPS       Y3, Y2, Y3
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS c3f317000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y3, Y1
+	VBROADCASTSS c3805fdf4<>+0(SB), Y4
+	VFNMADD231PS Y4, Y3, Y1
+	VBROADCASTSS c3ab6887e<>+0(SB), Y3
+	VBROADCASTSS c3c0905b1<>+0(SB), Y4
+	VFMADD231PS  Y1, Y3, Y4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y3
+	VFMADD231PS  Y1, Y4, Y3
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y4
+	VFMADD231PS  Y1, Y3, Y4
+	VBROADCASTSS c3f000000<>+0(SB), Y3
+	VFMADD231PS  Y1, Y4, Y3
+	VMULPS       Y1, Y1, Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VPSLLD       $0x17, Y2, Y2
+	VFMADD231PS  Y1, Y2, Y2
+	VXORPS       Y1, Y1, Y1
+	VCMPPS       $0x11, Y1, Y0, Y1
+	VBROADCASTSS c3f800000<>+0(SB), Y3
+	VBLENDVPS    Y1, Y2, Y3, Y1
+	VBROADCASTSS c3f800000<>+0(SB), Y3
+	VADDPS       Y3, Y2, Y2
+	VDIVPS       Y2, Y1, Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         $+32, R9
+	SUBQ         $+8, R8
+	JGE          loop6
+
+done5:
 	ADDQ         $+8, R8
-	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	JZ           whole7
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VBROADCASTSS c80000000<>+0(SB), Y2
 	VORPS        Y2, Y1, Y2
-	VBROADCASTSS cc2ae0000<>+0(SB), Y3
-	VMAXPS       Y2, Y3, Y4
-	VBROADCASTSS c4b40007f<>+0(SB), Y5
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y6
-	VFMADD231PS  Y6, Y4, Y5
-	VBROADCASTSS c4b40007f<>+0(SB), Y6
-	VSUBPS       Y6, Y5, Y6
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS c3f317000<>+0(SB), Y7
-	VFNMADD231PS Y7, Y6, Y4
-	VBROADCASTSS c3805fdf4<>+0(SB), Y7
-	VFNMADD231PS Y7, Y6, Y4
-	VMULPS       Y4, Y4, Y6
-	VBROADCASTSS c3ab6887e<>+0(SB), Y7
-	VBROADCASTSS c3c0905b1<>+0(SB), Y8
-	VFMADD231PS  Y4, Y7, Y8
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y7
-	VFMADD231PS  Y4, Y8, Y7
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y8
-	VFMADD231PS  Y4, Y7, Y8
-	VBROADCASTSS c3f000000<>+0(SB), Y7
-	VFMADD231PS  Y4, Y8, Y7
-	VFMADD231PS  Y7, Y6, Y4
-	VPSLLD       $0x17, Y5, Y5
-	VCMPPS       $0x16, Y3, Y2, Y2
-	VFMADD231PS  Y4, Y5, Y5
-	VANDPS       Y5, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x11, Y3, Y1, Y3
+	VBROADCASTSS cc2b00f34<>+0(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS c4b40007f<>+0(SB), Y3
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y3
+	VBROADCASTSS c4b40007f<>+0(SB), Y4
+	VSUBPS       Y4, Y3, Y4
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS c3f317000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y4, Y2
+	VBROADCASTSS c3805fdf4<>+0(SB), Y5
+	VFNMADD231PS Y5, Y4, Y2
+	VBROADCASTSS c3ab6887e<>+0(SB), Y4
+	VBROADCASTSS c3c0905b1<>+0(SB), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y4
+	VFMADD231PS  Y2, Y5, Y4
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VBROADCASTSS c3f000000<>+0(SB), Y4
+	VFMADD231PS  Y2, Y5, Y4
+	VMULPS       Y2, Y2, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPSLLD       $0x17, Y3, Y3
+	VFMADD231PS  Y2, Y3, Y3
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x11, Y2, Y1, Y2
 	VBROADCASTSS c3f800000<>+0(SB), Y4
-	VBLENDVPS    Y3, Y2, Y4, Y3
+	VBLENDVPS    Y2, Y3, Y4, Y2
 	VBROADCASTSS c3f800000<>+0(SB), Y4
-	VADDPS       Y4, Y2, Y2
-	VDIVPS       Y2, Y3, Y2
+	VADDPS       Y4, Y3, Y3
+	VDIVPS       Y3, Y2, Y2
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -2946,12 +3432,6 @@ TEXT ·avx2SoftplusF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -2959,15 +3439,15 @@ TEXT ·avx2SoftplusF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -2976,102 +3456,100 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VXORPS       Y2, Y2, Y2
-	VMAXPS       Y1, Y2, Y2
-	VBROADCASTSS c7fffffff<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y1
-	VBROADCASTSS c80000000<>+0(SB), Y3
-	VXORPS       Y3, Y1, Y1
-	VBROADCASTSS cc2ae0000<>+0(SB), Y3
-	VMAXPS       Y1, Y3, Y4
-	VBROADCASTSS c4b40007f<>+0(SB), Y5
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y6
-	VFMADD231PS  Y6, Y4, Y5
-	VBROADCASTSS c4b40007f<>+0(SB), Y6
-	VSUBPS       Y6, Y5, Y6
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS c3f317000<>+0(SB), Y7
-	VFNMADD231PS Y7, Y6, Y4
-	VBROADCASTSS c3805fdf4<>+0(SB), Y7
-	VFNMADD231PS Y7, Y6, Y4
-	VMULPS       Y4, Y4, Y6
-	VBROADCASTSS c3ab6887e<>+0(SB), Y7
-	VBROADCASTSS c3c0905b1<>+0(SB), Y8
-	VFMADD231PS  Y4, Y7, Y8
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y7
-	VFMADD231PS  Y4, Y8, Y7
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y8
-	VFMADD231PS  Y4, Y7, Y8
-	VBROADCASTSS c3f000000<>+0(SB), Y7
-	VFMADD231PS  Y4, Y8, Y7
-	VFMADD231PS  Y7, Y6, Y4
-	VPSLLD       $0x17, Y5, Y5
-	VCMPPS       $0x16, Y3, Y1, Y1
-	VFMADD231PS  Y4, Y5, Y5
-	VANDPS       Y5, Y1, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y3
-	VADDPS       Y3, Y1, Y3
-	VBROADCASTSS cbf800000<>+0(SB), Y4
-	VADDPS       Y4, Y3, Y4
-	VSUBPS       Y4, Y1, Y1
-	VDIVPS       Y3, Y1, Y1
-	VBROADCASTSS c00800000<>+0(SB), Y4
-	VCMPPS       $0x11, Y4, Y3, Y4
-	VBROADCASTSS c4b000000<>+0(SB), Y5
-	VMULPS       Y5, Y3, Y5
-	VBLENDVPS    Y4, Y5, Y3, Y5
-	VBROADCASTSS c004afb0d<>+0(SB), Y6
-	VPADDD       Y6, Y5, Y5
-	VPSRLD       $0x17, Y5, Y6
-	VBROADCASTSS c4b000000<>+0(SB), Y7
-	VORPS        Y7, Y6, Y6
-	VBROADCASTSS ccb00007f<>+0(SB), Y7
-	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS c41b80000<>+0(SB), Y7
-	VANDPS       Y7, Y4, Y4
-	VSUBPS       Y4, Y6, Y4
-	VBROADCASTSS c007fffff<>+0(SB), Y6
-	VANDPS       Y6, Y5, Y5
-	VBROADCASTSS c3f3504f3<>+0(SB), Y6
-	VPADDD       Y6, Y5, Y5
-	VBROADCASTSS cbf800000<>+0(SB), Y6
+	VMOVUPS      (SI), Y0
+	VXORPS       Y1, Y1, Y1
+	VMAXPS       Y0, Y1, Y1
+	VBROADCASTSS c7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y0
+	VBROADCASTSS c80000000<>+0(SB), Y2
+	VXORPS       Y2, Y0, Y0
+	VBROADCASTSS cc2b00f34<>+0(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VBROADCASTSS c4b40007f<>+0(SB), Y2
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y3
+	VFMADD231PS  Y3, Y0, Y2
+	VBROADCASTSS c4b40007f<>+0(SB), Y3
+	VSUBPS       Y3, Y2, Y3
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS c3f317000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y3, Y0
+	VBROADCASTSS c3805fdf4<>+0(SB), Y4
+	VFNMADD231PS Y4, Y3, Y0
+	VBROADCASTSS c3ab6887e<>+0(SB), Y3
+	VBROADCASTSS c3c0905b1<>+0(SB), Y4
+	VFMADD231PS  Y0, Y3, Y4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y3
+	VFMADD231PS  Y0, Y4, Y3
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y4
+	VFMADD231PS  Y0, Y3, Y4
+	VBROADCASTSS c3f000000<>+0(SB), Y3
+	VFMADD231PS  Y0, Y4, Y3
+	VMULPS       Y0, Y0, Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VPSLLD       $0x17, Y2, Y2
+	VFMADD231PS  Y0, Y2, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y0
+	VADDPS       Y0, Y2, Y0
+	VBROADCASTSS cbf800000<>+0(SB), Y3
+	VADDPS       Y3, Y0, Y3
+	VSUBPS       Y3, Y2, Y2
+	VDIVPS       Y0, Y2, Y2
+	VBROADCASTSS c00800000<>+0(SB), Y3
+	VCMPPS       $0x11, Y3, Y0, Y3
+	VBROADCASTSS c4b000000<>+0(SB), Y4
+	VMULPS       Y4, Y0, Y4
+	VBLENDVPS    Y3, Y4, Y0, Y4
+	VBROADCASTSS c004afb0d<>+0(SB), Y5
+	VPADDD       Y5, Y4, Y4
+	VPSRLD       $0x17, Y4, Y5
+	VBROADCASTSS c4b000000<>+0(SB), Y6
+	VORPS        Y6, Y5, Y5
+	VBROADCASTSS ccb00007f<>+0(SB), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS c40000000<>+0(SB), Y6
-	VADDPS       Y6, Y5, Y6
-	VDIVPS       Y6, Y5, Y6
-	VMULPS       Y6, Y6, Y7
-	VMOVAPS      Y5, Y8
-	VBROADCASTSS c3e638e39<>+0(SB), Y9
-	VBROADCASTSS c3e924925<>+0(SB), Y10
-	VFMADD231PS  Y7, Y9, Y10
-	VBROADCASTSS c3ecccccd<>+0(SB), Y9
-	VFMADD231PS  Y7, Y10, Y9
-	VBROADCASTSS c3f2aaaab<>+0(SB), Y10
-	VFMADD231PS  Y7, Y9, Y10
-	VFNMADD231PS Y10, Y7, Y8
-	VFNMADD231PS Y8, Y6, Y5
-	VBROADCASTSS c3805fdf4<>+0(SB), Y6
-	VFMADD231PS  Y6, Y4, Y5
-	VBROADCASTSS c3f317000<>+0(SB), Y6
-	VFMADD231PS  Y6, Y4, Y5
-	VBROADCASTSS c7f800000<>+0(SB), Y4
-	VCMPPS       $0x11, Y4, Y3, Y4
-	VBLENDVPS    Y4, Y5, Y3, Y4
-	VXORPS       Y5, Y5, Y5
-	VCMPPS       $0x00, Y5, Y3, Y5
-	VBROADCASTSS cff800000<>+0(SB), Y6
-	VBLENDVPS    Y5, Y6, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VCMPPS       $0x11, Y5, Y3, Y3
-	VBROADCASTSS c7fc00000<>+0(SB), Y5
-	VBLENDVPS    Y3, Y5, Y4, Y3
-	VCMPPS       $0x00, Y1, Y1, Y4
-	VANDPS       Y1, Y4, Y1
-	VADDPS       Y1, Y3, Y1
-	VADDPS       Y1, Y2, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VBROADCASTSS c41b80000<>+0(SB), Y6
+	VANDPS       Y6, Y3, Y3
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS c007fffff<>+0(SB), Y5
+	VANDPS       Y5, Y4, Y4
+	VBROADCASTSS c3f3504f3<>+0(SB), Y5
+	VPADDD       Y5, Y4, Y4
+	VBROADCASTSS cbf800000<>+0(SB), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS c40000000<>+0(SB), Y5
+	VADDPS       Y5, Y4, Y5
+	VDIVPS       Y5, Y4, Y5
+	VMULPS       Y5, Y5, Y6
+	VMOVAPS      Y4, Y7
+	VBROADCASTSS c3e638e39<>+0(SB), Y8
+	VBROADCASTSS c3e924925<>+0(SB), Y9
+	VFMADD231PS  Y6, Y8, Y9
+	VBROADCASTSS c3ecccccd<>+0(SB), Y8
+	VFMADD231PS  Y6, Y9, Y8
+	VBROADCASTSS c3f2aaaab<>+0(SB), Y9
+	VFMADD231PS  Y6, Y8, Y9
+	VFNMADD231PS Y9, Y6, Y7
+	VFNMADD231PS Y7, Y5, Y4
+	VBROADCASTSS c3805fdf4<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y4
+	VBROADCASTSS c3f317000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y4
+	VBROADCASTSS c7f800000<>+0(SB), Y3
+	VCMPPS       $0x11, Y3, Y0, Y3
+	VBLENDVPS    Y3, Y4, Y0, Y3
+	VXORPS       Y4, Y4, Y4
+	VCMPPS       $0x00, Y4, Y0, Y4
+	VBROADCASTSS cff800000<>+0(SB), Y5
+	VBLENDVPS    Y4, Y5, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VCMPPS       $0x11, Y4, Y0, Y0
+	VBROADCASTSS c7fc00000<>+0(SB), Y4
+	VBLENDVPS    Y0, Y4, Y3, Y0
+	VCMPPS       $0x00, Y2, Y2, Y3
+	VANDPS       Y2, Y3, Y2
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -3079,52 +3557,53 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VMAXPS       Y1, Y2, Y2
 	VBROADCASTSS c7fffffff<>+0(SB), Y3
 	VANDPS       Y3, Y1, Y1
 	VBROADCASTSS c80000000<>+0(SB), Y3
 	VXORPS       Y3, Y1, Y1
-	VBROADCASTSS cc2ae0000<>+0(SB), Y3
-	VMAXPS       Y1, Y3, Y4
-	VBROADCASTSS c4b40007f<>+0(SB), Y5
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y6
-	VFMADD231PS  Y6, Y4, Y5
-	VBROADCASTSS c4b40007f<>+0(SB), Y6
-	VSUBPS       Y6, Y5, Y6
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS c3f317000<>+0(SB), Y7
-	VFNMADD231PS Y7, Y6, Y4
-	VBROADCASTSS c3805fdf4<>+0(SB), Y7
-	VFNMADD231PS Y7, Y6, Y4
-	VMULPS       Y4, Y4, Y6
-	VBROADCASTSS c3ab6887e<>+0(SB), Y7
-	VBROADCASTSS c3c0905b1<>+0(SB), Y8
-	VFMADD231PS  Y4, Y7, Y8
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y7
-	VFMADD231PS  Y4, Y8, Y7
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y8
-	VFMADD231PS  Y4, Y7, Y8
-	VBROADCASTSS c3f000000<>+0(SB), Y7
-	VFMADD231PS  Y4, Y8, Y7
-	VFMADD231PS  Y7, Y6, Y4
-	VPSLLD       $0x17, Y5, Y5
-	VCMPPS       $0x16, Y3, Y1, Y1
-	VFMADD231PS  Y4, Y5, Y5
-	VANDPS       Y5, Y1, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y3
-	VADDPS       Y3, Y1, Y3
+	VBROADCASTSS cc2b00f34<>+0(SB), Y3
+	VMAXPS       Y1, Y3, Y1
+	VBROADCASTSS c4b40007f<>+0(SB), Y3
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y4
+	VFMADD231PS  Y4, Y1, Y3
+	VBROADCASTSS c4b40007f<>+0(SB), Y4
+	VSUBPS       Y4, Y3, Y4
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS c3f317000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y4, Y1
+	VBROADCASTSS c3805fdf4<>+0(SB), Y5
+	VFNMADD231PS Y5, Y4, Y1
+	VBROADCASTSS c3ab6887e<>+0(SB), Y4
+	VBROADCASTSS c3c0905b1<>+0(SB), Y5
+	VFMADD231PS  Y1, Y4, Y5
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y4
+	VFMADD231PS  Y1, Y5, Y4
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y5
+	VFMADD231PS  Y1, Y4, Y5
+	VBROADCASTSS c3f000000<>+0(SB), Y4
+	VFMADD231PS  Y1, Y5, Y4
+	VMULPS       Y1, Y1, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VPSLLD       $0x17, Y3, Y3
+	VFMADD231PS  Y1, Y3, Y3
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VADDPS       Y1, Y3, Y1
 	VBROADCASTSS cbf800000<>+0(SB), Y4
-	VADDPS       Y4, Y3, Y4
-	VSUBPS       Y4, Y1, Y1
-	VDIVPS       Y3, Y1, Y1
+	VADDPS       Y4, Y1, Y4
+	VSUBPS       Y4, Y3, Y3
+	VDIVPS       Y1, Y3, Y3
 	VBROADCASTSS c00800000<>+0(SB), Y4
-	VCMPPS       $0x11, Y4, Y3, Y4
+	VCMPPS       $0x11, Y4, Y1, Y4
 	VBROADCASTSS c4b000000<>+0(SB), Y5
-	VMULPS       Y5, Y3, Y5
-	VBLENDVPS    Y4, Y5, Y3, Y5
+	VMULPS       Y5, Y1, Y5
+	VBLENDVPS    Y4, Y5, Y1, Y5
 	VBROADCASTSS c004afb0d<>+0(SB), Y6
 	VPADDD       Y6, Y5, Y5
 	VPSRLD       $0x17, Y5, Y6
@@ -3160,26 +3639,26 @@ done3:
 	VBROADCASTSS c3f317000<>+0(SB), Y6
 	VFMADD231PS  Y6, Y4, Y5
 	VBROADCASTSS c7f800000<>+0(SB), Y4
-	VCMPPS       $0x11, Y4, Y3, Y4
-	VBLENDVPS    Y4, Y5, Y3, Y4
+	VCMPPS       $0x11, Y4, Y1, Y4
+	VBLENDVPS    Y4, Y5, Y1, Y4
 	VXORPS       Y5, Y5, Y5
-	VCMPPS       $0x00, Y5, Y3, Y5
+	VCMPPS       $0x00, Y5, Y1, Y5
 	VBROADCASTSS cff800000<>+0(SB), Y6
 	VBLENDVPS    Y5, Y6, Y4, Y4
 	VXORPS       Y5, Y5, Y5
-	VCMPPS       $0x11, Y5, Y3, Y3
+	VCMPPS       $0x11, Y5, Y1, Y1
 	VBROADCASTSS c7fc00000<>+0(SB), Y5
-	VBLENDVPS    Y3, Y5, Y4, Y3
-	VCMPPS       $0x00, Y1, Y1, Y4
-	VANDPS       Y1, Y4, Y1
-	VADDPS       Y1, Y3, Y1
+	VBLENDVPS    Y1, Y5, Y4, Y1
+	VCMPPS       $0x00, Y3, Y3, Y4
+	VANDPS       Y3, Y4, Y3
+	VADDPS       Y3, Y1, Y1
 	VADDPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -3188,12 +3667,6 @@ TEXT ·avx2IsNaNF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -3201,15 +3674,15 @@ TEXT ·avx2IsNaNF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -3218,12 +3691,12 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VCMPPS       $0x03, Y1, Y1, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VMOVUPS      (SI), Y0
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -3231,8 +3704,11 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VCMPPS       $0x03, Y1, Y1, Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y1
@@ -3241,7 +3717,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -3250,12 +3726,6 @@ TEXT ·avx2IsInfF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -3263,15 +3733,15 @@ TEXT ·avx2IsInfF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -3280,15 +3750,15 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSS c7fffffff<>+0(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VBROADCASTSS c7f800000<>+0(SB), Y2
-	VCMPPS       $0x00, Y2, Y1, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VMOVUPS      (SI), Y0
+	VBROADCASTSS c7fffffff<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VBROADCASTSS c7f800000<>+0(SB), Y1
+	VCMPPS       $0x00, Y1, Y0, Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -3296,8 +3766,11 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VBROADCASTSS c7fffffff<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y1
 	VBROADCASTSS c7f800000<>+0(SB), Y2
@@ -3309,7 +3782,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -3318,12 +3791,6 @@ TEXT ·avx2IsFiniteF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -3331,15 +3798,15 @@ TEXT ·avx2IsFiniteF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -3348,15 +3815,15 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSS c7fffffff<>+0(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VBROADCASTSS c7f800000<>+0(SB), Y2
-	VCMPPS       $0x11, Y2, Y1, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VMOVUPS      (SI), Y0
+	VBROADCASTSS c7fffffff<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VBROADCASTSS c7f800000<>+0(SB), Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -3364,8 +3831,11 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VBROADCASTSS c7fffffff<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y1
 	VBROADCASTSS c7f800000<>+0(SB), Y2
@@ -3377,7 +3847,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -3386,12 +3856,6 @@ TEXT ·avx2NotF32(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -3399,15 +3863,15 @@ TEXT ·avx2NotF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -3416,13 +3880,13 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VXORPS       Y2, Y2, Y2
-	VCMPPS       $0x00, Y2, Y1, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VMOVUPS      (SI), Y0
+	VXORPS       Y1, Y1, Y1
+	VCMPPS       $0x00, Y1, Y0, Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -3430,8 +3894,11 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMASKMOVPS   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VCMPPS       $0x00, Y2, Y1, Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y2
@@ -3441,7 +3908,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -3451,12 +3918,6 @@ TEXT ·avx2AddF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -3469,23 +3930,23 @@ TEXT ·avx2AddF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -3494,12 +3955,12 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS (DI), Y0
 	VMOVUPS (R8), Y1
-	ADDQ    96(SP), R8
-	VMOVUPS (R9), Y2
-	ADDQ    104(SP), R9
-	VADDPS  Y2, Y1, Y1
-	VMOVUPS Y1, (CX)(R11*1)
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(R11*1)
+	ADDQ    96(SP), DI
+	ADDQ    104(SP), R8
 	ADDQ    $+32, R11
 	SUBQ    $+8, R10
 	JGE     loop5
@@ -3507,10 +3968,12 @@ loop5:
 done4:
 	ADDQ       $+8, R10
 	JZ         whole6
-	VMASKMOVPS (R8), Y0, Y1
-	ADDQ       96(SP), R8
-	VMASKMOVPS (R9), Y0, Y2
-	ADDQ       104(SP), R9
+	MOVQ       R10, R12
+	LEAQ       lanes<>+0(SB), R10
+	NEGQ       R12
+	VMOVUPS    32(R10)(R12*4), Y0
+	VMASKMOVPS (DI), Y0, Y1
+	VMASKMOVPS (R8), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R11*1)
 
@@ -3518,7 +3981,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -3528,12 +3991,6 @@ TEXT ·avx2SubF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -3546,23 +4003,23 @@ TEXT ·avx2SubF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -3571,12 +4028,12 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS (DI), Y0
 	VMOVUPS (R8), Y1
-	ADDQ    96(SP), R8
-	VMOVUPS (R9), Y2
-	ADDQ    104(SP), R9
-	VSUBPS  Y2, Y1, Y1
-	VMOVUPS Y1, (CX)(R11*1)
+	VSUBPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(R11*1)
+	ADDQ    96(SP), DI
+	ADDQ    104(SP), R8
 	ADDQ    $+32, R11
 	SUBQ    $+8, R10
 	JGE     loop5
@@ -3584,10 +4041,12 @@ loop5:
 done4:
 	ADDQ       $+8, R10
 	JZ         whole6
-	VMASKMOVPS (R8), Y0, Y1
-	ADDQ       96(SP), R8
-	VMASKMOVPS (R9), Y0, Y2
-	ADDQ       104(SP), R9
+	MOVQ       R10, R12
+	LEAQ       lanes<>+0(SB), R10
+	NEGQ       R12
+	VMOVUPS    32(R10)(R12*4), Y0
+	VMASKMOVPS (DI), Y0, Y1
+	VMASKMOVPS (R8), Y0, Y2
 	VSUBPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R11*1)
 
@@ -3595,7 +4054,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -3605,12 +4064,6 @@ TEXT ·avx2MulF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -3623,23 +4076,23 @@ TEXT ·avx2MulF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -3648,12 +4101,12 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS (DI), Y0
 	VMOVUPS (R8), Y1
-	ADDQ    96(SP), R8
-	VMOVUPS (R9), Y2
-	ADDQ    104(SP), R9
-	VMULPS  Y2, Y1, Y1
-	VMOVUPS Y1, (CX)(R11*1)
+	VMULPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(R11*1)
+	ADDQ    96(SP), DI
+	ADDQ    104(SP), R8
 	ADDQ    $+32, R11
 	SUBQ    $+8, R10
 	JGE     loop5
@@ -3661,10 +4114,12 @@ loop5:
 done4:
 	ADDQ       $+8, R10
 	JZ         whole6
-	VMASKMOVPS (R8), Y0, Y1
-	ADDQ       96(SP), R8
-	VMASKMOVPS (R9), Y0, Y2
-	ADDQ       104(SP), R9
+	MOVQ       R10, R12
+	LEAQ       lanes<>+0(SB), R10
+	NEGQ       R12
+	VMOVUPS    32(R10)(R12*4), Y0
+	VMASKMOVPS (DI), Y0, Y1
+	VMASKMOVPS (R8), Y0, Y2
 	VMULPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R11*1)
 
@@ -3672,7 +4127,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -3682,12 +4137,6 @@ TEXT ·avx2DivF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -3700,23 +4149,23 @@ TEXT ·avx2DivF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -3725,12 +4174,12 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS (DI), Y0
 	VMOVUPS (R8), Y1
-	ADDQ    96(SP), R8
-	VMOVUPS (R9), Y2
-	ADDQ    104(SP), R9
-	VDIVPS  Y2, Y1, Y1
-	VMOVUPS Y1, (CX)(R11*1)
+	VDIVPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(R11*1)
+	ADDQ    96(SP), DI
+	ADDQ    104(SP), R8
 	ADDQ    $+32, R11
 	SUBQ    $+8, R10
 	JGE     loop5
@@ -3738,10 +4187,12 @@ loop5:
 done4:
 	ADDQ       $+8, R10
 	JZ         whole6
-	VMASKMOVPS (R8), Y0, Y1
-	ADDQ       96(SP), R8
-	VMASKMOVPS (R9), Y0, Y2
-	ADDQ       104(SP), R9
+	MOVQ       R10, R12
+	LEAQ       lanes<>+0(SB), R10
+	NEGQ       R12
+	VMOVUPS    32(R10)(R12*4), Y0
+	VMASKMOVPS (DI), Y0, Y1
+	VMASKMOVPS (R8), Y0, Y2
 	VDIVPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R11*1)
 
@@ -3749,7 +4200,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -3759,12 +4210,6 @@ TEXT ·avx2PowF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -3777,23 +4222,23 @@ TEXT ·avx2PowF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -3802,287 +4247,287 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VBROADCASTSS c7fffffff<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y3
-	VCVTPS2PD    X3, Y4
-	VCVTPS2PD    X2, Y5
-	VBROADCASTSD c0010000000000000<>+0(SB), Y6
-	VCMPPD       $0x11, Y6, Y4, Y6
-	VBROADCASTSD c4330000000000000<>+0(SB), Y7
-	VMULPD       Y7, Y4, Y7
-	VBLENDVPD    Y6, Y7, Y4, Y7
-	VBROADCASTSD c00095f619980c433<>+0(SB), Y8
-	VPADDQ       Y8, Y7, Y7
-	VPSRLQ       $0x34, Y7, Y8
-	VBROADCASTSD c4330000000000000<>+0(SB), Y9
-	VORPD        Y9, Y8, Y8
-	VBROADCASTSD cc3300000000003ff<>+0(SB), Y9
-	VADDPD       Y9, Y8, Y8
-	VBROADCASTSD c404a000000000000<>+0(SB), Y9
-	VANDPD       Y9, Y6, Y6
-	VSUBPD       Y6, Y8, Y6
-	VBROADCASTSD c000fffffffffffff<>+0(SB), Y8
-	VANDPD       Y8, Y7, Y7
-	VBROADCASTSD c3fe6a09e667f3bcd<>+0(SB), Y8
-	VPADDQ       Y8, Y7, Y7
-	VBROADCASTSD cbff0000000000000<>+0(SB), Y8
+	VBROADCASTSS c7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y2
+	VCVTPS2PD    X2, Y3
+	VCVTPS2PD    X1, Y4
+	VBROADCASTSD c0010000000000000<>+0(SB), Y5
+	VCMPPD       $0x11, Y5, Y3, Y5
+	VBROADCASTSD c4330000000000000<>+0(SB), Y6
+	VMULPD       Y6, Y3, Y6
+	VBLENDVPD    Y5, Y6, Y3, Y6
+	VBROADCASTSD c00095f619980c433<>+0(SB), Y7
+	VPADDQ       Y7, Y6, Y6
+	VPSRLQ       $0x34, Y6, Y7
+	VBROADCASTSD c4330000000000000<>+0(SB), Y8
+	VORPD        Y8, Y7, Y7
+	VBROADCASTSD cc3300000000003ff<>+0(SB), Y8
 	VADDPD       Y8, Y7, Y7
-	VBROADCASTSD c4000000000000000<>+0(SB), Y8
-	VADDPD       Y8, Y7, Y8
-	VDIVPD       Y8, Y7, Y8
-	VMULPD       Y8, Y8, Y9
-	VMOVAPS      Y7, Y10
-	VBROADCASTSD c3fb8618618618618<>+0(SB), Y11
-	VBROADCASTSD c3fbaf286bca1af28<>+0(SB), Y12
-	VFMADD231PD  Y9, Y11, Y12
-	VBROADCASTSD c3fbe1e1e1e1e1e1e<>+0(SB), Y11
-	VFMADD231PD  Y9, Y12, Y11
-	VBROADCASTSD c3fc1111111111111<>+0(SB), Y12
-	VFMADD231PD  Y9, Y11, Y12
-	VBROADCASTSD c3fc3b13b13b13b14<>+0(SB), Y11
-	VFMADD231PD  Y9, Y12, Y11
-	VBROADCASTSD c3fc745d1745d1746<>+0(SB), Y12
-	VFMADD231PD  Y9, Y11, Y12
-	VBROADCASTSD c3fcc71c71c71c71c<>+0(SB), Y11
-	VFMADD231PD  Y9, Y12, Y11
-	VBROADCASTSD c3fd2492492492492<>+0(SB), Y12
-	VFMADD231PD  Y9, Y11, Y12
-	VBROADCASTSD c3fd999999999999a<>+0(SB), Y11
-	VFMADD231PD  Y9, Y12, Y11
-	VBROADCASTSD c3fe5555555555555<>+0(SB), Y12
-	VFMADD231PD  Y9, Y11, Y12
-	VFNMADD231PD Y12, Y9, Y10
-	VFNMADD231PD Y10, Y8, Y7
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y8
-	VFMADD231PD  Y8, Y6, Y7
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y8
-	VFMADD231PD  Y8, Y6, Y7
-	VBROADCASTSD c7ff0000000000000<>+0(SB), Y6
-	VCMPPD       $0x11, Y6, Y4, Y6
-	VBLENDVPD    Y6, Y7, Y4, Y6
-	VXORPS       Y7, Y7, Y7
-	VCMPPD       $0x00, Y7, Y4, Y7
-	VBROADCASTSD cfff0000000000000<>+0(SB), Y8
-	VBLENDVPD    Y7, Y8, Y6, Y6
-	VXORPS       Y7, Y7, Y7
-	VCMPPD       $0x11, Y7, Y4, Y4
-	VBROADCASTSD c7ff8000000000001<>+0(SB), Y7
-	VBLENDVPD    Y4, Y7, Y6, Y4
-	VMULPD       Y4, Y5, Y4
-	VBROADCASTSD cc087580000000000<>+0(SB), Y5
-	VMAXPD       Y4, Y5, Y4
-	VBROADCASTSD c4086300000000000<>+0(SB), Y5
-	VMINPD       Y4, Y5, Y4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y6
-	VFMADD231PD  Y6, Y4, Y5
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
-	VSUBPD       Y6, Y5, Y6
-	VMOVAPS      Y4, Y4
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y7
-	VFNMADD231PD Y7, Y6, Y4
+	VBROADCASTSD c404a000000000000<>+0(SB), Y8
+	VANDPD       Y8, Y5, Y5
+	VSUBPD       Y5, Y7, Y5
+	VBROADCASTSD c000fffffffffffff<>+0(SB), Y7
+	VANDPD       Y7, Y6, Y6
+	VBROADCASTSD c3fe6a09e667f3bcd<>+0(SB), Y7
+	VPADDQ       Y7, Y6, Y6
+	VBROADCASTSD cbff0000000000000<>+0(SB), Y7
+	VADDPD       Y7, Y6, Y6
+	VBROADCASTSD c4000000000000000<>+0(SB), Y7
+	VADDPD       Y7, Y6, Y7
+	VDIVPD       Y7, Y6, Y7
+	VMULPD       Y7, Y7, Y8
+	VMOVAPS      Y6, Y9
+	VBROADCASTSD c3fb8618618618618<>+0(SB), Y10
+	VBROADCASTSD c3fbaf286bca1af28<>+0(SB), Y11
+	VFMADD231PD  Y8, Y10, Y11
+	VBROADCASTSD c3fbe1e1e1e1e1e1e<>+0(SB), Y10
+	VFMADD231PD  Y8, Y11, Y10
+	VBROADCASTSD c3fc1111111111111<>+0(SB), Y11
+	VFMADD231PD  Y8, Y10, Y11
+	VBROADCASTSD c3fc3b13b13b13b14<>+0(SB), Y10
+	VFMADD231PD  Y8, Y11, Y10
+	VBROADCASTSD c3fc745d1745d1746<>+0(SB), Y11
+	VFMADD231PD  Y8, Y10, Y11
+	VBROADCASTSD c3fcc71c71c71c71c<>+0(SB), Y10
+	VFMADD231PD  Y8, Y11, Y10
+	VBROADCASTSD c3fd2492492492492<>+0(SB), Y11
+	VFMADD231PD  Y8, Y10, Y11
+	VBROADCASTSD c3fd999999999999a<>+0(SB), Y10
+	VFMADD231PD  Y8, Y11, Y10
+	VBROADCASTSD c3fe5555555555555<>+0(SB), Y11
+	VFMADD231PD  Y8, Y10, Y11
+	VFNMADD231PD Y11, Y8, Y9
+	VFNMADD231PD Y9, Y7, Y6
 	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y7
-	VFNMADD231PD Y7, Y6, Y4
-	VMULPD       Y4, Y4, Y7
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y8
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y9
-	VFMADD231PD  Y4, Y8, Y9
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y8
-	VFMADD231PD  Y4, Y9, Y8
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y9
-	VFMADD231PD  Y4, Y8, Y9
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y8
-	VFMADD231PD  Y4, Y9, Y8
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y9
-	VFMADD231PD  Y4, Y8, Y9
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y8
-	VFMADD231PD  Y4, Y9, Y8
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y9
-	VFMADD231PD  Y4, Y8, Y9
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y8
-	VFMADD231PD  Y4, Y9, Y8
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y9
-	VFMADD231PD  Y4, Y8, Y9
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y8
-	VFMADD231PD  Y4, Y9, Y8
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y9
-	VFMADD231PD  Y4, Y8, Y9
-	VFMADD231PD  Y9, Y7, Y4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y7
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y8
-	VFMADD231PD  Y8, Y6, Y7
-	VPSLLQ       $0x34, Y7, Y6
-	VFMADD231PD  Y4, Y6, Y6
-	VSUBPD       Y7, Y5, Y4
+	VFMADD231PD  Y7, Y5, Y6
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y7
+	VFMADD231PD  Y7, Y5, Y6
+	VBROADCASTSD c7ff0000000000000<>+0(SB), Y5
+	VCMPPD       $0x11, Y5, Y3, Y5
+	VBLENDVPD    Y5, Y6, Y3, Y5
+	VXORPS       Y6, Y6, Y6
+	VCMPPD       $0x00, Y6, Y3, Y6
+	VBROADCASTSD cfff0000000000000<>+0(SB), Y7
+	VBLENDVPD    Y6, Y7, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VCMPPD       $0x11, Y6, Y3, Y3
+	VBROADCASTSD c7ff8000000000001<>+0(SB), Y6
+	VBLENDVPD    Y3, Y6, Y5, Y3
+	VMULPD       Y3, Y4, Y3
+	VBROADCASTSD cc087580000000000<>+0(SB), Y4
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD c4086300000000000<>+0(SB), Y4
+	VMINPD       Y3, Y4, Y3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y5
+	VFMADD231PD  Y5, Y3, Y4
 	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
-	VADDPD       Y5, Y4, Y4
-	VPSLLQ       $0x34, Y4, Y4
-	VMULPD       Y4, Y6, Y4
-	VCVTPD2PSY   Y4, X4
-	VEXTRACTF128 $0x01, Y3, X3
-	VCVTPS2PD    X3, Y3
-	VEXTRACTF128 $0x01, Y2, X5
-	VCVTPS2PD    X5, Y5
-	VBROADCASTSD c0010000000000000<>+0(SB), Y6
-	VCMPPD       $0x11, Y6, Y3, Y6
-	VBROADCASTSD c4330000000000000<>+0(SB), Y7
-	VMULPD       Y7, Y3, Y7
-	VBLENDVPD    Y6, Y7, Y3, Y7
-	VBROADCASTSD c00095f619980c433<>+0(SB), Y8
-	VPADDQ       Y8, Y7, Y7
-	VPSRLQ       $0x34, Y7, Y8
-	VBROADCASTSD c4330000000000000<>+0(SB), Y9
-	VORPD        Y9, Y8, Y8
-	VBROADCASTSD cc3300000000003ff<>+0(SB), Y9
-	VADDPD       Y9, Y8, Y8
-	VBROADCASTSD c404a000000000000<>+0(SB), Y9
-	VANDPD       Y9, Y6, Y6
-	VSUBPD       Y6, Y8, Y6
-	VBROADCASTSD c000fffffffffffff<>+0(SB), Y8
-	VANDPD       Y8, Y7, Y7
-	VBROADCASTSD c3fe6a09e667f3bcd<>+0(SB), Y8
-	VPADDQ       Y8, Y7, Y7
-	VBROADCASTSD cbff0000000000000<>+0(SB), Y8
-	VADDPD       Y8, Y7, Y7
-	VBROADCASTSD c4000000000000000<>+0(SB), Y8
-	VADDPD       Y8, Y7, Y8
-	VDIVPD       Y8, Y7, Y8
-	VMULPD       Y8, Y8, Y9
-	VMOVAPS      Y7, Y10
-	VBROADCASTSD c3fb8618618618618<>+0(SB), Y11
-	VBROADCASTSD c3fbaf286bca1af28<>+0(SB), Y12
-	VFMADD231PD  Y9, Y11, Y12
-	VBROADCASTSD c3fbe1e1e1e1e1e1e<>+0(SB), Y11
-	VFMADD231PD  Y9, Y12, Y11
-	VBROADCASTSD c3fc1111111111111<>+0(SB), Y12
-	VFMADD231PD  Y9, Y11, Y12
-	VBROADCASTSD c3fc3b13b13b13b14<>+0(SB), Y11
-	VFMADD231PD  Y9, Y12, Y11
-	VBROADCASTSD c3fc745d1745d1746<>+0(SB), Y12
-	VFMADD231PD  Y9, Y11, Y12
-	VBROADCASTSD c3fcc71c71c71c71c<>+0(SB), Y11
-	VFMADD231PD  Y9, Y12, Y11
-	VBROADCASTSD c3fd2492492492492<>+0(SB), Y12
-	VFMADD231PD  Y9, Y11, Y12
-	VBROADCASTSD c3fd999999999999a<>+0(SB), Y11
-	VFMADD231PD  Y9, Y12, Y11
-	VBROADCASTSD c3fe5555555555555<>+0(SB), Y12
-	VFMADD231PD  Y9, Y11, Y12
-	VFNMADD231PD Y12, Y9, Y10
-	VFNMADD231PD Y10, Y8, Y7
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y8
-	VFMADD231PD  Y8, Y6, Y7
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y8
-	VFMADD231PD  Y8, Y6, Y7
-	VBROADCASTSD c7ff0000000000000<>+0(SB), Y6
-	VCMPPD       $0x11, Y6, Y3, Y6
-	VBLENDVPD    Y6, Y7, Y3, Y6
-	VXORPS       Y7, Y7, Y7
-	VCMPPD       $0x00, Y7, Y3, Y7
-	VBROADCASTSD cfff0000000000000<>+0(SB), Y8
-	VBLENDVPD    Y7, Y8, Y6, Y6
-	VXORPS       Y7, Y7, Y7
-	VCMPPD       $0x11, Y7, Y3, Y3
-	VBROADCASTSD c7ff8000000000001<>+0(SB), Y7
-	VBLENDVPD    Y3, Y7, Y6, Y3
-	VMULPD       Y3, Y5, Y3
-	VBROADCASTSD cc087580000000000<>+0(SB), Y5
-	VMAXPD       Y3, Y5, Y3
-	VBROADCASTSD c4086300000000000<>+0(SB), Y5
-	VMINPD       Y3, Y5, Y3
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y6
-	VFMADD231PD  Y6, Y3, Y5
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
-	VSUBPD       Y6, Y5, Y6
+	VSUBPD       Y5, Y4, Y5
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y7
-	VFNMADD231PD Y7, Y6, Y3
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y7
-	VFNMADD231PD Y7, Y6, Y3
-	VMULPD       Y3, Y3, Y7
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y8
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y9
-	VFMADD231PD  Y3, Y8, Y9
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y8
-	VFMADD231PD  Y3, Y9, Y8
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y9
-	VFMADD231PD  Y3, Y8, Y9
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y8
-	VFMADD231PD  Y3, Y9, Y8
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y9
-	VFMADD231PD  Y3, Y8, Y9
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y8
-	VFMADD231PD  Y3, Y9, Y8
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y9
-	VFMADD231PD  Y3, Y8, Y9
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y8
-	VFMADD231PD  Y3, Y9, Y8
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y9
-	VFMADD231PD  Y3, Y8, Y9
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y8
-	VFMADD231PD  Y3, Y9, Y8
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y9
-	VFMADD231PD  Y3, Y8, Y9
-	VFMADD231PD  Y9, Y7, Y3
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y7
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y8
-	VFMADD231PD  Y8, Y6, Y7
-	VPSLLQ       $0x34, Y7, Y6
-	VFMADD231PD  Y3, Y6, Y6
-	VSUBPD       Y7, Y5, Y3
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
-	VADDPD       Y5, Y3, Y3
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y6
+	VFNMADD231PD Y6, Y5, Y3
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y6
+	VFNMADD231PD Y6, Y5, Y3
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y6
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y7
+	VFMADD231PD  Y3, Y6, Y7
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y6
+	VFMADD231PD  Y3, Y7, Y6
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y7
+	VFMADD231PD  Y3, Y6, Y7
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y6
+	VFMADD231PD  Y3, Y7, Y6
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y7
+	VFMADD231PD  Y3, Y6, Y7
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y6
+	VFMADD231PD  Y3, Y7, Y6
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y7
+	VFMADD231PD  Y3, Y6, Y7
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y6
+	VFMADD231PD  Y3, Y7, Y6
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y7
+	VFMADD231PD  Y3, Y6, Y7
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y6
+	VFMADD231PD  Y3, Y7, Y6
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y7
+	VFMADD231PD  Y3, Y6, Y7
+	VMULPD       Y3, Y3, Y6
+	VFMADD231PD  Y7, Y6, Y3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y7
+	VFMADD231PD  Y7, Y5, Y6
+	VPSLLQ       $0x34, Y6, Y5
+	VFMADD231PD  Y3, Y5, Y5
+	VSUBPD       Y6, Y4, Y3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
+	VADDPD       Y4, Y3, Y3
 	VPSLLQ       $0x34, Y3, Y3
-	VMULPD       Y3, Y6, Y3
+	VMULPD       Y3, Y5, Y3
 	VCVTPD2PSY   Y3, X3
-	VINSERTF128  $0x01, X3, Y4, Y3
-	VBROADCASTSS c7fffffff<>+0(SB), Y4
-	VANDPS       Y4, Y1, Y4
+	VEXTRACTF128 $0x01, Y2, X2
+	VCVTPS2PD    X2, Y2
+	VEXTRACTF128 $0x01, Y1, X4
+	VCVTPS2PD    X4, Y4
+	VBROADCASTSD c0010000000000000<>+0(SB), Y5
+	VCMPPD       $0x11, Y5, Y2, Y5
+	VBROADCASTSD c4330000000000000<>+0(SB), Y6
+	VMULPD       Y6, Y2, Y6
+	VBLENDVPD    Y5, Y6, Y2, Y6
+	VBROADCASTSD c00095f619980c433<>+0(SB), Y7
+	VPADDQ       Y7, Y6, Y6
+	VPSRLQ       $0x34, Y6, Y7
+	VBROADCASTSD c4330000000000000<>+0(SB), Y8
+	VORPD        Y8, Y7, Y7
+	VBROADCASTSD cc3300000000003ff<>+0(SB), Y8
+	VADDPD       Y8, Y7, Y7
+	VBROADCASTSD c404a000000000000<>+0(SB), Y8
+	VANDPD       Y8, Y5, Y5
+	VSUBPD       Y5, Y7, Y5
+	VBROADCASTSD c000fffffffffffff<>+0(SB), Y7
+	VANDPD       Y7, Y6, Y6
+	VBROADCASTSD c3fe6a09e667f3bcd<>+0(SB), Y7
+	VPADDQ       Y7, Y6, Y6
+	VBROADCASTSD cbff0000000000000<>+0(SB), Y7
+	VADDPD       Y7, Y6, Y6
+	VBROADCASTSD c4000000000000000<>+0(SB), Y7
+	VADDPD       Y7, Y6, Y7
+	VDIVPD       Y7, Y6, Y7
+	VMULPD       Y7, Y7, Y8
+	VMOVAPS      Y6, Y9
+	VBROADCASTSD c3fb8618618618618<>+0(SB), Y10
+	VBROADCASTSD c3fbaf286bca1af28<>+0(SB), Y11
+	VFMADD231PD  Y8, Y10, Y11
+	VBROADCASTSD c3fbe1e1e1e1e1e1e<>+0(SB), Y10
+	VFMADD231PD  Y8, Y11, Y10
+	VBROADCASTSD c3fc1111111111111<>+0(SB), Y11
+	VFMADD231PD  Y8, Y10, Y11
+	VBROADCASTSD c3fc3b13b13b13b14<>+0(SB), Y10
+	VFMADD231PD  Y8, Y11, Y10
+	VBROADCASTSD c3fc745d1745d1746<>+0(SB), Y11
+	VFMADD231PD  Y8, Y10, Y11
+	VBROADCASTSD c3fcc71c71c71c71c<>+0(SB), Y10
+	VFMADD231PD  Y8, Y11, Y10
+	VBROADCASTSD c3fd2492492492492<>+0(SB), Y11
+	VFMADD231PD  Y8, Y10, Y11
+	VBROADCASTSD c3fd999999999999a<>+0(SB), Y10
+	VFMADD231PD  Y8, Y11, Y10
+	VBROADCASTSD c3fe5555555555555<>+0(SB), Y11
+	VFMADD231PD  Y8, Y10, Y11
+	VFNMADD231PD Y11, Y8, Y9
+	VFNMADD231PD Y9, Y7, Y6
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y7
+	VFMADD231PD  Y7, Y5, Y6
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y7
+	VFMADD231PD  Y7, Y5, Y6
+	VBROADCASTSD c7ff0000000000000<>+0(SB), Y5
+	VCMPPD       $0x11, Y5, Y2, Y5
+	VBLENDVPD    Y5, Y6, Y2, Y5
+	VXORPS       Y6, Y6, Y6
+	VCMPPD       $0x00, Y6, Y2, Y6
+	VBROADCASTSD cfff0000000000000<>+0(SB), Y7
+	VBLENDVPD    Y6, Y7, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VCMPPD       $0x11, Y6, Y2, Y2
+	VBROADCASTSD c7ff8000000000001<>+0(SB), Y6
+	VBLENDVPD    Y2, Y6, Y5, Y2
+	VMULPD       Y2, Y4, Y2
+	VBROADCASTSD cc087580000000000<>+0(SB), Y4
+	VMAXPD       Y2, Y4, Y2
+	VBROADCASTSD c4086300000000000<>+0(SB), Y4
+	VMINPD       Y2, Y4, Y2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y5
+	VFMADD231PD  Y5, Y2, Y4
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
+	VSUBPD       Y5, Y4, Y5
+	VMOVAPS      Y2, Y2
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y6
+	VFNMADD231PD Y6, Y5, Y2
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y6
+	VFNMADD231PD Y6, Y5, Y2
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y6
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y7
+	VFMADD231PD  Y2, Y6, Y7
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y6
+	VFMADD231PD  Y2, Y7, Y6
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y7
+	VFMADD231PD  Y2, Y6, Y7
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y6
+	VFMADD231PD  Y2, Y7, Y6
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y7
+	VFMADD231PD  Y2, Y6, Y7
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y6
+	VFMADD231PD  Y2, Y7, Y6
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y7
+	VFMADD231PD  Y2, Y6, Y7
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y6
+	VFMADD231PD  Y2, Y7, Y6
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y7
+	VFMADD231PD  Y2, Y6, Y7
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y6
+	VFMADD231PD  Y2, Y7, Y6
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y7
+	VFMADD231PD  Y2, Y6, Y7
+	VMULPD       Y2, Y2, Y6
+	VFMADD231PD  Y7, Y6, Y2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y7
+	VFMADD231PD  Y7, Y5, Y6
+	VPSLLQ       $0x34, Y6, Y5
+	VFMADD231PD  Y2, Y5, Y5
+	VSUBPD       Y6, Y4, Y2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
+	VADDPD       Y4, Y2, Y2
+	VPSLLQ       $0x34, Y2, Y2
+	VMULPD       Y2, Y5, Y2
+	VCVTPD2PSY   Y2, X2
+	VINSERTF128  $0x01, X2, Y3, Y2
+	VBROADCASTSS c7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y0, Y3
+	VBROADCASTSS c3f800000<>+0(SB), Y4
+	VCMPPS       $0x00, Y4, Y3, Y3
+	VCMPPS       $0x03, Y1, Y1, Y4
 	VBROADCASTSS c3f800000<>+0(SB), Y5
-	VCMPPS       $0x00, Y5, Y4, Y4
-	VCMPPS       $0x03, Y2, Y2, Y5
-	VBROADCASTSS c3f800000<>+0(SB), Y6
-	VBLENDVPS    Y5, Y2, Y6, Y5
-	VBLENDVPS    Y4, Y5, Y3, Y3
+	VBLENDVPS    Y4, Y1, Y5, Y4
+	VBLENDVPS    Y3, Y4, Y2, Y2
+	VBROADCASTSS c3f000000<>+0(SB), Y3
+	VMULPS       Y3, Y1, Y3
+	VROUNDPS     $0x0b, Y3, Y4
+	VSUBPS       Y4, Y3, Y3
+	VBROADCASTSS c7fffffff<>+0(SB), Y4
+	VANDPS       Y4, Y3, Y3
 	VBROADCASTSS c3f000000<>+0(SB), Y4
-	VMULPS       Y4, Y2, Y4
-	VROUNDPS     $0x0b, Y4, Y5
-	VSUBPS       Y5, Y4, Y4
+	VCMPPS       $0x00, Y4, Y3, Y3
+	VBROADCASTSS c80000000<>+0(SB), Y4
+	VANDPS       Y4, Y0, Y4
+	VANDPS       Y4, Y3, Y3
+	VORPS        Y3, Y2, Y2
+	VROUNDPS     $0x0b, Y1, Y3
+	VCMPPS       $0x04, Y3, Y1, Y3
+	VBROADCASTSS c7fc00000<>+0(SB), Y4
+	VANDPS       Y4, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VCMPPS       $0x11, Y4, Y0, Y4
 	VBROADCASTSS c7fffffff<>+0(SB), Y5
-	VANDPS       Y5, Y4, Y4
-	VBROADCASTSS c3f000000<>+0(SB), Y5
-	VCMPPS       $0x00, Y5, Y4, Y4
-	VBROADCASTSS c80000000<>+0(SB), Y5
-	VANDPS       Y5, Y1, Y5
-	VANDPS       Y5, Y4, Y4
-	VORPS        Y4, Y3, Y3
-	VROUNDPS     $0x0b, Y2, Y4
-	VCMPPS       $0x04, Y4, Y2, Y4
-	VBROADCASTSS c7fc00000<>+0(SB), Y5
-	VANDPS       Y5, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VCMPPS       $0x11, Y5, Y1, Y5
-	VBROADCASTSS c7fffffff<>+0(SB), Y6
-	VANDPS       Y6, Y1, Y6
-	VBROADCASTSS c7f800000<>+0(SB), Y7
-	VCMPPS       $0x11, Y7, Y6, Y6
-	VANDPS       Y4, Y6, Y4
-	VANDPS       Y4, Y5, Y4
-	VORPS        Y4, Y3, Y3
-	VBROADCASTSS c3f800000<>+0(SB), Y4
-	VCMPPS       $0x00, Y4, Y1, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y4
-	VBLENDVPS    Y1, Y4, Y3, Y1
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x00, Y3, Y2, Y2
+	VANDPS       Y5, Y0, Y5
+	VBROADCASTSS c7f800000<>+0(SB), Y6
+	VCMPPS       $0x11, Y6, Y5, Y5
+	VANDPS       Y3, Y5, Y3
+	VANDPS       Y3, Y4, Y3
+	VORPS        Y3, Y2, Y2
 	VBROADCASTSS c3f800000<>+0(SB), Y3
-	VBLENDVPS    Y2, Y3, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VCMPPS       $0x00, Y3, Y0, Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y3
+	VBLENDVPS    Y0, Y3, Y2, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VBLENDVPS    Y1, Y2, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -4090,10 +4535,12 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMASKMOVPS   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPS   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*4), Y0
+	VMASKMOVPS   (DI), Y0, Y1
+	VMASKMOVPS   (R8), Y0, Y2
 	VBROADCASTSS c7fffffff<>+0(SB), Y3
 	VANDPS       Y3, Y1, Y3
 	VCVTPS2PD    X3, Y4
@@ -4175,31 +4622,31 @@ done4:
 	VFNMADD231PD Y7, Y6, Y4
 	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y7
 	VFNMADD231PD Y7, Y6, Y4
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y7
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y8
+	VFMADD231PD  Y4, Y7, Y8
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y7
+	VFMADD231PD  Y4, Y8, Y7
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y8
+	VFMADD231PD  Y4, Y7, Y8
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y7
+	VFMADD231PD  Y4, Y8, Y7
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y8
+	VFMADD231PD  Y4, Y7, Y8
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y7
+	VFMADD231PD  Y4, Y8, Y7
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y8
+	VFMADD231PD  Y4, Y7, Y8
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y7
+	VFMADD231PD  Y4, Y8, Y7
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y8
+	VFMADD231PD  Y4, Y7, Y8
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y7
+	VFMADD231PD  Y4, Y8, Y7
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y8
+	VFMADD231PD  Y4, Y7, Y8
 	VMULPD       Y4, Y4, Y7
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y8
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y9
-	VFMADD231PD  Y4, Y8, Y9
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y8
-	VFMADD231PD  Y4, Y9, Y8
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y9
-	VFMADD231PD  Y4, Y8, Y9
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y8
-	VFMADD231PD  Y4, Y9, Y8
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y9
-	VFMADD231PD  Y4, Y8, Y9
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y8
-	VFMADD231PD  Y4, Y9, Y8
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y9
-	VFMADD231PD  Y4, Y8, Y9
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y8
-	VFMADD231PD  Y4, Y9, Y8
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y9
-	VFMADD231PD  Y4, Y8, Y9
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y8
-	VFMADD231PD  Y4, Y9, Y8
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y9
-	VFMADD231PD  Y4, Y8, Y9
-	VFMADD231PD  Y9, Y7, Y4
+	VFMADD231PD  Y8, Y7, Y4
 	VBROADCASTSD c43380000000003ff<>+0(SB), Y7
 	VBROADCASTSD c3fe0000000000000<>+0(SB), Y8
 	VFMADD231PD  Y8, Y6, Y7
@@ -4292,31 +4739,31 @@ done4:
 	VFNMADD231PD Y7, Y6, Y3
 	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y7
 	VFNMADD231PD Y7, Y6, Y3
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y7
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y7
+	VFMADD231PD  Y3, Y8, Y7
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y7
+	VFMADD231PD  Y3, Y8, Y7
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y7
+	VFMADD231PD  Y3, Y8, Y7
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y7
+	VFMADD231PD  Y3, Y8, Y7
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y7
+	VFMADD231PD  Y3, Y8, Y7
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y8
+	VFMADD231PD  Y3, Y7, Y8
 	VMULPD       Y3, Y3, Y7
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y8
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y9
-	VFMADD231PD  Y3, Y8, Y9
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y8
-	VFMADD231PD  Y3, Y9, Y8
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y9
-	VFMADD231PD  Y3, Y8, Y9
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y8
-	VFMADD231PD  Y3, Y9, Y8
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y9
-	VFMADD231PD  Y3, Y8, Y9
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y8
-	VFMADD231PD  Y3, Y9, Y8
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y9
-	VFMADD231PD  Y3, Y8, Y9
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y8
-	VFMADD231PD  Y3, Y9, Y8
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y9
-	VFMADD231PD  Y3, Y8, Y9
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y8
-	VFMADD231PD  Y3, Y9, Y8
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y9
-	VFMADD231PD  Y3, Y8, Y9
-	VFMADD231PD  Y9, Y7, Y3
+	VFMADD231PD  Y8, Y7, Y3
 	VBROADCASTSD c43380000000003ff<>+0(SB), Y7
 	VBROADCASTSD c3fe0000000000000<>+0(SB), Y8
 	VFMADD231PD  Y8, Y6, Y7
@@ -4376,7 +4823,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -4503,12 +4950,6 @@ TEXT ·avx2MaximumF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -4521,23 +4962,23 @@ TEXT ·avx2MaximumF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -4546,14 +4987,14 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS   (DI), Y0
 	VMOVUPS   (R8), Y1
-	ADDQ      96(SP), R8
-	VMOVUPS   (R9), Y2
-	ADDQ      104(SP), R9
-	VCMPPS    $0x03, Y2, Y2, Y3
-	VMAXPS    Y1, Y2, Y1
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VMOVUPS   Y1, (CX)(R11*1)
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVUPS   Y0, (CX)(R11*1)
+	ADDQ      96(SP), DI
+	ADDQ      104(SP), R8
 	ADDQ      $+32, R11
 	SUBQ      $+8, R10
 	JGE       loop5
@@ -4561,10 +5002,12 @@ loop5:
 done4:
 	ADDQ       $+8, R10
 	JZ         whole6
-	VMASKMOVPS (R8), Y0, Y1
-	ADDQ       96(SP), R8
-	VMASKMOVPS (R9), Y0, Y2
-	ADDQ       104(SP), R9
+	MOVQ       R10, R12
+	LEAQ       lanes<>+0(SB), R10
+	NEGQ       R12
+	VMOVUPS    32(R10)(R12*4), Y0
+	VMASKMOVPS (DI), Y0, Y1
+	VMASKMOVPS (R8), Y0, Y2
 	VCMPPS     $0x03, Y2, Y2, Y3
 	VMAXPS     Y1, Y2, Y1
 	VBLENDVPS  Y3, Y2, Y1, Y1
@@ -4574,7 +5017,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -4584,12 +5027,6 @@ TEXT ·avx2MinimumF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -4602,23 +5039,23 @@ TEXT ·avx2MinimumF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -4627,14 +5064,14 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS   (DI), Y0
 	VMOVUPS   (R8), Y1
-	ADDQ      96(SP), R8
-	VMOVUPS   (R9), Y2
-	ADDQ      104(SP), R9
-	VCMPPS    $0x03, Y2, Y2, Y3
-	VMINPS    Y1, Y2, Y1
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VMOVUPS   Y1, (CX)(R11*1)
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVUPS   Y0, (CX)(R11*1)
+	ADDQ      96(SP), DI
+	ADDQ      104(SP), R8
 	ADDQ      $+32, R11
 	SUBQ      $+8, R10
 	JGE       loop5
@@ -4642,10 +5079,12 @@ loop5:
 done4:
 	ADDQ       $+8, R10
 	JZ         whole6
-	VMASKMOVPS (R8), Y0, Y1
-	ADDQ       96(SP), R8
-	VMASKMOVPS (R9), Y0, Y2
-	ADDQ       104(SP), R9
+	MOVQ       R10, R12
+	LEAQ       lanes<>+0(SB), R10
+	NEGQ       R12
+	VMOVUPS    32(R10)(R12*4), Y0
+	VMASKMOVPS (DI), Y0, Y1
+	VMASKMOVPS (R8), Y0, Y2
 	VCMPPS     $0x03, Y2, Y2, Y3
 	VMINPS     Y1, Y2, Y1
 	VBLENDVPS  Y3, Y2, Y1, Y1
@@ -4655,7 +5094,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -4665,12 +5104,6 @@ TEXT ·avx2EqF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -4683,23 +5116,23 @@ TEXT ·avx2EqF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -4708,14 +5141,14 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VCMPPS       $0x00, Y2, Y1, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VCMPPS       $0x00, Y1, Y0, Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -4723,10 +5156,12 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMASKMOVPS   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPS   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*4), Y0
+	VMASKMOVPS   (DI), Y0, Y1
+	VMASKMOVPS   (R8), Y0, Y2
 	VCMPPS       $0x00, Y2, Y1, Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y1
@@ -4736,7 +5171,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -4746,12 +5181,6 @@ TEXT ·avx2NeF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -4764,23 +5193,23 @@ TEXT ·avx2NeF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -4789,14 +5218,14 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VCMPPS       $0x04, Y2, Y1, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VCMPPS       $0x04, Y1, Y0, Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -4804,10 +5233,12 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMASKMOVPS   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPS   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*4), Y0
+	VMASKMOVPS   (DI), Y0, Y1
+	VMASKMOVPS   (R8), Y0, Y2
 	VCMPPS       $0x04, Y2, Y1, Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y1
@@ -4817,7 +5248,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -4827,12 +5258,6 @@ TEXT ·avx2LtF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -4845,23 +5270,23 @@ TEXT ·avx2LtF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -4870,14 +5295,14 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VCMPPS       $0x11, Y2, Y1, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VCMPPS       $0x11, Y1, Y0, Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -4885,10 +5310,12 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMASKMOVPS   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPS   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*4), Y0
+	VMASKMOVPS   (DI), Y0, Y1
+	VMASKMOVPS   (R8), Y0, Y2
 	VCMPPS       $0x11, Y2, Y1, Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y1
@@ -4898,7 +5325,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -4908,12 +5335,6 @@ TEXT ·avx2LeF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -4926,23 +5347,23 @@ TEXT ·avx2LeF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -4951,14 +5372,14 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VCMPPS       $0x12, Y2, Y1, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VCMPPS       $0x12, Y1, Y0, Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -4966,10 +5387,12 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMASKMOVPS   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPS   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*4), Y0
+	VMASKMOVPS   (DI), Y0, Y1
+	VMASKMOVPS   (R8), Y0, Y2
 	VCMPPS       $0x12, Y2, Y1, Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y1
@@ -4979,7 +5402,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -4989,12 +5412,6 @@ TEXT ·avx2GtF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -5007,23 +5424,23 @@ TEXT ·avx2GtF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -5032,14 +5449,14 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VCMPPS       $0x1e, Y2, Y1, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VCMPPS       $0x1e, Y1, Y0, Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -5047,10 +5464,12 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMASKMOVPS   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPS   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*4), Y0
+	VMASKMOVPS   (DI), Y0, Y1
+	VMASKMOVPS   (R8), Y0, Y2
 	VCMPPS       $0x1e, Y2, Y1, Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y1
@@ -5060,7 +5479,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -5070,12 +5489,6 @@ TEXT ·avx2GeF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -5088,23 +5501,23 @@ TEXT ·avx2GeF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -5113,14 +5526,14 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VCMPPS       $0x1d, Y2, Y1, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VCMPPS       $0x1d, Y1, Y0, Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -5128,10 +5541,12 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMASKMOVPS   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPS   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*4), Y0
+	VMASKMOVPS   (DI), Y0, Y1
+	VMASKMOVPS   (R8), Y0, Y2
 	VCMPPS       $0x1d, Y2, Y1, Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y1
@@ -5141,7 +5556,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -5151,12 +5566,6 @@ TEXT ·avx2AndF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -5169,23 +5578,23 @@ TEXT ·avx2AndF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -5194,20 +5603,20 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x04, Y3, Y1, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y1
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x04, Y3, Y2, Y2
-	VBROADCASTSS c3f800000<>+0(SB), Y3
-	VANDPS       Y3, Y2, Y2
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x04, Y2, Y0, Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x04, Y2, Y1, Y1
+	VBROADCASTSS c3f800000<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -5215,10 +5624,12 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMASKMOVPS   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPS   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*4), Y0
+	VMASKMOVPS   (DI), Y0, Y1
+	VMASKMOVPS   (R8), Y0, Y2
 	VXORPS       Y3, Y3, Y3
 	VCMPPS       $0x04, Y3, Y1, Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y3
@@ -5234,7 +5645,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -5244,12 +5655,6 @@ TEXT ·avx2OrF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -5262,23 +5667,23 @@ TEXT ·avx2OrF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -5287,20 +5692,20 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x04, Y3, Y1, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y1
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x04, Y3, Y2, Y2
-	VBROADCASTSS c3f800000<>+0(SB), Y3
-	VANDPS       Y3, Y2, Y2
-	VORPS        Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x04, Y2, Y0, Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x04, Y2, Y1, Y1
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y1
+	VORPS        Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -5308,10 +5713,12 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMASKMOVPS   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPS   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*4), Y0
+	VMASKMOVPS   (DI), Y0, Y1
+	VMASKMOVPS   (R8), Y0, Y2
 	VXORPS       Y3, Y3, Y3
 	VCMPPS       $0x04, Y3, Y1, Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y3
@@ -5327,7 +5734,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -5337,12 +5744,6 @@ TEXT ·avx2XorF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -5355,23 +5756,23 @@ TEXT ·avx2XorF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -5380,20 +5781,20 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x04, Y3, Y1, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y1
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x04, Y3, Y2, Y2
-	VBROADCASTSS c3f800000<>+0(SB), Y3
-	VANDPS       Y3, Y2, Y2
-	VXORPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x04, Y2, Y0, Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x04, Y2, Y1, Y1
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -5401,10 +5802,12 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMASKMOVPS   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPS   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*4), Y0
+	VMASKMOVPS   (DI), Y0, Y1
+	VMASKMOVPS   (R8), Y0, Y2
 	VXORPS       Y3, Y3, Y3
 	VCMPPS       $0x04, Y3, Y1, Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y3
@@ -5420,7 +5823,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -5430,12 +5833,6 @@ TEXT ·avx2LeakyReLUF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -5448,23 +5845,23 @@ TEXT ·avx2LeakyReLUF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -5473,15 +5870,15 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS   (DI), Y0
 	VMOVUPS   (R8), Y1
-	ADDQ      96(SP), R8
-	VMOVUPS   (R9), Y2
-	ADDQ      104(SP), R9
-	VXORPS    Y3, Y3, Y3
-	VCMPPS    $0x1e, Y3, Y1, Y3
-	VMULPS    Y2, Y1, Y2
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (CX)(R11*1)
+	VXORPS    Y2, Y2, Y2
+	VCMPPS    $0x1e, Y2, Y0, Y2
+	VMULPS    Y1, Y0, Y1
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (CX)(R11*1)
+	ADDQ      96(SP), DI
+	ADDQ      104(SP), R8
 	ADDQ      $+32, R11
 	SUBQ      $+8, R10
 	JGE       loop5
@@ -5489,10 +5886,12 @@ loop5:
 done4:
 	ADDQ       $+8, R10
 	JZ         whole6
-	VMASKMOVPS (R8), Y0, Y1
-	ADDQ       96(SP), R8
-	VMASKMOVPS (R9), Y0, Y2
-	ADDQ       104(SP), R9
+	MOVQ       R10, R12
+	LEAQ       lanes<>+0(SB), R10
+	NEGQ       R12
+	VMOVUPS    32(R10)(R12*4), Y0
+	VMASKMOVPS (DI), Y0, Y1
+	VMASKMOVPS (R8), Y0, Y2
 	VXORPS     Y3, Y3, Y3
 	VCMPPS     $0x1e, Y3, Y1, Y3
 	VMULPS     Y2, Y1, Y2
@@ -5503,7 +5902,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -5513,12 +5912,6 @@ TEXT ·avx2ReLUGradF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -5531,23 +5924,23 @@ TEXT ·avx2ReLUGradF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -5556,14 +5949,14 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS (DI), Y0
 	VMOVUPS (R8), Y1
-	ADDQ    96(SP), R8
-	VMOVUPS (R9), Y2
-	ADDQ    104(SP), R9
-	VXORPS  Y3, Y3, Y3
-	VCMPPS  $0x16, Y3, Y2, Y2
-	VANDPS  Y1, Y2, Y1
-	VMOVUPS Y1, (CX)(R11*1)
+	VXORPS  Y2, Y2, Y2
+	VCMPPS  $0x16, Y2, Y1, Y1
+	VANDPS  Y0, Y1, Y0
+	VMOVUPS Y0, (CX)(R11*1)
+	ADDQ    96(SP), DI
+	ADDQ    104(SP), R8
 	ADDQ    $+32, R11
 	SUBQ    $+8, R10
 	JGE     loop5
@@ -5571,10 +5964,12 @@ loop5:
 done4:
 	ADDQ       $+8, R10
 	JZ         whole6
-	VMASKMOVPS (R8), Y0, Y1
-	ADDQ       96(SP), R8
-	VMASKMOVPS (R9), Y0, Y2
-	ADDQ       104(SP), R9
+	MOVQ       R10, R12
+	LEAQ       lanes<>+0(SB), R10
+	NEGQ       R12
+	VMOVUPS    32(R10)(R12*4), Y0
+	VMASKMOVPS (DI), Y0, Y1
+	VMASKMOVPS (R8), Y0, Y2
 	VXORPS     Y3, Y3, Y3
 	VCMPPS     $0x16, Y3, Y2, Y2
 	VANDPS     Y1, Y2, Y1
@@ -5584,7 +5979,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -5594,12 +5989,6 @@ TEXT ·avx2SigmoidGradF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -5612,23 +6001,23 @@ TEXT ·avx2SigmoidGradF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -5637,15 +6026,15 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VBROADCASTSS c3f800000<>+0(SB), Y3
-	VSUBPS       Y2, Y3, Y3
-	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VSUBPS       Y1, Y2, Y2
 	VMULPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -5653,10 +6042,12 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMASKMOVPS   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPS   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*4), Y0
+	VMASKMOVPS   (DI), Y0, Y1
+	VMASKMOVPS   (R8), Y0, Y2
 	VBROADCASTSS c3f800000<>+0(SB), Y3
 	VSUBPS       Y2, Y3, Y3
 	VMULPS       Y3, Y2, Y2
@@ -5667,7 +6058,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -5677,12 +6068,6 @@ TEXT ·avx2TanhGradF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -5695,23 +6080,23 @@ TEXT ·avx2TanhGradF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -5720,14 +6105,14 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VBROADCASTSS c3f800000<>+0(SB), Y3
-	VFNMADD231PS Y2, Y2, Y3
-	VMULPS       Y3, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VFNMADD231PS Y1, Y1, Y2
+	VMULPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -5735,10 +6120,12 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMASKMOVPS   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPS   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*4), Y0
+	VMASKMOVPS   (DI), Y0, Y1
+	VMASKMOVPS   (R8), Y0, Y2
 	VBROADCASTSS c3f800000<>+0(SB), Y3
 	VFNMADD231PS Y2, Y2, Y3
 	VMULPS       Y3, Y1, Y1
@@ -5748,138 +6135,276 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
-TEXT ·avx2GELUGradF32(SB), $112-8
+TEXT ·avx2GELUGradF32(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    DI, 168(SP)
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
-	CMPQ         96(SP), $+0
+	MOVQ         DX, DI
+	CMPQ         160(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
-	MOVQ         BX, R9
-	CMPQ         104(SP), $+0
+	MOVQ         BX, R8
+	CMPQ         168(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         64(SI), R8
+	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y5
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
+	VMOVUPS      32(R8), Y6
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y7
 	VBROADCASTSS c3f800000<>+0(SB), Y3
-	VBROADCASTSS c3f800000<>+0(SB), Y4
-	VBROADCASTSS c7fffffff<>+0(SB), Y5
-	VANDPS       Y5, Y2, Y5
-	VBROADCASTSS c3e800000<>+0(SB), Y6
-	VFMADD231PS  Y6, Y5, Y4
-	VDIVPS       Y4, Y3, Y3
-	VBROADCASTSS cbf000000<>+0(SB), Y4
-	VMULPS       Y4, Y2, Y4
-	VMULPS       Y2, Y4, Y4
-	VBROADCASTSS cc2ae0000<>+0(SB), Y5
-	VMAXPS       Y4, Y5, Y6
+	VBROADCASTSS c3f800000<>+0(SB), Y8
+	VBROADCASTSS c7fffffff<>+0(SB), Y4
+	VBROADCASTSS c7fffffff<>+0(SB), Y9
+	VANDPS       Y4, Y1, Y4
+	VANDPS       Y9, Y6, Y10
+	VBROADCASTSS c3e800000<>+0(SB), Y9
+	VBROADCASTSS c3e800000<>+0(SB), Y11
+	VFMADD231PS  Y9, Y4, Y3
+	VFMADD231PS  Y11, Y10, Y8
+	VDIVPS       Y3, Y2, Y2
+	VDIVPS       Y8, Y7, Y7
+	VBROADCASTSS cbcd8945e<>+0(SB), Y3
+	VBROADCASTSS cbcd8945e<>+0(SB), Y8
+	VBROADCASTSS c3d03c13f<>+0(SB), Y4
+	VBROADCASTSS c3d03c13f<>+0(SB), Y9
+	VFMADD231PS  Y2, Y3, Y4
+	VFMADD231PS  Y7, Y8, Y9
+	VBROADCASTSS c3dcbfe77<>+0(SB), Y3
+	VBROADCASTSS c3dcbfe77<>+0(SB), Y8
+	VFMADD231PS  Y2, Y4, Y3
+	VFMADD231PS  Y7, Y9, Y8
+	VBROADCASTSS cbc407dbc<>+0(SB), Y4
+	VBROADCASTSS cbc407dbc<>+0(SB), Y9
+	VFMADD231PS  Y2, Y3, Y4
+	VFMADD231PS  Y7, Y8, Y9
+	VBROADCASTSS c3e000fbd<>+0(SB), Y3
+	VBROADCASTSS c3e000fbd<>+0(SB), Y8
+	VFMADD231PS  Y2, Y4, Y3
+	VFMADD231PS  Y7, Y9, Y8
+	VBROADCASTSS c3da38156<>+0(SB), Y4
+	VBROADCASTSS c3da38156<>+0(SB), Y9
+	VFMADD231PS  Y2, Y3, Y4
+	VFMADD231PS  Y7, Y8, Y9
+	VBROADCASTSS c3dd0bd0d<>+0(SB), Y3
+	VBROADCASTSS c3dd0bd0d<>+0(SB), Y8
+	VFMADD231PS  Y2, Y4, Y3
+	VFMADD231PS  Y7, Y9, Y8
+	VBROADCASTSS c3dcbf7ca<>+0(SB), Y4
+	VBROADCASTSS c3dcbf7ca<>+0(SB), Y9
+	VFMADD231PS  Y2, Y3, Y4
+	VFMADD231PS  Y7, Y8, Y9
+	VMULPS       Y2, Y4, Y2
+	VMULPS       Y7, Y9, Y4
+	VBROADCASTSS cbf000000<>+0(SB), Y3
+	VBROADCASTSS cbf000000<>+0(SB), Y7
+	VMULPS       Y3, Y1, Y3
+	VMULPS       Y7, Y6, Y7
+	VMULPS       Y1, Y3, Y3
+	VMULPS       Y6, Y7, Y8
+	VBROADCASTSS cc2b00f34<>+0(SB), Y7
+	VBROADCASTSS cc2b00f34<>+0(SB), Y9
+	VMAXPS       Y3, Y7, Y3
+	VMAXPS       Y8, Y9, Y9
 	VBROADCASTSS c4b40007f<>+0(SB), Y7
+	VBROADCASTSS c4b40007f<>+0(SB), Y10
 	VBROADCASTSS c3fb8aa3b<>+0(SB), Y8
-	VFMADD231PS  Y8, Y6, Y7
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y11
+	VFMADD231PS  Y8, Y3, Y7
+	VFMADD231PS  Y11, Y9, Y10
 	VBROADCASTSS c4b40007f<>+0(SB), Y8
+	VBROADCASTSS c4b40007f<>+0(SB), Y11
 	VSUBPS       Y8, Y7, Y8
-	VMOVAPS      Y6, Y6
+	VSUBPS       Y11, Y10, Y11
+	VMOVAPS      Y3, Y3
+	VMOVAPS      Y9, Y12
 	VBROADCASTSS c3f317000<>+0(SB), Y9
-	VFNMADD231PS Y9, Y8, Y6
+	VBROADCASTSS c3f317000<>+0(SB), Y13
+	VFNMADD231PS Y9, Y8, Y3
+	VFNMADD231PS Y13, Y11, Y12
 	VBROADCASTSS c3805fdf4<>+0(SB), Y9
-	VFNMADD231PS Y9, Y8, Y6
-	VMULPS       Y6, Y6, Y8
-	VBROADCASTSS c3ab6887e<>+0(SB), Y9
-	VBROADCASTSS c3c0905b1<>+0(SB), Y10
-	VFMADD231PS  Y6, Y9, Y10
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y9
-	VFMADD231PS  Y6, Y10, Y9
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y10
-	VFMADD231PS  Y6, Y9, Y10
-	VBROADCASTSS c3f000000<>+0(SB), Y9
-	VFMADD231PS  Y6, Y10, Y9
-	VFMADD231PS  Y9, Y8, Y6
+	VBROADCASTSS c3805fdf4<>+0(SB), Y13
+	VFNMADD231PS Y9, Y8, Y3
+	VFNMADD231PS Y13, Y11, Y12
+	VBROADCASTSS c3ab6887e<>+0(SB), Y8
+	VBROADCASTSS c3ab6887e<>+0(SB), Y11
+	VBROADCASTSS c3c0905b1<>+0(SB), Y9
+	VBROADCASTSS c3c0905b1<>+0(SB), Y13
+	VFMADD231PS  Y3, Y8, Y9
+	VFMADD231PS  Y12, Y11, Y13
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y8
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y11
+	VFMADD231PS  Y3, Y9, Y8
+	VFMADD231PS  Y12, Y13, Y11
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y9
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y13
+	VFMADD231PS  Y3, Y8, Y9
+	VFMADD231PS  Y12, Y11, Y13
+	VBROADCASTSS c3f000000<>+0(SB), Y8
+	VBROADCASTSS c3f000000<>+0(SB), Y11
+	VFMADD231PS  Y3, Y9, Y8
+	VFMADD231PS  Y12, Y13, Y11
+	VMULPS       Y3, Y3, Y9
+	VMULPS       Y12, Y12, Y13
+	VFMADD231PS  Y8, Y9, Y3
+	VFMADD231PS  Y11, Y13, Y12
 	VPSLLD       $0x17, Y7, Y7
-	VCMPPS       $0x16, Y5, Y4, Y4
-	VFMADD231PS  Y6, Y7, Y7
-	VANDPS       Y7, Y4, Y4
-	VBROADCASTSS cbcd8945e<>+0(SB), Y5
-	VBROADCASTSS c3d03c13f<>+0(SB), Y6
-	VFMADD231PS  Y3, Y5, Y6
-	VBROADCASTSS c3dcbfe77<>+0(SB), Y5
-	VFMADD231PS  Y3, Y6, Y5
-	VBROADCASTSS cbc407dbc<>+0(SB), Y6
-	VFMADD231PS  Y3, Y5, Y6
-	VBROADCASTSS c3e000fbd<>+0(SB), Y5
-	VFMADD231PS  Y3, Y6, Y5
-	VBROADCASTSS c3da38156<>+0(SB), Y6
-	VFMADD231PS  Y3, Y5, Y6
-	VBROADCASTSS c3dd0bd0d<>+0(SB), Y5
-	VFMADD231PS  Y3, Y6, Y5
-	VBROADCASTSS c3dcbf7ca<>+0(SB), Y6
-	VFMADD231PS  Y3, Y5, Y6
-	VMULPS       Y3, Y6, Y3
-	VMULPS       Y4, Y3, Y3
-	VXORPS       Y5, Y5, Y5
-	VCMPPS       $0x11, Y5, Y2, Y5
-	VBROADCASTSS c3f800000<>+0(SB), Y6
-	VSUBPS       Y3, Y6, Y6
-	VBLENDVPS    Y5, Y3, Y6, Y3
-	VBROADCASTSS c3ecc422a<>+0(SB), Y5
-	VMULPS       Y5, Y2, Y2
-	VFMADD231PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y10, Y8
+	VFMADD231PS  Y3, Y7, Y7
+	VFMADD231PS  Y12, Y8, Y8
+	VMULPS       Y7, Y2, Y2
+	VMULPS       Y8, Y4, Y4
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y9, Y9, Y9
+	VCMPPS       $0x11, Y3, Y1, Y3
+	VCMPPS       $0x11, Y9, Y6, Y10
+	VBROADCASTSS c3f800000<>+0(SB), Y9
+	VBROADCASTSS c3f800000<>+0(SB), Y11
+	VSUBPS       Y2, Y9, Y9
+	VSUBPS       Y4, Y11, Y11
+	VBLENDVPS    Y3, Y2, Y9, Y2
+	VBLENDVPS    Y10, Y4, Y11, Y4
+	VBROADCASTSS c3ecc422a<>+0(SB), Y3
+	VBROADCASTSS c3ecc422a<>+0(SB), Y9
 	VMULPS       Y3, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
-	ADDQ         $+32, R11
-	SUBQ         $+8, R10
+	VMULPS       Y9, Y6, Y3
+	VFMADD231PS  Y7, Y1, Y2
+	VFMADD231PS  Y8, Y3, Y4
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y4, Y5, Y1
+	VMOVUPS      Y0, (CX)(R11*1)
+	VMOVUPS      Y1, 32(CX)(R11*1)
+	ADDQ         160(SP), DI
+	ADDQ         160(SP), DI
+	ADDQ         168(SP), R8
+	ADDQ         168(SP), R8
+	ADDQ         $+64, R11
+	SUBQ         $+16, R10
 	JGE          loop5
 
 done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done6
+
+loop7:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      (R8), Y1
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y3
+	VBROADCASTSS c7fffffff<>+0(SB), Y4
+	VANDPS       Y4, Y1, Y4
+	VBROADCASTSS c3e800000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VDIVPS       Y3, Y2, Y2
+	VBROADCASTSS cbcd8945e<>+0(SB), Y3
+	VBROADCASTSS c3d03c13f<>+0(SB), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VBROADCASTSS c3dcbfe77<>+0(SB), Y3
+	VFMADD231PS  Y2, Y4, Y3
+	VBROADCASTSS cbc407dbc<>+0(SB), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VBROADCASTSS c3e000fbd<>+0(SB), Y3
+	VFMADD231PS  Y2, Y4, Y3
+	VBROADCASTSS c3da38156<>+0(SB), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VBROADCASTSS c3dd0bd0d<>+0(SB), Y3
+	VFMADD231PS  Y2, Y4, Y3
+	VBROADCASTSS c3dcbf7ca<>+0(SB), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMULPS       Y2, Y4, Y2
+	VBROADCASTSS cbf000000<>+0(SB), Y3
+	VMULPS       Y3, Y1, Y3
+	VMULPS       Y1, Y3, Y3
+	VBROADCASTSS cc2b00f34<>+0(SB), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS c4b40007f<>+0(SB), Y4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y4
+	VBROADCASTSS c4b40007f<>+0(SB), Y5
+	VSUBPS       Y5, Y4, Y5
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS c3f317000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y5, Y3
+	VBROADCASTSS c3805fdf4<>+0(SB), Y6
+	VFNMADD231PS Y6, Y5, Y3
+	VBROADCASTSS c3ab6887e<>+0(SB), Y5
+	VBROADCASTSS c3c0905b1<>+0(SB), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y5
+	VFMADD231PS  Y3, Y6, Y5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VBROADCASTSS c3f000000<>+0(SB), Y5
+	VFMADD231PS  Y3, Y6, Y5
+	VMULPS       Y3, Y3, Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VPSLLD       $0x17, Y4, Y4
+	VFMADD231PS  Y3, Y4, Y4
+	VMULPS       Y4, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x11, Y3, Y1, Y3
+	VBROADCASTSS c3f800000<>+0(SB), Y5
+	VSUBPS       Y2, Y5, Y5
+	VBLENDVPS    Y3, Y2, Y5, Y2
+	VBROADCASTSS c3ecc422a<>+0(SB), Y3
+	VMULPS       Y3, Y1, Y1
+	VFMADD231PS  Y4, Y1, Y2
+	VMULPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         160(SP), DI
+	ADDQ         168(SP), R8
+	ADDQ         $+32, R11
+	SUBQ         $+8, R10
+	JGE          loop7
+
+done6:
 	ADDQ         $+8, R10
-	JZ           whole6
-	VMASKMOVPS   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPS   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	JZ           whole8
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*4), Y0
+	VMASKMOVPS   (DI), Y0, Y1
+	VMASKMOVPS   (R8), Y0, Y2
 	VBROADCASTSS c3f800000<>+0(SB), Y3
 	VBROADCASTSS c3f800000<>+0(SB), Y4
 	VBROADCASTSS c7fffffff<>+0(SB), Y5
@@ -5887,69 +6412,67 @@ done4:
 	VBROADCASTSS c3e800000<>+0(SB), Y6
 	VFMADD231PS  Y6, Y5, Y4
 	VDIVPS       Y4, Y3, Y3
+	VBROADCASTSS cbcd8945e<>+0(SB), Y4
+	VBROADCASTSS c3d03c13f<>+0(SB), Y5
+	VFMADD231PS  Y3, Y4, Y5
+	VBROADCASTSS c3dcbfe77<>+0(SB), Y4
+	VFMADD231PS  Y3, Y5, Y4
+	VBROADCASTSS cbc407dbc<>+0(SB), Y5
+	VFMADD231PS  Y3, Y4, Y5
+	VBROADCASTSS c3e000fbd<>+0(SB), Y4
+	VFMADD231PS  Y3, Y5, Y4
+	VBROADCASTSS c3da38156<>+0(SB), Y5
+	VFMADD231PS  Y3, Y4, Y5
+	VBROADCASTSS c3dd0bd0d<>+0(SB), Y4
+	VFMADD231PS  Y3, Y5, Y4
+	VBROADCASTSS c3dcbf7ca<>+0(SB), Y5
+	VFMADD231PS  Y3, Y4, Y5
+	VMULPS       Y3, Y5, Y3
 	VBROADCASTSS cbf000000<>+0(SB), Y4
 	VMULPS       Y4, Y2, Y4
 	VMULPS       Y2, Y4, Y4
-	VBROADCASTSS cc2ae0000<>+0(SB), Y5
-	VMAXPS       Y4, Y5, Y6
-	VBROADCASTSS c4b40007f<>+0(SB), Y7
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y8
-	VFMADD231PS  Y8, Y6, Y7
-	VBROADCASTSS c4b40007f<>+0(SB), Y8
-	VSUBPS       Y8, Y7, Y8
-	VMOVAPS      Y6, Y6
-	VBROADCASTSS c3f317000<>+0(SB), Y9
-	VFNMADD231PS Y9, Y8, Y6
-	VBROADCASTSS c3805fdf4<>+0(SB), Y9
-	VFNMADD231PS Y9, Y8, Y6
-	VMULPS       Y6, Y6, Y8
-	VBROADCASTSS c3ab6887e<>+0(SB), Y9
-	VBROADCASTSS c3c0905b1<>+0(SB), Y10
-	VFMADD231PS  Y6, Y9, Y10
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y9
-	VFMADD231PS  Y6, Y10, Y9
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y10
-	VFMADD231PS  Y6, Y9, Y10
-	VBROADCASTSS c3f000000<>+0(SB), Y9
-	VFMADD231PS  Y6, Y10, Y9
-	VFMADD231PS  Y9, Y8, Y6
-	VPSLLD       $0x17, Y7, Y7
-	VCMPPS       $0x16, Y5, Y4, Y4
-	VFMADD231PS  Y6, Y7, Y7
-	VANDPS       Y7, Y4, Y4
-	VBROADCASTSS cbcd8945e<>+0(SB), Y5
-	VBROADCASTSS c3d03c13f<>+0(SB), Y6
-	VFMADD231PS  Y3, Y5, Y6
-	VBROADCASTSS c3dcbfe77<>+0(SB), Y5
-	VFMADD231PS  Y3, Y6, Y5
-	VBROADCASTSS cbc407dbc<>+0(SB), Y6
-	VFMADD231PS  Y3, Y5, Y6
-	VBROADCASTSS c3e000fbd<>+0(SB), Y5
-	VFMADD231PS  Y3, Y6, Y5
-	VBROADCASTSS c3da38156<>+0(SB), Y6
-	VFMADD231PS  Y3, Y5, Y6
-	VBROADCASTSS c3dd0bd0d<>+0(SB), Y5
-	VFMADD231PS  Y3, Y6, Y5
-	VBROADCASTSS c3dcbf7ca<>+0(SB), Y6
-	VFMADD231PS  Y3, Y5, Y6
-	VMULPS       Y3, Y6, Y3
-	VMULPS       Y4, Y3, Y3
-	VXORPS       Y5, Y5, Y5
-	VCMPPS       $0x11, Y5, Y2, Y5
+	VBROADCASTSS cc2b00f34<>+0(SB), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS c4b40007f<>+0(SB), Y5
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y6
+	VFMADD231PS  Y6, Y4, Y5
+	VBROADCASTSS c4b40007f<>+0(SB), Y6
+	VSUBPS       Y6, Y5, Y6
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS c3f317000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y6, Y4
+	VBROADCASTSS c3805fdf4<>+0(SB), Y7
+	VFNMADD231PS Y7, Y6, Y4
+	VBROADCASTSS c3ab6887e<>+0(SB), Y6
+	VBROADCASTSS c3c0905b1<>+0(SB), Y7
+	VFMADD231PS  Y4, Y6, Y7
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y6
+	VFMADD231PS  Y4, Y7, Y6
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y7
+	VFMADD231PS  Y4, Y6, Y7
+	VBROADCASTSS c3f000000<>+0(SB), Y6
+	VFMADD231PS  Y4, Y7, Y6
+	VMULPS       Y4, Y4, Y7
+	VFMADD231PS  Y6, Y7, Y4
+	VPSLLD       $0x17, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y5
+	VMULPS       Y5, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VCMPPS       $0x11, Y4, Y2, Y4
 	VBROADCASTSS c3f800000<>+0(SB), Y6
 	VSUBPS       Y3, Y6, Y6
-	VBLENDVPS    Y5, Y3, Y6, Y3
-	VBROADCASTSS c3ecc422a<>+0(SB), Y5
-	VMULPS       Y5, Y2, Y2
-	VFMADD231PS  Y4, Y2, Y3
+	VBLENDVPS    Y4, Y3, Y6, Y3
+	VBROADCASTSS c3ecc422a<>+0(SB), Y4
+	VMULPS       Y4, Y2, Y2
+	VFMADD231PS  Y5, Y2, Y3
 	VMULPS       Y3, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -5962,12 +6485,6 @@ TEXT ·avx2GELUTanhGradF32(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -5980,23 +6497,23 @@ TEXT ·avx2GELUTanhGradF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -6005,63 +6522,61 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VMULPS       Y2, Y2, Y3
-	VBROADCASTSS c3d922279<>+0(SB), Y4
+	VMULPS       Y1, Y1, Y2
+	VBROADCASTSS c3d922279<>+0(SB), Y3
+	VBROADCASTSS c3fcc422a<>+0(SB), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMULPS       Y4, Y1, Y2
+	VMULPS       Y1, Y1, Y3
+	VBROADCASTSS c3e5b33b6<>+0(SB), Y4
 	VBROADCASTSS c3fcc422a<>+0(SB), Y5
 	VFMADD231PS  Y3, Y4, Y5
-	VMULPS       Y5, Y2, Y3
-	VMULPS       Y2, Y2, Y4
-	VBROADCASTSS c3e5b33b6<>+0(SB), Y5
-	VBROADCASTSS c3fcc422a<>+0(SB), Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VMULPS       Y6, Y2, Y2
-	VBROADCASTSS c80000000<>+0(SB), Y4
-	VORPS        Y4, Y3, Y4
-	VBROADCASTSS cc2ae0000<>+0(SB), Y5
-	VMAXPS       Y4, Y5, Y6
-	VBROADCASTSS c4b40007f<>+0(SB), Y7
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y8
-	VFMADD231PS  Y8, Y6, Y7
-	VBROADCASTSS c4b40007f<>+0(SB), Y8
-	VSUBPS       Y8, Y7, Y8
-	VMOVAPS      Y6, Y6
-	VBROADCASTSS c3f317000<>+0(SB), Y9
-	VFNMADD231PS Y9, Y8, Y6
-	VBROADCASTSS c3805fdf4<>+0(SB), Y9
-	VFNMADD231PS Y9, Y8, Y6
-	VMULPS       Y6, Y6, Y8
-	VBROADCASTSS c3ab6887e<>+0(SB), Y9
-	VBROADCASTSS c3c0905b1<>+0(SB), Y10
-	VFMADD231PS  Y6, Y9, Y10
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y9
-	VFMADD231PS  Y6, Y10, Y9
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y10
-	VFMADD231PS  Y6, Y9, Y10
-	VBROADCASTSS c3f000000<>+0(SB), Y9
-	VFMADD231PS  Y6, Y10, Y9
-	VFMADD231PS  Y9, Y8, Y6
-	VPSLLD       $0x17, Y7, Y7
-	VCMPPS       $0x16, Y5, Y4, Y4
-	VFMADD231PS  Y6, Y7, Y7
-	VANDPS       Y7, Y4, Y4
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS c80000000<>+0(SB), Y3
+	VORPS        Y3, Y2, Y3
+	VBROADCASTSS cc2b00f34<>+0(SB), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS c4b40007f<>+0(SB), Y4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y4
+	VBROADCASTSS c4b40007f<>+0(SB), Y5
+	VSUBPS       Y5, Y4, Y5
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS c3f317000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y5, Y3
+	VBROADCASTSS c3805fdf4<>+0(SB), Y6
+	VFNMADD231PS Y6, Y5, Y3
+	VBROADCASTSS c3ab6887e<>+0(SB), Y5
+	VBROADCASTSS c3c0905b1<>+0(SB), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y5
+	VFMADD231PS  Y3, Y6, Y5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VBROADCASTSS c3f000000<>+0(SB), Y5
+	VFMADD231PS  Y3, Y6, Y5
+	VMULPS       Y3, Y3, Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VPSLLD       $0x17, Y4, Y4
+	VFMADD231PS  Y3, Y4, Y4
+	VBROADCASTSS c3f800000<>+0(SB), Y3
 	VBROADCASTSS c3f800000<>+0(SB), Y5
-	VBROADCASTSS c3f800000<>+0(SB), Y6
-	VADDPS       Y6, Y4, Y6
-	VDIVPS       Y6, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VXORPS       Y6, Y6, Y6
-	VCMPPS       $0x11, Y6, Y3, Y3
-	VBLENDVPS    Y3, Y4, Y5, Y6
-	VBLENDVPS    Y3, Y5, Y4, Y3
-	VBROADCASTSS c3f800000<>+0(SB), Y4
-	VFMADD231PS  Y3, Y2, Y4
-	VMULPS       Y4, Y1, Y1
-	VMULPS       Y6, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VADDPS       Y5, Y4, Y5
+	VDIVPS       Y5, Y3, Y3
+	VMULPS       Y3, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x11, Y5, Y2, Y2
+	VBLENDVPS    Y2, Y4, Y3, Y5
+	VBLENDVPS    Y2, Y3, Y4, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VMULPS       Y3, Y0, Y0
+	VMULPS       Y5, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -6069,10 +6584,12 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMASKMOVPS   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPS   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*4), Y0
+	VMASKMOVPS   (DI), Y0, Y1
+	VMASKMOVPS   (R8), Y0, Y2
 	VMULPS       Y2, Y2, Y3
 	VBROADCASTSS c3d922279<>+0(SB), Y4
 	VBROADCASTSS c3fcc422a<>+0(SB), Y5
@@ -6085,42 +6602,40 @@ done4:
 	VMULPS       Y6, Y2, Y2
 	VBROADCASTSS c80000000<>+0(SB), Y4
 	VORPS        Y4, Y3, Y4
-	VBROADCASTSS cc2ae0000<>+0(SB), Y5
-	VMAXPS       Y4, Y5, Y6
-	VBROADCASTSS c4b40007f<>+0(SB), Y7
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y8
-	VFMADD231PS  Y8, Y6, Y7
-	VBROADCASTSS c4b40007f<>+0(SB), Y8
-	VSUBPS       Y8, Y7, Y8
-	VMOVAPS      Y6, Y6
-	VBROADCASTSS c3f317000<>+0(SB), Y9
-	VFNMADD231PS Y9, Y8, Y6
-	VBROADCASTSS c3805fdf4<>+0(SB), Y9
-	VFNMADD231PS Y9, Y8, Y6
-	VMULPS       Y6, Y6, Y8
-	VBROADCASTSS c3ab6887e<>+0(SB), Y9
-	VBROADCASTSS c3c0905b1<>+0(SB), Y10
-	VFMADD231PS  Y6, Y9, Y10
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y9
-	VFMADD231PS  Y6, Y10, Y9
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y10
-	VFMADD231PS  Y6, Y9, Y10
-	VBROADCASTSS c3f000000<>+0(SB), Y9
-	VFMADD231PS  Y6, Y10, Y9
-	VFMADD231PS  Y9, Y8, Y6
-	VPSLLD       $0x17, Y7, Y7
-	VCMPPS       $0x16, Y5, Y4, Y4
-	VFMADD231PS  Y6, Y7, Y7
-	VANDPS       Y7, Y4, Y4
-	VBROADCASTSS c3f800000<>+0(SB), Y5
+	VBROADCASTSS cc2b00f34<>+0(SB), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS c4b40007f<>+0(SB), Y5
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y6
+	VFMADD231PS  Y6, Y4, Y5
+	VBROADCASTSS c4b40007f<>+0(SB), Y6
+	VSUBPS       Y6, Y5, Y6
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS c3f317000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y6, Y4
+	VBROADCASTSS c3805fdf4<>+0(SB), Y7
+	VFNMADD231PS Y7, Y6, Y4
+	VBROADCASTSS c3ab6887e<>+0(SB), Y6
+	VBROADCASTSS c3c0905b1<>+0(SB), Y7
+	VFMADD231PS  Y4, Y6, Y7
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y6
+	VFMADD231PS  Y4, Y7, Y6
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y7
+	VFMADD231PS  Y4, Y6, Y7
+	VBROADCASTSS c3f000000<>+0(SB), Y6
+	VFMADD231PS  Y4, Y7, Y6
+	VMULPS       Y4, Y4, Y7
+	VFMADD231PS  Y6, Y7, Y4
+	VPSLLD       $0x17, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y5
+	VBROADCASTSS c3f800000<>+0(SB), Y4
 	VBROADCASTSS c3f800000<>+0(SB), Y6
-	VADDPS       Y6, Y4, Y6
-	VDIVPS       Y6, Y5, Y5
-	VMULPS       Y5, Y4, Y4
+	VADDPS       Y6, Y5, Y6
+	VDIVPS       Y6, Y4, Y4
+	VMULPS       Y4, Y5, Y5
 	VXORPS       Y6, Y6, Y6
 	VCMPPS       $0x11, Y6, Y3, Y3
-	VBLENDVPS    Y3, Y4, Y5, Y6
-	VBLENDVPS    Y3, Y5, Y4, Y3
+	VBLENDVPS    Y3, Y5, Y4, Y6
+	VBLENDVPS    Y3, Y4, Y5, Y3
 	VBROADCASTSS c3f800000<>+0(SB), Y4
 	VFMADD231PS  Y3, Y2, Y4
 	VMULPS       Y4, Y1, Y1
@@ -6131,7 +6646,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -6139,161 +6654,255 @@ whole6:
 DATA c3e5b33b6<>+0(SB)/4, $0x3e5b33b6
 GLOBL c3e5b33b6<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx2SiLUGradF32(SB), $112-8
+TEXT ·avx2SiLUGradF32(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    DI, 168(SP)
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
-	CMPQ         96(SP), $+0
+	MOVQ         DX, DI
+	CMPQ         160(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSS (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
-	MOVQ         BX, R9
-	CMPQ         104(SP), $+0
+	MOVQ         BX, R8
+	CMPQ         168(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         64(SI), R8
+	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y3
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VBROADCASTSS c80000000<>+0(SB), Y3
-	VORPS        Y3, Y2, Y3
-	VBROADCASTSS cc2ae0000<>+0(SB), Y4
-	VMAXPS       Y3, Y4, Y5
+	VMOVUPS      32(R8), Y4
+	VBROADCASTSS c80000000<>+0(SB), Y2
+	VBROADCASTSS c80000000<>+0(SB), Y5
+	VORPS        Y2, Y1, Y2
+	VORPS        Y5, Y4, Y6
+	VBROADCASTSS cc2b00f34<>+0(SB), Y5
+	VBROADCASTSS cc2b00f34<>+0(SB), Y7
+	VMAXPS       Y2, Y5, Y2
+	VMAXPS       Y6, Y7, Y7
+	VBROADCASTSS c4b40007f<>+0(SB), Y5
+	VBROADCASTSS c4b40007f<>+0(SB), Y8
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y6
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y9
+	VFMADD231PS  Y6, Y2, Y5
+	VFMADD231PS  Y9, Y7, Y8
 	VBROADCASTSS c4b40007f<>+0(SB), Y6
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y7
-	VFMADD231PS  Y7, Y5, Y6
-	VBROADCASTSS c4b40007f<>+0(SB), Y7
-	VSUBPS       Y7, Y6, Y7
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS c3f317000<>+0(SB), Y8
-	VFNMADD231PS Y8, Y7, Y5
-	VBROADCASTSS c3805fdf4<>+0(SB), Y8
-	VFNMADD231PS Y8, Y7, Y5
-	VMULPS       Y5, Y5, Y7
-	VBROADCASTSS c3ab6887e<>+0(SB), Y8
-	VBROADCASTSS c3c0905b1<>+0(SB), Y9
-	VFMADD231PS  Y5, Y8, Y9
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y8
-	VFMADD231PS  Y5, Y9, Y8
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y9
-	VFMADD231PS  Y5, Y8, Y9
-	VBROADCASTSS c3f000000<>+0(SB), Y8
-	VFMADD231PS  Y5, Y9, Y8
-	VFMADD231PS  Y8, Y7, Y5
-	VPSLLD       $0x17, Y6, Y6
-	VCMPPS       $0x16, Y4, Y3, Y3
-	VFMADD231PS  Y5, Y6, Y6
-	VANDPS       Y6, Y3, Y3
-	VBROADCASTSS c3f800000<>+0(SB), Y4
+	VBROADCASTSS c4b40007f<>+0(SB), Y9
+	VSUBPS       Y6, Y5, Y6
+	VSUBPS       Y9, Y8, Y9
+	VMOVAPS      Y2, Y2
+	VMOVAPS      Y7, Y10
+	VBROADCASTSS c3f317000<>+0(SB), Y7
+	VBROADCASTSS c3f317000<>+0(SB), Y11
+	VFNMADD231PS Y7, Y6, Y2
+	VFNMADD231PS Y11, Y9, Y10
+	VBROADCASTSS c3805fdf4<>+0(SB), Y7
+	VBROADCASTSS c3805fdf4<>+0(SB), Y11
+	VFNMADD231PS Y7, Y6, Y2
+	VFNMADD231PS Y11, Y9, Y10
+	VBROADCASTSS c3ab6887e<>+0(SB), Y6
+	VBROADCASTSS c3ab6887e<>+0(SB), Y9
+	VBROADCASTSS c3c0905b1<>+0(SB), Y7
+	VBROADCASTSS c3c0905b1<>+0(SB), Y11
+	VFMADD231PS  Y2, Y6, Y7
+	VFMADD231PS  Y10, Y9, Y11
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y6
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y9
+	VFMADD231PS  Y2, Y7, Y6
+	VFMADD231PS  Y10, Y11, Y9
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y7
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y11
+	VFMADD231PS  Y2, Y6, Y7
+	VFMADD231PS  Y10, Y9, Y11
+	VBROADCASTSS c3f000000<>+0(SB), Y6
+	VBROADCASTSS c3f000000<>+0(SB), Y9
+	VFMADD231PS  Y2, Y7, Y6
+	VFMADD231PS  Y10, Y11, Y9
+	VMULPS       Y2, Y2, Y7
+	VMULPS       Y10, Y10, Y11
+	VFMADD231PS  Y6, Y7, Y2
+	VFMADD231PS  Y9, Y11, Y10
+	VPSLLD       $0x17, Y5, Y5
+	VPSLLD       $0x17, Y8, Y6
+	VFMADD231PS  Y2, Y5, Y5
+	VFMADD231PS  Y10, Y6, Y6
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y8
+	VBROADCASTSS c3f800000<>+0(SB), Y7
+	VBROADCASTSS c3f800000<>+0(SB), Y9
+	VADDPS       Y7, Y5, Y7
+	VADDPS       Y9, Y6, Y9
+	VDIVPS       Y7, Y2, Y2
+	VDIVPS       Y9, Y8, Y7
+	VMULPS       Y2, Y5, Y5
+	VMULPS       Y7, Y6, Y8
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y9, Y9, Y9
+	VCMPPS       $0x11, Y6, Y1, Y6
+	VCMPPS       $0x11, Y9, Y4, Y10
+	VBLENDVPS    Y6, Y5, Y2, Y9
+	VBLENDVPS    Y10, Y8, Y7, Y11
+	VBLENDVPS    Y6, Y2, Y5, Y2
+	VBLENDVPS    Y10, Y7, Y8, Y6
 	VBROADCASTSS c3f800000<>+0(SB), Y5
-	VADDPS       Y5, Y3, Y5
-	VDIVPS       Y5, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VXORPS       Y5, Y5, Y5
-	VCMPPS       $0x11, Y5, Y2, Y5
-	VBLENDVPS    Y5, Y3, Y4, Y6
-	VBLENDVPS    Y5, Y4, Y3, Y3
-	VBROADCASTSS c3f800000<>+0(SB), Y4
-	VFMADD231PS  Y3, Y2, Y4
-	VMULPS       Y4, Y1, Y1
-	VMULPS       Y6, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
-	ADDQ         $+32, R11
-	SUBQ         $+8, R10
+	VBROADCASTSS c3f800000<>+0(SB), Y7
+	VFMADD231PS  Y2, Y1, Y5
+	VFMADD231PS  Y6, Y4, Y7
+	VMULPS       Y5, Y0, Y0
+	VMULPS       Y7, Y3, Y1
+	VMULPS       Y9, Y0, Y0
+	VMULPS       Y11, Y1, Y1
+	VMOVUPS      Y0, (CX)(R11*1)
+	VMOVUPS      Y1, 32(CX)(R11*1)
+	ADDQ         160(SP), DI
+	ADDQ         160(SP), DI
+	ADDQ         168(SP), R8
+	ADDQ         168(SP), R8
+	ADDQ         $+64, R11
+	SUBQ         $+16, R10
 	JGE          loop5
 
 done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done6
+
+loop7:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      (R8), Y1
+	VBROADCASTSS c80000000<>+0(SB), Y2
+	VORPS        Y2, Y1, Y2
+	VBROADCASTSS cc2b00f34<>+0(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS c4b40007f<>+0(SB), Y3
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y3
+	VBROADCASTSS c4b40007f<>+0(SB), Y4
+	VSUBPS       Y4, Y3, Y4
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS c3f317000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y4, Y2
+	VBROADCASTSS c3805fdf4<>+0(SB), Y5
+	VFNMADD231PS Y5, Y4, Y2
+	VBROADCASTSS c3ab6887e<>+0(SB), Y4
+	VBROADCASTSS c3c0905b1<>+0(SB), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y4
+	VFMADD231PS  Y2, Y5, Y4
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VBROADCASTSS c3f000000<>+0(SB), Y4
+	VFMADD231PS  Y2, Y5, Y4
+	VMULPS       Y2, Y2, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPSLLD       $0x17, Y3, Y3
+	VFMADD231PS  Y2, Y3, Y3
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y4
+	VADDPS       Y4, Y3, Y4
+	VDIVPS       Y4, Y2, Y2
+	VMULPS       Y2, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VCMPPS       $0x11, Y4, Y1, Y4
+	VBLENDVPS    Y4, Y3, Y2, Y5
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VMULPS       Y3, Y0, Y0
+	VMULPS       Y5, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         160(SP), DI
+	ADDQ         168(SP), R8
+	ADDQ         $+32, R11
+	SUBQ         $+8, R10
+	JGE          loop7
+
+done6:
 	ADDQ         $+8, R10
-	JZ           whole6
-	VMASKMOVPS   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPS   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	JZ           whole8
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*4), Y0
+	VMASKMOVPS   (DI), Y0, Y1
+	VMASKMOVPS   (R8), Y0, Y2
 	VBROADCASTSS c80000000<>+0(SB), Y3
 	VORPS        Y3, Y2, Y3
-	VBROADCASTSS cc2ae0000<>+0(SB), Y4
-	VMAXPS       Y3, Y4, Y5
-	VBROADCASTSS c4b40007f<>+0(SB), Y6
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y7
-	VFMADD231PS  Y7, Y5, Y6
-	VBROADCASTSS c4b40007f<>+0(SB), Y7
-	VSUBPS       Y7, Y6, Y7
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS c3f317000<>+0(SB), Y8
-	VFNMADD231PS Y8, Y7, Y5
-	VBROADCASTSS c3805fdf4<>+0(SB), Y8
-	VFNMADD231PS Y8, Y7, Y5
-	VMULPS       Y5, Y5, Y7
-	VBROADCASTSS c3ab6887e<>+0(SB), Y8
-	VBROADCASTSS c3c0905b1<>+0(SB), Y9
-	VFMADD231PS  Y5, Y8, Y9
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y8
-	VFMADD231PS  Y5, Y9, Y8
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y9
-	VFMADD231PS  Y5, Y8, Y9
-	VBROADCASTSS c3f000000<>+0(SB), Y8
-	VFMADD231PS  Y5, Y9, Y8
-	VFMADD231PS  Y8, Y7, Y5
-	VPSLLD       $0x17, Y6, Y6
-	VCMPPS       $0x16, Y4, Y3, Y3
-	VFMADD231PS  Y5, Y6, Y6
-	VANDPS       Y6, Y3, Y3
-	VBROADCASTSS c3f800000<>+0(SB), Y4
+	VBROADCASTSS cc2b00f34<>+0(SB), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS c4b40007f<>+0(SB), Y4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y4
+	VBROADCASTSS c4b40007f<>+0(SB), Y5
+	VSUBPS       Y5, Y4, Y5
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS c3f317000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y5, Y3
+	VBROADCASTSS c3805fdf4<>+0(SB), Y6
+	VFNMADD231PS Y6, Y5, Y3
+	VBROADCASTSS c3ab6887e<>+0(SB), Y5
+	VBROADCASTSS c3c0905b1<>+0(SB), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y5
+	VFMADD231PS  Y3, Y6, Y5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VBROADCASTSS c3f000000<>+0(SB), Y5
+	VFMADD231PS  Y3, Y6, Y5
+	VMULPS       Y3, Y3, Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VPSLLD       $0x17, Y4, Y4
+	VFMADD231PS  Y3, Y4, Y4
+	VBROADCASTSS c3f800000<>+0(SB), Y3
 	VBROADCASTSS c3f800000<>+0(SB), Y5
-	VADDPS       Y5, Y3, Y5
-	VDIVPS       Y5, Y4, Y4
-	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y4, Y5
+	VDIVPS       Y5, Y3, Y3
+	VMULPS       Y3, Y4, Y4
 	VXORPS       Y5, Y5, Y5
 	VCMPPS       $0x11, Y5, Y2, Y5
-	VBLENDVPS    Y5, Y3, Y4, Y6
-	VBLENDVPS    Y5, Y4, Y3, Y3
+	VBLENDVPS    Y5, Y4, Y3, Y6
+	VBLENDVPS    Y5, Y3, Y4, Y3
 	VBROADCASTSS c3f800000<>+0(SB), Y4
 	VFMADD231PS  Y3, Y2, Y4
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y6, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -6304,12 +6913,6 @@ TEXT ·avx2WhereF32(SB), $152-8
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
 	MOVQ    88(AX), SI
-	MOVQ    8(AX), DI
-	ANDQ    $+7, DI
-	MOVQ    DI, R8
-	LEAQ    lanes<>+0(SB), DI
-	NEGQ    R8
-	VMOVUPS 32(DI)(R8*4), Y0
 	LEAQ    31(SP), DI
 	ANDQ    $-32, DI
 	MOVQ    56(AX), R8
@@ -6327,31 +6930,31 @@ TEXT ·avx2WhereF32(SB), $152-8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
 	MOVQ    R8, 144(SP)
-	MOVQ    (AX), R8
+	MOVQ    (AX), R11
 
 repeat1:
-	MOVQ         DX, R9
+	MOVQ         DX, R8
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (DI), R9
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         (DI), R8
+	VMOVUPS      Y0, (R8)
 
 moves2:
-	MOVQ         BX, R10
+	MOVQ         BX, R9
 	CMPQ         136(SP), $+0
 	JNE          moves3
-	LEAQ         32(DI), R10
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R10)
+	VBROADCASTSS (R9), Y0
+	LEAQ         32(DI), R9
+	VMOVUPS      Y0, (R9)
 
 moves3:
-	MOVQ         SI, R11
+	MOVQ         SI, R10
 	CMPQ         144(SP), $+0
 	JNE          moves4
-	LEAQ         64(DI), R11
-	VBROADCASTSS (SI), Y1
-	VMOVUPS      Y1, (R11)
+	VBROADCASTSS (R10), Y0
+	LEAQ         64(DI), R10
+	VMOVUPS      Y0, (R10)
 
 moves4:
 	MOVQ 8(AX), R12
@@ -6360,16 +6963,16 @@ moves4:
 	JL   done5
 
 loop6:
+	VMOVUPS   (R8), Y0
 	VMOVUPS   (R9), Y1
-	ADDQ      128(SP), R9
 	VMOVUPS   (R10), Y2
-	ADDQ      136(SP), R10
-	VMOVUPS   (R11), Y3
-	ADDQ      144(SP), R11
-	VXORPS    Y4, Y4, Y4
-	VCMPPS    $0x04, Y4, Y1, Y1
-	VBLENDVPS Y1, Y2, Y3, Y1
-	VMOVUPS   Y1, (CX)(R13*1)
+	VXORPS    Y3, Y3, Y3
+	VCMPPS    $0x04, Y3, Y0, Y0
+	VBLENDVPS Y0, Y1, Y2, Y0
+	VMOVUPS   Y0, (CX)(R13*1)
+	ADDQ      128(SP), R8
+	ADDQ      136(SP), R9
+	ADDQ      144(SP), R10
 	ADDQ      $+32, R13
 	SUBQ      $+8, R12
 	JGE       loop6
@@ -6377,12 +6980,13 @@ loop6:
 done5:
 	ADDQ       $+8, R12
 	JZ         whole7
-	VMASKMOVPS (R9), Y0, Y1
-	ADDQ       128(SP), R9
-	VMASKMOVPS (R10), Y0, Y2
-	ADDQ       136(SP), R10
-	VMASKMOVPS (R11), Y0, Y3
-	ADDQ       144(SP), R11
+	MOVQ       R12, R14
+	LEAQ       lanes<>+0(SB), R12
+	NEGQ       R14
+	VMOVUPS    32(R12)(R14*4), Y0
+	VMASKMOVPS (R8), Y0, Y1
+	VMASKMOVPS (R9), Y0, Y2
+	VMASKMOVPS (R10), Y0, Y3
 	VXORPS     Y4, Y4, Y4
 	VCMPPS     $0x04, Y4, Y1, Y1
 	VBLENDVPS  Y1, Y2, Y3, Y1
@@ -6393,7 +6997,7 @@ whole7:
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
 	ADDQ 96(AX), SI
-	DECQ R8
+	DECQ R11
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -6404,12 +7008,6 @@ TEXT ·avx2ClampF32(SB), $152-8
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
 	MOVQ    88(AX), SI
-	MOVQ    8(AX), DI
-	ANDQ    $+7, DI
-	MOVQ    DI, R8
-	LEAQ    lanes<>+0(SB), DI
-	NEGQ    R8
-	VMOVUPS 32(DI)(R8*4), Y0
 	LEAQ    31(SP), DI
 	ANDQ    $-32, DI
 	MOVQ    56(AX), R8
@@ -6427,31 +7025,31 @@ TEXT ·avx2ClampF32(SB), $152-8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
 	MOVQ    R8, 144(SP)
-	MOVQ    (AX), R8
+	MOVQ    (AX), R11
 
 repeat1:
-	MOVQ         DX, R9
+	MOVQ         DX, R8
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (DI), R9
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         (DI), R8
+	VMOVUPS      Y0, (R8)
 
 moves2:
-	MOVQ         BX, R10
+	MOVQ         BX, R9
 	CMPQ         136(SP), $+0
 	JNE          moves3
-	LEAQ         32(DI), R10
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R10)
+	VBROADCASTSS (R9), Y0
+	LEAQ         32(DI), R9
+	VMOVUPS      Y0, (R9)
 
 moves3:
-	MOVQ         SI, R11
+	MOVQ         SI, R10
 	CMPQ         144(SP), $+0
 	JNE          moves4
-	LEAQ         64(DI), R11
-	VBROADCASTSS (SI), Y1
-	VMOVUPS      Y1, (R11)
+	VBROADCASTSS (R10), Y0
+	LEAQ         64(DI), R10
+	VMOVUPS      Y0, (R10)
 
 moves4:
 	MOVQ 8(AX), R12
@@ -6460,19 +7058,19 @@ moves4:
 	JL   done5
 
 loop6:
+	VMOVUPS   (R8), Y0
 	VMOVUPS   (R9), Y1
-	ADDQ      128(SP), R9
 	VMOVUPS   (R10), Y2
-	ADDQ      136(SP), R10
-	VMOVUPS   (R11), Y3
-	ADDQ      144(SP), R11
-	VCMPPS    $0x03, Y2, Y2, Y4
-	VMAXPS    Y1, Y2, Y1
-	VBLENDVPS Y4, Y2, Y1, Y1
-	VCMPPS    $0x03, Y3, Y3, Y2
-	VMINPS    Y1, Y3, Y1
-	VBLENDVPS Y2, Y3, Y1, Y1
-	VMOVUPS   Y1, (CX)(R13*1)
+	VCMPPS    $0x03, Y1, Y1, Y3
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VCMPPS    $0x03, Y2, Y2, Y1
+	VMINPS    Y0, Y2, Y0
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVUPS   Y0, (CX)(R13*1)
+	ADDQ      128(SP), R8
+	ADDQ      136(SP), R9
+	ADDQ      144(SP), R10
 	ADDQ      $+32, R13
 	SUBQ      $+8, R12
 	JGE       loop6
@@ -6480,12 +7078,13 @@ loop6:
 done5:
 	ADDQ       $+8, R12
 	JZ         whole7
-	VMASKMOVPS (R9), Y0, Y1
-	ADDQ       128(SP), R9
-	VMASKMOVPS (R10), Y0, Y2
-	ADDQ       136(SP), R10
-	VMASKMOVPS (R11), Y0, Y3
-	ADDQ       144(SP), R11
+	MOVQ       R12, R14
+	LEAQ       lanes<>+0(SB), R12
+	NEGQ       R14
+	VMOVUPS    32(R12)(R14*4), Y0
+	VMASKMOVPS (R8), Y0, Y1
+	VMASKMOVPS (R9), Y0, Y2
+	VMASKMOVPS (R10), Y0, Y3
 	VCMPPS     $0x03, Y2, Y2, Y4
 	VMAXPS     Y1, Y2, Y1
 	VBLENDVPS  Y4, Y2, Y1, Y1
@@ -6499,7 +7098,7 @@ whole7:
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
 	ADDQ 96(AX), SI
-	DECQ R8
+	DECQ R11
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -6510,12 +7109,6 @@ TEXT ·avx2MulAddF32(SB), $152-8
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
 	MOVQ    88(AX), SI
-	MOVQ    8(AX), DI
-	ANDQ    $+7, DI
-	MOVQ    DI, R8
-	LEAQ    lanes<>+0(SB), DI
-	NEGQ    R8
-	VMOVUPS 32(DI)(R8*4), Y0
 	LEAQ    31(SP), DI
 	ANDQ    $-32, DI
 	MOVQ    56(AX), R8
@@ -6533,31 +7126,31 @@ TEXT ·avx2MulAddF32(SB), $152-8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
 	MOVQ    R8, 144(SP)
-	MOVQ    (AX), R8
+	MOVQ    (AX), R11
 
 repeat1:
-	MOVQ         DX, R9
+	MOVQ         DX, R8
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (DI), R9
-	VBROADCASTSS (DX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSS (R8), Y0
+	LEAQ         (DI), R8
+	VMOVUPS      Y0, (R8)
 
 moves2:
-	MOVQ         BX, R10
+	MOVQ         BX, R9
 	CMPQ         136(SP), $+0
 	JNE          moves3
-	LEAQ         32(DI), R10
-	VBROADCASTSS (BX), Y1
-	VMOVUPS      Y1, (R10)
+	VBROADCASTSS (R9), Y0
+	LEAQ         32(DI), R9
+	VMOVUPS      Y0, (R9)
 
 moves3:
-	MOVQ         SI, R11
+	MOVQ         SI, R10
 	CMPQ         144(SP), $+0
 	JNE          moves4
-	LEAQ         64(DI), R11
-	VBROADCASTSS (SI), Y1
-	VMOVUPS      Y1, (R11)
+	VBROADCASTSS (R10), Y0
+	LEAQ         64(DI), R10
+	VMOVUPS      Y0, (R10)
 
 moves4:
 	MOVQ 8(AX), R12
@@ -6566,14 +7159,14 @@ moves4:
 	JL   done5
 
 loop6:
+	VMOVUPS     (R8), Y0
 	VMOVUPS     (R9), Y1
-	ADDQ        128(SP), R9
 	VMOVUPS     (R10), Y2
-	ADDQ        136(SP), R10
-	VMOVUPS     (R11), Y3
-	ADDQ        144(SP), R11
-	VFMADD231PS Y2, Y1, Y3
-	VMOVUPS     Y3, (CX)(R13*1)
+	VFMADD231PS Y1, Y0, Y2
+	VMOVUPS     Y2, (CX)(R13*1)
+	ADDQ        128(SP), R8
+	ADDQ        136(SP), R9
+	ADDQ        144(SP), R10
 	ADDQ        $+32, R13
 	SUBQ        $+8, R12
 	JGE         loop6
@@ -6581,12 +7174,13 @@ loop6:
 done5:
 	ADDQ        $+8, R12
 	JZ          whole7
-	VMASKMOVPS  (R9), Y0, Y1
-	ADDQ        128(SP), R9
-	VMASKMOVPS  (R10), Y0, Y2
-	ADDQ        136(SP), R10
-	VMASKMOVPS  (R11), Y0, Y3
-	ADDQ        144(SP), R11
+	MOVQ        R12, R14
+	LEAQ        lanes<>+0(SB), R12
+	NEGQ        R14
+	VMOVUPS     32(R12)(R14*4), Y0
+	VMASKMOVPS  (R8), Y0, Y1
+	VMASKMOVPS  (R9), Y0, Y2
+	VMASKMOVPS  (R10), Y0, Y3
 	VFMADD231PS Y2, Y1, Y3
 	VMASKMOVPS  Y3, Y0, (CX)(R13*1)
 
@@ -6595,46 +7189,40 @@ whole7:
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
 	ADDQ 96(AX), SI
-	DECQ R8
+	DECQ R11
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
 TEXT ·avx2RowSumF32(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
-	MOVQ    (AX), BX
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
 
 repeat1:
+	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
 	MOVQ   8(AX), SI
 	MOVQ   $+0, DI
 	SUBQ   $+32, SI
 	JL     done2
 
 loop3:
-	VMOVUPS (DX)(DI*1), Y5
-	VADDPS  Y5, Y1, Y1
-	VMOVAPS Y1, Y1
+	VMOVUPS (DX)(DI*1), Y4
 	VMOVUPS 32(DX)(DI*1), Y5
-	VADDPS  Y5, Y2, Y2
+	VMOVUPS 64(DX)(DI*1), Y6
+	VMOVUPS 96(DX)(DI*1), Y7
+	VADDPS  Y4, Y0, Y0
+	VADDPS  Y5, Y1, Y1
+	VADDPS  Y6, Y2, Y2
+	VADDPS  Y7, Y3, Y3
+	VMOVAPS Y0, Y0
+	VMOVAPS Y1, Y1
 	VMOVAPS Y2, Y2
-	VMOVUPS 64(DX)(DI*1), Y5
-	VADDPS  Y5, Y3, Y3
 	VMOVAPS Y3, Y3
-	VMOVUPS 96(DX)(DI*1), Y5
-	VADDPS  Y5, Y4, Y4
-	VMOVAPS Y4, Y4
 	ADDQ    $+128, DI
 	SUBQ    $+32, SI
 	JGE     loop3
@@ -6645,9 +7233,9 @@ done2:
 	JL   done4
 
 loop5:
-	VMOVUPS (DX)(DI*1), Y5
-	VADDPS  Y5, Y1, Y1
-	VMOVAPS Y1, Y1
+	VMOVUPS (DX)(DI*1), Y4
+	VADDPS  Y4, Y0, Y0
+	VMOVAPS Y0, Y0
 	ADDQ    $+32, DI
 	SUBQ    $+8, SI
 	JGE     loop5
@@ -6655,23 +7243,27 @@ loop5:
 done4:
 	ADDQ       $+8, SI
 	JZ         whole6
-	VMASKMOVPS (DX)(DI*1), Y0, Y5
+	MOVQ       SI, R8
+	LEAQ       lanes<>+0(SB), SI
+	NEGQ       R8
+	VMOVUPS    32(SI)(R8*4), Y4
+	VMASKMOVPS (DX)(DI*1), Y4, Y5
 	VXORPS     Y6, Y6, Y6
-	VBLENDVPS  Y0, Y5, Y6, Y5
-	VADDPS     Y5, Y4, Y4
-	VMOVAPS    Y4, Y4
+	VBLENDVPS  Y4, Y5, Y6, Y4
+	VADDPS     Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
 
 whole6:
-	VADDPS     Y2, Y1, Y1
-	VADDPS     Y4, Y3, Y2
-	VADDPS     Y2, Y1, Y1
-	VPERM2F128 $0x01, Y1, Y1, Y2
-	VADDPS     Y2, Y1, Y1
-	VPERMILPS  $0x4e, Y1, Y2
-	VADDPS     Y2, Y1, Y1
-	VPERMILPS  $0xb1, Y1, Y2
-	VADDPS     Y2, Y1, Y1
-	VMOVSS     X1, (CX)
+	VADDPS     Y1, Y0, Y0
+	VADDPS     Y3, Y2, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVSS     X0, (CX)
 	ADDQ       24(AX), CX
 	ADDQ       48(AX), DX
 	DECQ       BX
@@ -6680,36 +7272,30 @@ whole6:
 	RET
 
 TEXT ·avx2RowMaxF32(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
-	MOVQ    (AX), BX
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
 
 repeat1:
+	VBROADCASTSS cff800000<>+0(SB), Y0
 	VBROADCASTSS cff800000<>+0(SB), Y1
-	VBROADCASTSS cff800000<>+0(SB), Y2
 	MOVQ         8(AX), SI
 	MOVQ         $+0, DI
 	SUBQ         $+16, SI
 	JL           done2
 
 loop3:
-	VMOVUPS   (DX)(DI*1), Y3
-	VCMPPS    $0x03, Y3, Y3, Y4
-	VMAXPS    Y1, Y3, Y1
-	VBLENDVPS Y4, Y3, Y1, Y1
+	VMOVUPS   (DX)(DI*1), Y2
+	VMOVUPS   32(DX)(DI*1), Y4
+	VCMPPS    $0x03, Y2, Y2, Y3
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VMAXPS    Y0, Y2, Y0
+	VMAXPS    Y1, Y4, Y1
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VBLENDVPS Y5, Y4, Y1, Y1
+	VMOVAPS   Y0, Y0
 	VMOVAPS   Y1, Y1
-	VMOVUPS   32(DX)(DI*1), Y3
-	VCMPPS    $0x03, Y3, Y3, Y4
-	VMAXPS    Y2, Y3, Y2
-	VBLENDVPS Y4, Y3, Y2, Y2
-	VMOVAPS   Y2, Y2
 	ADDQ      $+64, DI
 	SUBQ      $+16, SI
 	JGE       loop3
@@ -6720,11 +7306,11 @@ done2:
 	JL   done4
 
 loop5:
-	VMOVUPS   (DX)(DI*1), Y3
-	VCMPPS    $0x03, Y3, Y3, Y4
-	VMAXPS    Y1, Y3, Y1
-	VBLENDVPS Y4, Y3, Y1, Y1
-	VMOVAPS   Y1, Y1
+	VMOVUPS   (DX)(DI*1), Y2
+	VCMPPS    $0x03, Y2, Y2, Y3
+	VMAXPS    Y0, Y2, Y0
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VMOVAPS   Y0, Y0
 	ADDQ      $+32, DI
 	SUBQ      $+8, SI
 	JGE       loop5
@@ -6732,31 +7318,35 @@ loop5:
 done4:
 	ADDQ         $+8, SI
 	JZ           whole6
-	VMASKMOVPS   (DX)(DI*1), Y0, Y3
+	MOVQ         SI, R8
+	LEAQ         lanes<>+0(SB), SI
+	NEGQ         R8
+	VMOVUPS      32(SI)(R8*4), Y2
+	VMASKMOVPS   (DX)(DI*1), Y2, Y3
 	VBROADCASTSS cff800000<>+0(SB), Y4
-	VBLENDVPS    Y0, Y3, Y4, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y2, Y3, Y2
-	VBLENDVPS    Y4, Y3, Y2, Y2
-	VMOVAPS      Y2, Y2
+	VBLENDVPS    Y2, Y3, Y4, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMAXPS       Y1, Y2, Y1
+	VBLENDVPS    Y3, Y2, Y1, Y1
+	VMOVAPS      Y1, Y1
 
 whole6:
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMAXPS     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y2, Y1, Y1
-	VPERM2F128 $0x01, Y1, Y1, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMAXPS     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y2, Y1, Y1
-	VPERMILPS  $0x4e, Y1, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMAXPS     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y2, Y1, Y1
-	VPERMILPS  $0xb1, Y1, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMAXPS     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y2, Y1, Y1
-	VMOVSS     X1, (CX)
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VMAXPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VMAXPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VMAXPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VMAXPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVSS     X0, (CX)
 	ADDQ       24(AX), CX
 	ADDQ       48(AX), DX
 	DECQ       BX
@@ -6765,36 +7355,30 @@ whole6:
 	RET
 
 TEXT ·avx2RowMinF32(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*4), Y0
-	MOVQ    (AX), BX
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
 
 repeat1:
+	VBROADCASTSS c7f800000<>+0(SB), Y0
 	VBROADCASTSS c7f800000<>+0(SB), Y1
-	VBROADCASTSS c7f800000<>+0(SB), Y2
 	MOVQ         8(AX), SI
 	MOVQ         $+0, DI
 	SUBQ         $+16, SI
 	JL           done2
 
 loop3:
-	VMOVUPS   (DX)(DI*1), Y3
-	VCMPPS    $0x03, Y3, Y3, Y4
-	VMINPS    Y1, Y3, Y1
-	VBLENDVPS Y4, Y3, Y1, Y1
+	VMOVUPS   (DX)(DI*1), Y2
+	VMOVUPS   32(DX)(DI*1), Y4
+	VCMPPS    $0x03, Y2, Y2, Y3
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VMINPS    Y0, Y2, Y0
+	VMINPS    Y1, Y4, Y1
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VBLENDVPS Y5, Y4, Y1, Y1
+	VMOVAPS   Y0, Y0
 	VMOVAPS   Y1, Y1
-	VMOVUPS   32(DX)(DI*1), Y3
-	VCMPPS    $0x03, Y3, Y3, Y4
-	VMINPS    Y2, Y3, Y2
-	VBLENDVPS Y4, Y3, Y2, Y2
-	VMOVAPS   Y2, Y2
 	ADDQ      $+64, DI
 	SUBQ      $+16, SI
 	JGE       loop3
@@ -6805,11 +7389,11 @@ done2:
 	JL   done4
 
 loop5:
-	VMOVUPS   (DX)(DI*1), Y3
-	VCMPPS    $0x03, Y3, Y3, Y4
-	VMINPS    Y1, Y3, Y1
-	VBLENDVPS Y4, Y3, Y1, Y1
-	VMOVAPS   Y1, Y1
+	VMOVUPS   (DX)(DI*1), Y2
+	VCMPPS    $0x03, Y2, Y2, Y3
+	VMINPS    Y0, Y2, Y0
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VMOVAPS   Y0, Y0
 	ADDQ      $+32, DI
 	SUBQ      $+8, SI
 	JGE       loop5
@@ -6817,31 +7401,35 @@ loop5:
 done4:
 	ADDQ         $+8, SI
 	JZ           whole6
-	VMASKMOVPS   (DX)(DI*1), Y0, Y3
+	MOVQ         SI, R8
+	LEAQ         lanes<>+0(SB), SI
+	NEGQ         R8
+	VMOVUPS      32(SI)(R8*4), Y2
+	VMASKMOVPS   (DX)(DI*1), Y2, Y3
 	VBROADCASTSS c7f800000<>+0(SB), Y4
-	VBLENDVPS    Y0, Y3, Y4, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y2, Y3, Y2
-	VBLENDVPS    Y4, Y3, Y2, Y2
-	VMOVAPS      Y2, Y2
+	VBLENDVPS    Y2, Y3, Y4, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMINPS       Y1, Y2, Y1
+	VBLENDVPS    Y3, Y2, Y1, Y1
+	VMOVAPS      Y1, Y1
 
 whole6:
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y2, Y1, Y1
-	VPERM2F128 $0x01, Y1, Y1, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y2, Y1, Y1
-	VPERMILPS  $0x4e, Y1, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y2, Y1, Y1
-	VPERMILPS  $0xb1, Y1, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VBLENDVPS  Y3, Y2, Y1, Y1
-	VMOVSS     X1, (CX)
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VMINPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VMINPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VMINPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VMINPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVSS     X0, (CX)
 	ADDQ       24(AX), CX
 	ADDQ       48(AX), DX
 	DECQ       BX
@@ -6850,49 +7438,43 @@ whole6:
 	RET
 
 TEXT ·avx2RowDotF32(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
-	MOVQ    (AX), SI
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ (AX), SI
 
 repeat1:
+	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
 	MOVQ   8(AX), DI
 	MOVQ   $+0, R8
 	SUBQ   $+32, DI
 	JL     done2
 
 loop3:
-	VMOVUPS (DX)(R8*1), Y5
-	VMOVUPS (BX)(R8*1), Y6
-	VMULPS  Y6, Y5, Y5
+	VMOVUPS (DX)(R8*1), Y4
+	VMOVUPS 32(DX)(R8*1), Y6
+	VMOVUPS 64(DX)(R8*1), Y8
+	VMOVUPS 96(DX)(R8*1), Y10
+	VMOVUPS (BX)(R8*1), Y5
+	VMOVUPS 32(BX)(R8*1), Y7
+	VMOVUPS 64(BX)(R8*1), Y9
+	VMOVUPS 96(BX)(R8*1), Y11
+	VMULPS  Y5, Y4, Y4
+	VMULPS  Y7, Y6, Y5
+	VMULPS  Y9, Y8, Y6
+	VMULPS  Y11, Y10, Y7
+	VADDPS  Y4, Y0, Y0
 	VADDPS  Y5, Y1, Y1
+	VADDPS  Y6, Y2, Y2
+	VADDPS  Y7, Y3, Y3
+	VMOVAPS Y0, Y0
 	VMOVAPS Y1, Y1
-	VMOVUPS 32(DX)(R8*1), Y5
-	VMOVUPS 32(BX)(R8*1), Y6
-	VMULPS  Y6, Y5, Y5
-	VADDPS  Y5, Y2, Y2
 	VMOVAPS Y2, Y2
-	VMOVUPS 64(DX)(R8*1), Y5
-	VMOVUPS 64(BX)(R8*1), Y6
-	VMULPS  Y6, Y5, Y5
-	VADDPS  Y5, Y3, Y3
 	VMOVAPS Y3, Y3
-	VMOVUPS 96(DX)(R8*1), Y5
-	VMOVUPS 96(BX)(R8*1), Y6
-	VMULPS  Y6, Y5, Y5
-	VADDPS  Y5, Y4, Y4
-	VMOVAPS Y4, Y4
 	ADDQ    $+128, R8
 	SUBQ    $+32, DI
 	JGE     loop3
@@ -6903,11 +7485,11 @@ done2:
 	JL   done4
 
 loop5:
-	VMOVUPS (DX)(R8*1), Y5
-	VMOVUPS (BX)(R8*1), Y6
-	VMULPS  Y6, Y5, Y5
-	VADDPS  Y5, Y1, Y1
-	VMOVAPS Y1, Y1
+	VMOVUPS (DX)(R8*1), Y4
+	VMOVUPS (BX)(R8*1), Y5
+	VMULPS  Y5, Y4, Y4
+	VADDPS  Y4, Y0, Y0
+	VMOVAPS Y0, Y0
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	JGE     loop5
@@ -6915,25 +7497,29 @@ loop5:
 done4:
 	ADDQ       $+8, DI
 	JZ         whole6
-	VMASKMOVPS (DX)(R8*1), Y0, Y5
-	VMASKMOVPS (BX)(R8*1), Y0, Y6
+	MOVQ       DI, R9
+	LEAQ       lanes<>+0(SB), DI
+	NEGQ       R9
+	VMOVUPS    32(DI)(R9*4), Y4
+	VMASKMOVPS (DX)(R8*1), Y4, Y5
+	VMASKMOVPS (BX)(R8*1), Y4, Y6
 	VMULPS     Y6, Y5, Y5
 	VXORPS     Y6, Y6, Y6
-	VBLENDVPS  Y0, Y5, Y6, Y5
-	VADDPS     Y5, Y4, Y4
-	VMOVAPS    Y4, Y4
+	VBLENDVPS  Y4, Y5, Y6, Y4
+	VADDPS     Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
 
 whole6:
-	VADDPS     Y2, Y1, Y1
-	VADDPS     Y4, Y3, Y2
-	VADDPS     Y2, Y1, Y1
-	VPERM2F128 $0x01, Y1, Y1, Y2
-	VADDPS     Y2, Y1, Y1
-	VPERMILPS  $0x4e, Y1, Y2
-	VADDPS     Y2, Y1, Y1
-	VPERMILPS  $0xb1, Y1, Y2
-	VADDPS     Y2, Y1, Y1
-	VMOVSS     X1, (CX)
+	VADDPS     Y1, Y0, Y0
+	VADDPS     Y3, Y2, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVSS     X0, (CX)
 	ADDQ       24(AX), CX
 	ADDQ       48(AX), DX
 	ADDQ       72(AX), BX
@@ -6943,53 +7529,47 @@ whole6:
 	RET
 
 TEXT ·avx2RowDeviationF32(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*4), Y0
-	MOVQ    (AX), SI
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ (AX), SI
 
 repeat1:
+	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
 	MOVQ   8(AX), DI
 	MOVQ   $+0, R8
 	SUBQ   $+32, DI
 	JL     done2
 
 loop3:
-	VMOVUPS      (DX)(R8*1), Y5
-	VBROADCASTSS (BX), Y6
-	VSUBPS       Y6, Y5, Y5
+	VMOVUPS      (DX)(R8*1), Y4
+	VMOVUPS      32(DX)(R8*1), Y6
+	VMOVUPS      64(DX)(R8*1), Y8
+	VMOVUPS      96(DX)(R8*1), Y10
+	VBROADCASTSS (BX), Y5
+	VBROADCASTSS (BX), Y7
+	VBROADCASTSS (BX), Y9
+	VBROADCASTSS (BX), Y11
+	VSUBPS       Y5, Y4, Y4
+	VSUBPS       Y7, Y6, Y5
+	VSUBPS       Y9, Y8, Y6
+	VSUBPS       Y11, Y10, Y7
+	VMULPS       Y4, Y4, Y4
 	VMULPS       Y5, Y5, Y5
+	VMULPS       Y6, Y6, Y6
+	VMULPS       Y7, Y7, Y7
+	VADDPS       Y4, Y0, Y0
 	VADDPS       Y5, Y1, Y1
+	VADDPS       Y6, Y2, Y2
+	VADDPS       Y7, Y3, Y3
+	VMOVAPS      Y0, Y0
 	VMOVAPS      Y1, Y1
-	VMOVUPS      32(DX)(R8*1), Y5
-	VBROADCASTSS (BX), Y6
-	VSUBPS       Y6, Y5, Y5
-	VMULPS       Y5, Y5, Y5
-	VADDPS       Y5, Y2, Y2
 	VMOVAPS      Y2, Y2
-	VMOVUPS      64(DX)(R8*1), Y5
-	VBROADCASTSS (BX), Y6
-	VSUBPS       Y6, Y5, Y5
-	VMULPS       Y5, Y5, Y5
-	VADDPS       Y5, Y3, Y3
 	VMOVAPS      Y3, Y3
-	VMOVUPS      96(DX)(R8*1), Y5
-	VBROADCASTSS (BX), Y6
-	VSUBPS       Y6, Y5, Y5
-	VMULPS       Y5, Y5, Y5
-	VADDPS       Y5, Y4, Y4
-	VMOVAPS      Y4, Y4
 	ADDQ         $+128, R8
 	SUBQ         $+32, DI
 	JGE          loop3
@@ -7000,12 +7580,12 @@ done2:
 	JL   done4
 
 loop5:
-	VMOVUPS      (DX)(R8*1), Y5
-	VBROADCASTSS (BX), Y6
-	VSUBPS       Y6, Y5, Y5
-	VMULPS       Y5, Y5, Y5
-	VADDPS       Y5, Y1, Y1
-	VMOVAPS      Y1, Y1
+	VMOVUPS      (DX)(R8*1), Y4
+	VBROADCASTSS (BX), Y5
+	VSUBPS       Y5, Y4, Y4
+	VMULPS       Y4, Y4, Y4
+	VADDPS       Y4, Y0, Y0
+	VMOVAPS      Y0, Y0
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	JGE          loop5
@@ -7013,26 +7593,30 @@ loop5:
 done4:
 	ADDQ         $+8, DI
 	JZ           whole6
-	VMASKMOVPS   (DX)(R8*1), Y0, Y5
+	MOVQ         DI, R9
+	LEAQ         lanes<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y4
+	VMASKMOVPS   (DX)(R8*1), Y4, Y5
 	VBROADCASTSS (BX), Y6
 	VSUBPS       Y6, Y5, Y5
 	VMULPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
-	VBLENDVPS    Y0, Y5, Y6, Y5
-	VADDPS       Y5, Y4, Y4
-	VMOVAPS      Y4, Y4
+	VBLENDVPS    Y4, Y5, Y6, Y4
+	VADDPS       Y4, Y3, Y3
+	VMOVAPS      Y3, Y3
 
 whole6:
-	VADDPS     Y2, Y1, Y1
-	VADDPS     Y4, Y3, Y2
-	VADDPS     Y2, Y1, Y1
-	VPERM2F128 $0x01, Y1, Y1, Y2
-	VADDPS     Y2, Y1, Y1
-	VPERMILPS  $0x4e, Y1, Y2
-	VADDPS     Y2, Y1, Y1
-	VPERMILPS  $0xb1, Y1, Y2
-	VADDPS     Y2, Y1, Y1
-	VMOVSS     X1, (CX)
+	VADDPS     Y1, Y0, Y0
+	VADDPS     Y3, Y2, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVSS     X0, (CX)
 	ADDQ       24(AX), CX
 	ADDQ       48(AX), DX
 	ADDQ       72(AX), BX
@@ -7042,116 +7626,188 @@ whole6:
 	RET
 
 TEXT ·avx2RowExpSumF32(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	MOVQ    88(AX), SI
-	MOVQ    112(AX), DI
-	MOVQ    8(AX), R8
-	ANDQ    $+7, R8
-	MOVQ    R8, R9
-	LEAQ    lanes<>+0(SB), R8
-	NEGQ    R9
-	VMOVUPS 32(R8)(R9*4), Y0
-	MOVQ    (AX), R8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ (AX), R8
 
 repeat1:
+	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   8(AX), R9
 	MOVQ   $+0, R10
-	SUBQ   $+8, R9
+	SUBQ   $+16, R9
 	JL     done2
 
 loop3:
+	VMOVUPS      (BX)(R10*1), Y2
+	VMOVUPS      32(BX)(R10*1), Y4
+	VBROADCASTSS (SI), Y3
+	VBROADCASTSS (SI), Y5
+	VMULPS       Y3, Y2, Y2
+	VMULPS       Y5, Y4, Y4
+	VBROADCASTSS (DI), Y3
+	VBROADCASTSS (DI), Y5
+	VSUBPS       Y3, Y2, Y2
+	VSUBPS       Y5, Y4, Y4
+	VBROADCASTSS cc2b00f34<>+0(SB), Y3
+	VBROADCASTSS cc2b00f34<>+0(SB), Y5
+	VMAXPS       Y2, Y3, Y2
+	VMAXPS       Y4, Y5, Y5
+	VBROADCASTSS c4b40007f<>+0(SB), Y3
+	VBROADCASTSS c4b40007f<>+0(SB), Y6
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y7
+	VFMADD231PS  Y4, Y2, Y3
+	VFMADD231PS  Y7, Y5, Y6
+	VBROADCASTSS c4b40007f<>+0(SB), Y4
+	VBROADCASTSS c4b40007f<>+0(SB), Y7
+	VSUBPS       Y4, Y3, Y4
+	VSUBPS       Y7, Y6, Y7
+	VMOVAPS      Y2, Y2
+	VMOVAPS      Y5, Y8
+	VBROADCASTSS c3f317000<>+0(SB), Y5
+	VBROADCASTSS c3f317000<>+0(SB), Y9
+	VFNMADD231PS Y5, Y4, Y2
+	VFNMADD231PS Y9, Y7, Y8
+	VBROADCASTSS c3805fdf4<>+0(SB), Y5
+	VBROADCASTSS c3805fdf4<>+0(SB), Y9
+	VFNMADD231PS Y5, Y4, Y2
+	VFNMADD231PS Y9, Y7, Y8
+	VBROADCASTSS c3ab6887e<>+0(SB), Y4
+	VBROADCASTSS c3ab6887e<>+0(SB), Y7
+	VBROADCASTSS c3c0905b1<>+0(SB), Y5
+	VBROADCASTSS c3c0905b1<>+0(SB), Y9
+	VFMADD231PS  Y2, Y4, Y5
+	VFMADD231PS  Y8, Y7, Y9
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y7
+	VFMADD231PS  Y2, Y5, Y4
+	VFMADD231PS  Y8, Y9, Y7
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y9
+	VFMADD231PS  Y2, Y4, Y5
+	VFMADD231PS  Y8, Y7, Y9
+	VBROADCASTSS c3f000000<>+0(SB), Y4
+	VBROADCASTSS c3f000000<>+0(SB), Y7
+	VFMADD231PS  Y2, Y5, Y4
+	VFMADD231PS  Y8, Y9, Y7
+	VMULPS       Y2, Y2, Y5
+	VMULPS       Y8, Y8, Y9
+	VFMADD231PS  Y4, Y5, Y2
+	VFMADD231PS  Y7, Y9, Y8
+	VPSLLD       $0x17, Y3, Y3
+	VPSLLD       $0x17, Y6, Y4
+	VFMADD231PS  Y2, Y3, Y3
+	VFMADD231PS  Y8, Y4, Y4
+	VMOVUPS      Y3, (CX)(R10*1)
+	VMOVUPS      Y4, 32(CX)(R10*1)
+	VADDPS       Y3, Y0, Y0
+	VADDPS       Y4, Y1, Y1
+	VMOVAPS      Y0, Y0
+	VMOVAPS      Y1, Y1
+	ADDQ         $+64, R10
+	SUBQ         $+16, R9
+	JGE          loop3
+
+done2:
+	ADDQ $+16, R9
+	SUBQ $+8, R9
+	JL   done4
+
+loop5:
 	VMOVUPS      (BX)(R10*1), Y2
 	VBROADCASTSS (SI), Y3
 	VMULPS       Y3, Y2, Y2
 	VBROADCASTSS (DI), Y3
 	VSUBPS       Y3, Y2, Y2
-	VBROADCASTSS cc2ae0000<>+0(SB), Y3
-	VMAXPS       Y2, Y3, Y4
-	VBROADCASTSS c4b40007f<>+0(SB), Y5
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y6
-	VFMADD231PS  Y6, Y4, Y5
-	VBROADCASTSS c4b40007f<>+0(SB), Y6
-	VSUBPS       Y6, Y5, Y6
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS c3f317000<>+0(SB), Y7
-	VFNMADD231PS Y7, Y6, Y4
-	VBROADCASTSS c3805fdf4<>+0(SB), Y7
-	VFNMADD231PS Y7, Y6, Y4
-	VMULPS       Y4, Y4, Y6
-	VBROADCASTSS c3ab6887e<>+0(SB), Y7
-	VBROADCASTSS c3c0905b1<>+0(SB), Y8
-	VFMADD231PS  Y4, Y7, Y8
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y7
-	VFMADD231PS  Y4, Y8, Y7
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y8
-	VFMADD231PS  Y4, Y7, Y8
-	VBROADCASTSS c3f000000<>+0(SB), Y7
-	VFMADD231PS  Y4, Y8, Y7
-	VFMADD231PS  Y7, Y6, Y4
-	VPSLLD       $0x17, Y5, Y5
-	VCMPPS       $0x16, Y3, Y2, Y2
-	VFMADD231PS  Y4, Y5, Y5
-	VANDPS       Y5, Y2, Y2
-	VMOVUPS      Y2, (CX)(R10*1)
-	VADDPS       Y2, Y1, Y1
-	VMOVAPS      Y1, Y1
+	VBROADCASTSS cc2b00f34<>+0(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS c4b40007f<>+0(SB), Y3
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y3
+	VBROADCASTSS c4b40007f<>+0(SB), Y4
+	VSUBPS       Y4, Y3, Y4
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS c3f317000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y4, Y2
+	VBROADCASTSS c3805fdf4<>+0(SB), Y5
+	VFNMADD231PS Y5, Y4, Y2
+	VBROADCASTSS c3ab6887e<>+0(SB), Y4
+	VBROADCASTSS c3c0905b1<>+0(SB), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y4
+	VFMADD231PS  Y2, Y5, Y4
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VBROADCASTSS c3f000000<>+0(SB), Y4
+	VFMADD231PS  Y2, Y5, Y4
+	VMULPS       Y2, Y2, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPSLLD       $0x17, Y3, Y3
+	VFMADD231PS  Y2, Y3, Y3
+	VMOVUPS      Y3, (CX)(R10*1)
+	VADDPS       Y3, Y0, Y0
+	VMOVAPS      Y0, Y0
 	ADDQ         $+32, R10
 	SUBQ         $+8, R9
-	JGE          loop3
+	JGE          loop5
 
-done2:
+done4:
 	ADDQ         $+8, R9
-	JZ           whole4
-	VMASKMOVPS   (BX)(R10*1), Y0, Y2
-	VBROADCASTSS (SI), Y3
-	VMULPS       Y3, Y2, Y2
-	VBROADCASTSS (DI), Y3
-	VSUBPS       Y3, Y2, Y2
-	VBROADCASTSS cc2ae0000<>+0(SB), Y3
-	VMAXPS       Y2, Y3, Y4
+	JZ           whole6
+	MOVQ         R9, R11
+	LEAQ         lanes<>+0(SB), R9
+	NEGQ         R11
+	VMOVUPS      32(R9)(R11*4), Y2
+	VMASKMOVPS   (BX)(R10*1), Y2, Y3
+	VBROADCASTSS (SI), Y4
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS (DI), Y4
+	VSUBPS       Y4, Y3, Y3
+	VBROADCASTSS cc2b00f34<>+0(SB), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS c4b40007f<>+0(SB), Y4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y4
 	VBROADCASTSS c4b40007f<>+0(SB), Y5
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y6
-	VFMADD231PS  Y6, Y4, Y5
-	VBROADCASTSS c4b40007f<>+0(SB), Y6
-	VSUBPS       Y6, Y5, Y6
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS c3f317000<>+0(SB), Y7
-	VFNMADD231PS Y7, Y6, Y4
-	VBROADCASTSS c3805fdf4<>+0(SB), Y7
-	VFNMADD231PS Y7, Y6, Y4
-	VMULPS       Y4, Y4, Y6
-	VBROADCASTSS c3ab6887e<>+0(SB), Y7
-	VBROADCASTSS c3c0905b1<>+0(SB), Y8
-	VFMADD231PS  Y4, Y7, Y8
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y7
-	VFMADD231PS  Y4, Y8, Y7
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y8
-	VFMADD231PS  Y4, Y7, Y8
-	VBROADCASTSS c3f000000<>+0(SB), Y7
-	VFMADD231PS  Y4, Y8, Y7
-	VFMADD231PS  Y7, Y6, Y4
-	VPSLLD       $0x17, Y5, Y5
-	VCMPPS       $0x16, Y3, Y2, Y2
-	VFMADD231PS  Y4, Y5, Y5
-	VANDPS       Y5, Y2, Y2
-	VMASKMOVPS   Y2, Y0, (CX)(R10*1)
+	VSUBPS       Y5, Y4, Y5
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS c3f317000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y5, Y3
+	VBROADCASTSS c3805fdf4<>+0(SB), Y6
+	VFNMADD231PS Y6, Y5, Y3
+	VBROADCASTSS c3ab6887e<>+0(SB), Y5
+	VBROADCASTSS c3c0905b1<>+0(SB), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y5
+	VFMADD231PS  Y3, Y6, Y5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VBROADCASTSS c3f000000<>+0(SB), Y5
+	VFMADD231PS  Y3, Y6, Y5
+	VMULPS       Y3, Y3, Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VPSLLD       $0x17, Y4, Y4
+	VFMADD231PS  Y3, Y4, Y4
+	VMASKMOVPS   Y4, Y2, (CX)(R10*1)
 	VXORPS       Y3, Y3, Y3
-	VBLENDVPS    Y0, Y2, Y3, Y2
+	VBLENDVPS    Y2, Y4, Y3, Y2
 	VADDPS       Y2, Y1, Y1
 	VMOVAPS      Y1, Y1
 
-whole4:
-	VPERM2F128 $0x01, Y1, Y1, Y2
-	VADDPS     Y2, Y1, Y1
-	VPERMILPS  $0x4e, Y1, Y2
-	VADDPS     Y2, Y1, Y1
-	VPERMILPS  $0xb1, Y1, Y2
-	VADDPS     Y2, Y1, Y1
-	VMOVSS     X1, (DX)
+whole6:
+	VADDPS     Y1, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVSS     X0, (DX)
 	ADDQ       24(AX), CX
 	ADDQ       48(AX), DX
 	ADDQ       72(AX), BX
@@ -7163,19 +7819,13 @@ whole4:
 	RET
 
 TEXT ·avx2RowScoreGradF32(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	MOVQ    88(AX), SI
-	MOVQ    112(AX), DI
-	MOVQ    8(AX), R8
-	ANDQ    $+7, R8
-	MOVQ    R8, R9
-	LEAQ    lanes<>+0(SB), R8
-	NEGQ    R9
-	VMOVUPS 32(R8)(R9*4), Y0
-	MOVQ    (AX), R8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ (AX), R8
 
 repeat1:
 	MOVQ 8(AX), R9
@@ -7184,14 +7834,14 @@ repeat1:
 	JL   done2
 
 loop3:
-	VMOVUPS      (DX)(R10*1), Y1
-	VMOVUPS      (BX)(R10*1), Y2
-	VBROADCASTSS (SI), Y3
-	VSUBPS       Y3, Y2, Y2
-	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS (DI), Y2
-	VMULPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R10*1)
+	VMOVUPS      (DX)(R10*1), Y0
+	VMOVUPS      (BX)(R10*1), Y1
+	VBROADCASTSS (SI), Y2
+	VSUBPS       Y2, Y1, Y1
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS (DI), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R10*1)
 	ADDQ         $+32, R10
 	SUBQ         $+8, R9
 	JGE          loop3
@@ -7199,6 +7849,10 @@ loop3:
 done2:
 	ADDQ         $+8, R9
 	JZ           whole4
+	MOVQ         R9, R11
+	LEAQ         lanes<>+0(SB), R9
+	NEGQ         R11
+	VMOVUPS      32(R9)(R11*4), Y0
 	VMASKMOVPS   (DX)(R10*1), Y0, Y1
 	VMASKMOVPS   (BX)(R10*1), Y0, Y2
 	VBROADCASTSS (SI), Y3
@@ -7220,19 +7874,13 @@ whole4:
 	RET
 
 TEXT ·avx2RowNormalizeF32(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	MOVQ    88(AX), SI
-	MOVQ    112(AX), DI
-	MOVQ    8(AX), R8
-	ANDQ    $+7, R8
-	MOVQ    R8, R9
-	LEAQ    lanes<>+0(SB), R8
-	NEGQ    R9
-	VMOVUPS 32(R8)(R9*4), Y0
-	MOVQ    (AX), R8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ (AX), R8
 
 repeat1:
 	MOVQ 8(AX), R9
@@ -7241,15 +7889,15 @@ repeat1:
 	JL   done2
 
 loop3:
-	VMOVUPS      (SI)(R10*1), Y1
-	VMOVUPS      (DX)(R10*1), Y2
-	VBROADCASTSS (DI), Y3
-	VSUBPS       Y3, Y2, Y2
-	VBROADCASTSS 4(DI), Y3
-	VMULPS       Y3, Y2, Y2
-	VMOVUPS      (BX)(R10*1), Y3
-	VFMADD231PS  Y3, Y2, Y1
-	VMOVUPS      Y1, (CX)(R10*1)
+	VMOVUPS      (SI)(R10*1), Y0
+	VMOVUPS      (DX)(R10*1), Y1
+	VBROADCASTSS (DI), Y2
+	VSUBPS       Y2, Y1, Y1
+	VBROADCASTSS 4(DI), Y2
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      (BX)(R10*1), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VMOVUPS      Y0, (CX)(R10*1)
 	ADDQ         $+32, R10
 	SUBQ         $+8, R9
 	JGE          loop3
@@ -7257,6 +7905,10 @@ loop3:
 done2:
 	ADDQ         $+8, R9
 	JZ           whole4
+	MOVQ         R9, R11
+	LEAQ         lanes<>+0(SB), R9
+	NEGQ         R11
+	VMOVUPS      32(R9)(R11*4), Y0
 	VMASKMOVPS   (SI)(R10*1), Y0, Y1
 	VMASKMOVPS   (DX)(R10*1), Y0, Y2
 	VBROADCASTSS (DI), Y3
@@ -7279,50 +7931,44 @@ whole4:
 	RET
 
 TEXT ·avx2RowNormSumsF32(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	MOVQ    88(AX), SI
-	MOVQ    112(AX), DI
-	MOVQ    136(AX), R8
-	MOVQ    160(AX), R9
-	MOVQ    8(AX), R10
-	ANDQ    $+7, R10
-	MOVQ    R10, R11
-	LEAQ    lanes<>+0(SB), R10
-	NEGQ    R11
-	VMOVUPS 32(R10)(R11*4), Y0
-	MOVQ    (AX), R10
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ 136(AX), R8
+	MOVQ 160(AX), R9
+	MOVQ (AX), R10
 
 repeat1:
+	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
 	MOVQ   8(AX), R11
 	MOVQ   $+0, R12
 	SUBQ   $+8, R11
 	JL     done2
 
 loop3:
-	VMOVUPS      (SI)(R12*1), Y3
-	VMOVUPS      (DI)(R12*1), Y4
-	VBROADCASTSS (R9), Y5
-	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS 4(R9), Y5
-	VMULPS       Y5, Y4, Y4
-	VMOVUPS      (R8)(R12*1), Y5
-	VMULPS       Y5, Y3, Y5
-	VMOVUPS      (DX)(R12*1), Y6
-	VFMADD231PS  Y4, Y3, Y6
-	VMOVUPS      Y6, (DX)(R12*1)
-	VMOVUPS      (BX)(R12*1), Y6
-	VADDPS       Y3, Y6, Y3
-	VMOVUPS      Y3, (BX)(R12*1)
-	VMULPS       Y4, Y5, Y3
-	VADDPS       Y5, Y1, Y1
+	VMOVUPS      (SI)(R12*1), Y2
+	VMOVUPS      (DI)(R12*1), Y3
+	VBROADCASTSS (R9), Y4
+	VSUBPS       Y4, Y3, Y3
+	VBROADCASTSS 4(R9), Y4
+	VMULPS       Y4, Y3, Y3
+	VMOVUPS      (R8)(R12*1), Y4
+	VMULPS       Y4, Y2, Y4
+	VMOVUPS      (DX)(R12*1), Y5
+	VFMADD231PS  Y3, Y2, Y5
+	VMOVUPS      Y5, (DX)(R12*1)
+	VMOVUPS      (BX)(R12*1), Y5
+	VADDPS       Y2, Y5, Y2
+	VMOVUPS      Y2, (BX)(R12*1)
+	VMULPS       Y3, Y4, Y2
+	VADDPS       Y4, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VADDPS       Y2, Y1, Y1
 	VMOVAPS      Y1, Y1
-	VADDPS       Y3, Y2, Y2
-	VMOVAPS      Y2, Y2
 	ADDQ         $+32, R12
 	SUBQ         $+8, R11
 	JGE          loop3
@@ -7330,45 +7976,49 @@ loop3:
 done2:
 	ADDQ         $+8, R11
 	JZ           whole4
-	VMASKMOVPS   (SI)(R12*1), Y0, Y3
-	VMASKMOVPS   (DI)(R12*1), Y0, Y4
+	MOVQ         R11, R13
+	LEAQ         lanes<>+0(SB), R11
+	NEGQ         R13
+	VMOVUPS      32(R11)(R13*4), Y2
+	VMASKMOVPS   (SI)(R12*1), Y2, Y3
+	VMASKMOVPS   (DI)(R12*1), Y2, Y4
 	VBROADCASTSS (R9), Y5
 	VSUBPS       Y5, Y4, Y4
 	VBROADCASTSS 4(R9), Y5
 	VMULPS       Y5, Y4, Y4
-	VMASKMOVPS   (R8)(R12*1), Y0, Y5
+	VMASKMOVPS   (R8)(R12*1), Y2, Y5
 	VMULPS       Y5, Y3, Y5
-	VMASKMOVPS   (DX)(R12*1), Y0, Y6
+	VMASKMOVPS   (DX)(R12*1), Y2, Y6
 	VFMADD231PS  Y4, Y3, Y6
-	VMASKMOVPS   Y6, Y0, (DX)(R12*1)
-	VMASKMOVPS   (BX)(R12*1), Y0, Y6
+	VMASKMOVPS   Y6, Y2, (DX)(R12*1)
+	VMASKMOVPS   (BX)(R12*1), Y2, Y6
 	VADDPS       Y3, Y6, Y3
-	VMASKMOVPS   Y3, Y0, (BX)(R12*1)
+	VMASKMOVPS   Y3, Y2, (BX)(R12*1)
 	VMULPS       Y4, Y5, Y3
 	VXORPS       Y4, Y4, Y4
-	VBLENDVPS    Y0, Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VMOVAPS      Y1, Y1
+	VBLENDVPS    Y2, Y5, Y4, Y4
+	VADDPS       Y4, Y0, Y0
+	VMOVAPS      Y0, Y0
 	VXORPS       Y4, Y4, Y4
-	VBLENDVPS    Y0, Y3, Y4, Y3
-	VADDPS       Y3, Y2, Y2
-	VMOVAPS      Y2, Y2
+	VBLENDVPS    Y2, Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y1
+	VMOVAPS      Y1, Y1
 
 whole4:
-	VPERM2F128 $0x01, Y1, Y1, Y3
-	VADDPS     Y3, Y1, Y1
-	VPERMILPS  $0x4e, Y1, Y3
-	VADDPS     Y3, Y1, Y1
-	VPERMILPS  $0xb1, Y1, Y3
-	VADDPS     Y3, Y1, Y1
-	VMOVSS     X1, (CX)
-	VPERM2F128 $0x01, Y2, Y2, Y1
-	VADDPS     Y1, Y2, Y1
-	VPERMILPS  $0x4e, Y1, Y2
-	VADDPS     Y2, Y1, Y1
-	VPERMILPS  $0xb1, Y1, Y2
-	VADDPS     Y2, Y1, Y1
-	VMOVSS     X1, 4(CX)
+	VPERM2F128 $0x01, Y0, Y0, Y2
+	VADDPS     Y2, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y2
+	VADDPS     Y2, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y2
+	VADDPS     Y2, Y0, Y0
+	VMOVSS     X0, (CX)
+	VPERM2F128 $0x01, Y1, Y1, Y0
+	VADDPS     Y0, Y1, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVSS     X0, 4(CX)
 	ADDQ       24(AX), CX
 	ADDQ       48(AX), DX
 	ADDQ       72(AX), BX
@@ -7382,20 +8032,14 @@ whole4:
 	RET
 
 TEXT ·avx2RowNormGradF32(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	MOVQ    88(AX), SI
-	MOVQ    112(AX), DI
-	MOVQ    136(AX), R8
-	MOVQ    8(AX), R9
-	ANDQ    $+7, R9
-	MOVQ    R9, R10
-	LEAQ    lanes<>+0(SB), R9
-	NEGQ    R10
-	VMOVUPS 32(R9)(R10*4), Y0
-	MOVQ    (AX), R9
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ 136(AX), R8
+	MOVQ (AX), R9
 
 repeat1:
 	MOVQ 8(AX), R10
@@ -7404,21 +8048,21 @@ repeat1:
 	JL   done2
 
 loop3:
-	VMOVUPS      (DX)(R11*1), Y1
-	VMOVUPS      (SI)(R11*1), Y2
-	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS (R8), Y2
+	VMOVUPS      (DX)(R11*1), Y0
+	VMOVUPS      (SI)(R11*1), Y1
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS (R8), Y1
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      (BX)(R11*1), Y1
+	VBROADCASTSS (DI), Y2
 	VSUBPS       Y2, Y1, Y1
-	VMOVUPS      (BX)(R11*1), Y2
-	VBROADCASTSS (DI), Y3
-	VSUBPS       Y3, Y2, Y2
-	VBROADCASTSS 4(DI), Y3
-	VMULPS       Y3, Y2, Y2
-	VBROADCASTSS 4(R8), Y3
-	VFNMADD231PS Y3, Y2, Y1
 	VBROADCASTSS 4(DI), Y2
 	VMULPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VBROADCASTSS 4(R8), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS 4(DI), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
 	ADDQ         $+32, R11
 	SUBQ         $+8, R10
 	JGE          loop3
@@ -7426,6 +8070,10 @@ loop3:
 done2:
 	ADDQ         $+8, R10
 	JZ           whole4
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*4), Y0
 	VMASKMOVPS   (DX)(R11*1), Y0, Y1
 	VMASKMOVPS   (SI)(R11*1), Y0, Y2
 	VMULPS       Y2, Y1, Y1
@@ -7455,63 +8103,127 @@ whole4:
 	RET
 
 TEXT ·avx2RowAdamF32(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	MOVQ    88(AX), SI
-	MOVQ    112(AX), DI
-	MOVQ    136(AX), R8
-	MOVQ    8(AX), R9
-	ANDQ    $+7, R9
-	MOVQ    R9, R10
-	LEAQ    lanes<>+0(SB), R9
-	NEGQ    R10
-	VMOVUPS 32(R9)(R10*4), Y0
-	MOVQ    (AX), R9
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ 136(AX), R8
+	MOVQ (AX), R9
 
 repeat1:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+16, R10
 	JL   done2
 
 loop3:
-	VMOVUPS      (SI)(R11*1), Y1
-	VMOVUPS      (DX)(R11*1), Y2
-	VMOVUPS      (DI)(R11*1), Y3
-	VBROADCASTSS (R8), Y4
-	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS 4(R8), Y4
-	VFMADD231PS  Y4, Y1, Y3
-	VSUBPS       Y2, Y3, Y4
-	VBROADCASTSS 12(R8), Y5
-	VFMADD231PS  Y5, Y4, Y2
-	VMOVUPS      (BX)(R11*1), Y4
-	VBROADCASTSS 16(R8), Y5
+	VMOVUPS      (SI)(R11*1), Y0
+	VMOVUPS      32(SI)(R11*1), Y4
+	VMOVUPS      (DX)(R11*1), Y1
+	VMOVUPS      32(DX)(R11*1), Y5
+	VMOVUPS      (DI)(R11*1), Y2
+	VMOVUPS      32(DI)(R11*1), Y6
+	VBROADCASTSS (R8), Y3
+	VBROADCASTSS (R8), Y7
+	VMULPS       Y3, Y2, Y2
+	VMULPS       Y7, Y6, Y6
+	VBROADCASTSS 4(R8), Y3
+	VBROADCASTSS 4(R8), Y7
+	VFMADD231PS  Y3, Y0, Y2
+	VFMADD231PS  Y7, Y4, Y6
+	VSUBPS       Y1, Y2, Y3
+	VSUBPS       Y5, Y6, Y8
+	VBROADCASTSS 12(R8), Y7
+	VBROADCASTSS 12(R8), Y9
+	VFMADD231PS  Y7, Y3, Y1
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      (BX)(R11*1), Y3
+	VMOVUPS      32(BX)(R11*1), Y8
+	VBROADCASTSS 16(R8), Y7
+	VBROADCASTSS 16(R8), Y9
+	VMULPS       Y7, Y3, Y3
+	VMULPS       Y9, Y8, Y8
+	VBROADCASTSS 20(R8), Y7
+	VBROADCASTSS 20(R8), Y9
+	VMULPS       Y7, Y2, Y7
+	VMULPS       Y9, Y6, Y9
+	VFMADD231PS  Y2, Y7, Y3
+	VFMADD231PS  Y6, Y9, Y8
+	VMOVUPS      Y1, (DX)(R11*1)
+	VMOVUPS      Y5, 32(DX)(R11*1)
+	VMOVUPS      Y3, (BX)(R11*1)
+	VMOVUPS      Y8, 32(BX)(R11*1)
+	VBROADCASTSS 28(R8), Y2
+	VBROADCASTSS 28(R8), Y6
+	VSQRTPS      Y3, Y3
+	VSQRTPS      Y8, Y8
+	VBROADCASTSS 24(R8), Y7
+	VBROADCASTSS 24(R8), Y9
+	VFMADD231PS  Y7, Y3, Y2
+	VFMADD231PS  Y9, Y8, Y6
+	VDIVPS       Y2, Y1, Y1
+	VDIVPS       Y6, Y5, Y3
+	VBROADCASTSS 8(R8), Y2
+	VBROADCASTSS 8(R8), Y5
+	VMULPS       Y2, Y0, Y0
 	VMULPS       Y5, Y4, Y4
-	VBROADCASTSS 20(R8), Y5
-	VMULPS       Y5, Y3, Y5
-	VFMADD231PS  Y3, Y5, Y4
-	VMOVUPS      Y2, (DX)(R11*1)
-	VMOVUPS      Y4, (BX)(R11*1)
-	VBROADCASTSS 28(R8), Y3
-	VSQRTPS      Y4, Y4
-	VBROADCASTSS 24(R8), Y5
-	VFMADD231PS  Y5, Y4, Y3
-	VDIVPS       Y3, Y2, Y2
-	VBROADCASTSS 8(R8), Y3
-	VMULPS       Y3, Y1, Y1
-	VBROADCASTSS 32(R8), Y3
-	VFNMADD231PS Y3, Y2, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
-	ADDQ         $+32, R11
-	SUBQ         $+8, R10
+	VBROADCASTSS 32(R8), Y2
+	VBROADCASTSS 32(R8), Y5
+	VFNMADD231PS Y2, Y1, Y0
+	VFNMADD231PS Y5, Y3, Y4
+	VMOVUPS      Y0, (CX)(R11*1)
+	VMOVUPS      Y4, 32(CX)(R11*1)
+	ADDQ         $+64, R11
+	SUBQ         $+16, R10
 	JGE          loop3
 
 done2:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (SI)(R11*1), Y0
+	VMOVUPS      (DX)(R11*1), Y1
+	VMOVUPS      (DI)(R11*1), Y2
+	VBROADCASTSS (R8), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS 4(R8), Y3
+	VFMADD231PS  Y3, Y0, Y2
+	VSUBPS       Y1, Y2, Y3
+	VBROADCASTSS 12(R8), Y4
+	VFMADD231PS  Y4, Y3, Y1
+	VMOVUPS      (BX)(R11*1), Y3
+	VBROADCASTSS 16(R8), Y4
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS 20(R8), Y4
+	VMULPS       Y4, Y2, Y4
+	VFMADD231PS  Y2, Y4, Y3
+	VMOVUPS      Y1, (DX)(R11*1)
+	VMOVUPS      Y3, (BX)(R11*1)
+	VBROADCASTSS 28(R8), Y2
+	VSQRTPS      Y3, Y3
+	VBROADCASTSS 24(R8), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VDIVPS       Y2, Y1, Y1
+	VBROADCASTSS 8(R8), Y2
+	VMULPS       Y2, Y0, Y0
+	VBROADCASTSS 32(R8), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         $+32, R11
+	SUBQ         $+8, R10
+	JGE          loop5
+
+done4:
 	ADDQ         $+8, R10
-	JZ           whole4
+	JZ           whole6
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*4), Y0
 	VMASKMOVPS   (SI)(R11*1), Y0, Y1
 	VMASKMOVPS   (DX)(R11*1), Y0, Y2
 	VMASKMOVPS   (DI)(R11*1), Y0, Y3
@@ -7541,7 +8253,7 @@ done2:
 	VFNMADD231PS Y3, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole4:
+whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -7554,20 +8266,14 @@ whole4:
 	RET
 
 TEXT ·avx2RowPoolPairsF32(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	MOVQ    88(AX), SI
-	MOVQ    112(AX), DI
-	MOVQ    136(AX), R8
-	MOVQ    8(AX), R9
-	ANDQ    $+7, R9
-	MOVQ    R9, R10
-	LEAQ    lanes<>+0(SB), R9
-	NEGQ    R10
-	VMOVUPS 32(R9)(R10*4), Y0
-	MOVQ    (AX), R9
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ 136(AX), R8
+	MOVQ (AX), R9
 
 repeat1:
 	MOVQ 8(AX), R10
@@ -7576,48 +8282,48 @@ repeat1:
 	JL   done2
 
 loop3:
-	VMOVUPS      (DI)(R11*1), Y1
-	VMOVUPS      (BX)(R11*2), Y2
-	VMOVUPS      32(BX)(R11*2), Y3
-	VSHUFPS      $0x88, Y3, Y2, Y4
-	VPERMPD      $0xd8, Y4, Y4
+	VMOVUPS      (DI)(R11*1), Y0
+	VMOVUPS      (BX)(R11*2), Y1
+	VMOVUPS      32(BX)(R11*2), Y2
+	VSHUFPS      $0x88, Y2, Y1, Y3
+	VPERMPD      $0xd8, Y3, Y3
+	VSHUFPS      $0xdd, Y2, Y1, Y1
+	VPERMPD      $0xd8, Y1, Y1
+	VBROADCASTSS (R8), Y2
+	VPADDD       Y2, Y0, Y2
+	VCMPPS       $0x03, Y1, Y1, Y4
+	VMAXPS       Y3, Y1, Y5
+	VBLENDVPS    Y4, Y1, Y5, Y4
+	VCMPPS       $0x03, Y3, Y3, Y5
+	VCMPPS       $0x16, Y3, Y1, Y1
+	VBLENDVPS    Y1, Y2, Y0, Y1
+	VBLENDVPS    Y5, Y0, Y1, Y1
+	VBROADCASTSS 4(R8), Y2
+	VPADDD       Y2, Y0, Y0
+	VMOVUPS      (SI)(R11*2), Y2
+	VMOVUPS      32(SI)(R11*2), Y3
+	VSHUFPS      $0x88, Y3, Y2, Y5
+	VPERMPD      $0xd8, Y5, Y5
 	VSHUFPS      $0xdd, Y3, Y2, Y2
 	VPERMPD      $0xd8, Y2, Y2
 	VBROADCASTSS (R8), Y3
-	VPADDD       Y3, Y1, Y3
-	VCMPPS       $0x03, Y2, Y2, Y5
-	VMAXPS       Y4, Y2, Y6
-	VBLENDVPS    Y5, Y2, Y6, Y5
-	VCMPPS       $0x03, Y4, Y4, Y6
-	VCMPPS       $0x16, Y4, Y2, Y2
-	VBLENDVPS    Y2, Y3, Y1, Y2
-	VBLENDVPS    Y6, Y1, Y2, Y2
-	VBROADCASTSS 4(R8), Y3
-	VPADDD       Y3, Y1, Y1
-	VMOVUPS      (SI)(R11*2), Y3
-	VMOVUPS      32(SI)(R11*2), Y4
-	VSHUFPS      $0x88, Y4, Y3, Y6
-	VPERMPD      $0xd8, Y6, Y6
-	VSHUFPS      $0xdd, Y4, Y3, Y3
-	VPERMPD      $0xd8, Y3, Y3
-	VBROADCASTSS (R8), Y4
-	VPADDD       Y4, Y1, Y4
-	VCMPPS       $0x03, Y3, Y3, Y7
-	VMAXPS       Y6, Y3, Y8
-	VBLENDVPS    Y7, Y3, Y8, Y7
-	VCMPPS       $0x03, Y6, Y6, Y8
-	VCMPPS       $0x16, Y6, Y3, Y3
-	VBLENDVPS    Y3, Y4, Y1, Y3
-	VBLENDVPS    Y8, Y1, Y3, Y1
-	VCMPPS       $0x03, Y7, Y7, Y3
-	VMAXPS       Y5, Y7, Y4
-	VBLENDVPS    Y3, Y7, Y4, Y3
-	VCMPPS       $0x03, Y5, Y5, Y4
-	VCMPPS       $0x16, Y5, Y7, Y5
-	VBLENDVPS    Y5, Y1, Y2, Y1
-	VBLENDVPS    Y4, Y2, Y1, Y1
-	VMOVUPS      Y3, (CX)(R11*1)
-	VMOVUPS      Y1, (DX)(R11*1)
+	VPADDD       Y3, Y0, Y3
+	VCMPPS       $0x03, Y2, Y2, Y6
+	VMAXPS       Y5, Y2, Y7
+	VBLENDVPS    Y6, Y2, Y7, Y6
+	VCMPPS       $0x03, Y5, Y5, Y7
+	VCMPPS       $0x16, Y5, Y2, Y2
+	VBLENDVPS    Y2, Y3, Y0, Y2
+	VBLENDVPS    Y7, Y0, Y2, Y0
+	VCMPPS       $0x03, Y6, Y6, Y2
+	VMAXPS       Y4, Y6, Y3
+	VBLENDVPS    Y2, Y6, Y3, Y2
+	VCMPPS       $0x03, Y4, Y4, Y3
+	VCMPPS       $0x16, Y4, Y6, Y4
+	VBLENDVPS    Y4, Y0, Y1, Y0
+	VBLENDVPS    Y3, Y1, Y0, Y0
+	VMOVUPS      Y2, (CX)(R11*1)
+	VMOVUPS      Y0, (DX)(R11*1)
 	ADDQ         $+32, R11
 	SUBQ         $+8, R10
 	JGE          loop3
@@ -7625,6 +8331,10 @@ loop3:
 done2:
 	ADDQ         $+8, R10
 	JZ           whole4
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*4), Y0
 	VMASKMOVPS   (DI)(R11*1), Y0, Y1
 	MOVQ         8(AX), R10
 	ANDQ         $+7, R10
@@ -9075,6 +9785,771 @@ done8:
 	VZEROUPPER
 	RET
 
+TEXT ·avx2Dots1F32(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 64(AX), CX
+	MOVQ 16(AX), DX
+	MOVQ 88(AX), BX
+	MOVQ 48(AX), SI
+	MOVQ 80(AX), DI
+	LEAQ (SI)(SI*2), SI
+	LEAQ (DI)(DI*2), SI
+	MOVQ (AX), R8
+	SUBQ $+4, R8
+	JL   done1
+
+loop2:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   40(AX), R9
+	MOVQ   CX, R10
+	MOVQ   8(AX), R11
+	SUBQ   $+8, R11
+	JL     done3
+
+loop4:
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R10), Y5
+	VFMADD231PS Y5, Y4, Y0
+	VMOVUPS     (R10)(DI*1), Y5
+	VFMADD231PS Y5, Y4, Y1
+	VMOVUPS     (R10)(DI*2), Y5
+	VFMADD231PS Y5, Y4, Y2
+	VMOVUPS     (R10)(SI*1), Y5
+	VFMADD231PS Y5, Y4, Y3
+	ADDQ        $+32, R9
+	ADDQ        $+32, R10
+	SUBQ        $+8, R11
+	JGE         loop4
+
+done3:
+	ADDQ        $+8, R11
+	JZ          whole5
+	MOVQ        R11, R12
+	LEAQ        lanes<>+0(SB), R11
+	NEGQ        R12
+	VMOVUPS     32(R11)(R12*4), Y4
+	VMASKMOVPS  (R10), Y4, Y5
+	VMASKMOVPS  (R9), Y4, Y6
+	VFMADD231PS Y5, Y6, Y0
+	VMASKMOVPS  (R10)(DI*1), Y4, Y5
+	VMASKMOVPS  (R9), Y4, Y6
+	VFMADD231PS Y5, Y6, Y1
+	VMASKMOVPS  (R10)(DI*2), Y4, Y5
+	VMASKMOVPS  (R9), Y4, Y6
+	VFMADD231PS Y5, Y6, Y2
+	VMASKMOVPS  (R10)(SI*1), Y4, Y5
+	VMASKMOVPS  (R9), Y4, Y4
+	VFMADD231PS Y5, Y4, Y3
+
+whole5:
+	VPERM2F128   $0x01, Y0, Y0, Y4
+	VADDPS       Y4, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y4
+	VADDPS       Y4, Y0, Y0
+	VPERMILPS    $0xb1, Y0, Y4
+	VADDPS       Y4, Y0, Y0
+	VPERM2F128   $0x01, Y1, Y1, Y4
+	VADDPS       Y4, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y4
+	VADDPS       Y4, Y1, Y1
+	VPERMILPS    $0xb1, Y1, Y4
+	VADDPS       Y4, Y1, Y1
+	VPERM2F128   $0x01, Y2, Y2, Y4
+	VADDPS       Y4, Y2, Y2
+	VPERMILPS    $0x4e, Y2, Y4
+	VADDPS       Y4, Y2, Y2
+	VPERMILPS    $0xb1, Y2, Y4
+	VADDPS       Y4, Y2, Y2
+	VPERM2F128   $0x01, Y3, Y3, Y4
+	VADDPS       Y4, Y3, Y3
+	VPERMILPS    $0x4e, Y3, Y4
+	VADDPS       Y4, Y3, Y3
+	VPERMILPS    $0xb1, Y3, Y4
+	VADDPS       Y4, Y3, Y3
+	CMPQ         88(AX), $+0
+	JE           plain6
+	MOVQ         96(AX), R9
+	VBROADCASTSS (BX), Y4
+	VADDPS       Y4, Y0, Y0
+	ADDQ         104(AX), BX
+	VBROADCASTSS (BX), Y4
+	VADDPS       Y4, Y1, Y1
+	ADDQ         104(AX), BX
+	VBROADCASTSS (BX), Y4
+	VADDPS       Y4, Y2, Y2
+	ADDQ         104(AX), BX
+	VBROADCASTSS (BX), Y4
+	VADDPS       Y4, Y3, Y3
+	ADDQ         104(AX), BX
+
+plain6:
+	MOVQ   24(AX), R9
+	VMOVSS X0, (DX)
+	ADDQ   32(AX), DX
+	VMOVSS X1, (DX)
+	ADDQ   32(AX), DX
+	VMOVSS X2, (DX)
+	ADDQ   32(AX), DX
+	VMOVSS X3, (DX)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*4), CX
+	SUBQ   $+4, R8
+	JGE    loop2
+
+done1:
+	ADDQ $+4, R8
+	SUBQ $+1, R8
+	JL   done7
+
+loop8:
+	VXORPS Y0, Y0, Y0
+	MOVQ   40(AX), SI
+	MOVQ   CX, R9
+	MOVQ   8(AX), R10
+	SUBQ   $+8, R10
+	JL     done9
+
+loop10:
+	VMOVUPS     (SI), Y1
+	VMOVUPS     (R9), Y2
+	VFMADD231PS Y2, Y1, Y0
+	ADDQ        $+32, SI
+	ADDQ        $+32, R9
+	SUBQ        $+8, R10
+	JGE         loop10
+
+done9:
+	ADDQ        $+8, R10
+	JZ          whole11
+	MOVQ        R10, R11
+	LEAQ        lanes<>+0(SB), R10
+	NEGQ        R11
+	VMOVUPS     32(R10)(R11*4), Y1
+	VMASKMOVPS  (R9), Y1, Y2
+	VMASKMOVPS  (SI), Y1, Y1
+	VFMADD231PS Y2, Y1, Y0
+
+whole11:
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VADDPS       Y1, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VADDPS       Y1, Y0, Y0
+	VPERMILPS    $0xb1, Y0, Y1
+	VADDPS       Y1, Y0, Y0
+	CMPQ         88(AX), $+0
+	JE           plain12
+	MOVQ         96(AX), SI
+	VBROADCASTSS (BX), Y1
+	VADDPS       Y1, Y0, Y0
+	ADDQ         104(AX), BX
+
+plain12:
+	MOVQ   24(AX), SI
+	VMOVSS X0, (DX)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*1), CX
+	SUBQ   $+1, R8
+	JGE    loop8
+
+done7:
+	ADDQ $+1, R8
+	VZEROUPPER
+	RET
+
+TEXT ·avx2Dots2F32(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 64(AX), CX
+	MOVQ 16(AX), DX
+	MOVQ 88(AX), BX
+	MOVQ 48(AX), SI
+	MOVQ 80(AX), DI
+	LEAQ (SI)(SI*2), R8
+	LEAQ (DI)(DI*2), R8
+	MOVQ (AX), R9
+	SUBQ $+4, R9
+	JL   done1
+
+loop2:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   40(AX), R10
+	MOVQ   CX, R11
+	MOVQ   8(AX), R12
+	SUBQ   $+8, R12
+	JL     done3
+
+loop4:
+	VMOVUPS     (R10), Y8
+	VMOVUPS     (R10)(SI*1), Y9
+	VMOVUPS     (R11), Y10
+	VFMADD231PS Y10, Y8, Y0
+	VFMADD231PS Y10, Y9, Y1
+	VMOVUPS     (R11)(DI*1), Y10
+	VFMADD231PS Y10, Y8, Y2
+	VFMADD231PS Y10, Y9, Y3
+	VMOVUPS     (R11)(DI*2), Y10
+	VFMADD231PS Y10, Y8, Y4
+	VFMADD231PS Y10, Y9, Y5
+	VMOVUPS     (R11)(R8*1), Y10
+	VFMADD231PS Y10, Y8, Y6
+	VFMADD231PS Y10, Y9, Y7
+	ADDQ        $+32, R10
+	ADDQ        $+32, R11
+	SUBQ        $+8, R12
+	JGE         loop4
+
+done3:
+	ADDQ        $+8, R12
+	JZ          whole5
+	MOVQ        R12, R13
+	LEAQ        lanes<>+0(SB), R12
+	NEGQ        R13
+	VMOVUPS     32(R12)(R13*4), Y8
+	VMASKMOVPS  (R11), Y8, Y9
+	VMASKMOVPS  (R10), Y8, Y10
+	VFMADD231PS Y9, Y10, Y0
+	VMASKMOVPS  (R10)(SI*1), Y8, Y10
+	VFMADD231PS Y9, Y10, Y1
+	VMASKMOVPS  (R11)(DI*1), Y8, Y9
+	VMASKMOVPS  (R10), Y8, Y10
+	VFMADD231PS Y9, Y10, Y2
+	VMASKMOVPS  (R10)(SI*1), Y8, Y10
+	VFMADD231PS Y9, Y10, Y3
+	VMASKMOVPS  (R11)(DI*2), Y8, Y9
+	VMASKMOVPS  (R10), Y8, Y10
+	VFMADD231PS Y9, Y10, Y4
+	VMASKMOVPS  (R10)(SI*1), Y8, Y10
+	VFMADD231PS Y9, Y10, Y5
+	VMASKMOVPS  (R11)(R8*1), Y8, Y9
+	VMASKMOVPS  (R10), Y8, Y10
+	VFMADD231PS Y9, Y10, Y6
+	VMASKMOVPS  (R10)(SI*1), Y8, Y8
+	VFMADD231PS Y9, Y8, Y7
+
+whole5:
+	VPERM2F128   $0x01, Y0, Y0, Y8
+	VADDPS       Y8, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y8
+	VADDPS       Y8, Y0, Y0
+	VPERMILPS    $0xb1, Y0, Y8
+	VADDPS       Y8, Y0, Y0
+	VPERM2F128   $0x01, Y1, Y1, Y8
+	VADDPS       Y8, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y8
+	VADDPS       Y8, Y1, Y1
+	VPERMILPS    $0xb1, Y1, Y8
+	VADDPS       Y8, Y1, Y1
+	VPERM2F128   $0x01, Y2, Y2, Y8
+	VADDPS       Y8, Y2, Y2
+	VPERMILPS    $0x4e, Y2, Y8
+	VADDPS       Y8, Y2, Y2
+	VPERMILPS    $0xb1, Y2, Y8
+	VADDPS       Y8, Y2, Y2
+	VPERM2F128   $0x01, Y3, Y3, Y8
+	VADDPS       Y8, Y3, Y3
+	VPERMILPS    $0x4e, Y3, Y8
+	VADDPS       Y8, Y3, Y3
+	VPERMILPS    $0xb1, Y3, Y8
+	VADDPS       Y8, Y3, Y3
+	VPERM2F128   $0x01, Y4, Y4, Y8
+	VADDPS       Y8, Y4, Y4
+	VPERMILPS    $0x4e, Y4, Y8
+	VADDPS       Y8, Y4, Y4
+	VPERMILPS    $0xb1, Y4, Y8
+	VADDPS       Y8, Y4, Y4
+	VPERM2F128   $0x01, Y5, Y5, Y8
+	VADDPS       Y8, Y5, Y5
+	VPERMILPS    $0x4e, Y5, Y8
+	VADDPS       Y8, Y5, Y5
+	VPERMILPS    $0xb1, Y5, Y8
+	VADDPS       Y8, Y5, Y5
+	VPERM2F128   $0x01, Y6, Y6, Y8
+	VADDPS       Y8, Y6, Y6
+	VPERMILPS    $0x4e, Y6, Y8
+	VADDPS       Y8, Y6, Y6
+	VPERMILPS    $0xb1, Y6, Y8
+	VADDPS       Y8, Y6, Y6
+	VPERM2F128   $0x01, Y7, Y7, Y8
+	VADDPS       Y8, Y7, Y7
+	VPERMILPS    $0x4e, Y7, Y8
+	VADDPS       Y8, Y7, Y7
+	VPERMILPS    $0xb1, Y7, Y8
+	VADDPS       Y8, Y7, Y7
+	CMPQ         88(AX), $+0
+	JE           plain6
+	MOVQ         96(AX), R10
+	VBROADCASTSS (BX), Y8
+	VADDPS       Y8, Y0, Y0
+	VBROADCASTSS (BX)(R10*1), Y8
+	VADDPS       Y8, Y1, Y1
+	ADDQ         104(AX), BX
+	VBROADCASTSS (BX), Y8
+	VADDPS       Y8, Y2, Y2
+	VBROADCASTSS (BX)(R10*1), Y8
+	VADDPS       Y8, Y3, Y3
+	ADDQ         104(AX), BX
+	VBROADCASTSS (BX), Y8
+	VADDPS       Y8, Y4, Y4
+	VBROADCASTSS (BX)(R10*1), Y8
+	VADDPS       Y8, Y5, Y5
+	ADDQ         104(AX), BX
+	VBROADCASTSS (BX), Y8
+	VADDPS       Y8, Y6, Y6
+	VBROADCASTSS (BX)(R10*1), Y8
+	VADDPS       Y8, Y7, Y7
+	ADDQ         104(AX), BX
+
+plain6:
+	MOVQ   24(AX), R10
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(R10*1)
+	ADDQ   32(AX), DX
+	VMOVSS X2, (DX)
+	VMOVSS X3, (DX)(R10*1)
+	ADDQ   32(AX), DX
+	VMOVSS X4, (DX)
+	VMOVSS X5, (DX)(R10*1)
+	ADDQ   32(AX), DX
+	VMOVSS X6, (DX)
+	VMOVSS X7, (DX)(R10*1)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*4), CX
+	SUBQ   $+4, R9
+	JGE    loop2
+
+done1:
+	ADDQ $+4, R9
+	SUBQ $+1, R9
+	JL   done7
+
+loop8:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   40(AX), R8
+	MOVQ   CX, R10
+	MOVQ   8(AX), R11
+	SUBQ   $+8, R11
+	JL     done9
+
+loop10:
+	VMOVUPS     (R8), Y2
+	VMOVUPS     (R8)(SI*1), Y3
+	VMOVUPS     (R10), Y4
+	VFMADD231PS Y4, Y2, Y0
+	VFMADD231PS Y4, Y3, Y1
+	ADDQ        $+32, R8
+	ADDQ        $+32, R10
+	SUBQ        $+8, R11
+	JGE         loop10
+
+done9:
+	ADDQ        $+8, R11
+	JZ          whole11
+	MOVQ        R11, R12
+	LEAQ        lanes<>+0(SB), R11
+	NEGQ        R12
+	VMOVUPS     32(R11)(R12*4), Y2
+	VMASKMOVPS  (R10), Y2, Y3
+	VMASKMOVPS  (R8), Y2, Y4
+	VFMADD231PS Y3, Y4, Y0
+	VMASKMOVPS  (R8)(SI*1), Y2, Y2
+	VFMADD231PS Y3, Y2, Y1
+
+whole11:
+	VPERM2F128   $0x01, Y0, Y0, Y2
+	VADDPS       Y2, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y2
+	VADDPS       Y2, Y0, Y0
+	VPERMILPS    $0xb1, Y0, Y2
+	VADDPS       Y2, Y0, Y0
+	VPERM2F128   $0x01, Y1, Y1, Y2
+	VADDPS       Y2, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y2
+	VADDPS       Y2, Y1, Y1
+	VPERMILPS    $0xb1, Y1, Y2
+	VADDPS       Y2, Y1, Y1
+	CMPQ         88(AX), $+0
+	JE           plain12
+	MOVQ         96(AX), R8
+	VBROADCASTSS (BX), Y2
+	VADDPS       Y2, Y0, Y0
+	VBROADCASTSS (BX)(R8*1), Y2
+	VADDPS       Y2, Y1, Y1
+	ADDQ         104(AX), BX
+
+plain12:
+	MOVQ   24(AX), R8
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(R8*1)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*1), CX
+	SUBQ   $+1, R9
+	JGE    loop8
+
+done7:
+	ADDQ $+1, R9
+	VZEROUPPER
+	RET
+
+TEXT ·avx2Dots3F32(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 64(AX), CX
+	MOVQ 16(AX), DX
+	MOVQ 88(AX), BX
+	MOVQ 48(AX), SI
+	MOVQ 80(AX), DI
+	LEAQ (SI)(SI*2), R8
+	LEAQ (DI)(DI*2), R8
+	MOVQ (AX), R9
+	SUBQ $+4, R9
+	JL   done1
+
+loop2:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   40(AX), R10
+	MOVQ   CX, R11
+	MOVQ   8(AX), R12
+	SUBQ   $+8, R12
+	JL     done3
+
+loop4:
+	VMOVUPS     (R10), Y12
+	VMOVUPS     (R10)(SI*1), Y13
+	VMOVUPS     (R10)(SI*2), Y14
+	VMOVUPS     (R11), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VFMADD231PS Y15, Y13, Y1
+	VFMADD231PS Y15, Y14, Y2
+	VMOVUPS     (R11)(DI*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y13, Y4
+	VFMADD231PS Y15, Y14, Y5
+	VMOVUPS     (R11)(DI*2), Y15
+	VFMADD231PS Y15, Y12, Y6
+	VFMADD231PS Y15, Y13, Y7
+	VFMADD231PS Y15, Y14, Y8
+	VMOVUPS     (R11)(R8*1), Y15
+	VFMADD231PS Y15, Y12, Y9
+	VFMADD231PS Y15, Y13, Y10
+	VFMADD231PS Y15, Y14, Y11
+	ADDQ        $+32, R10
+	ADDQ        $+32, R11
+	SUBQ        $+8, R12
+	JGE         loop4
+
+done3:
+	ADDQ        $+8, R12
+	JZ          whole5
+	MOVQ        R12, R13
+	LEAQ        lanes<>+0(SB), R12
+	NEGQ        R13
+	VMOVUPS     32(R12)(R13*4), Y12
+	VMASKMOVPS  (R11), Y12, Y13
+	VMASKMOVPS  (R10), Y12, Y14
+	VFMADD231PS Y13, Y14, Y0
+	VMASKMOVPS  (R10)(SI*1), Y12, Y14
+	VFMADD231PS Y13, Y14, Y1
+	VMASKMOVPS  (R10)(SI*2), Y12, Y14
+	VFMADD231PS Y13, Y14, Y2
+	VMASKMOVPS  (R11)(DI*1), Y12, Y13
+	VMASKMOVPS  (R10), Y12, Y14
+	VFMADD231PS Y13, Y14, Y3
+	VMASKMOVPS  (R10)(SI*1), Y12, Y14
+	VFMADD231PS Y13, Y14, Y4
+	VMASKMOVPS  (R10)(SI*2), Y12, Y14
+	VFMADD231PS Y13, Y14, Y5
+	VMASKMOVPS  (R11)(DI*2), Y12, Y13
+	VMASKMOVPS  (R10), Y12, Y14
+	VFMADD231PS Y13, Y14, Y6
+	VMASKMOVPS  (R10)(SI*1), Y12, Y14
+	VFMADD231PS Y13, Y14, Y7
+	VMASKMOVPS  (R10)(SI*2), Y12, Y14
+	VFMADD231PS Y13, Y14, Y8
+	VMASKMOVPS  (R11)(R8*1), Y12, Y13
+	VMASKMOVPS  (R10), Y12, Y14
+	VFMADD231PS Y13, Y14, Y9
+	VMASKMOVPS  (R10)(SI*1), Y12, Y14
+	VFMADD231PS Y13, Y14, Y10
+	VMASKMOVPS  (R10)(SI*2), Y12, Y12
+	VFMADD231PS Y13, Y12, Y11
+
+whole5:
+	VPERM2F128   $0x01, Y0, Y0, Y12
+	VADDPS       Y12, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y12
+	VADDPS       Y12, Y0, Y0
+	VPERMILPS    $0xb1, Y0, Y12
+	VADDPS       Y12, Y0, Y0
+	VPERM2F128   $0x01, Y1, Y1, Y12
+	VADDPS       Y12, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y12
+	VADDPS       Y12, Y1, Y1
+	VPERMILPS    $0xb1, Y1, Y12
+	VADDPS       Y12, Y1, Y1
+	VPERM2F128   $0x01, Y2, Y2, Y12
+	VADDPS       Y12, Y2, Y2
+	VPERMILPS    $0x4e, Y2, Y12
+	VADDPS       Y12, Y2, Y2
+	VPERMILPS    $0xb1, Y2, Y12
+	VADDPS       Y12, Y2, Y2
+	VPERM2F128   $0x01, Y3, Y3, Y12
+	VADDPS       Y12, Y3, Y3
+	VPERMILPS    $0x4e, Y3, Y12
+	VADDPS       Y12, Y3, Y3
+	VPERMILPS    $0xb1, Y3, Y12
+	VADDPS       Y12, Y3, Y3
+	VPERM2F128   $0x01, Y4, Y4, Y12
+	VADDPS       Y12, Y4, Y4
+	VPERMILPS    $0x4e, Y4, Y12
+	VADDPS       Y12, Y4, Y4
+	VPERMILPS    $0xb1, Y4, Y12
+	VADDPS       Y12, Y4, Y4
+	VPERM2F128   $0x01, Y5, Y5, Y12
+	VADDPS       Y12, Y5, Y5
+	VPERMILPS    $0x4e, Y5, Y12
+	VADDPS       Y12, Y5, Y5
+	VPERMILPS    $0xb1, Y5, Y12
+	VADDPS       Y12, Y5, Y5
+	VPERM2F128   $0x01, Y6, Y6, Y12
+	VADDPS       Y12, Y6, Y6
+	VPERMILPS    $0x4e, Y6, Y12
+	VADDPS       Y12, Y6, Y6
+	VPERMILPS    $0xb1, Y6, Y12
+	VADDPS       Y12, Y6, Y6
+	VPERM2F128   $0x01, Y7, Y7, Y12
+	VADDPS       Y12, Y7, Y7
+	VPERMILPS    $0x4e, Y7, Y12
+	VADDPS       Y12, Y7, Y7
+	VPERMILPS    $0xb1, Y7, Y12
+	VADDPS       Y12, Y7, Y7
+	VPERM2F128   $0x01, Y8, Y8, Y12
+	VADDPS       Y12, Y8, Y8
+	VPERMILPS    $0x4e, Y8, Y12
+	VADDPS       Y12, Y8, Y8
+	VPERMILPS    $0xb1, Y8, Y12
+	VADDPS       Y12, Y8, Y8
+	VPERM2F128   $0x01, Y9, Y9, Y12
+	VADDPS       Y12, Y9, Y9
+	VPERMILPS    $0x4e, Y9, Y12
+	VADDPS       Y12, Y9, Y9
+	VPERMILPS    $0xb1, Y9, Y12
+	VADDPS       Y12, Y9, Y9
+	VPERM2F128   $0x01, Y10, Y10, Y12
+	VADDPS       Y12, Y10, Y10
+	VPERMILPS    $0x4e, Y10, Y12
+	VADDPS       Y12, Y10, Y10
+	VPERMILPS    $0xb1, Y10, Y12
+	VADDPS       Y12, Y10, Y10
+	VPERM2F128   $0x01, Y11, Y11, Y12
+	VADDPS       Y12, Y11, Y11
+	VPERMILPS    $0x4e, Y11, Y12
+	VADDPS       Y12, Y11, Y11
+	VPERMILPS    $0xb1, Y11, Y12
+	VADDPS       Y12, Y11, Y11
+	CMPQ         88(AX), $+0
+	JE           plain6
+	MOVQ         96(AX), R10
+	VBROADCASTSS (BX), Y12
+	VADDPS       Y12, Y0, Y0
+	VBROADCASTSS (BX)(R10*1), Y12
+	VADDPS       Y12, Y1, Y1
+	VBROADCASTSS (BX)(R10*2), Y12
+	VADDPS       Y12, Y2, Y2
+	ADDQ         104(AX), BX
+	VBROADCASTSS (BX), Y12
+	VADDPS       Y12, Y3, Y3
+	VBROADCASTSS (BX)(R10*1), Y12
+	VADDPS       Y12, Y4, Y4
+	VBROADCASTSS (BX)(R10*2), Y12
+	VADDPS       Y12, Y5, Y5
+	ADDQ         104(AX), BX
+	VBROADCASTSS (BX), Y12
+	VADDPS       Y12, Y6, Y6
+	VBROADCASTSS (BX)(R10*1), Y12
+	VADDPS       Y12, Y7, Y7
+	VBROADCASTSS (BX)(R10*2), Y12
+	VADDPS       Y12, Y8, Y8
+	ADDQ         104(AX), BX
+	VBROADCASTSS (BX), Y12
+	VADDPS       Y12, Y9, Y9
+	VBROADCASTSS (BX)(R10*1), Y12
+	VADDPS       Y12, Y10, Y10
+	VBROADCASTSS (BX)(R10*2), Y12
+	VADDPS       Y12, Y11, Y11
+	ADDQ         104(AX), BX
+
+plain6:
+	MOVQ   24(AX), R10
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(R10*1)
+	VMOVSS X2, (DX)(R10*2)
+	ADDQ   32(AX), DX
+	VMOVSS X3, (DX)
+	VMOVSS X4, (DX)(R10*1)
+	VMOVSS X5, (DX)(R10*2)
+	ADDQ   32(AX), DX
+	VMOVSS X6, (DX)
+	VMOVSS X7, (DX)(R10*1)
+	VMOVSS X8, (DX)(R10*2)
+	ADDQ   32(AX), DX
+	VMOVSS X9, (DX)
+	VMOVSS X10, (DX)(R10*1)
+	VMOVSS X11, (DX)(R10*2)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*4), CX
+	SUBQ   $+4, R9
+	JGE    loop2
+
+done1:
+	ADDQ $+4, R9
+	SUBQ $+1, R9
+	JL   done7
+
+loop8:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   40(AX), R8
+	MOVQ   CX, R10
+	MOVQ   8(AX), R11
+	SUBQ   $+8, R11
+	JL     done9
+
+loop10:
+	VMOVUPS     (R8), Y3
+	VMOVUPS     (R8)(SI*1), Y4
+	VMOVUPS     (R8)(SI*2), Y5
+	VMOVUPS     (R10), Y6
+	VFMADD231PS Y6, Y3, Y0
+	VFMADD231PS Y6, Y4, Y1
+	VFMADD231PS Y6, Y5, Y2
+	ADDQ        $+32, R8
+	ADDQ        $+32, R10
+	SUBQ        $+8, R11
+	JGE         loop10
+
+done9:
+	ADDQ        $+8, R11
+	JZ          whole11
+	MOVQ        R11, R12
+	LEAQ        lanes<>+0(SB), R11
+	NEGQ        R12
+	VMOVUPS     32(R11)(R12*4), Y3
+	VMASKMOVPS  (R10), Y3, Y4
+	VMASKMOVPS  (R8), Y3, Y5
+	VFMADD231PS Y4, Y5, Y0
+	VMASKMOVPS  (R8)(SI*1), Y3, Y5
+	VFMADD231PS Y4, Y5, Y1
+	VMASKMOVPS  (R8)(SI*2), Y3, Y3
+	VFMADD231PS Y4, Y3, Y2
+
+whole11:
+	VPERM2F128   $0x01, Y0, Y0, Y3
+	VADDPS       Y3, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y3
+	VADDPS       Y3, Y0, Y0
+	VPERMILPS    $0xb1, Y0, Y3
+	VADDPS       Y3, Y0, Y0
+	VPERM2F128   $0x01, Y1, Y1, Y3
+	VADDPS       Y3, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y3
+	VADDPS       Y3, Y1, Y1
+	VPERMILPS    $0xb1, Y1, Y3
+	VADDPS       Y3, Y1, Y1
+	VPERM2F128   $0x01, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VPERMILPS    $0x4e, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VPERMILPS    $0xb1, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	CMPQ         88(AX), $+0
+	JE           plain12
+	MOVQ         96(AX), R8
+	VBROADCASTSS (BX), Y3
+	VADDPS       Y3, Y0, Y0
+	VBROADCASTSS (BX)(R8*1), Y3
+	VADDPS       Y3, Y1, Y1
+	VBROADCASTSS (BX)(R8*2), Y3
+	VADDPS       Y3, Y2, Y2
+	ADDQ         104(AX), BX
+
+plain12:
+	MOVQ   24(AX), R8
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(R8*1)
+	VMOVSS X2, (DX)(R8*2)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*1), CX
+	SUBQ   $+1, R9
+	JGE    loop8
+
+done7:
+	ADDQ $+1, R9
+	VZEROUPPER
+	RET
+
+TEXT ·avx2SpinF32(SB), $0-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSS c3f800000<>+0(SB), Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y3
+	VBROADCASTSS c3f800000<>+0(SB), Y4
+	VBROADCASTSS c3f800000<>+0(SB), Y5
+	VBROADCASTSS c3f800000<>+0(SB), Y6
+	VBROADCASTSS c3f800000<>+0(SB), Y7
+	VBROADCASTSS c3f800000<>+0(SB), Y8
+	VBROADCASTSS c3f800000<>+0(SB), Y9
+	VBROADCASTSS c3f800000<>+0(SB), Y10
+	VBROADCASTSS c3f800000<>+0(SB), Y11
+	VBROADCASTSS c3a83126f<>+0(SB), Y12
+	VBROADCASTSS c3b449ba6<>+0(SB), Y13
+	MOVQ         (AX), AX
+
+repeat1:
+	VFMADD231PS Y13, Y12, Y0
+	VFMADD231PS Y13, Y12, Y1
+	VFMADD231PS Y13, Y12, Y2
+	VFMADD231PS Y13, Y12, Y3
+	VFMADD231PS Y13, Y12, Y4
+	VFMADD231PS Y13, Y12, Y5
+	VFMADD231PS Y13, Y12, Y6
+	VFMADD231PS Y13, Y12, Y7
+	VFMADD231PS Y13, Y12, Y8
+	VFMADD231PS Y13, Y12, Y9
+	VFMADD231PS Y13, Y12, Y10
+	VFMADD231PS Y13, Y12, Y11
+	DECQ        AX
+	JNZ         repeat1
+	VZEROUPPER
+	RET
+
+DATA c3a83126f<>+0(SB)/4, $0x3a83126f
+GLOBL c3a83126f<>(SB), RODATA|NOPTR, $4
+
+DATA c3b449ba6<>+0(SB)/4, $0x3b449ba6
+GLOBL c3b449ba6<>(SB), RODATA|NOPTR, $4
+
 TEXT ·avx2TransposeF32(SB), $0-8
 	MOVQ args+0(FP), AX
 	MOVQ 16(AX), CX
@@ -9458,16 +10933,297 @@ shorter14:
 	VZEROUPPER
 	RET
 
+TEXT ·avx2BoolToFloat32F32(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
+
+repeat1:
+	MOVQ $+0, SI
+	MOVQ 8(AX), DI
+	SUBQ $+8, DI
+	JL   done2
+
+loop3:
+	VPMOVZXBD (DX)(SI*1), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	JGE       loop3
+
+done2:
+	ADDQ $+8, DI
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ BX
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx2Uint8ToFloat32F32(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
+
+repeat1:
+	MOVQ $+0, SI
+	MOVQ 8(AX), DI
+	SUBQ $+8, DI
+	JL   done2
+
+loop3:
+	VPMOVZXBD (DX)(SI*1), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	JGE       loop3
+
+done2:
+	ADDQ $+8, DI
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ BX
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx2Float32ToBoolF32(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
+
+repeat1:
+	MOVQ $+0, SI
+	MOVQ 8(AX), DI
+	SUBQ $+8, DI
+	JL   done2
+
+loop3:
+	VMOVUPS      (DX)(SI*4), Y0
+	VXORPS       Y1, Y1, Y1
+	VCMPPS       $0x04, Y1, Y0, Y0
+	VBROADCASTSS c00000001<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (CX)(SI*1)
+	ADDQ         $+8, SI
+	SUBQ         $+8, DI
+	JGE          loop3
+
+done2:
+	ADDQ $+8, DI
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ BX
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+DATA c00000001<>+0(SB)/4, $0x00000001
+GLOBL c00000001<>(SB), RODATA|NOPTR, $4
+
+TEXT ·avx2Float16ToFloat32F32(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
+
+repeat1:
+	MOVQ $+0, SI
+	MOVQ 8(AX), DI
+	SUBQ $+8, DI
+	JL   done2
+
+loop3:
+	VCVTPH2PS (DX)(SI*2), Y0
+	VMOVUPS   Y0, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	JGE       loop3
+
+done2:
+	ADDQ $+8, DI
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ BX
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx2Float32ToFloat16F32(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
+
+repeat1:
+	MOVQ $+0, SI
+	MOVQ 8(AX), DI
+	SUBQ $+8, DI
+	JL   done2
+
+loop3:
+	VMOVUPS   (DX)(SI*4), Y0
+	VCVTPS2PH $0x00, Y0, (CX)(SI*2)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	JGE       loop3
+
+done2:
+	ADDQ $+8, DI
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ BX
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx2BFloat16ToFloat32F32(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
+
+repeat1:
+	MOVQ $+0, SI
+	MOVQ 8(AX), DI
+	SUBQ $+8, DI
+	JL   done2
+
+loop3:
+	VPMOVZXWD (DX)(SI*2), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   Y0, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	JGE       loop3
+
+done2:
+	ADDQ $+8, DI
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ BX
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx2Float32ToBFloat16F32(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
+
+repeat1:
+	MOVQ $+0, SI
+	MOVQ 8(AX), DI
+	SUBQ $+8, DI
+	JL   done2
+
+loop3:
+	VMOVUPS      (DX)(SI*4), Y0
+	VBROADCASTSS c00007fff<>+0(SB), Y1
+	VPADDD       Y1, Y0, Y1
+	VPSRLD       $0x10, Y0, Y2
+	VBROADCASTSS c00000001<>+0(SB), Y3
+	VANDPS       Y3, Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VBROADCASTSS c00007fc0<>+0(SB), Y2
+	VPSRLD       $0x10, Y1, Y1
+	VBLENDVPS    Y0, Y2, Y1, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVUPS      X1, (CX)(SI*2)
+	ADDQ         $+8, SI
+	SUBQ         $+8, DI
+	JGE          loop3
+
+done2:
+	ADDQ $+8, DI
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ BX
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+DATA c00007fff<>+0(SB)/4, $0x00007fff
+GLOBL c00007fff<>(SB), RODATA|NOPTR, $4
+
+DATA c00007fc0<>+0(SB)/4, $0x00007fc0
+GLOBL c00007fc0<>(SB), RODATA|NOPTR, $4
+
+TEXT ·avx2Float32ToFloat64F32(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
+
+repeat1:
+	MOVQ $+0, SI
+	MOVQ 8(AX), DI
+	SUBQ $+8, DI
+	JL   done2
+
+loop3:
+	VCVTPS2PD (DX)(SI*4), Y0
+	VMOVUPS   Y0, (CX)(SI*8)
+	VCVTPS2PD 16(DX)(SI*4), Y0
+	VMOVUPS   Y0, 32(CX)(SI*8)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	JGE       loop3
+
+done2:
+	ADDQ $+8, DI
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ BX
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx2Float64ToFloat32F32(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
+
+repeat1:
+	MOVQ $+0, SI
+	MOVQ 8(AX), DI
+	SUBQ $+8, DI
+	JL   done2
+
+loop3:
+	VCVTPD2PSY (DX)(SI*8), X0
+	VMOVUPS    X0, (CX)(SI*4)
+	VCVTPD2PSY 32(DX)(SI*8), X0
+	VMOVUPS    X0, 16(CX)(SI*4)
+	ADDQ       $+8, SI
+	SUBQ       $+8, DI
+	JGE        loop3
+
+done2:
+	ADDQ $+8, DI
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ BX
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
 TEXT ·avx2CopyF64(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -9475,15 +11231,15 @@ TEXT ·avx2CopyF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -9492,9 +11248,9 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (DI), Y1
-	ADDQ    64(SP), DI
-	VMOVUPS Y1, (CX)(R9*1)
+	VMOVUPS (SI), Y0
+	VMOVUPS Y0, (CX)(R9*1)
+	ADDQ    64(SP), SI
 	ADDQ    $+32, R9
 	SUBQ    $+4, R8
 	JGE     loop4
@@ -9502,14 +11258,17 @@ loop4:
 done3:
 	ADDQ       $+4, R8
 	JZ         whole5
-	VMASKMOVPD (DI), Y0, Y1
-	ADDQ       64(SP), DI
+	MOVQ       R8, R10
+	LEAQ       lanes<>+0(SB), R8
+	NEGQ       R10
+	VMOVUPS    32(R8)(R10*8), Y0
+	VMASKMOVPD (SI), Y0, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -9518,12 +11277,6 @@ TEXT ·avx2NegF64(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -9531,15 +11284,15 @@ TEXT ·avx2NegF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -9548,11 +11301,11 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSD c8000000000000000<>+0(SB), Y2
-	VXORPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VMOVUPS      (SI), Y0
+	VBROADCASTSD c8000000000000000<>+0(SB), Y1
+	VXORPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+4, R8
 	JGE          loop4
@@ -9560,8 +11313,11 @@ loop4:
 done3:
 	ADDQ         $+4, R8
 	JZ           whole5
-	VMASKMOVPD   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*8), Y0
+	VMASKMOVPD   (SI), Y0, Y1
 	VBROADCASTSD c8000000000000000<>+0(SB), Y2
 	VXORPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
@@ -9569,7 +11325,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -9578,12 +11334,6 @@ TEXT ·avx2AbsF64(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -9591,15 +11341,15 @@ TEXT ·avx2AbsF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -9608,11 +11358,11 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y2
-	VANDPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VMOVUPS      (SI), Y0
+	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+4, R8
 	JGE          loop4
@@ -9620,8 +11370,11 @@ loop4:
 done3:
 	ADDQ         $+4, R8
 	JZ           whole5
-	VMASKMOVPD   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*8), Y0
+	VMASKMOVPD   (SI), Y0, Y1
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y2
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
@@ -9629,7 +11382,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -9638,12 +11391,6 @@ TEXT ·avx2SignF64(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -9651,15 +11398,15 @@ TEXT ·avx2SignF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -9668,18 +11415,18 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
+	VMOVUPS      (SI), Y0
+	VXORPS       Y1, Y1, Y1
+	VCMPPD       $0x1e, Y1, Y0, Y1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VANDPD       Y2, Y1, Y1
 	VXORPS       Y2, Y2, Y2
-	VCMPPD       $0x1e, Y2, Y1, Y2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
-	VANDPD       Y3, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VCMPPD       $0x11, Y3, Y1, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
-	VANDPD       Y3, Y1, Y1
-	VSUBPD       Y1, Y2, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VCMPPD       $0x11, Y2, Y0, Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VANDPD       Y2, Y0, Y0
+	VSUBPD       Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+4, R8
 	JGE          loop4
@@ -9687,8 +11434,11 @@ loop4:
 done3:
 	ADDQ         $+4, R8
 	JZ           whole5
-	VMASKMOVPD   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*8), Y0
+	VMASKMOVPD   (SI), Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VCMPPD       $0x1e, Y2, Y1, Y2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
@@ -9703,7 +11453,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -9715,12 +11465,6 @@ TEXT ·avx2SquareF64(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -9728,15 +11472,15 @@ TEXT ·avx2SquareF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -9745,10 +11489,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (DI), Y1
-	ADDQ    64(SP), DI
-	VMULPD  Y1, Y1, Y1
-	VMOVUPS Y1, (CX)(R9*1)
+	VMOVUPS (SI), Y0
+	VMULPD  Y0, Y0, Y0
+	VMOVUPS Y0, (CX)(R9*1)
+	ADDQ    64(SP), SI
 	ADDQ    $+32, R9
 	SUBQ    $+4, R8
 	JGE     loop4
@@ -9756,15 +11500,18 @@ loop4:
 done3:
 	ADDQ       $+4, R8
 	JZ         whole5
-	VMASKMOVPD (DI), Y0, Y1
-	ADDQ       64(SP), DI
+	MOVQ       R8, R10
+	LEAQ       lanes<>+0(SB), R8
+	NEGQ       R10
+	VMOVUPS    32(R8)(R10*8), Y0
+	VMASKMOVPD (SI), Y0, Y1
 	VMULPD     Y1, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -9773,12 +11520,6 @@ TEXT ·avx2ReciprocalF64(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -9786,15 +11527,15 @@ TEXT ·avx2ReciprocalF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -9803,11 +11544,11 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
-	VDIVPD       Y1, Y2, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VMOVUPS      (SI), Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VDIVPD       Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+4, R8
 	JGE          loop4
@@ -9815,8 +11556,11 @@ loop4:
 done3:
 	ADDQ         $+4, R8
 	JZ           whole5
-	VMASKMOVPD   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*8), Y0
+	VMASKMOVPD   (SI), Y0, Y1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
 	VDIVPD       Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
@@ -9824,7 +11568,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -9833,12 +11577,6 @@ TEXT ·avx2SqrtF64(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -9846,15 +11584,15 @@ TEXT ·avx2SqrtF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -9863,10 +11601,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (DI), Y1
-	ADDQ    64(SP), DI
-	VSQRTPD Y1, Y1
-	VMOVUPS Y1, (CX)(R9*1)
+	VMOVUPS (SI), Y0
+	VSQRTPD Y0, Y0
+	VMOVUPS Y0, (CX)(R9*1)
+	ADDQ    64(SP), SI
 	ADDQ    $+32, R9
 	SUBQ    $+4, R8
 	JGE     loop4
@@ -9874,15 +11612,18 @@ loop4:
 done3:
 	ADDQ       $+4, R8
 	JZ         whole5
-	VMASKMOVPD (DI), Y0, Y1
-	ADDQ       64(SP), DI
+	MOVQ       R8, R10
+	LEAQ       lanes<>+0(SB), R8
+	NEGQ       R10
+	VMOVUPS    32(R8)(R10*8), Y0
+	VMASKMOVPD (SI), Y0, Y1
 	VSQRTPD    Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -9891,12 +11632,6 @@ TEXT ·avx2RsqrtF64(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -9904,15 +11639,15 @@ TEXT ·avx2RsqrtF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -9921,12 +11656,12 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
-	VSQRTPD      Y1, Y1
-	VDIVPD       Y1, Y2, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VMOVUPS      (SI), Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VSQRTPD      Y0, Y0
+	VDIVPD       Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+4, R8
 	JGE          loop4
@@ -9934,8 +11669,11 @@ loop4:
 done3:
 	ADDQ         $+4, R8
 	JZ           whole5
-	VMASKMOVPD   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*8), Y0
+	VMASKMOVPD   (SI), Y0, Y1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
 	VSQRTPD      Y1, Y1
 	VDIVPD       Y1, Y2, Y1
@@ -9944,106 +11682,218 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
-TEXT ·avx2ExpF64(SB), $72-8
+TEXT ·avx2ExpF64(SB), $104-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 96(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         64(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+4, R8
+	SUBQ $+8, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSD cc087580000000000<>+0(SB), Y2
-	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD c4086300000000000<>+0(SB), Y2
-	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y2
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y3
-	VFMADD231PD  Y3, Y1, Y2
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y3
-	VSUBPD       Y3, Y2, Y3
-	VMOVAPS      Y1, Y1
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y4
-	VFNMADD231PD Y4, Y3, Y1
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y4
-	VFNMADD231PD Y4, Y3, Y1
-	VMULPD       Y1, Y1, Y4
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y5
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y6
-	VFMADD231PD  Y1, Y5, Y6
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y5
-	VFMADD231PD  Y1, Y6, Y5
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y6
-	VFMADD231PD  Y1, Y5, Y6
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y5
-	VFMADD231PD  Y1, Y6, Y5
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y6
-	VFMADD231PD  Y1, Y5, Y6
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y5
-	VFMADD231PD  Y1, Y6, Y5
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y6
-	VFMADD231PD  Y1, Y5, Y6
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y5
-	VFMADD231PD  Y1, Y6, Y5
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y6
-	VFMADD231PD  Y1, Y5, Y6
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y5
-	VFMADD231PD  Y1, Y6, Y5
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y6
-	VFMADD231PD  Y1, Y5, Y6
-	VFMADD231PD  Y6, Y4, Y1
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VBROADCASTSD cc087580000000000<>+0(SB), Y1
+	VBROADCASTSD cc087580000000000<>+0(SB), Y3
+	VMAXPD       Y0, Y1, Y0
+	VMAXPD       Y2, Y3, Y2
+	VBROADCASTSD c4086300000000000<>+0(SB), Y1
+	VBROADCASTSD c4086300000000000<>+0(SB), Y3
+	VMINPD       Y0, Y1, Y0
+	VMINPD       Y2, Y3, Y3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y1
 	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y5
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y2
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y5
+	VFMADD231PD  Y2, Y0, Y1
 	VFMADD231PD  Y5, Y3, Y4
-	VPSLLQ       $0x34, Y4, Y3
-	VFMADD231PD  Y1, Y3, Y3
-	VSUBPD       Y4, Y2, Y1
 	VBROADCASTSD c43380000000003ff<>+0(SB), Y2
-	VADDPD       Y2, Y1, Y1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
+	VSUBPD       Y2, Y1, Y2
+	VSUBPD       Y5, Y4, Y5
+	VMOVAPS      Y0, Y0
+	VMOVAPS      Y3, Y6
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y3
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y7
+	VFNMADD231PD Y3, Y2, Y0
+	VFNMADD231PD Y7, Y5, Y6
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y3
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y7
+	VFNMADD231PD Y3, Y2, Y0
+	VFNMADD231PD Y7, Y5, Y6
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y3
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y8
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y7
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y9
+	VFMADD231PD  Y0, Y3, Y7
+	VFMADD231PD  Y6, Y8, Y9
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y3
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y8
+	VFMADD231PD  Y0, Y7, Y3
+	VFMADD231PD  Y6, Y9, Y8
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y7
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y9
+	VFMADD231PD  Y0, Y3, Y7
+	VFMADD231PD  Y6, Y8, Y9
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y3
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y8
+	VFMADD231PD  Y0, Y7, Y3
+	VFMADD231PD  Y6, Y9, Y8
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y7
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y9
+	VFMADD231PD  Y0, Y3, Y7
+	VFMADD231PD  Y6, Y8, Y9
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y3
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y8
+	VFMADD231PD  Y0, Y7, Y3
+	VFMADD231PD  Y6, Y9, Y8
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y7
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y9
+	VFMADD231PD  Y0, Y3, Y7
+	VFMADD231PD  Y6, Y8, Y9
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y3
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y8
+	VFMADD231PD  Y0, Y7, Y3
+	VFMADD231PD  Y6, Y9, Y8
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y7
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y9
+	VFMADD231PD  Y0, Y3, Y7
+	VFMADD231PD  Y6, Y8, Y9
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y3
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y8
+	VFMADD231PD  Y0, Y7, Y3
+	VFMADD231PD  Y6, Y9, Y8
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y7
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y9
+	VFMADD231PD  Y0, Y3, Y7
+	VFMADD231PD  Y6, Y8, Y9
+	VMULPD       Y0, Y0, Y3
+	VMULPD       Y6, Y6, Y8
+	VFMADD231PD  Y7, Y3, Y0
+	VFMADD231PD  Y9, Y8, Y6
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y8
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y7
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y9
+	VFMADD231PD  Y7, Y2, Y3
+	VFMADD231PD  Y9, Y5, Y8
+	VPSLLQ       $0x34, Y3, Y2
+	VPSLLQ       $0x34, Y8, Y5
+	VFMADD231PD  Y0, Y2, Y2
+	VFMADD231PD  Y6, Y5, Y5
+	VSUBPD       Y3, Y1, Y0
+	VSUBPD       Y8, Y4, Y3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
+	VADDPD       Y1, Y0, Y0
+	VADDPD       Y4, Y3, Y1
+	VPSLLQ       $0x34, Y0, Y0
 	VPSLLQ       $0x34, Y1, Y1
-	VMULPD       Y1, Y3, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
+	VMULPD       Y0, Y2, Y0
+	VMULPD       Y1, Y5, Y1
+	VMOVUPS      Y0, (CX)(R9*1)
+	VMOVUPS      Y1, 32(CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         96(SP), SI
+	ADDQ         $+64, R9
+	SUBQ         $+8, R8
 	JGE          loop4
 
 done3:
+	ADDQ $+8, R8
+	SUBQ $+4, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Y0
+	VBROADCASTSD cc087580000000000<>+0(SB), Y1
+	VMAXPD       Y0, Y1, Y0
+	VBROADCASTSD c4086300000000000<>+0(SB), Y1
+	VMINPD       Y0, Y1, Y0
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y1
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y2
+	VFMADD231PD  Y2, Y0, Y1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y2
+	VSUBPD       Y2, Y1, Y2
+	VMOVAPS      Y0, Y0
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y3
+	VFNMADD231PD Y3, Y2, Y0
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y3
+	VFNMADD231PD Y3, Y2, Y0
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y3
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y3
+	VFMADD231PD  Y0, Y4, Y3
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y3
+	VFMADD231PD  Y0, Y4, Y3
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y3
+	VFMADD231PD  Y0, Y4, Y3
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y3
+	VFMADD231PD  Y0, Y4, Y3
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y3
+	VFMADD231PD  Y0, Y4, Y3
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	VMULPD       Y0, Y0, Y3
+	VFMADD231PD  Y4, Y3, Y0
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y3
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y4
+	VFMADD231PD  Y4, Y2, Y3
+	VPSLLQ       $0x34, Y3, Y2
+	VFMADD231PD  Y0, Y2, Y2
+	VSUBPD       Y3, Y1, Y0
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y1
+	VADDPD       Y1, Y0, Y0
+	VPSLLQ       $0x34, Y0, Y0
+	VMULPD       Y0, Y2, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         $+32, R9
+	SUBQ         $+4, R8
+	JGE          loop6
+
+done5:
 	ADDQ         $+4, R8
-	JZ           whole5
-	VMASKMOVPD   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	JZ           whole7
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*8), Y0
+	VMASKMOVPD   (SI), Y0, Y1
 	VBROADCASTSD cc087580000000000<>+0(SB), Y2
 	VMAXPD       Y1, Y2, Y1
 	VBROADCASTSD c4086300000000000<>+0(SB), Y2
@@ -10058,31 +11908,31 @@ done3:
 	VFNMADD231PD Y4, Y3, Y1
 	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y4
 	VFNMADD231PD Y4, Y3, Y1
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y4
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y5
+	VFMADD231PD  Y1, Y4, Y5
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y4
+	VFMADD231PD  Y1, Y5, Y4
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y5
+	VFMADD231PD  Y1, Y4, Y5
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y4
+	VFMADD231PD  Y1, Y5, Y4
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y5
+	VFMADD231PD  Y1, Y4, Y5
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y4
+	VFMADD231PD  Y1, Y5, Y4
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y5
+	VFMADD231PD  Y1, Y4, Y5
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y4
+	VFMADD231PD  Y1, Y5, Y4
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y5
+	VFMADD231PD  Y1, Y4, Y5
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y4
+	VFMADD231PD  Y1, Y5, Y4
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y5
+	VFMADD231PD  Y1, Y4, Y5
 	VMULPD       Y1, Y1, Y4
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y5
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y6
-	VFMADD231PD  Y1, Y5, Y6
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y5
-	VFMADD231PD  Y1, Y6, Y5
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y6
-	VFMADD231PD  Y1, Y5, Y6
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y5
-	VFMADD231PD  Y1, Y6, Y5
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y6
-	VFMADD231PD  Y1, Y5, Y6
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y5
-	VFMADD231PD  Y1, Y6, Y5
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y6
-	VFMADD231PD  Y1, Y5, Y6
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y5
-	VFMADD231PD  Y1, Y6, Y5
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y6
-	VFMADD231PD  Y1, Y5, Y6
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y5
-	VFMADD231PD  Y1, Y6, Y5
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y6
-	VFMADD231PD  Y1, Y5, Y6
-	VFMADD231PD  Y6, Y4, Y1
+	VFMADD231PD  Y5, Y4, Y1
 	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
 	VBROADCASTSD c3fe0000000000000<>+0(SB), Y5
 	VFMADD231PD  Y5, Y3, Y4
@@ -10095,10 +11945,10 @@ done3:
 	VMULPD       Y1, Y3, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -10107,12 +11957,6 @@ TEXT ·avx2LogF64(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -10120,15 +11964,15 @@ TEXT ·avx2LogF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -10137,71 +11981,71 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSD c0010000000000000<>+0(SB), Y2
-	VCMPPD       $0x11, Y2, Y1, Y2
-	VBROADCASTSD c4330000000000000<>+0(SB), Y3
-	VMULPD       Y3, Y1, Y3
-	VBLENDVPD    Y2, Y3, Y1, Y3
-	VBROADCASTSD c00095f619980c433<>+0(SB), Y4
-	VPADDQ       Y4, Y3, Y3
-	VPSRLQ       $0x34, Y3, Y4
-	VBROADCASTSD c4330000000000000<>+0(SB), Y5
-	VORPD        Y5, Y4, Y4
-	VBROADCASTSD cc3300000000003ff<>+0(SB), Y5
-	VADDPD       Y5, Y4, Y4
-	VBROADCASTSD c404a000000000000<>+0(SB), Y5
-	VANDPD       Y5, Y2, Y2
-	VSUBPD       Y2, Y4, Y2
-	VBROADCASTSD c000fffffffffffff<>+0(SB), Y4
-	VANDPD       Y4, Y3, Y3
-	VBROADCASTSD c3fe6a09e667f3bcd<>+0(SB), Y4
-	VPADDQ       Y4, Y3, Y3
-	VBROADCASTSD cbff0000000000000<>+0(SB), Y4
+	VMOVUPS      (SI), Y0
+	VBROADCASTSD c0010000000000000<>+0(SB), Y1
+	VCMPPD       $0x11, Y1, Y0, Y1
+	VBROADCASTSD c4330000000000000<>+0(SB), Y2
+	VMULPD       Y2, Y0, Y2
+	VBLENDVPD    Y1, Y2, Y0, Y2
+	VBROADCASTSD c00095f619980c433<>+0(SB), Y3
+	VPADDQ       Y3, Y2, Y2
+	VPSRLQ       $0x34, Y2, Y3
+	VBROADCASTSD c4330000000000000<>+0(SB), Y4
+	VORPD        Y4, Y3, Y3
+	VBROADCASTSD cc3300000000003ff<>+0(SB), Y4
 	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD c4000000000000000<>+0(SB), Y4
-	VADDPD       Y4, Y3, Y4
-	VDIVPD       Y4, Y3, Y4
-	VMULPD       Y4, Y4, Y5
-	VMOVAPS      Y3, Y6
-	VBROADCASTSD c3fb8618618618618<>+0(SB), Y7
-	VBROADCASTSD c3fbaf286bca1af28<>+0(SB), Y8
-	VFMADD231PD  Y5, Y7, Y8
-	VBROADCASTSD c3fbe1e1e1e1e1e1e<>+0(SB), Y7
-	VFMADD231PD  Y5, Y8, Y7
-	VBROADCASTSD c3fc1111111111111<>+0(SB), Y8
-	VFMADD231PD  Y5, Y7, Y8
-	VBROADCASTSD c3fc3b13b13b13b14<>+0(SB), Y7
-	VFMADD231PD  Y5, Y8, Y7
-	VBROADCASTSD c3fc745d1745d1746<>+0(SB), Y8
-	VFMADD231PD  Y5, Y7, Y8
-	VBROADCASTSD c3fcc71c71c71c71c<>+0(SB), Y7
-	VFMADD231PD  Y5, Y8, Y7
-	VBROADCASTSD c3fd2492492492492<>+0(SB), Y8
-	VFMADD231PD  Y5, Y7, Y8
-	VBROADCASTSD c3fd999999999999a<>+0(SB), Y7
-	VFMADD231PD  Y5, Y8, Y7
-	VBROADCASTSD c3fe5555555555555<>+0(SB), Y8
-	VFMADD231PD  Y5, Y7, Y8
-	VFNMADD231PD Y8, Y5, Y6
-	VFNMADD231PD Y6, Y4, Y3
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y4
-	VFMADD231PD  Y4, Y2, Y3
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y4
-	VFMADD231PD  Y4, Y2, Y3
-	VBROADCASTSD c7ff0000000000000<>+0(SB), Y2
-	VCMPPD       $0x11, Y2, Y1, Y2
-	VBLENDVPD    Y2, Y3, Y1, Y2
-	VXORPS       Y3, Y3, Y3
-	VCMPPD       $0x00, Y3, Y1, Y3
-	VBROADCASTSD cfff0000000000000<>+0(SB), Y4
-	VBLENDVPD    Y3, Y4, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VCMPPD       $0x11, Y3, Y1, Y1
-	VBROADCASTSD c7ff8000000000001<>+0(SB), Y3
-	VBLENDVPD    Y1, Y3, Y2, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VBROADCASTSD c404a000000000000<>+0(SB), Y4
+	VANDPD       Y4, Y1, Y1
+	VSUBPD       Y1, Y3, Y1
+	VBROADCASTSD c000fffffffffffff<>+0(SB), Y3
+	VANDPD       Y3, Y2, Y2
+	VBROADCASTSD c3fe6a09e667f3bcd<>+0(SB), Y3
+	VPADDQ       Y3, Y2, Y2
+	VBROADCASTSD cbff0000000000000<>+0(SB), Y3
+	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD c4000000000000000<>+0(SB), Y3
+	VADDPD       Y3, Y2, Y3
+	VDIVPD       Y3, Y2, Y3
+	VMULPD       Y3, Y3, Y4
+	VMOVAPS      Y2, Y5
+	VBROADCASTSD c3fb8618618618618<>+0(SB), Y6
+	VBROADCASTSD c3fbaf286bca1af28<>+0(SB), Y7
+	VFMADD231PD  Y4, Y6, Y7
+	VBROADCASTSD c3fbe1e1e1e1e1e1e<>+0(SB), Y6
+	VFMADD231PD  Y4, Y7, Y6
+	VBROADCASTSD c3fc1111111111111<>+0(SB), Y7
+	VFMADD231PD  Y4, Y6, Y7
+	VBROADCASTSD c3fc3b13b13b13b14<>+0(SB), Y6
+	VFMADD231PD  Y4, Y7, Y6
+	VBROADCASTSD c3fc745d1745d1746<>+0(SB), Y7
+	VFMADD231PD  Y4, Y6, Y7
+	VBROADCASTSD c3fcc71c71c71c71c<>+0(SB), Y6
+	VFMADD231PD  Y4, Y7, Y6
+	VBROADCASTSD c3fd2492492492492<>+0(SB), Y7
+	VFMADD231PD  Y4, Y6, Y7
+	VBROADCASTSD c3fd999999999999a<>+0(SB), Y6
+	VFMADD231PD  Y4, Y7, Y6
+	VBROADCASTSD c3fe5555555555555<>+0(SB), Y7
+	VFMADD231PD  Y4, Y6, Y7
+	VFNMADD231PD Y7, Y4, Y5
+	VFNMADD231PD Y5, Y3, Y2
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y3
+	VFMADD231PD  Y3, Y1, Y2
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y3
+	VFMADD231PD  Y3, Y1, Y2
+	VBROADCASTSD c7ff0000000000000<>+0(SB), Y1
+	VCMPPD       $0x11, Y1, Y0, Y1
+	VBLENDVPD    Y1, Y2, Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x00, Y2, Y0, Y2
+	VBROADCASTSD cfff0000000000000<>+0(SB), Y3
+	VBLENDVPD    Y2, Y3, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x11, Y2, Y0, Y0
+	VBROADCASTSD c7ff8000000000001<>+0(SB), Y2
+	VBLENDVPD    Y0, Y2, Y1, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+4, R8
 	JGE          loop4
@@ -10209,8 +12053,11 @@ loop4:
 done3:
 	ADDQ         $+4, R8
 	JZ           whole5
-	VMASKMOVPD   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*8), Y0
+	VMASKMOVPD   (SI), Y0, Y1
 	VBROADCASTSD c0010000000000000<>+0(SB), Y2
 	VCMPPD       $0x11, Y2, Y1, Y2
 	VBROADCASTSD c4330000000000000<>+0(SB), Y3
@@ -10278,7 +12125,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -10287,12 +12134,6 @@ TEXT ·avx2Log1pF64(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -10300,15 +12141,15 @@ TEXT ·avx2Log1pF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -10317,80 +12158,80 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VMOVUPS      (SI), Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VADDPD       Y1, Y0, Y1
+	VBROADCASTSD cbff0000000000000<>+0(SB), Y2
 	VADDPD       Y2, Y1, Y2
-	VBROADCASTSD cbff0000000000000<>+0(SB), Y3
-	VADDPD       Y3, Y2, Y3
-	VSUBPD       Y3, Y1, Y1
-	VDIVPD       Y2, Y1, Y1
-	VBROADCASTSD c0010000000000000<>+0(SB), Y3
-	VCMPPD       $0x11, Y3, Y2, Y3
-	VBROADCASTSD c4330000000000000<>+0(SB), Y4
-	VMULPD       Y4, Y2, Y4
-	VBLENDVPD    Y3, Y4, Y2, Y4
-	VBROADCASTSD c00095f619980c433<>+0(SB), Y5
-	VPADDQ       Y5, Y4, Y4
-	VPSRLQ       $0x34, Y4, Y5
-	VBROADCASTSD c4330000000000000<>+0(SB), Y6
-	VORPD        Y6, Y5, Y5
-	VBROADCASTSD cc3300000000003ff<>+0(SB), Y6
-	VADDPD       Y6, Y5, Y5
-	VBROADCASTSD c404a000000000000<>+0(SB), Y6
-	VANDPD       Y6, Y3, Y3
-	VSUBPD       Y3, Y5, Y3
-	VBROADCASTSD c000fffffffffffff<>+0(SB), Y5
-	VANDPD       Y5, Y4, Y4
-	VBROADCASTSD c3fe6a09e667f3bcd<>+0(SB), Y5
-	VPADDQ       Y5, Y4, Y4
-	VBROADCASTSD cbff0000000000000<>+0(SB), Y5
+	VSUBPD       Y2, Y0, Y0
+	VDIVPD       Y1, Y0, Y0
+	VBROADCASTSD c0010000000000000<>+0(SB), Y2
+	VCMPPD       $0x11, Y2, Y1, Y2
+	VBROADCASTSD c4330000000000000<>+0(SB), Y3
+	VMULPD       Y3, Y1, Y3
+	VBLENDVPD    Y2, Y3, Y1, Y3
+	VBROADCASTSD c00095f619980c433<>+0(SB), Y4
+	VPADDQ       Y4, Y3, Y3
+	VPSRLQ       $0x34, Y3, Y4
+	VBROADCASTSD c4330000000000000<>+0(SB), Y5
+	VORPD        Y5, Y4, Y4
+	VBROADCASTSD cc3300000000003ff<>+0(SB), Y5
 	VADDPD       Y5, Y4, Y4
-	VBROADCASTSD c4000000000000000<>+0(SB), Y5
-	VADDPD       Y5, Y4, Y5
-	VDIVPD       Y5, Y4, Y5
-	VMULPD       Y5, Y5, Y6
-	VMOVAPS      Y4, Y7
-	VBROADCASTSD c3fb8618618618618<>+0(SB), Y8
-	VBROADCASTSD c3fbaf286bca1af28<>+0(SB), Y9
-	VFMADD231PD  Y6, Y8, Y9
-	VBROADCASTSD c3fbe1e1e1e1e1e1e<>+0(SB), Y8
-	VFMADD231PD  Y6, Y9, Y8
-	VBROADCASTSD c3fc1111111111111<>+0(SB), Y9
-	VFMADD231PD  Y6, Y8, Y9
-	VBROADCASTSD c3fc3b13b13b13b14<>+0(SB), Y8
-	VFMADD231PD  Y6, Y9, Y8
-	VBROADCASTSD c3fc745d1745d1746<>+0(SB), Y9
-	VFMADD231PD  Y6, Y8, Y9
-	VBROADCASTSD c3fcc71c71c71c71c<>+0(SB), Y8
-	VFMADD231PD  Y6, Y9, Y8
-	VBROADCASTSD c3fd2492492492492<>+0(SB), Y9
-	VFMADD231PD  Y6, Y8, Y9
-	VBROADCASTSD c3fd999999999999a<>+0(SB), Y8
-	VFMADD231PD  Y6, Y9, Y8
-	VBROADCASTSD c3fe5555555555555<>+0(SB), Y9
-	VFMADD231PD  Y6, Y8, Y9
-	VFNMADD231PD Y9, Y6, Y7
-	VFNMADD231PD Y7, Y5, Y4
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y5
-	VFMADD231PD  Y5, Y3, Y4
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y5
-	VFMADD231PD  Y5, Y3, Y4
-	VBROADCASTSD c7ff0000000000000<>+0(SB), Y3
-	VCMPPD       $0x11, Y3, Y2, Y3
-	VBLENDVPD    Y3, Y4, Y2, Y3
-	VXORPS       Y4, Y4, Y4
-	VCMPPD       $0x00, Y4, Y2, Y4
-	VBROADCASTSD cfff0000000000000<>+0(SB), Y5
-	VBLENDVPD    Y4, Y5, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VCMPPD       $0x11, Y4, Y2, Y2
-	VBROADCASTSD c7ff8000000000001<>+0(SB), Y4
-	VBLENDVPD    Y2, Y4, Y3, Y2
-	VCMPPD       $0x00, Y1, Y1, Y3
-	VANDPD       Y1, Y3, Y1
-	VADDPD       Y1, Y2, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VBROADCASTSD c404a000000000000<>+0(SB), Y5
+	VANDPD       Y5, Y2, Y2
+	VSUBPD       Y2, Y4, Y2
+	VBROADCASTSD c000fffffffffffff<>+0(SB), Y4
+	VANDPD       Y4, Y3, Y3
+	VBROADCASTSD c3fe6a09e667f3bcd<>+0(SB), Y4
+	VPADDQ       Y4, Y3, Y3
+	VBROADCASTSD cbff0000000000000<>+0(SB), Y4
+	VADDPD       Y4, Y3, Y3
+	VBROADCASTSD c4000000000000000<>+0(SB), Y4
+	VADDPD       Y4, Y3, Y4
+	VDIVPD       Y4, Y3, Y4
+	VMULPD       Y4, Y4, Y5
+	VMOVAPS      Y3, Y6
+	VBROADCASTSD c3fb8618618618618<>+0(SB), Y7
+	VBROADCASTSD c3fbaf286bca1af28<>+0(SB), Y8
+	VFMADD231PD  Y5, Y7, Y8
+	VBROADCASTSD c3fbe1e1e1e1e1e1e<>+0(SB), Y7
+	VFMADD231PD  Y5, Y8, Y7
+	VBROADCASTSD c3fc1111111111111<>+0(SB), Y8
+	VFMADD231PD  Y5, Y7, Y8
+	VBROADCASTSD c3fc3b13b13b13b14<>+0(SB), Y7
+	VFMADD231PD  Y5, Y8, Y7
+	VBROADCASTSD c3fc745d1745d1746<>+0(SB), Y8
+	VFMADD231PD  Y5, Y7, Y8
+	VBROADCASTSD c3fcc71c71c71c71c<>+0(SB), Y7
+	VFMADD231PD  Y5, Y8, Y7
+	VBROADCASTSD c3fd2492492492492<>+0(SB), Y8
+	VFMADD231PD  Y5, Y7, Y8
+	VBROADCASTSD c3fd999999999999a<>+0(SB), Y7
+	VFMADD231PD  Y5, Y8, Y7
+	VBROADCASTSD c3fe5555555555555<>+0(SB), Y8
+	VFMADD231PD  Y5, Y7, Y8
+	VFNMADD231PD Y8, Y5, Y6
+	VFNMADD231PD Y6, Y4, Y3
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y4
+	VFMADD231PD  Y4, Y2, Y3
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y4
+	VFMADD231PD  Y4, Y2, Y3
+	VBROADCASTSD c7ff0000000000000<>+0(SB), Y2
+	VCMPPD       $0x11, Y2, Y1, Y2
+	VBLENDVPD    Y2, Y3, Y1, Y2
+	VXORPS       Y3, Y3, Y3
+	VCMPPD       $0x00, Y3, Y1, Y3
+	VBROADCASTSD cfff0000000000000<>+0(SB), Y4
+	VBLENDVPD    Y3, Y4, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VCMPPD       $0x11, Y3, Y1, Y1
+	VBROADCASTSD c7ff8000000000001<>+0(SB), Y3
+	VBLENDVPD    Y1, Y3, Y2, Y1
+	VCMPPD       $0x00, Y0, Y0, Y2
+	VANDPD       Y0, Y2, Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+4, R8
 	JGE          loop4
@@ -10398,8 +12239,11 @@ loop4:
 done3:
 	ADDQ         $+4, R8
 	JZ           whole5
-	VMASKMOVPD   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*8), Y0
+	VMASKMOVPD   (SI), Y0, Y1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
 	VADDPD       Y2, Y1, Y2
 	VBROADCASTSD cbff0000000000000<>+0(SB), Y3
@@ -10476,107 +12320,221 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
-TEXT ·avx2TanhF64(SB), $72-8
+TEXT ·avx2TanhF64(SB), $104-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 96(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         64(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+4, R8
+	SUBQ $+8, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y2
-	VANDPD       Y2, Y1, Y2
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y1
+	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y3
+	VANDPD       Y1, Y0, Y1
+	VANDPD       Y3, Y2, Y4
 	VBROADCASTSD c4034000000000000<>+0(SB), Y3
-	VMINPD       Y2, Y3, Y2
-	VADDPD       Y2, Y2, Y2
+	VBROADCASTSD c4034000000000000<>+0(SB), Y5
+	VMINPD       Y1, Y3, Y1
+	VMINPD       Y4, Y5, Y3
+	VADDPD       Y1, Y1, Y1
+	VADDPD       Y3, Y3, Y5
 	VBROADCASTSD c43380000000003ff<>+0(SB), Y3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
 	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y4
-	VFMADD231PD  Y4, Y2, Y3
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y7
+	VFMADD231PD  Y4, Y1, Y3
+	VFMADD231PD  Y7, Y5, Y6
 	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y7
 	VSUBPD       Y4, Y3, Y4
-	VMOVAPS      Y2, Y2
+	VSUBPD       Y7, Y6, Y7
+	VMOVAPS      Y1, Y1
+	VMOVAPS      Y5, Y8
 	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y5
-	VFNMADD231PD Y5, Y4, Y2
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y9
+	VFNMADD231PD Y5, Y4, Y1
+	VFNMADD231PD Y9, Y7, Y8
 	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y5
-	VFNMADD231PD Y5, Y4, Y2
-	VMULPD       Y2, Y2, Y4
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y5
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y6
-	VFMADD231PD  Y2, Y5, Y6
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y5
-	VFMADD231PD  Y2, Y6, Y5
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y6
-	VFMADD231PD  Y2, Y5, Y6
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y5
-	VFMADD231PD  Y2, Y6, Y5
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y6
-	VFMADD231PD  Y2, Y5, Y6
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y5
-	VFMADD231PD  Y2, Y6, Y5
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y6
-	VFMADD231PD  Y2, Y5, Y6
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y5
-	VFMADD231PD  Y2, Y6, Y5
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y6
-	VFMADD231PD  Y2, Y5, Y6
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y5
-	VFMADD231PD  Y2, Y6, Y5
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y6
-	VFMADD231PD  Y2, Y5, Y6
-	VFMADD231PD  Y6, Y4, Y2
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y9
+	VFNMADD231PD Y5, Y4, Y1
+	VFNMADD231PD Y9, Y7, Y8
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y4
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y7
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y5
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y9
+	VFMADD231PD  Y1, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y7
+	VFMADD231PD  Y1, Y5, Y4
+	VFMADD231PD  Y8, Y9, Y7
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y5
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y9
+	VFMADD231PD  Y1, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y7
+	VFMADD231PD  Y1, Y5, Y4
+	VFMADD231PD  Y8, Y9, Y7
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y5
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y9
+	VFMADD231PD  Y1, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y7
+	VFMADD231PD  Y1, Y5, Y4
+	VFMADD231PD  Y8, Y9, Y7
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y5
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y9
+	VFMADD231PD  Y1, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y7
+	VFMADD231PD  Y1, Y5, Y4
+	VFMADD231PD  Y8, Y9, Y7
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y5
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y9
+	VFMADD231PD  Y1, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y7
+	VFMADD231PD  Y1, Y5, Y4
+	VFMADD231PD  Y8, Y9, Y7
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y9
+	VFMADD231PD  Y1, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VMULPD       Y1, Y1, Y4
+	VMULPD       Y8, Y8, Y7
+	VFMADD231PD  Y5, Y4, Y1
+	VFMADD231PD  Y9, Y7, Y8
 	VPSLLQ       $0x34, Y3, Y3
+	VPSLLQ       $0x34, Y6, Y5
 	VBROADCASTSD cbff0000000000000<>+0(SB), Y4
+	VBROADCASTSD cbff0000000000000<>+0(SB), Y6
 	VADDPD       Y4, Y3, Y4
-	VFMADD231PD  Y2, Y3, Y4
-	VBROADCASTSD c4000000000000000<>+0(SB), Y2
-	VADDPD       Y2, Y4, Y2
-	VDIVPD       Y2, Y4, Y2
+	VADDPD       Y6, Y5, Y6
+	VFMADD231PD  Y1, Y3, Y4
+	VFMADD231PD  Y8, Y5, Y6
+	VBROADCASTSD c4000000000000000<>+0(SB), Y1
+	VBROADCASTSD c4000000000000000<>+0(SB), Y3
+	VADDPD       Y1, Y4, Y1
+	VADDPD       Y3, Y6, Y3
+	VDIVPD       Y1, Y4, Y1
+	VDIVPD       Y3, Y6, Y4
 	VBROADCASTSD c8000000000000000<>+0(SB), Y3
-	VANDPD       Y3, Y1, Y1
-	VORPD        Y1, Y2, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
+	VBROADCASTSD c8000000000000000<>+0(SB), Y5
+	VANDPD       Y3, Y0, Y0
+	VANDPD       Y5, Y2, Y2
+	VORPD        Y0, Y1, Y0
+	VORPD        Y2, Y4, Y1
+	VMOVUPS      Y0, (CX)(R9*1)
+	VMOVUPS      Y1, 32(CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         96(SP), SI
+	ADDQ         $+64, R9
+	SUBQ         $+8, R8
 	JGE          loop4
 
 done3:
+	ADDQ $+8, R8
+	SUBQ $+4, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Y0
+	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y1
+	VBROADCASTSD c4034000000000000<>+0(SB), Y2
+	VMINPD       Y1, Y2, Y1
+	VADDPD       Y1, Y1, Y1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y2
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y3
+	VFMADD231PD  Y3, Y1, Y2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y3
+	VSUBPD       Y3, Y2, Y3
+	VMOVAPS      Y1, Y1
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y4
+	VFNMADD231PD Y4, Y3, Y1
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y4
+	VFNMADD231PD Y4, Y3, Y1
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y3
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y3
+	VFMADD231PD  Y1, Y4, Y3
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y3
+	VFMADD231PD  Y1, Y4, Y3
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y3
+	VFMADD231PD  Y1, Y4, Y3
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y3
+	VFMADD231PD  Y1, Y4, Y3
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y3
+	VFMADD231PD  Y1, Y4, Y3
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VMULPD       Y1, Y1, Y3
+	VFMADD231PD  Y4, Y3, Y1
+	VPSLLQ       $0x34, Y2, Y2
+	VBROADCASTSD cbff0000000000000<>+0(SB), Y3
+	VADDPD       Y3, Y2, Y3
+	VFMADD231PD  Y1, Y2, Y3
+	VBROADCASTSD c4000000000000000<>+0(SB), Y1
+	VADDPD       Y1, Y3, Y1
+	VDIVPD       Y1, Y3, Y1
+	VBROADCASTSD c8000000000000000<>+0(SB), Y2
+	VANDPD       Y2, Y0, Y0
+	VORPD        Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         $+32, R9
+	SUBQ         $+4, R8
+	JGE          loop6
+
+done5:
 	ADDQ         $+4, R8
-	JZ           whole5
-	VMASKMOVPD   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	JZ           whole7
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*8), Y0
+	VMASKMOVPD   (SI), Y0, Y1
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y2
 	VANDPD       Y2, Y1, Y2
 	VBROADCASTSD c4034000000000000<>+0(SB), Y3
@@ -10592,31 +12550,31 @@ done3:
 	VFNMADD231PD Y5, Y4, Y2
 	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y5
 	VFNMADD231PD Y5, Y4, Y2
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y4
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
 	VMULPD       Y2, Y2, Y4
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y5
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y6
-	VFMADD231PD  Y2, Y5, Y6
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y5
-	VFMADD231PD  Y2, Y6, Y5
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y6
-	VFMADD231PD  Y2, Y5, Y6
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y5
-	VFMADD231PD  Y2, Y6, Y5
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y6
-	VFMADD231PD  Y2, Y5, Y6
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y5
-	VFMADD231PD  Y2, Y6, Y5
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y6
-	VFMADD231PD  Y2, Y5, Y6
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y5
-	VFMADD231PD  Y2, Y6, Y5
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y6
-	VFMADD231PD  Y2, Y5, Y6
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y5
-	VFMADD231PD  Y2, Y6, Y5
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y6
-	VFMADD231PD  Y2, Y5, Y6
-	VFMADD231PD  Y6, Y4, Y2
+	VFMADD231PD  Y5, Y4, Y2
 	VPSLLQ       $0x34, Y3, Y3
 	VBROADCASTSD cbff0000000000000<>+0(SB), Y4
 	VADDPD       Y4, Y3, Y4
@@ -10629,10 +12587,10 @@ done3:
 	VORPD        Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -10644,12 +12602,6 @@ TEXT ·avx2FloorF64(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -10657,15 +12609,15 @@ TEXT ·avx2FloorF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -10674,10 +12626,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS  (DI), Y1
-	ADDQ     64(SP), DI
-	VROUNDPD $0x09, Y1, Y1
-	VMOVUPS  Y1, (CX)(R9*1)
+	VMOVUPS  (SI), Y0
+	VROUNDPD $0x09, Y0, Y0
+	VMOVUPS  Y0, (CX)(R9*1)
+	ADDQ     64(SP), SI
 	ADDQ     $+32, R9
 	SUBQ     $+4, R8
 	JGE      loop4
@@ -10685,15 +12637,18 @@ loop4:
 done3:
 	ADDQ       $+4, R8
 	JZ         whole5
-	VMASKMOVPD (DI), Y0, Y1
-	ADDQ       64(SP), DI
+	MOVQ       R8, R10
+	LEAQ       lanes<>+0(SB), R8
+	NEGQ       R10
+	VMOVUPS    32(R8)(R10*8), Y0
+	VMASKMOVPD (SI), Y0, Y1
 	VROUNDPD   $0x09, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -10702,12 +12657,6 @@ TEXT ·avx2CeilF64(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -10715,15 +12664,15 @@ TEXT ·avx2CeilF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -10732,10 +12681,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS  (DI), Y1
-	ADDQ     64(SP), DI
-	VROUNDPD $0x0a, Y1, Y1
-	VMOVUPS  Y1, (CX)(R9*1)
+	VMOVUPS  (SI), Y0
+	VROUNDPD $0x0a, Y0, Y0
+	VMOVUPS  Y0, (CX)(R9*1)
+	ADDQ     64(SP), SI
 	ADDQ     $+32, R9
 	SUBQ     $+4, R8
 	JGE      loop4
@@ -10743,15 +12692,18 @@ loop4:
 done3:
 	ADDQ       $+4, R8
 	JZ         whole5
-	VMASKMOVPD (DI), Y0, Y1
-	ADDQ       64(SP), DI
+	MOVQ       R8, R10
+	LEAQ       lanes<>+0(SB), R8
+	NEGQ       R10
+	VMOVUPS    32(R8)(R10*8), Y0
+	VMASKMOVPD (SI), Y0, Y1
 	VROUNDPD   $0x0a, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -10760,12 +12712,6 @@ TEXT ·avx2RoundF64(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -10773,15 +12719,15 @@ TEXT ·avx2RoundF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -10790,10 +12736,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS  (DI), Y1
-	ADDQ     64(SP), DI
-	VROUNDPD $0x08, Y1, Y1
-	VMOVUPS  Y1, (CX)(R9*1)
+	VMOVUPS  (SI), Y0
+	VROUNDPD $0x08, Y0, Y0
+	VMOVUPS  Y0, (CX)(R9*1)
+	ADDQ     64(SP), SI
 	ADDQ     $+32, R9
 	SUBQ     $+4, R8
 	JGE      loop4
@@ -10801,15 +12747,18 @@ loop4:
 done3:
 	ADDQ       $+4, R8
 	JZ         whole5
-	VMASKMOVPD (DI), Y0, Y1
-	ADDQ       64(SP), DI
+	MOVQ       R8, R10
+	LEAQ       lanes<>+0(SB), R8
+	NEGQ       R10
+	VMOVUPS    32(R8)(R10*8), Y0
+	VMASKMOVPD (SI), Y0, Y1
 	VROUNDPD   $0x08, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -10818,12 +12767,6 @@ TEXT ·avx2TruncF64(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -10831,15 +12774,15 @@ TEXT ·avx2TruncF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -10848,10 +12791,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS  (DI), Y1
-	ADDQ     64(SP), DI
-	VROUNDPD $0x0b, Y1, Y1
-	VMOVUPS  Y1, (CX)(R9*1)
+	VMOVUPS  (SI), Y0
+	VROUNDPD $0x0b, Y0, Y0
+	VMOVUPS  Y0, (CX)(R9*1)
+	ADDQ     64(SP), SI
 	ADDQ     $+32, R9
 	SUBQ     $+4, R8
 	JGE      loop4
@@ -10859,188 +12802,291 @@ loop4:
 done3:
 	ADDQ       $+4, R8
 	JZ         whole5
-	VMASKMOVPD (DI), Y0, Y1
-	ADDQ       64(SP), DI
+	MOVQ       R8, R10
+	LEAQ       lanes<>+0(SB), R8
+	NEGQ       R10
+	VMOVUPS    32(R8)(R10*8), Y0
+	VMASKMOVPD (SI), Y0, Y1
 	VROUNDPD   $0x0b, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
-TEXT ·avx2SigmoidF64(SB), $72-8
+TEXT ·avx2SigmoidF64(SB), $104-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 96(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         64(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+4, R8
+	SUBQ $+8, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSD c8000000000000000<>+0(SB), Y2
-	VORPD        Y2, Y1, Y2
-	VBROADCASTSD cc086200000000000<>+0(SB), Y3
-	VMAXPD       Y2, Y3, Y4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y6
-	VFMADD231PD  Y6, Y4, Y5
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VBROADCASTSD c8000000000000000<>+0(SB), Y1
+	VBROADCASTSD c8000000000000000<>+0(SB), Y3
+	VORPD        Y1, Y0, Y1
+	VORPD        Y3, Y2, Y4
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y3
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y5
+	VMAXPD       Y1, Y3, Y1
+	VMAXPD       Y4, Y5, Y5
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y3
 	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
-	VSUBPD       Y6, Y5, Y6
-	VMOVAPS      Y4, Y4
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y7
-	VFNMADD231PD Y7, Y6, Y4
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y7
-	VFNMADD231PD Y7, Y6, Y4
-	VMULPD       Y4, Y4, Y6
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y4
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y7
+	VFMADD231PD  Y4, Y1, Y3
+	VFMADD231PD  Y7, Y5, Y6
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y7
+	VSUBPD       Y4, Y3, Y4
+	VSUBPD       Y7, Y6, Y7
+	VMOVAPS      Y1, Y1
+	VMOVAPS      Y5, Y8
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y5
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y9
+	VFNMADD231PD Y5, Y4, Y1
+	VFNMADD231PD Y9, Y7, Y8
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y5
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y9
+	VFNMADD231PD Y5, Y4, Y1
+	VFNMADD231PD Y9, Y7, Y8
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y4
 	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y7
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y5
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y9
+	VFMADD231PD  Y1, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y4
 	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
+	VFMADD231PD  Y1, Y5, Y4
+	VFMADD231PD  Y8, Y9, Y7
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y5
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y9
+	VFMADD231PD  Y1, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y4
 	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
+	VFMADD231PD  Y1, Y5, Y4
+	VFMADD231PD  Y8, Y9, Y7
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y5
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y9
+	VFMADD231PD  Y1, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y4
 	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
+	VFMADD231PD  Y1, Y5, Y4
+	VFMADD231PD  Y8, Y9, Y7
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y5
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y9
+	VFMADD231PD  Y1, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y4
 	VBROADCASTSD c3f81111111111111<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
+	VFMADD231PD  Y1, Y5, Y4
+	VFMADD231PD  Y8, Y9, Y7
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y5
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y9
+	VFMADD231PD  Y1, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y4
 	VBROADCASTSD c3fc5555555555555<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VFMADD231PD  Y8, Y6, Y4
-	VPSLLQ       $0x34, Y5, Y5
-	VCMPPD       $0x16, Y3, Y2, Y2
-	VFMADD231PD  Y4, Y5, Y5
-	VANDPD       Y5, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VCMPPD       $0x11, Y3, Y1, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
-	VBLENDVPD    Y1, Y2, Y3, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
-	VADDPD       Y3, Y2, Y2
-	VDIVPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
+	VFMADD231PD  Y1, Y5, Y4
+	VFMADD231PD  Y8, Y9, Y7
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y9
+	VFMADD231PD  Y1, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VMULPD       Y1, Y1, Y4
+	VMULPD       Y8, Y8, Y7
+	VFMADD231PD  Y5, Y4, Y1
+	VFMADD231PD  Y9, Y7, Y8
+	VPSLLQ       $0x34, Y3, Y3
+	VPSLLQ       $0x34, Y6, Y4
+	VFMADD231PD  Y1, Y3, Y3
+	VFMADD231PD  Y8, Y4, Y4
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y5, Y5, Y5
+	VCMPPD       $0x11, Y1, Y0, Y0
+	VCMPPD       $0x11, Y5, Y2, Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y5
+	VBLENDVPD    Y0, Y3, Y1, Y0
+	VBLENDVPD    Y2, Y4, Y5, Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y5
+	VADDPD       Y1, Y3, Y1
+	VADDPD       Y5, Y4, Y3
+	VDIVPD       Y1, Y0, Y0
+	VDIVPD       Y3, Y2, Y1
+	VMOVUPS      Y0, (CX)(R9*1)
+	VMOVUPS      Y1, 32(CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         96(SP), SI
+	ADDQ         $+64, R9
+	SUBQ         $+8, R8
 	JGE          loop4
 
 done3:
+	ADDQ $+8, R8
+	SUBQ $+4, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Y0
+	VBROADCASTSD c8000000000000000<>+0(SB), Y1
+	VORPD        Y1, Y0, Y1
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y2
+	VMAXPD       Y1, Y2, Y1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y2
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y3
+	VFMADD231PD  Y3, Y1, Y2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y3
+	VSUBPD       Y3, Y2, Y3
+	VMOVAPS      Y1, Y1
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y4
+	VFNMADD231PD Y4, Y3, Y1
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y4
+	VFNMADD231PD Y4, Y3, Y1
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y3
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y3
+	VFMADD231PD  Y1, Y4, Y3
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y3
+	VFMADD231PD  Y1, Y4, Y3
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y3
+	VFMADD231PD  Y1, Y4, Y3
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y3
+	VFMADD231PD  Y1, Y4, Y3
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y3
+	VFMADD231PD  Y1, Y4, Y3
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VMULPD       Y1, Y1, Y3
+	VFMADD231PD  Y4, Y3, Y1
+	VPSLLQ       $0x34, Y2, Y2
+	VFMADD231PD  Y1, Y2, Y2
+	VXORPS       Y1, Y1, Y1
+	VCMPPD       $0x11, Y1, Y0, Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VBLENDVPD    Y0, Y2, Y1, Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VADDPD       Y1, Y2, Y1
+	VDIVPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         $+32, R9
+	SUBQ         $+4, R8
+	JGE          loop6
+
+done5:
 	ADDQ         $+4, R8
-	JZ           whole5
-	VMASKMOVPD   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	JZ           whole7
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*8), Y0
+	VMASKMOVPD   (SI), Y0, Y1
 	VBROADCASTSD c8000000000000000<>+0(SB), Y2
 	VORPD        Y2, Y1, Y2
-	VBROADCASTSD cc086200000000000<>+0(SB), Y3
-	VMAXPD       Y2, Y3, Y4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y6
-	VFMADD231PD  Y6, Y4, Y5
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
-	VSUBPD       Y6, Y5, Y6
-	VMOVAPS      Y4, Y4
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y7
-	VFNMADD231PD Y7, Y6, Y4
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y7
-	VFNMADD231PD Y7, Y6, Y4
-	VMULPD       Y4, Y4, Y6
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y7
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VFMADD231PD  Y8, Y6, Y4
-	VPSLLQ       $0x34, Y5, Y5
-	VCMPPD       $0x16, Y3, Y2, Y2
-	VFMADD231PD  Y4, Y5, Y5
-	VANDPD       Y5, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VCMPPD       $0x11, Y3, Y1, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
-	VBLENDVPD    Y1, Y2, Y3, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
-	VADDPD       Y3, Y2, Y2
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y3
+	VMAXPD       Y2, Y3, Y2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y3
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y4
+	VFMADD231PD  Y4, Y2, Y3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
+	VSUBPD       Y4, Y3, Y4
+	VMOVAPS      Y2, Y2
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y5
+	VFNMADD231PD Y5, Y4, Y2
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y5
+	VFNMADD231PD Y5, Y4, Y2
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y4
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VMULPD       Y2, Y2, Y4
+	VFMADD231PD  Y5, Y4, Y2
+	VPSLLQ       $0x34, Y3, Y3
+	VFMADD231PD  Y2, Y3, Y3
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x11, Y2, Y1, Y1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VBLENDVPD    Y1, Y3, Y2, Y1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VADDPD       Y2, Y3, Y2
 	VDIVPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
-DATA cc086200000000000<>+0(SB)/8, $0xc086200000000000
-GLOBL cc086200000000000<>(SB), RODATA|NOPTR, $8
+DATA cc08628b76e3a7b61<>+0(SB)/8, $0xc08628b76e3a7b61
+GLOBL cc08628b76e3a7b61<>(SB), RODATA|NOPTR, $8
 
 TEXT ·avx2ReLUF64(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -11048,15 +13094,15 @@ TEXT ·avx2ReLUF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -11065,11 +13111,11 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (DI), Y1
-	ADDQ    64(SP), DI
-	VXORPS  Y2, Y2, Y2
-	VMAXPD  Y1, Y2, Y1
-	VMOVUPS Y1, (CX)(R9*1)
+	VMOVUPS (SI), Y0
+	VXORPS  Y1, Y1, Y1
+	VMAXPD  Y0, Y1, Y0
+	VMOVUPS Y0, (CX)(R9*1)
+	ADDQ    64(SP), SI
 	ADDQ    $+32, R9
 	SUBQ    $+4, R8
 	JGE     loop4
@@ -11077,8 +13123,11 @@ loop4:
 done3:
 	ADDQ       $+4, R8
 	JZ         whole5
-	VMASKMOVPD (DI), Y0, Y1
-	ADDQ       64(SP), DI
+	MOVQ       R8, R10
+	LEAQ       lanes<>+0(SB), R8
+	NEGQ       R10
+	VMOVUPS    32(R8)(R10*8), Y0
+	VMASKMOVPD (SI), Y0, Y1
 	VXORPS     Y2, Y2, Y2
 	VMAXPD     Y1, Y2, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
@@ -11086,113 +13135,233 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
-TEXT ·avx2GELUTanhF64(SB), $72-8
+TEXT ·avx2GELUTanhF64(SB), $104-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 96(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         64(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+4, R8
+	SUBQ $+8, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VMULPD       Y1, Y1, Y2
-	VBROADCASTSD c3fb2444f2a4d8b4b<>+0(SB), Y3
-	VBROADCASTSD c3ff9884533d43651<>+0(SB), Y4
-	VFMADD231PD  Y2, Y3, Y4
-	VMULPD       Y4, Y1, Y2
-	VBROADCASTSD c8000000000000000<>+0(SB), Y3
-	VORPD        Y3, Y2, Y3
-	VBROADCASTSD cc086200000000000<>+0(SB), Y4
-	VMAXPD       Y3, Y4, Y5
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y4
+	VMULPD       Y0, Y0, Y1
+	VMULPD       Y4, Y4, Y5
+	VBROADCASTSD c3fb2444f2a4d8b4b<>+0(SB), Y2
+	VBROADCASTSD c3fb2444f2a4d8b4b<>+0(SB), Y6
+	VBROADCASTSD c3ff9884533d43651<>+0(SB), Y3
+	VBROADCASTSD c3ff9884533d43651<>+0(SB), Y7
+	VFMADD231PD  Y1, Y2, Y3
+	VFMADD231PD  Y5, Y6, Y7
+	VMULPD       Y3, Y0, Y1
+	VMULPD       Y7, Y4, Y3
+	VBROADCASTSD c8000000000000000<>+0(SB), Y2
+	VBROADCASTSD c8000000000000000<>+0(SB), Y5
+	VORPD        Y2, Y1, Y2
+	VORPD        Y5, Y3, Y6
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y5
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y7
+	VMAXPD       Y2, Y5, Y2
+	VMAXPD       Y6, Y7, Y7
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y8
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y6
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y9
+	VFMADD231PD  Y6, Y2, Y5
+	VFMADD231PD  Y9, Y7, Y8
 	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y7
-	VFMADD231PD  Y7, Y5, Y6
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y7
-	VSUBPD       Y7, Y6, Y7
-	VMOVAPS      Y5, Y5
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y8
-	VFNMADD231PD Y8, Y7, Y5
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y8
-	VFNMADD231PD Y8, Y7, Y5
-	VMULPD       Y5, Y5, Y7
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y8
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y8
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y8
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y8
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y8
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y8
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VFMADD231PD  Y9, Y7, Y5
-	VPSLLQ       $0x34, Y6, Y6
-	VCMPPD       $0x16, Y4, Y3, Y3
-	VFMADD231PD  Y5, Y6, Y6
-	VANDPD       Y6, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VCMPPD       $0x11, Y4, Y2, Y2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
-	VBLENDVPD    Y2, Y3, Y4, Y2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
-	VADDPD       Y4, Y3, Y3
-	VDIVPD       Y3, Y2, Y2
-	VMULPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y9
+	VSUBPD       Y6, Y5, Y6
+	VSUBPD       Y9, Y8, Y9
+	VMOVAPS      Y2, Y2
+	VMOVAPS      Y7, Y10
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y7
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y11
+	VFNMADD231PD Y7, Y6, Y2
+	VFNMADD231PD Y11, Y9, Y10
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y7
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y11
+	VFNMADD231PD Y7, Y6, Y2
+	VFNMADD231PD Y11, Y9, Y10
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y6
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y9
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y7
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y11
+	VFMADD231PD  Y2, Y6, Y7
+	VFMADD231PD  Y10, Y9, Y11
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y6
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y9
+	VFMADD231PD  Y2, Y7, Y6
+	VFMADD231PD  Y10, Y11, Y9
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y7
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y11
+	VFMADD231PD  Y2, Y6, Y7
+	VFMADD231PD  Y10, Y9, Y11
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y6
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y9
+	VFMADD231PD  Y2, Y7, Y6
+	VFMADD231PD  Y10, Y11, Y9
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y7
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y11
+	VFMADD231PD  Y2, Y6, Y7
+	VFMADD231PD  Y10, Y9, Y11
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y6
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y9
+	VFMADD231PD  Y2, Y7, Y6
+	VFMADD231PD  Y10, Y11, Y9
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y7
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y11
+	VFMADD231PD  Y2, Y6, Y7
+	VFMADD231PD  Y10, Y9, Y11
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y6
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y9
+	VFMADD231PD  Y2, Y7, Y6
+	VFMADD231PD  Y10, Y11, Y9
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y7
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y11
+	VFMADD231PD  Y2, Y6, Y7
+	VFMADD231PD  Y10, Y9, Y11
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y6
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y9
+	VFMADD231PD  Y2, Y7, Y6
+	VFMADD231PD  Y10, Y11, Y9
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y7
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y11
+	VFMADD231PD  Y2, Y6, Y7
+	VFMADD231PD  Y10, Y9, Y11
+	VMULPD       Y2, Y2, Y6
+	VMULPD       Y10, Y10, Y9
+	VFMADD231PD  Y7, Y6, Y2
+	VFMADD231PD  Y11, Y9, Y10
+	VPSLLQ       $0x34, Y5, Y5
+	VPSLLQ       $0x34, Y8, Y6
+	VFMADD231PD  Y2, Y5, Y5
+	VFMADD231PD  Y10, Y6, Y6
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y7, Y7, Y7
+	VCMPPD       $0x11, Y2, Y1, Y1
+	VCMPPD       $0x11, Y7, Y3, Y3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y7
+	VBLENDVPD    Y1, Y5, Y2, Y1
+	VBLENDVPD    Y3, Y6, Y7, Y3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y7
+	VADDPD       Y2, Y5, Y2
+	VADDPD       Y7, Y6, Y5
+	VDIVPD       Y2, Y1, Y1
+	VDIVPD       Y5, Y3, Y2
+	VMULPD       Y1, Y0, Y0
+	VMULPD       Y2, Y4, Y1
+	VMOVUPS      Y0, (CX)(R9*1)
+	VMOVUPS      Y1, 32(CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         96(SP), SI
+	ADDQ         $+64, R9
+	SUBQ         $+8, R8
 	JGE          loop4
 
 done3:
+	ADDQ $+8, R8
+	SUBQ $+4, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Y0
+	VMULPD       Y0, Y0, Y1
+	VBROADCASTSD c3fb2444f2a4d8b4b<>+0(SB), Y2
+	VBROADCASTSD c3ff9884533d43651<>+0(SB), Y3
+	VFMADD231PD  Y1, Y2, Y3
+	VMULPD       Y3, Y0, Y1
+	VBROADCASTSD c8000000000000000<>+0(SB), Y2
+	VORPD        Y2, Y1, Y2
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y3
+	VMAXPD       Y2, Y3, Y2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y3
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y4
+	VFMADD231PD  Y4, Y2, Y3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
+	VSUBPD       Y4, Y3, Y4
+	VMOVAPS      Y2, Y2
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y5
+	VFNMADD231PD Y5, Y4, Y2
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y5
+	VFNMADD231PD Y5, Y4, Y2
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y4
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VMULPD       Y2, Y2, Y4
+	VFMADD231PD  Y5, Y4, Y2
+	VPSLLQ       $0x34, Y3, Y3
+	VFMADD231PD  Y2, Y3, Y3
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x11, Y2, Y1, Y1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VBLENDVPD    Y1, Y3, Y2, Y1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VADDPD       Y2, Y3, Y2
+	VDIVPD       Y2, Y1, Y1
+	VMULPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         $+32, R9
+	SUBQ         $+4, R8
+	JGE          loop6
+
+done5:
 	ADDQ         $+4, R8
-	JZ           whole5
-	VMASKMOVPD   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	JZ           whole7
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*8), Y0
+	VMASKMOVPD   (SI), Y0, Y1
 	VMULPD       Y1, Y1, Y2
 	VBROADCASTSD c3fb2444f2a4d8b4b<>+0(SB), Y3
 	VBROADCASTSD c3ff9884533d43651<>+0(SB), Y4
@@ -11200,61 +13369,59 @@ done3:
 	VMULPD       Y4, Y1, Y2
 	VBROADCASTSD c8000000000000000<>+0(SB), Y3
 	VORPD        Y3, Y2, Y3
-	VBROADCASTSD cc086200000000000<>+0(SB), Y4
-	VMAXPD       Y3, Y4, Y5
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y7
-	VFMADD231PD  Y7, Y5, Y6
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y7
-	VSUBPD       Y7, Y6, Y7
-	VMOVAPS      Y5, Y5
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y8
-	VFNMADD231PD Y8, Y7, Y5
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y8
-	VFNMADD231PD Y8, Y7, Y5
-	VMULPD       Y5, Y5, Y7
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y8
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y8
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y8
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y8
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y8
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y8
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VFMADD231PD  Y9, Y7, Y5
-	VPSLLQ       $0x34, Y6, Y6
-	VCMPPD       $0x16, Y4, Y3, Y3
-	VFMADD231PD  Y5, Y6, Y6
-	VANDPD       Y6, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VCMPPD       $0x11, Y4, Y2, Y2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
-	VBLENDVPD    Y2, Y3, Y4, Y2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
-	VADDPD       Y4, Y3, Y3
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y4
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y5
+	VFMADD231PD  Y5, Y3, Y4
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
+	VSUBPD       Y5, Y4, Y5
+	VMOVAPS      Y3, Y3
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y6
+	VFNMADD231PD Y6, Y5, Y3
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y6
+	VFNMADD231PD Y6, Y5, Y3
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y5
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y5
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y5
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y5
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y5
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y5
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VMULPD       Y3, Y3, Y5
+	VFMADD231PD  Y6, Y5, Y3
+	VPSLLQ       $0x34, Y4, Y4
+	VFMADD231PD  Y3, Y4, Y4
+	VXORPS       Y3, Y3, Y3
+	VCMPPD       $0x11, Y3, Y2, Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
+	VBLENDVPD    Y2, Y4, Y3, Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
+	VADDPD       Y3, Y4, Y3
 	VDIVPD       Y3, Y2, Y2
 	VMULPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -11265,160 +13432,268 @@ GLOBL c3fb2444f2a4d8b4b<>(SB), RODATA|NOPTR, $8
 DATA c3ff9884533d43651<>+0(SB)/8, $0x3ff9884533d43651
 GLOBL c3ff9884533d43651<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx2SiLUF64(SB), $72-8
+TEXT ·avx2SiLUF64(SB), $104-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 96(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         64(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+4, R8
+	SUBQ $+8, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSD c8000000000000000<>+0(SB), Y2
-	VORPD        Y2, Y1, Y2
-	VBROADCASTSD cc086200000000000<>+0(SB), Y3
-	VMAXPD       Y2, Y3, Y4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y6
-	VFMADD231PD  Y6, Y4, Y5
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VBROADCASTSD c8000000000000000<>+0(SB), Y1
+	VBROADCASTSD c8000000000000000<>+0(SB), Y3
+	VORPD        Y1, Y0, Y1
+	VORPD        Y3, Y2, Y4
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y3
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y5
+	VMAXPD       Y1, Y3, Y1
+	VMAXPD       Y4, Y5, Y5
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y3
 	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
-	VSUBPD       Y6, Y5, Y6
-	VMOVAPS      Y4, Y4
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y7
-	VFNMADD231PD Y7, Y6, Y4
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y7
-	VFNMADD231PD Y7, Y6, Y4
-	VMULPD       Y4, Y4, Y6
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y4
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y7
+	VFMADD231PD  Y4, Y1, Y3
+	VFMADD231PD  Y7, Y5, Y6
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y7
+	VSUBPD       Y4, Y3, Y4
+	VSUBPD       Y7, Y6, Y7
+	VMOVAPS      Y1, Y1
+	VMOVAPS      Y5, Y8
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y5
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y9
+	VFNMADD231PD Y5, Y4, Y1
+	VFNMADD231PD Y9, Y7, Y8
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y5
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y9
+	VFNMADD231PD Y5, Y4, Y1
+	VFNMADD231PD Y9, Y7, Y8
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y4
 	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y7
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y5
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y9
+	VFMADD231PD  Y1, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y4
 	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
+	VFMADD231PD  Y1, Y5, Y4
+	VFMADD231PD  Y8, Y9, Y7
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y5
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y9
+	VFMADD231PD  Y1, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y4
 	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
+	VFMADD231PD  Y1, Y5, Y4
+	VFMADD231PD  Y8, Y9, Y7
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y5
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y9
+	VFMADD231PD  Y1, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y4
 	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
+	VFMADD231PD  Y1, Y5, Y4
+	VFMADD231PD  Y8, Y9, Y7
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y5
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y9
+	VFMADD231PD  Y1, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y4
 	VBROADCASTSD c3f81111111111111<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
+	VFMADD231PD  Y1, Y5, Y4
+	VFMADD231PD  Y8, Y9, Y7
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y5
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y9
+	VFMADD231PD  Y1, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y4
 	VBROADCASTSD c3fc5555555555555<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VFMADD231PD  Y8, Y6, Y4
-	VPSLLQ       $0x34, Y5, Y5
-	VCMPPD       $0x16, Y3, Y2, Y2
-	VFMADD231PD  Y4, Y5, Y5
-	VANDPD       Y5, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VCMPPD       $0x11, Y3, Y1, Y3
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
-	VBLENDVPD    Y3, Y2, Y4, Y3
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
-	VADDPD       Y4, Y2, Y2
-	VDIVPD       Y2, Y3, Y2
-	VMULPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
+	VFMADD231PD  Y1, Y5, Y4
+	VFMADD231PD  Y8, Y9, Y7
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y9
+	VFMADD231PD  Y1, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VMULPD       Y1, Y1, Y4
+	VMULPD       Y8, Y8, Y7
+	VFMADD231PD  Y5, Y4, Y1
+	VFMADD231PD  Y9, Y7, Y8
+	VPSLLQ       $0x34, Y3, Y3
+	VPSLLQ       $0x34, Y6, Y4
+	VFMADD231PD  Y1, Y3, Y3
+	VFMADD231PD  Y8, Y4, Y4
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y5, Y5, Y5
+	VCMPPD       $0x11, Y1, Y0, Y1
+	VCMPPD       $0x11, Y5, Y2, Y6
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y5
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y7
+	VBLENDVPD    Y1, Y3, Y5, Y1
+	VBLENDVPD    Y6, Y4, Y7, Y6
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y5
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y7
+	VADDPD       Y5, Y3, Y3
+	VADDPD       Y7, Y4, Y4
+	VDIVPD       Y3, Y1, Y1
+	VDIVPD       Y4, Y6, Y3
+	VMULPD       Y1, Y0, Y0
+	VMULPD       Y3, Y2, Y1
+	VMOVUPS      Y0, (CX)(R9*1)
+	VMOVUPS      Y1, 32(CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         96(SP), SI
+	ADDQ         $+64, R9
+	SUBQ         $+8, R8
 	JGE          loop4
 
 done3:
+	ADDQ $+8, R8
+	SUBQ $+4, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Y0
+	VBROADCASTSD c8000000000000000<>+0(SB), Y1
+	VORPD        Y1, Y0, Y1
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y2
+	VMAXPD       Y1, Y2, Y1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y2
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y3
+	VFMADD231PD  Y3, Y1, Y2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y3
+	VSUBPD       Y3, Y2, Y3
+	VMOVAPS      Y1, Y1
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y4
+	VFNMADD231PD Y4, Y3, Y1
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y4
+	VFNMADD231PD Y4, Y3, Y1
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y3
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y3
+	VFMADD231PD  Y1, Y4, Y3
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y3
+	VFMADD231PD  Y1, Y4, Y3
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y3
+	VFMADD231PD  Y1, Y4, Y3
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y3
+	VFMADD231PD  Y1, Y4, Y3
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y3
+	VFMADD231PD  Y1, Y4, Y3
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VMULPD       Y1, Y1, Y3
+	VFMADD231PD  Y4, Y3, Y1
+	VPSLLQ       $0x34, Y2, Y2
+	VFMADD231PD  Y1, Y2, Y2
+	VXORPS       Y1, Y1, Y1
+	VCMPPD       $0x11, Y1, Y0, Y1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
+	VBLENDVPD    Y1, Y2, Y3, Y1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
+	VADDPD       Y3, Y2, Y2
+	VDIVPD       Y2, Y1, Y1
+	VMULPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         96(SP), SI
+	ADDQ         $+32, R9
+	SUBQ         $+4, R8
+	JGE          loop6
+
+done5:
 	ADDQ         $+4, R8
-	JZ           whole5
-	VMASKMOVPD   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	JZ           whole7
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*8), Y0
+	VMASKMOVPD   (SI), Y0, Y1
 	VBROADCASTSD c8000000000000000<>+0(SB), Y2
 	VORPD        Y2, Y1, Y2
-	VBROADCASTSD cc086200000000000<>+0(SB), Y3
-	VMAXPD       Y2, Y3, Y4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y6
-	VFMADD231PD  Y6, Y4, Y5
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
-	VSUBPD       Y6, Y5, Y6
-	VMOVAPS      Y4, Y4
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y7
-	VFNMADD231PD Y7, Y6, Y4
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y7
-	VFNMADD231PD Y7, Y6, Y4
-	VMULPD       Y4, Y4, Y6
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y7
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VFMADD231PD  Y8, Y6, Y4
-	VPSLLQ       $0x34, Y5, Y5
-	VCMPPD       $0x16, Y3, Y2, Y2
-	VFMADD231PD  Y4, Y5, Y5
-	VANDPD       Y5, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VCMPPD       $0x11, Y3, Y1, Y3
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y3
+	VMAXPD       Y2, Y3, Y2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y3
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y4
+	VFMADD231PD  Y4, Y2, Y3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
+	VSUBPD       Y4, Y3, Y4
+	VMOVAPS      Y2, Y2
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y5
+	VFNMADD231PD Y5, Y4, Y2
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y5
+	VFNMADD231PD Y5, Y4, Y2
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y4
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VMULPD       Y2, Y2, Y4
+	VFMADD231PD  Y5, Y4, Y2
+	VPSLLQ       $0x34, Y3, Y3
+	VFMADD231PD  Y2, Y3, Y3
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x11, Y2, Y1, Y2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
-	VBLENDVPD    Y3, Y2, Y4, Y3
+	VBLENDVPD    Y2, Y3, Y4, Y2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
-	VADDPD       Y4, Y2, Y2
-	VDIVPD       Y2, Y3, Y2
+	VADDPD       Y4, Y3, Y3
+	VDIVPD       Y3, Y2, Y2
 	VMULPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -11427,12 +13702,6 @@ TEXT ·avx2SoftplusF64(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -11440,15 +13709,15 @@ TEXT ·avx2SoftplusF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -11457,128 +13726,126 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VXORPS       Y2, Y2, Y2
-	VMAXPD       Y1, Y2, Y2
-	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y3
-	VANDPD       Y3, Y1, Y1
-	VBROADCASTSD c8000000000000000<>+0(SB), Y3
-	VXORPD       Y3, Y1, Y1
-	VBROADCASTSD cc086200000000000<>+0(SB), Y3
-	VMAXPD       Y1, Y3, Y4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y6
-	VFMADD231PD  Y6, Y4, Y5
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
-	VSUBPD       Y6, Y5, Y6
-	VMOVAPS      Y4, Y4
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y7
-	VFNMADD231PD Y7, Y6, Y4
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y7
-	VFNMADD231PD Y7, Y6, Y4
-	VMULPD       Y4, Y4, Y6
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y7
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VFMADD231PD  Y8, Y6, Y4
-	VPSLLQ       $0x34, Y5, Y5
-	VCMPPD       $0x16, Y3, Y1, Y1
-	VFMADD231PD  Y4, Y5, Y5
-	VANDPD       Y5, Y1, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
-	VADDPD       Y3, Y1, Y3
-	VBROADCASTSD cbff0000000000000<>+0(SB), Y4
-	VADDPD       Y4, Y3, Y4
-	VSUBPD       Y4, Y1, Y1
-	VDIVPD       Y3, Y1, Y1
-	VBROADCASTSD c0010000000000000<>+0(SB), Y4
-	VCMPPD       $0x11, Y4, Y3, Y4
-	VBROADCASTSD c4330000000000000<>+0(SB), Y5
-	VMULPD       Y5, Y3, Y5
-	VBLENDVPD    Y4, Y5, Y3, Y5
-	VBROADCASTSD c00095f619980c433<>+0(SB), Y6
-	VPADDQ       Y6, Y5, Y5
-	VPSRLQ       $0x34, Y5, Y6
-	VBROADCASTSD c4330000000000000<>+0(SB), Y7
-	VORPD        Y7, Y6, Y6
-	VBROADCASTSD cc3300000000003ff<>+0(SB), Y7
-	VADDPD       Y7, Y6, Y6
-	VBROADCASTSD c404a000000000000<>+0(SB), Y7
-	VANDPD       Y7, Y4, Y4
-	VSUBPD       Y4, Y6, Y4
-	VBROADCASTSD c000fffffffffffff<>+0(SB), Y6
-	VANDPD       Y6, Y5, Y5
-	VBROADCASTSD c3fe6a09e667f3bcd<>+0(SB), Y6
-	VPADDQ       Y6, Y5, Y5
-	VBROADCASTSD cbff0000000000000<>+0(SB), Y6
+	VMOVUPS      (SI), Y0
+	VXORPS       Y1, Y1, Y1
+	VMAXPD       Y0, Y1, Y1
+	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y2
+	VANDPD       Y2, Y0, Y0
+	VBROADCASTSD c8000000000000000<>+0(SB), Y2
+	VXORPD       Y2, Y0, Y0
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y2
+	VMAXPD       Y0, Y2, Y0
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y2
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y3
+	VFMADD231PD  Y3, Y0, Y2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y3
+	VSUBPD       Y3, Y2, Y3
+	VMOVAPS      Y0, Y0
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y4
+	VFNMADD231PD Y4, Y3, Y0
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y4
+	VFNMADD231PD Y4, Y3, Y0
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y3
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y3
+	VFMADD231PD  Y0, Y4, Y3
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y3
+	VFMADD231PD  Y0, Y4, Y3
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y3
+	VFMADD231PD  Y0, Y4, Y3
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y3
+	VFMADD231PD  Y0, Y4, Y3
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y3
+	VFMADD231PD  Y0, Y4, Y3
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	VMULPD       Y0, Y0, Y3
+	VFMADD231PD  Y4, Y3, Y0
+	VPSLLQ       $0x34, Y2, Y2
+	VFMADD231PD  Y0, Y2, Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y0
+	VADDPD       Y0, Y2, Y0
+	VBROADCASTSD cbff0000000000000<>+0(SB), Y3
+	VADDPD       Y3, Y0, Y3
+	VSUBPD       Y3, Y2, Y2
+	VDIVPD       Y0, Y2, Y2
+	VBROADCASTSD c0010000000000000<>+0(SB), Y3
+	VCMPPD       $0x11, Y3, Y0, Y3
+	VBROADCASTSD c4330000000000000<>+0(SB), Y4
+	VMULPD       Y4, Y0, Y4
+	VBLENDVPD    Y3, Y4, Y0, Y4
+	VBROADCASTSD c00095f619980c433<>+0(SB), Y5
+	VPADDQ       Y5, Y4, Y4
+	VPSRLQ       $0x34, Y4, Y5
+	VBROADCASTSD c4330000000000000<>+0(SB), Y6
+	VORPD        Y6, Y5, Y5
+	VBROADCASTSD cc3300000000003ff<>+0(SB), Y6
 	VADDPD       Y6, Y5, Y5
-	VBROADCASTSD c4000000000000000<>+0(SB), Y6
-	VADDPD       Y6, Y5, Y6
-	VDIVPD       Y6, Y5, Y6
-	VMULPD       Y6, Y6, Y7
-	VMOVAPS      Y5, Y8
-	VBROADCASTSD c3fb8618618618618<>+0(SB), Y9
-	VBROADCASTSD c3fbaf286bca1af28<>+0(SB), Y10
-	VFMADD231PD  Y7, Y9, Y10
-	VBROADCASTSD c3fbe1e1e1e1e1e1e<>+0(SB), Y9
-	VFMADD231PD  Y7, Y10, Y9
-	VBROADCASTSD c3fc1111111111111<>+0(SB), Y10
-	VFMADD231PD  Y7, Y9, Y10
-	VBROADCASTSD c3fc3b13b13b13b14<>+0(SB), Y9
-	VFMADD231PD  Y7, Y10, Y9
-	VBROADCASTSD c3fc745d1745d1746<>+0(SB), Y10
-	VFMADD231PD  Y7, Y9, Y10
-	VBROADCASTSD c3fcc71c71c71c71c<>+0(SB), Y9
-	VFMADD231PD  Y7, Y10, Y9
-	VBROADCASTSD c3fd2492492492492<>+0(SB), Y10
-	VFMADD231PD  Y7, Y9, Y10
-	VBROADCASTSD c3fd999999999999a<>+0(SB), Y9
-	VFMADD231PD  Y7, Y10, Y9
-	VBROADCASTSD c3fe5555555555555<>+0(SB), Y10
-	VFMADD231PD  Y7, Y9, Y10
-	VFNMADD231PD Y10, Y7, Y8
-	VFNMADD231PD Y8, Y6, Y5
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y6
-	VFMADD231PD  Y6, Y4, Y5
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y6
-	VFMADD231PD  Y6, Y4, Y5
-	VBROADCASTSD c7ff0000000000000<>+0(SB), Y4
-	VCMPPD       $0x11, Y4, Y3, Y4
-	VBLENDVPD    Y4, Y5, Y3, Y4
-	VXORPS       Y5, Y5, Y5
-	VCMPPD       $0x00, Y5, Y3, Y5
-	VBROADCASTSD cfff0000000000000<>+0(SB), Y6
-	VBLENDVPD    Y5, Y6, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VCMPPD       $0x11, Y5, Y3, Y3
-	VBROADCASTSD c7ff8000000000001<>+0(SB), Y5
-	VBLENDVPD    Y3, Y5, Y4, Y3
-	VCMPPD       $0x00, Y1, Y1, Y4
-	VANDPD       Y1, Y4, Y1
-	VADDPD       Y1, Y3, Y1
-	VADDPD       Y1, Y2, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VBROADCASTSD c404a000000000000<>+0(SB), Y6
+	VANDPD       Y6, Y3, Y3
+	VSUBPD       Y3, Y5, Y3
+	VBROADCASTSD c000fffffffffffff<>+0(SB), Y5
+	VANDPD       Y5, Y4, Y4
+	VBROADCASTSD c3fe6a09e667f3bcd<>+0(SB), Y5
+	VPADDQ       Y5, Y4, Y4
+	VBROADCASTSD cbff0000000000000<>+0(SB), Y5
+	VADDPD       Y5, Y4, Y4
+	VBROADCASTSD c4000000000000000<>+0(SB), Y5
+	VADDPD       Y5, Y4, Y5
+	VDIVPD       Y5, Y4, Y5
+	VMULPD       Y5, Y5, Y6
+	VMOVAPS      Y4, Y7
+	VBROADCASTSD c3fb8618618618618<>+0(SB), Y8
+	VBROADCASTSD c3fbaf286bca1af28<>+0(SB), Y9
+	VFMADD231PD  Y6, Y8, Y9
+	VBROADCASTSD c3fbe1e1e1e1e1e1e<>+0(SB), Y8
+	VFMADD231PD  Y6, Y9, Y8
+	VBROADCASTSD c3fc1111111111111<>+0(SB), Y9
+	VFMADD231PD  Y6, Y8, Y9
+	VBROADCASTSD c3fc3b13b13b13b14<>+0(SB), Y8
+	VFMADD231PD  Y6, Y9, Y8
+	VBROADCASTSD c3fc745d1745d1746<>+0(SB), Y9
+	VFMADD231PD  Y6, Y8, Y9
+	VBROADCASTSD c3fcc71c71c71c71c<>+0(SB), Y8
+	VFMADD231PD  Y6, Y9, Y8
+	VBROADCASTSD c3fd2492492492492<>+0(SB), Y9
+	VFMADD231PD  Y6, Y8, Y9
+	VBROADCASTSD c3fd999999999999a<>+0(SB), Y8
+	VFMADD231PD  Y6, Y9, Y8
+	VBROADCASTSD c3fe5555555555555<>+0(SB), Y9
+	VFMADD231PD  Y6, Y8, Y9
+	VFNMADD231PD Y9, Y6, Y7
+	VFNMADD231PD Y7, Y5, Y4
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y5
+	VFMADD231PD  Y5, Y3, Y4
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y5
+	VFMADD231PD  Y5, Y3, Y4
+	VBROADCASTSD c7ff0000000000000<>+0(SB), Y3
+	VCMPPD       $0x11, Y3, Y0, Y3
+	VBLENDVPD    Y3, Y4, Y0, Y3
+	VXORPS       Y4, Y4, Y4
+	VCMPPD       $0x00, Y4, Y0, Y4
+	VBROADCASTSD cfff0000000000000<>+0(SB), Y5
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VCMPPD       $0x11, Y4, Y0, Y0
+	VBROADCASTSD c7ff8000000000001<>+0(SB), Y4
+	VBLENDVPD    Y0, Y4, Y3, Y0
+	VCMPPD       $0x00, Y2, Y2, Y3
+	VANDPD       Y2, Y3, Y2
+	VADDPD       Y2, Y0, Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+4, R8
 	JGE          loop4
@@ -11586,66 +13853,67 @@ loop4:
 done3:
 	ADDQ         $+4, R8
 	JZ           whole5
-	VMASKMOVPD   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*8), Y0
+	VMASKMOVPD   (SI), Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VMAXPD       Y1, Y2, Y2
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y3
 	VANDPD       Y3, Y1, Y1
 	VBROADCASTSD c8000000000000000<>+0(SB), Y3
 	VXORPD       Y3, Y1, Y1
-	VBROADCASTSD cc086200000000000<>+0(SB), Y3
-	VMAXPD       Y1, Y3, Y4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y6
-	VFMADD231PD  Y6, Y4, Y5
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
-	VSUBPD       Y6, Y5, Y6
-	VMOVAPS      Y4, Y4
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y7
-	VFNMADD231PD Y7, Y6, Y4
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y7
-	VFNMADD231PD Y7, Y6, Y4
-	VMULPD       Y4, Y4, Y6
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y7
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VFMADD231PD  Y8, Y6, Y4
-	VPSLLQ       $0x34, Y5, Y5
-	VCMPPD       $0x16, Y3, Y1, Y1
-	VFMADD231PD  Y4, Y5, Y5
-	VANDPD       Y5, Y1, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
-	VADDPD       Y3, Y1, Y3
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y3
+	VMAXPD       Y1, Y3, Y1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y3
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y4
+	VFMADD231PD  Y4, Y1, Y3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
+	VSUBPD       Y4, Y3, Y4
+	VMOVAPS      Y1, Y1
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y5
+	VFNMADD231PD Y5, Y4, Y1
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y5
+	VFNMADD231PD Y5, Y4, Y1
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y4
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y5
+	VFMADD231PD  Y1, Y4, Y5
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y4
+	VFMADD231PD  Y1, Y5, Y4
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y5
+	VFMADD231PD  Y1, Y4, Y5
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y4
+	VFMADD231PD  Y1, Y5, Y4
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y5
+	VFMADD231PD  Y1, Y4, Y5
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y4
+	VFMADD231PD  Y1, Y5, Y4
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y5
+	VFMADD231PD  Y1, Y4, Y5
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y4
+	VFMADD231PD  Y1, Y5, Y4
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y5
+	VFMADD231PD  Y1, Y4, Y5
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y4
+	VFMADD231PD  Y1, Y5, Y4
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y5
+	VFMADD231PD  Y1, Y4, Y5
+	VMULPD       Y1, Y1, Y4
+	VFMADD231PD  Y5, Y4, Y1
+	VPSLLQ       $0x34, Y3, Y3
+	VFMADD231PD  Y1, Y3, Y3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VADDPD       Y1, Y3, Y1
 	VBROADCASTSD cbff0000000000000<>+0(SB), Y4
-	VADDPD       Y4, Y3, Y4
-	VSUBPD       Y4, Y1, Y1
-	VDIVPD       Y3, Y1, Y1
+	VADDPD       Y4, Y1, Y4
+	VSUBPD       Y4, Y3, Y3
+	VDIVPD       Y1, Y3, Y3
 	VBROADCASTSD c0010000000000000<>+0(SB), Y4
-	VCMPPD       $0x11, Y4, Y3, Y4
+	VCMPPD       $0x11, Y4, Y1, Y4
 	VBROADCASTSD c4330000000000000<>+0(SB), Y5
-	VMULPD       Y5, Y3, Y5
-	VBLENDVPD    Y4, Y5, Y3, Y5
+	VMULPD       Y5, Y1, Y5
+	VBLENDVPD    Y4, Y5, Y1, Y5
 	VBROADCASTSD c00095f619980c433<>+0(SB), Y6
 	VPADDQ       Y6, Y5, Y5
 	VPSRLQ       $0x34, Y5, Y6
@@ -11693,26 +13961,26 @@ done3:
 	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y6
 	VFMADD231PD  Y6, Y4, Y5
 	VBROADCASTSD c7ff0000000000000<>+0(SB), Y4
-	VCMPPD       $0x11, Y4, Y3, Y4
-	VBLENDVPD    Y4, Y5, Y3, Y4
+	VCMPPD       $0x11, Y4, Y1, Y4
+	VBLENDVPD    Y4, Y5, Y1, Y4
 	VXORPS       Y5, Y5, Y5
-	VCMPPD       $0x00, Y5, Y3, Y5
+	VCMPPD       $0x00, Y5, Y1, Y5
 	VBROADCASTSD cfff0000000000000<>+0(SB), Y6
 	VBLENDVPD    Y5, Y6, Y4, Y4
 	VXORPS       Y5, Y5, Y5
-	VCMPPD       $0x11, Y5, Y3, Y3
+	VCMPPD       $0x11, Y5, Y1, Y1
 	VBROADCASTSD c7ff8000000000001<>+0(SB), Y5
-	VBLENDVPD    Y3, Y5, Y4, Y3
-	VCMPPD       $0x00, Y1, Y1, Y4
-	VANDPD       Y1, Y4, Y1
-	VADDPD       Y1, Y3, Y1
+	VBLENDVPD    Y1, Y5, Y4, Y1
+	VCMPPD       $0x00, Y3, Y3, Y4
+	VANDPD       Y3, Y4, Y3
+	VADDPD       Y3, Y1, Y1
 	VADDPD       Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -11721,12 +13989,6 @@ TEXT ·avx2IsNaNF64(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -11734,15 +13996,15 @@ TEXT ·avx2IsNaNF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -11751,12 +14013,12 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VCMPPD       $0x03, Y1, Y1, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
-	VANDPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VMOVUPS      (SI), Y0
+	VCMPPD       $0x03, Y0, Y0, Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+4, R8
 	JGE          loop4
@@ -11764,8 +14026,11 @@ loop4:
 done3:
 	ADDQ         $+4, R8
 	JZ           whole5
-	VMASKMOVPD   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*8), Y0
+	VMASKMOVPD   (SI), Y0, Y1
 	VCMPPD       $0x03, Y1, Y1, Y1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
 	VANDPD       Y2, Y1, Y1
@@ -11774,7 +14039,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -11783,12 +14048,6 @@ TEXT ·avx2IsInfF64(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -11796,15 +14055,15 @@ TEXT ·avx2IsInfF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -11813,15 +14072,15 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y2
-	VANDPD       Y2, Y1, Y1
-	VBROADCASTSD c7ff0000000000000<>+0(SB), Y2
-	VCMPPD       $0x00, Y2, Y1, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
-	VANDPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VMOVUPS      (SI), Y0
+	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VBROADCASTSD c7ff0000000000000<>+0(SB), Y1
+	VCMPPD       $0x00, Y1, Y0, Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+4, R8
 	JGE          loop4
@@ -11829,8 +14088,11 @@ loop4:
 done3:
 	ADDQ         $+4, R8
 	JZ           whole5
-	VMASKMOVPD   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*8), Y0
+	VMASKMOVPD   (SI), Y0, Y1
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y2
 	VANDPD       Y2, Y1, Y1
 	VBROADCASTSD c7ff0000000000000<>+0(SB), Y2
@@ -11842,7 +14104,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -11851,12 +14113,6 @@ TEXT ·avx2IsFiniteF64(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -11864,15 +14120,15 @@ TEXT ·avx2IsFiniteF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -11881,15 +14137,15 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y2
-	VANDPD       Y2, Y1, Y1
-	VBROADCASTSD c7ff0000000000000<>+0(SB), Y2
-	VCMPPD       $0x11, Y2, Y1, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
-	VANDPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VMOVUPS      (SI), Y0
+	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VBROADCASTSD c7ff0000000000000<>+0(SB), Y1
+	VCMPPD       $0x11, Y1, Y0, Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+4, R8
 	JGE          loop4
@@ -11897,8 +14153,11 @@ loop4:
 done3:
 	ADDQ         $+4, R8
 	JZ           whole5
-	VMASKMOVPD   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*8), Y0
+	VMASKMOVPD   (SI), Y0, Y1
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y2
 	VANDPD       Y2, Y1, Y1
 	VBROADCASTSD c7ff0000000000000<>+0(SB), Y2
@@ -11910,7 +14169,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -11919,12 +14178,6 @@ TEXT ·avx2NotF64(SB), $72-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
 	LEAQ    31(SP), BX
 	ANDQ    $-32, BX
 	MOVQ    56(AX), SI
@@ -11932,15 +14185,15 @@ TEXT ·avx2NotF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         64(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (DI)
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -11949,13 +14202,13 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Y1
-	ADDQ         64(SP), DI
-	VXORPS       Y2, Y2, Y2
-	VCMPPD       $0x00, Y2, Y1, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
-	VANDPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R9*1)
+	VMOVUPS      (SI), Y0
+	VXORPS       Y1, Y1, Y1
+	VCMPPD       $0x00, Y1, Y0, Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R9*1)
+	ADDQ         64(SP), SI
 	ADDQ         $+32, R9
 	SUBQ         $+4, R8
 	JGE          loop4
@@ -11963,8 +14216,11 @@ loop4:
 done3:
 	ADDQ         $+4, R8
 	JZ           whole5
-	VMASKMOVPD   (DI), Y0, Y1
-	ADDQ         64(SP), DI
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*8), Y0
+	VMASKMOVPD   (SI), Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VCMPPD       $0x00, Y2, Y1, Y1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
@@ -11974,7 +14230,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -11984,12 +14240,6 @@ TEXT ·avx2AddF64(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -12002,23 +14252,23 @@ TEXT ·avx2AddF64(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -12027,12 +14277,12 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS (DI), Y0
 	VMOVUPS (R8), Y1
-	ADDQ    96(SP), R8
-	VMOVUPS (R9), Y2
-	ADDQ    104(SP), R9
-	VADDPD  Y2, Y1, Y1
-	VMOVUPS Y1, (CX)(R11*1)
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(R11*1)
+	ADDQ    96(SP), DI
+	ADDQ    104(SP), R8
 	ADDQ    $+32, R11
 	SUBQ    $+4, R10
 	JGE     loop5
@@ -12040,10 +14290,12 @@ loop5:
 done4:
 	ADDQ       $+4, R10
 	JZ         whole6
-	VMASKMOVPD (R8), Y0, Y1
-	ADDQ       96(SP), R8
-	VMASKMOVPD (R9), Y0, Y2
-	ADDQ       104(SP), R9
+	MOVQ       R10, R12
+	LEAQ       lanes<>+0(SB), R10
+	NEGQ       R12
+	VMOVUPS    32(R10)(R12*8), Y0
+	VMASKMOVPD (DI), Y0, Y1
+	VMASKMOVPD (R8), Y0, Y2
 	VADDPD     Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R11*1)
 
@@ -12051,7 +14303,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -12061,12 +14313,6 @@ TEXT ·avx2SubF64(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -12079,23 +14325,23 @@ TEXT ·avx2SubF64(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -12104,12 +14350,12 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS (DI), Y0
 	VMOVUPS (R8), Y1
-	ADDQ    96(SP), R8
-	VMOVUPS (R9), Y2
-	ADDQ    104(SP), R9
-	VSUBPD  Y2, Y1, Y1
-	VMOVUPS Y1, (CX)(R11*1)
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(R11*1)
+	ADDQ    96(SP), DI
+	ADDQ    104(SP), R8
 	ADDQ    $+32, R11
 	SUBQ    $+4, R10
 	JGE     loop5
@@ -12117,10 +14363,12 @@ loop5:
 done4:
 	ADDQ       $+4, R10
 	JZ         whole6
-	VMASKMOVPD (R8), Y0, Y1
-	ADDQ       96(SP), R8
-	VMASKMOVPD (R9), Y0, Y2
-	ADDQ       104(SP), R9
+	MOVQ       R10, R12
+	LEAQ       lanes<>+0(SB), R10
+	NEGQ       R12
+	VMOVUPS    32(R10)(R12*8), Y0
+	VMASKMOVPD (DI), Y0, Y1
+	VMASKMOVPD (R8), Y0, Y2
 	VSUBPD     Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R11*1)
 
@@ -12128,7 +14376,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -12138,12 +14386,6 @@ TEXT ·avx2MulF64(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -12156,23 +14398,23 @@ TEXT ·avx2MulF64(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -12181,12 +14423,12 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS (DI), Y0
 	VMOVUPS (R8), Y1
-	ADDQ    96(SP), R8
-	VMOVUPS (R9), Y2
-	ADDQ    104(SP), R9
-	VMULPD  Y2, Y1, Y1
-	VMOVUPS Y1, (CX)(R11*1)
+	VMULPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(R11*1)
+	ADDQ    96(SP), DI
+	ADDQ    104(SP), R8
 	ADDQ    $+32, R11
 	SUBQ    $+4, R10
 	JGE     loop5
@@ -12194,10 +14436,12 @@ loop5:
 done4:
 	ADDQ       $+4, R10
 	JZ         whole6
-	VMASKMOVPD (R8), Y0, Y1
-	ADDQ       96(SP), R8
-	VMASKMOVPD (R9), Y0, Y2
-	ADDQ       104(SP), R9
+	MOVQ       R10, R12
+	LEAQ       lanes<>+0(SB), R10
+	NEGQ       R12
+	VMOVUPS    32(R10)(R12*8), Y0
+	VMASKMOVPD (DI), Y0, Y1
+	VMASKMOVPD (R8), Y0, Y2
 	VMULPD     Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R11*1)
 
@@ -12205,7 +14449,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -12215,12 +14459,6 @@ TEXT ·avx2DivF64(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -12233,23 +14471,23 @@ TEXT ·avx2DivF64(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -12258,12 +14496,12 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS (DI), Y0
 	VMOVUPS (R8), Y1
-	ADDQ    96(SP), R8
-	VMOVUPS (R9), Y2
-	ADDQ    104(SP), R9
-	VDIVPD  Y2, Y1, Y1
-	VMOVUPS Y1, (CX)(R11*1)
+	VDIVPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(R11*1)
+	ADDQ    96(SP), DI
+	ADDQ    104(SP), R8
 	ADDQ    $+32, R11
 	SUBQ    $+4, R10
 	JGE     loop5
@@ -12271,10 +14509,12 @@ loop5:
 done4:
 	ADDQ       $+4, R10
 	JZ         whole6
-	VMASKMOVPD (R8), Y0, Y1
-	ADDQ       96(SP), R8
-	VMASKMOVPD (R9), Y0, Y2
-	ADDQ       104(SP), R9
+	MOVQ       R10, R12
+	LEAQ       lanes<>+0(SB), R10
+	NEGQ       R12
+	VMOVUPS    32(R10)(R12*8), Y0
+	VMASKMOVPD (DI), Y0, Y1
+	VMASKMOVPD (R8), Y0, Y2
 	VDIVPD     Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R11*1)
 
@@ -12282,7 +14522,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -12292,12 +14532,6 @@ TEXT ·avx2MaximumF64(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -12310,23 +14544,23 @@ TEXT ·avx2MaximumF64(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -12335,14 +14569,14 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS   (DI), Y0
 	VMOVUPS   (R8), Y1
-	ADDQ      96(SP), R8
-	VMOVUPS   (R9), Y2
-	ADDQ      104(SP), R9
-	VCMPPD    $0x03, Y2, Y2, Y3
-	VMAXPD    Y1, Y2, Y1
-	VBLENDVPD Y3, Y2, Y1, Y1
-	VMOVUPS   Y1, (CX)(R11*1)
+	VCMPPD    $0x03, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPD Y2, Y1, Y0, Y0
+	VMOVUPS   Y0, (CX)(R11*1)
+	ADDQ      96(SP), DI
+	ADDQ      104(SP), R8
 	ADDQ      $+32, R11
 	SUBQ      $+4, R10
 	JGE       loop5
@@ -12350,10 +14584,12 @@ loop5:
 done4:
 	ADDQ       $+4, R10
 	JZ         whole6
-	VMASKMOVPD (R8), Y0, Y1
-	ADDQ       96(SP), R8
-	VMASKMOVPD (R9), Y0, Y2
-	ADDQ       104(SP), R9
+	MOVQ       R10, R12
+	LEAQ       lanes<>+0(SB), R10
+	NEGQ       R12
+	VMOVUPS    32(R10)(R12*8), Y0
+	VMASKMOVPD (DI), Y0, Y1
+	VMASKMOVPD (R8), Y0, Y2
 	VCMPPD     $0x03, Y2, Y2, Y3
 	VMAXPD     Y1, Y2, Y1
 	VBLENDVPD  Y3, Y2, Y1, Y1
@@ -12363,7 +14599,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -12373,12 +14609,6 @@ TEXT ·avx2MinimumF64(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -12391,23 +14621,23 @@ TEXT ·avx2MinimumF64(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -12416,14 +14646,14 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS   (DI), Y0
 	VMOVUPS   (R8), Y1
-	ADDQ      96(SP), R8
-	VMOVUPS   (R9), Y2
-	ADDQ      104(SP), R9
-	VCMPPD    $0x03, Y2, Y2, Y3
-	VMINPD    Y1, Y2, Y1
-	VBLENDVPD Y3, Y2, Y1, Y1
-	VMOVUPS   Y1, (CX)(R11*1)
+	VCMPPD    $0x03, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPD Y2, Y1, Y0, Y0
+	VMOVUPS   Y0, (CX)(R11*1)
+	ADDQ      96(SP), DI
+	ADDQ      104(SP), R8
 	ADDQ      $+32, R11
 	SUBQ      $+4, R10
 	JGE       loop5
@@ -12431,10 +14661,12 @@ loop5:
 done4:
 	ADDQ       $+4, R10
 	JZ         whole6
-	VMASKMOVPD (R8), Y0, Y1
-	ADDQ       96(SP), R8
-	VMASKMOVPD (R9), Y0, Y2
-	ADDQ       104(SP), R9
+	MOVQ       R10, R12
+	LEAQ       lanes<>+0(SB), R10
+	NEGQ       R12
+	VMOVUPS    32(R10)(R12*8), Y0
+	VMASKMOVPD (DI), Y0, Y1
+	VMASKMOVPD (R8), Y0, Y2
 	VCMPPD     $0x03, Y2, Y2, Y3
 	VMINPD     Y1, Y2, Y1
 	VBLENDVPD  Y3, Y2, Y1, Y1
@@ -12444,7 +14676,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -12454,12 +14686,6 @@ TEXT ·avx2EqF64(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -12472,23 +14698,23 @@ TEXT ·avx2EqF64(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -12497,14 +14723,14 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VCMPPD       $0x00, Y2, Y1, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
-	VANDPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VCMPPD       $0x00, Y1, Y0, Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+4, R10
 	JGE          loop5
@@ -12512,10 +14738,12 @@ loop5:
 done4:
 	ADDQ         $+4, R10
 	JZ           whole6
-	VMASKMOVPD   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPD   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*8), Y0
+	VMASKMOVPD   (DI), Y0, Y1
+	VMASKMOVPD   (R8), Y0, Y2
 	VCMPPD       $0x00, Y2, Y1, Y1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
 	VANDPD       Y2, Y1, Y1
@@ -12525,7 +14753,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -12535,12 +14763,6 @@ TEXT ·avx2NeF64(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -12553,23 +14775,23 @@ TEXT ·avx2NeF64(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -12578,14 +14800,14 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VCMPPD       $0x04, Y2, Y1, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
-	VANDPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VCMPPD       $0x04, Y1, Y0, Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+4, R10
 	JGE          loop5
@@ -12593,10 +14815,12 @@ loop5:
 done4:
 	ADDQ         $+4, R10
 	JZ           whole6
-	VMASKMOVPD   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPD   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*8), Y0
+	VMASKMOVPD   (DI), Y0, Y1
+	VMASKMOVPD   (R8), Y0, Y2
 	VCMPPD       $0x04, Y2, Y1, Y1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
 	VANDPD       Y2, Y1, Y1
@@ -12606,7 +14830,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -12616,12 +14840,6 @@ TEXT ·avx2LtF64(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -12634,23 +14852,23 @@ TEXT ·avx2LtF64(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -12659,14 +14877,14 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VCMPPD       $0x11, Y2, Y1, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
-	VANDPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VCMPPD       $0x11, Y1, Y0, Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+4, R10
 	JGE          loop5
@@ -12674,10 +14892,12 @@ loop5:
 done4:
 	ADDQ         $+4, R10
 	JZ           whole6
-	VMASKMOVPD   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPD   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*8), Y0
+	VMASKMOVPD   (DI), Y0, Y1
+	VMASKMOVPD   (R8), Y0, Y2
 	VCMPPD       $0x11, Y2, Y1, Y1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
 	VANDPD       Y2, Y1, Y1
@@ -12687,7 +14907,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -12697,12 +14917,6 @@ TEXT ·avx2LeF64(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -12715,23 +14929,23 @@ TEXT ·avx2LeF64(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -12740,14 +14954,14 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VCMPPD       $0x12, Y2, Y1, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
-	VANDPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VCMPPD       $0x12, Y1, Y0, Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+4, R10
 	JGE          loop5
@@ -12755,10 +14969,12 @@ loop5:
 done4:
 	ADDQ         $+4, R10
 	JZ           whole6
-	VMASKMOVPD   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPD   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*8), Y0
+	VMASKMOVPD   (DI), Y0, Y1
+	VMASKMOVPD   (R8), Y0, Y2
 	VCMPPD       $0x12, Y2, Y1, Y1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
 	VANDPD       Y2, Y1, Y1
@@ -12768,7 +14984,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -12778,12 +14994,6 @@ TEXT ·avx2GtF64(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -12796,23 +15006,23 @@ TEXT ·avx2GtF64(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -12821,14 +15031,14 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VCMPPD       $0x1e, Y2, Y1, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
-	VANDPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VCMPPD       $0x1e, Y1, Y0, Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+4, R10
 	JGE          loop5
@@ -12836,10 +15046,12 @@ loop5:
 done4:
 	ADDQ         $+4, R10
 	JZ           whole6
-	VMASKMOVPD   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPD   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*8), Y0
+	VMASKMOVPD   (DI), Y0, Y1
+	VMASKMOVPD   (R8), Y0, Y2
 	VCMPPD       $0x1e, Y2, Y1, Y1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
 	VANDPD       Y2, Y1, Y1
@@ -12849,7 +15061,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -12859,12 +15071,6 @@ TEXT ·avx2GeF64(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -12877,23 +15083,23 @@ TEXT ·avx2GeF64(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -12902,14 +15108,14 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VCMPPD       $0x1d, Y2, Y1, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
-	VANDPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VCMPPD       $0x1d, Y1, Y0, Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+4, R10
 	JGE          loop5
@@ -12917,10 +15123,12 @@ loop5:
 done4:
 	ADDQ         $+4, R10
 	JZ           whole6
-	VMASKMOVPD   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPD   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*8), Y0
+	VMASKMOVPD   (DI), Y0, Y1
+	VMASKMOVPD   (R8), Y0, Y2
 	VCMPPD       $0x1d, Y2, Y1, Y1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
 	VANDPD       Y2, Y1, Y1
@@ -12930,7 +15138,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -12940,12 +15148,6 @@ TEXT ·avx2AndF64(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -12958,23 +15160,23 @@ TEXT ·avx2AndF64(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -12983,20 +15185,20 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VXORPS       Y3, Y3, Y3
-	VCMPPD       $0x04, Y3, Y1, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
-	VANDPD       Y3, Y1, Y1
-	VXORPS       Y3, Y3, Y3
-	VCMPPD       $0x04, Y3, Y2, Y2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
-	VANDPD       Y3, Y2, Y2
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x04, Y2, Y0, Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VANDPD       Y2, Y0, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x04, Y2, Y1, Y1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
 	VANDPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VANDPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+4, R10
 	JGE          loop5
@@ -13004,10 +15206,12 @@ loop5:
 done4:
 	ADDQ         $+4, R10
 	JZ           whole6
-	VMASKMOVPD   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPD   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*8), Y0
+	VMASKMOVPD   (DI), Y0, Y1
+	VMASKMOVPD   (R8), Y0, Y2
 	VXORPS       Y3, Y3, Y3
 	VCMPPD       $0x04, Y3, Y1, Y1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
@@ -13023,7 +15227,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13033,12 +15237,6 @@ TEXT ·avx2OrF64(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -13051,23 +15249,23 @@ TEXT ·avx2OrF64(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -13076,20 +15274,20 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VXORPS       Y3, Y3, Y3
-	VCMPPD       $0x04, Y3, Y1, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
-	VANDPD       Y3, Y1, Y1
-	VXORPS       Y3, Y3, Y3
-	VCMPPD       $0x04, Y3, Y2, Y2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
-	VANDPD       Y3, Y2, Y2
-	VORPD        Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x04, Y2, Y0, Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VANDPD       Y2, Y0, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x04, Y2, Y1, Y1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VANDPD       Y2, Y1, Y1
+	VORPD        Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+4, R10
 	JGE          loop5
@@ -13097,10 +15295,12 @@ loop5:
 done4:
 	ADDQ         $+4, R10
 	JZ           whole6
-	VMASKMOVPD   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPD   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*8), Y0
+	VMASKMOVPD   (DI), Y0, Y1
+	VMASKMOVPD   (R8), Y0, Y2
 	VXORPS       Y3, Y3, Y3
 	VCMPPD       $0x04, Y3, Y1, Y1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
@@ -13116,7 +15316,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13126,12 +15326,6 @@ TEXT ·avx2XorF64(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -13144,23 +15338,23 @@ TEXT ·avx2XorF64(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -13169,20 +15363,20 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VXORPS       Y3, Y3, Y3
-	VCMPPD       $0x04, Y3, Y1, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
-	VANDPD       Y3, Y1, Y1
-	VXORPS       Y3, Y3, Y3
-	VCMPPD       $0x04, Y3, Y2, Y2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
-	VANDPD       Y3, Y2, Y2
-	VXORPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x04, Y2, Y0, Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VANDPD       Y2, Y0, Y0
+	VXORPS       Y2, Y2, Y2
+	VCMPPD       $0x04, Y2, Y1, Y1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VANDPD       Y2, Y1, Y1
+	VXORPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+4, R10
 	JGE          loop5
@@ -13190,10 +15384,12 @@ loop5:
 done4:
 	ADDQ         $+4, R10
 	JZ           whole6
-	VMASKMOVPD   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPD   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*8), Y0
+	VMASKMOVPD   (DI), Y0, Y1
+	VMASKMOVPD   (R8), Y0, Y2
 	VXORPS       Y3, Y3, Y3
 	VCMPPD       $0x04, Y3, Y1, Y1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
@@ -13209,7 +15405,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13219,12 +15415,6 @@ TEXT ·avx2LeakyReLUF64(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -13237,23 +15427,23 @@ TEXT ·avx2LeakyReLUF64(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -13262,15 +15452,15 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS   (DI), Y0
 	VMOVUPS   (R8), Y1
-	ADDQ      96(SP), R8
-	VMOVUPS   (R9), Y2
-	ADDQ      104(SP), R9
-	VXORPS    Y3, Y3, Y3
-	VCMPPD    $0x1e, Y3, Y1, Y3
-	VMULPD    Y2, Y1, Y2
-	VBLENDVPD Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (CX)(R11*1)
+	VXORPS    Y2, Y2, Y2
+	VCMPPD    $0x1e, Y2, Y0, Y2
+	VMULPD    Y1, Y0, Y1
+	VBLENDVPD Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (CX)(R11*1)
+	ADDQ      96(SP), DI
+	ADDQ      104(SP), R8
 	ADDQ      $+32, R11
 	SUBQ      $+4, R10
 	JGE       loop5
@@ -13278,10 +15468,12 @@ loop5:
 done4:
 	ADDQ       $+4, R10
 	JZ         whole6
-	VMASKMOVPD (R8), Y0, Y1
-	ADDQ       96(SP), R8
-	VMASKMOVPD (R9), Y0, Y2
-	ADDQ       104(SP), R9
+	MOVQ       R10, R12
+	LEAQ       lanes<>+0(SB), R10
+	NEGQ       R12
+	VMOVUPS    32(R10)(R12*8), Y0
+	VMASKMOVPD (DI), Y0, Y1
+	VMASKMOVPD (R8), Y0, Y2
 	VXORPS     Y3, Y3, Y3
 	VCMPPD     $0x1e, Y3, Y1, Y3
 	VMULPD     Y2, Y1, Y2
@@ -13292,7 +15484,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13302,12 +15494,6 @@ TEXT ·avx2ReLUGradF64(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -13320,23 +15506,23 @@ TEXT ·avx2ReLUGradF64(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -13345,14 +15531,14 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS (DI), Y0
 	VMOVUPS (R8), Y1
-	ADDQ    96(SP), R8
-	VMOVUPS (R9), Y2
-	ADDQ    104(SP), R9
-	VXORPS  Y3, Y3, Y3
-	VCMPPD  $0x16, Y3, Y2, Y2
-	VANDPD  Y1, Y2, Y1
-	VMOVUPS Y1, (CX)(R11*1)
+	VXORPS  Y2, Y2, Y2
+	VCMPPD  $0x16, Y2, Y1, Y1
+	VANDPD  Y0, Y1, Y0
+	VMOVUPS Y0, (CX)(R11*1)
+	ADDQ    96(SP), DI
+	ADDQ    104(SP), R8
 	ADDQ    $+32, R11
 	SUBQ    $+4, R10
 	JGE     loop5
@@ -13360,10 +15546,12 @@ loop5:
 done4:
 	ADDQ       $+4, R10
 	JZ         whole6
-	VMASKMOVPD (R8), Y0, Y1
-	ADDQ       96(SP), R8
-	VMASKMOVPD (R9), Y0, Y2
-	ADDQ       104(SP), R9
+	MOVQ       R10, R12
+	LEAQ       lanes<>+0(SB), R10
+	NEGQ       R12
+	VMOVUPS    32(R10)(R12*8), Y0
+	VMASKMOVPD (DI), Y0, Y1
+	VMASKMOVPD (R8), Y0, Y2
 	VXORPS     Y3, Y3, Y3
 	VCMPPD     $0x16, Y3, Y2, Y2
 	VANDPD     Y1, Y2, Y1
@@ -13373,7 +15561,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13383,12 +15571,6 @@ TEXT ·avx2SigmoidGradF64(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -13401,23 +15583,23 @@ TEXT ·avx2SigmoidGradF64(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -13426,15 +15608,15 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
-	VSUBPD       Y2, Y3, Y3
-	VMULPD       Y3, Y2, Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VSUBPD       Y1, Y2, Y2
 	VMULPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VMULPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+4, R10
 	JGE          loop5
@@ -13442,10 +15624,12 @@ loop5:
 done4:
 	ADDQ         $+4, R10
 	JZ           whole6
-	VMASKMOVPD   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPD   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*8), Y0
+	VMASKMOVPD   (DI), Y0, Y1
+	VMASKMOVPD   (R8), Y0, Y2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
 	VSUBPD       Y2, Y3, Y3
 	VMULPD       Y3, Y2, Y2
@@ -13456,7 +15640,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13466,12 +15650,6 @@ TEXT ·avx2TanhGradF64(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -13484,23 +15662,23 @@ TEXT ·avx2TanhGradF64(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -13509,14 +15687,14 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
-	VFNMADD231PD Y2, Y2, Y3
-	VMULPD       Y3, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VFNMADD231PD Y1, Y1, Y2
+	VMULPD       Y2, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+4, R10
 	JGE          loop5
@@ -13524,10 +15702,12 @@ loop5:
 done4:
 	ADDQ         $+4, R10
 	JZ           whole6
-	VMASKMOVPD   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPD   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*8), Y0
+	VMASKMOVPD   (DI), Y0, Y1
+	VMASKMOVPD   (R8), Y0, Y2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
 	VFNMADD231PD Y2, Y2, Y3
 	VMULPD       Y3, Y1, Y1
@@ -13537,7 +15717,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13547,12 +15727,6 @@ TEXT ·avx2GELUTanhGradF64(SB), $112-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
@@ -13565,23 +15739,23 @@ TEXT ·avx2GELUTanhGradF64(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         96(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         104(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         32(SI), R8
+	VMOVUPS      Y0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -13590,77 +15764,75 @@ moves3:
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VMULPD       Y2, Y2, Y3
-	VBROADCASTSD c3fb2444f2a4d8b4b<>+0(SB), Y4
+	VMULPD       Y1, Y1, Y2
+	VBROADCASTSD c3fb2444f2a4d8b4b<>+0(SB), Y3
+	VBROADCASTSD c3ff9884533d43651<>+0(SB), Y4
+	VFMADD231PD  Y2, Y3, Y4
+	VMULPD       Y4, Y1, Y2
+	VMULPD       Y1, Y1, Y3
+	VBROADCASTSD c3fcb6676bf7450f1<>+0(SB), Y4
 	VBROADCASTSD c3ff9884533d43651<>+0(SB), Y5
 	VFMADD231PD  Y3, Y4, Y5
-	VMULPD       Y5, Y2, Y3
-	VMULPD       Y2, Y2, Y4
-	VBROADCASTSD c3fcb6676bf7450f1<>+0(SB), Y5
-	VBROADCASTSD c3ff9884533d43651<>+0(SB), Y6
-	VFMADD231PD  Y4, Y5, Y6
-	VMULPD       Y6, Y2, Y2
-	VBROADCASTSD c8000000000000000<>+0(SB), Y4
-	VORPD        Y4, Y3, Y4
-	VBROADCASTSD cc086200000000000<>+0(SB), Y5
-	VMAXPD       Y4, Y5, Y6
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y7
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y8
-	VFMADD231PD  Y8, Y6, Y7
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y8
-	VSUBPD       Y8, Y7, Y8
-	VMOVAPS      Y6, Y6
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y9
-	VFNMADD231PD Y9, Y8, Y6
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y9
-	VFNMADD231PD Y9, Y8, Y6
-	VMULPD       Y6, Y6, Y8
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y9
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y10
-	VFMADD231PD  Y6, Y9, Y10
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y9
-	VFMADD231PD  Y6, Y10, Y9
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y10
-	VFMADD231PD  Y6, Y9, Y10
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y9
-	VFMADD231PD  Y6, Y10, Y9
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y10
-	VFMADD231PD  Y6, Y9, Y10
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y9
-	VFMADD231PD  Y6, Y10, Y9
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y10
-	VFMADD231PD  Y6, Y9, Y10
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y9
-	VFMADD231PD  Y6, Y10, Y9
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y10
-	VFMADD231PD  Y6, Y9, Y10
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y9
-	VFMADD231PD  Y6, Y10, Y9
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y10
-	VFMADD231PD  Y6, Y9, Y10
-	VFMADD231PD  Y10, Y8, Y6
-	VPSLLQ       $0x34, Y7, Y7
-	VCMPPD       $0x16, Y5, Y4, Y4
-	VFMADD231PD  Y6, Y7, Y7
-	VANDPD       Y7, Y4, Y4
+	VMULPD       Y5, Y1, Y1
+	VBROADCASTSD c8000000000000000<>+0(SB), Y3
+	VORPD        Y3, Y2, Y3
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y4
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y5
+	VFMADD231PD  Y5, Y3, Y4
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
+	VSUBPD       Y5, Y4, Y5
+	VMOVAPS      Y3, Y3
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y6
+	VFNMADD231PD Y6, Y5, Y3
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y6
+	VFNMADD231PD Y6, Y5, Y3
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y5
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y5
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y5
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y5
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y5
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y5
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VMULPD       Y3, Y3, Y5
+	VFMADD231PD  Y6, Y5, Y3
+	VPSLLQ       $0x34, Y4, Y4
+	VFMADD231PD  Y3, Y4, Y4
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y5
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y6
-	VADDPD       Y6, Y4, Y6
-	VDIVPD       Y6, Y5, Y5
-	VMULPD       Y5, Y4, Y4
-	VXORPS       Y6, Y6, Y6
-	VCMPPD       $0x11, Y6, Y3, Y3
-	VBLENDVPD    Y3, Y4, Y5, Y6
-	VBLENDVPD    Y3, Y5, Y4, Y3
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
-	VFMADD231PD  Y3, Y2, Y4
-	VMULPD       Y4, Y1, Y1
-	VMULPD       Y6, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VADDPD       Y5, Y4, Y5
+	VDIVPD       Y5, Y3, Y3
+	VMULPD       Y3, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VCMPPD       $0x11, Y5, Y2, Y2
+	VBLENDVPD    Y2, Y4, Y3, Y5
+	VBLENDVPD    Y2, Y3, Y4, Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
+	VFMADD231PD  Y2, Y1, Y3
+	VMULPD       Y3, Y0, Y0
+	VMULPD       Y5, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         96(SP), DI
+	ADDQ         104(SP), R8
 	ADDQ         $+32, R11
 	SUBQ         $+4, R10
 	JGE          loop5
@@ -13668,10 +15840,12 @@ loop5:
 done4:
 	ADDQ         $+4, R10
 	JZ           whole6
-	VMASKMOVPD   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPD   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*8), Y0
+	VMASKMOVPD   (DI), Y0, Y1
+	VMASKMOVPD   (R8), Y0, Y2
 	VMULPD       Y2, Y2, Y3
 	VBROADCASTSD c3fb2444f2a4d8b4b<>+0(SB), Y4
 	VBROADCASTSD c3ff9884533d43651<>+0(SB), Y5
@@ -13684,56 +15858,54 @@ done4:
 	VMULPD       Y6, Y2, Y2
 	VBROADCASTSD c8000000000000000<>+0(SB), Y4
 	VORPD        Y4, Y3, Y4
-	VBROADCASTSD cc086200000000000<>+0(SB), Y5
-	VMAXPD       Y4, Y5, Y6
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y7
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y8
-	VFMADD231PD  Y8, Y6, Y7
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y8
-	VSUBPD       Y8, Y7, Y8
-	VMOVAPS      Y6, Y6
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y9
-	VFNMADD231PD Y9, Y8, Y6
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y9
-	VFNMADD231PD Y9, Y8, Y6
-	VMULPD       Y6, Y6, Y8
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y9
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y10
-	VFMADD231PD  Y6, Y9, Y10
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y9
-	VFMADD231PD  Y6, Y10, Y9
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y10
-	VFMADD231PD  Y6, Y9, Y10
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y9
-	VFMADD231PD  Y6, Y10, Y9
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y10
-	VFMADD231PD  Y6, Y9, Y10
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y9
-	VFMADD231PD  Y6, Y10, Y9
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y10
-	VFMADD231PD  Y6, Y9, Y10
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y9
-	VFMADD231PD  Y6, Y10, Y9
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y10
-	VFMADD231PD  Y6, Y9, Y10
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y9
-	VFMADD231PD  Y6, Y10, Y9
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y10
-	VFMADD231PD  Y6, Y9, Y10
-	VFMADD231PD  Y10, Y8, Y6
-	VPSLLQ       $0x34, Y7, Y7
-	VCMPPD       $0x16, Y5, Y4, Y4
-	VFMADD231PD  Y6, Y7, Y7
-	VANDPD       Y7, Y4, Y4
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y5
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y5
+	VMAXPD       Y4, Y5, Y4
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y6
+	VFMADD231PD  Y6, Y4, Y5
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
+	VSUBPD       Y6, Y5, Y6
+	VMOVAPS      Y4, Y4
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y7
+	VFNMADD231PD Y7, Y6, Y4
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y7
+	VFNMADD231PD Y7, Y6, Y4
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y6
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y7
+	VFMADD231PD  Y4, Y6, Y7
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y6
+	VFMADD231PD  Y4, Y7, Y6
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y7
+	VFMADD231PD  Y4, Y6, Y7
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y6
+	VFMADD231PD  Y4, Y7, Y6
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y7
+	VFMADD231PD  Y4, Y6, Y7
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y6
+	VFMADD231PD  Y4, Y7, Y6
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y7
+	VFMADD231PD  Y4, Y6, Y7
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y6
+	VFMADD231PD  Y4, Y7, Y6
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y7
+	VFMADD231PD  Y4, Y6, Y7
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y6
+	VFMADD231PD  Y4, Y7, Y6
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y7
+	VFMADD231PD  Y4, Y6, Y7
+	VMULPD       Y4, Y4, Y6
+	VFMADD231PD  Y7, Y6, Y4
+	VPSLLQ       $0x34, Y5, Y5
+	VFMADD231PD  Y4, Y5, Y5
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y6
-	VADDPD       Y6, Y4, Y6
-	VDIVPD       Y6, Y5, Y5
-	VMULPD       Y5, Y4, Y4
+	VADDPD       Y6, Y5, Y6
+	VDIVPD       Y6, Y4, Y4
+	VMULPD       Y4, Y5, Y5
 	VXORPS       Y6, Y6, Y6
 	VCMPPD       $0x11, Y6, Y3, Y3
-	VBLENDVPD    Y3, Y4, Y5, Y6
-	VBLENDVPD    Y3, Y5, Y4, Y3
+	VBLENDVPD    Y3, Y5, Y4, Y6
+	VBLENDVPD    Y3, Y4, Y5, Y3
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
 	VFMADD231PD  Y3, Y2, Y4
 	VMULPD       Y4, Y1, Y1
@@ -13744,7 +15916,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13752,189 +15924,311 @@ whole6:
 DATA c3fcb6676bf7450f1<>+0(SB)/8, $0x3fcb6676bf7450f1
 GLOBL c3fcb6676bf7450f1<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx2SiLUGradF64(SB), $112-8
+TEXT ·avx2SiLUGradF64(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
 	LEAQ    31(SP), SI
 	ANDQ    $-32, SI
 	MOVQ    56(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
-	MOVQ    (AX), DI
+	MOVQ    DI, 168(SP)
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
-	CMPQ         96(SP), $+0
+	MOVQ         DX, DI
+	CMPQ         160(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R8)
+	VBROADCASTSD (DI), Y0
+	LEAQ         (SI), DI
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
-	MOVQ         BX, R9
-	CMPQ         104(SP), $+0
+	MOVQ         BX, R8
+	CMPQ         168(SP), $+0
 	JNE          moves3
-	LEAQ         32(SI), R9
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         64(SI), R8
+	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+8, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y3
 	VMOVUPS      (R8), Y1
-	ADDQ         96(SP), R8
-	VMOVUPS      (R9), Y2
-	ADDQ         104(SP), R9
-	VBROADCASTSD c8000000000000000<>+0(SB), Y3
-	VORPD        Y3, Y2, Y3
-	VBROADCASTSD cc086200000000000<>+0(SB), Y4
-	VMAXPD       Y3, Y4, Y5
+	VMOVUPS      32(R8), Y4
+	VBROADCASTSD c8000000000000000<>+0(SB), Y2
+	VBROADCASTSD c8000000000000000<>+0(SB), Y5
+	VORPD        Y2, Y1, Y2
+	VORPD        Y5, Y4, Y6
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y5
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y7
+	VMAXPD       Y2, Y5, Y2
+	VMAXPD       Y6, Y7, Y7
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y8
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y6
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y9
+	VFMADD231PD  Y6, Y2, Y5
+	VFMADD231PD  Y9, Y7, Y8
 	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y7
-	VFMADD231PD  Y7, Y5, Y6
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y7
-	VSUBPD       Y7, Y6, Y7
-	VMOVAPS      Y5, Y5
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y8
-	VFNMADD231PD Y8, Y7, Y5
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y8
-	VFNMADD231PD Y8, Y7, Y5
-	VMULPD       Y5, Y5, Y7
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y8
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y8
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y8
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y8
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y8
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y8
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VFMADD231PD  Y9, Y7, Y5
-	VPSLLQ       $0x34, Y6, Y6
-	VCMPPD       $0x16, Y4, Y3, Y3
-	VFMADD231PD  Y5, Y6, Y6
-	VANDPD       Y6, Y3, Y3
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y9
+	VSUBPD       Y6, Y5, Y6
+	VSUBPD       Y9, Y8, Y9
+	VMOVAPS      Y2, Y2
+	VMOVAPS      Y7, Y10
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y7
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y11
+	VFNMADD231PD Y7, Y6, Y2
+	VFNMADD231PD Y11, Y9, Y10
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y7
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y11
+	VFNMADD231PD Y7, Y6, Y2
+	VFNMADD231PD Y11, Y9, Y10
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y6
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y9
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y7
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y11
+	VFMADD231PD  Y2, Y6, Y7
+	VFMADD231PD  Y10, Y9, Y11
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y6
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y9
+	VFMADD231PD  Y2, Y7, Y6
+	VFMADD231PD  Y10, Y11, Y9
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y7
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y11
+	VFMADD231PD  Y2, Y6, Y7
+	VFMADD231PD  Y10, Y9, Y11
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y6
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y9
+	VFMADD231PD  Y2, Y7, Y6
+	VFMADD231PD  Y10, Y11, Y9
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y7
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y11
+	VFMADD231PD  Y2, Y6, Y7
+	VFMADD231PD  Y10, Y9, Y11
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y6
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y9
+	VFMADD231PD  Y2, Y7, Y6
+	VFMADD231PD  Y10, Y11, Y9
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y7
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y11
+	VFMADD231PD  Y2, Y6, Y7
+	VFMADD231PD  Y10, Y9, Y11
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y6
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y9
+	VFMADD231PD  Y2, Y7, Y6
+	VFMADD231PD  Y10, Y11, Y9
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y7
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y11
+	VFMADD231PD  Y2, Y6, Y7
+	VFMADD231PD  Y10, Y9, Y11
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y6
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y9
+	VFMADD231PD  Y2, Y7, Y6
+	VFMADD231PD  Y10, Y11, Y9
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y7
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y11
+	VFMADD231PD  Y2, Y6, Y7
+	VFMADD231PD  Y10, Y9, Y11
+	VMULPD       Y2, Y2, Y6
+	VMULPD       Y10, Y10, Y9
+	VFMADD231PD  Y7, Y6, Y2
+	VFMADD231PD  Y11, Y9, Y10
+	VPSLLQ       $0x34, Y5, Y5
+	VPSLLQ       $0x34, Y8, Y6
+	VFMADD231PD  Y2, Y5, Y5
+	VFMADD231PD  Y10, Y6, Y6
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y8
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y7
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y9
+	VADDPD       Y7, Y5, Y7
+	VADDPD       Y9, Y6, Y9
+	VDIVPD       Y7, Y2, Y2
+	VDIVPD       Y9, Y8, Y7
+	VMULPD       Y2, Y5, Y5
+	VMULPD       Y7, Y6, Y8
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y9, Y9, Y9
+	VCMPPD       $0x11, Y6, Y1, Y6
+	VCMPPD       $0x11, Y9, Y4, Y10
+	VBLENDVPD    Y6, Y5, Y2, Y9
+	VBLENDVPD    Y10, Y8, Y7, Y11
+	VBLENDVPD    Y6, Y2, Y5, Y2
+	VBLENDVPD    Y10, Y7, Y8, Y6
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y5
-	VADDPD       Y5, Y3, Y5
-	VDIVPD       Y5, Y4, Y4
-	VMULPD       Y4, Y3, Y3
-	VXORPS       Y5, Y5, Y5
-	VCMPPD       $0x11, Y5, Y2, Y5
-	VBLENDVPD    Y5, Y3, Y4, Y6
-	VBLENDVPD    Y5, Y4, Y3, Y3
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
-	VFMADD231PD  Y3, Y2, Y4
-	VMULPD       Y4, Y1, Y1
-	VMULPD       Y6, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
-	ADDQ         $+32, R11
-	SUBQ         $+4, R10
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y7
+	VFMADD231PD  Y2, Y1, Y5
+	VFMADD231PD  Y6, Y4, Y7
+	VMULPD       Y5, Y0, Y0
+	VMULPD       Y7, Y3, Y1
+	VMULPD       Y9, Y0, Y0
+	VMULPD       Y11, Y1, Y1
+	VMOVUPS      Y0, (CX)(R11*1)
+	VMOVUPS      Y1, 32(CX)(R11*1)
+	ADDQ         160(SP), DI
+	ADDQ         160(SP), DI
+	ADDQ         168(SP), R8
+	ADDQ         168(SP), R8
+	ADDQ         $+64, R11
+	SUBQ         $+8, R10
 	JGE          loop5
 
 done4:
+	ADDQ $+8, R10
+	SUBQ $+4, R10
+	JL   done6
+
+loop7:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      (R8), Y1
+	VBROADCASTSD c8000000000000000<>+0(SB), Y2
+	VORPD        Y2, Y1, Y2
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y3
+	VMAXPD       Y2, Y3, Y2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y3
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y4
+	VFMADD231PD  Y4, Y2, Y3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
+	VSUBPD       Y4, Y3, Y4
+	VMOVAPS      Y2, Y2
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y5
+	VFNMADD231PD Y5, Y4, Y2
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y5
+	VFNMADD231PD Y5, Y4, Y2
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y4
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VMULPD       Y2, Y2, Y4
+	VFMADD231PD  Y5, Y4, Y2
+	VPSLLQ       $0x34, Y3, Y3
+	VFMADD231PD  Y2, Y3, Y3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
+	VADDPD       Y4, Y3, Y4
+	VDIVPD       Y4, Y2, Y2
+	VMULPD       Y2, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VCMPPD       $0x11, Y4, Y1, Y4
+	VBLENDVPD    Y4, Y3, Y2, Y5
+	VBLENDVPD    Y4, Y2, Y3, Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
+	VFMADD231PD  Y2, Y1, Y3
+	VMULPD       Y3, Y0, Y0
+	VMULPD       Y5, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         160(SP), DI
+	ADDQ         168(SP), R8
+	ADDQ         $+32, R11
+	SUBQ         $+4, R10
+	JGE          loop7
+
+done6:
 	ADDQ         $+4, R10
-	JZ           whole6
-	VMASKMOVPD   (R8), Y0, Y1
-	ADDQ         96(SP), R8
-	VMASKMOVPD   (R9), Y0, Y2
-	ADDQ         104(SP), R9
+	JZ           whole8
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*8), Y0
+	VMASKMOVPD   (DI), Y0, Y1
+	VMASKMOVPD   (R8), Y0, Y2
 	VBROADCASTSD c8000000000000000<>+0(SB), Y3
 	VORPD        Y3, Y2, Y3
-	VBROADCASTSD cc086200000000000<>+0(SB), Y4
-	VMAXPD       Y3, Y4, Y5
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y7
-	VFMADD231PD  Y7, Y5, Y6
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y7
-	VSUBPD       Y7, Y6, Y7
-	VMOVAPS      Y5, Y5
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y8
-	VFNMADD231PD Y8, Y7, Y5
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y8
-	VFNMADD231PD Y8, Y7, Y5
-	VMULPD       Y5, Y5, Y7
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y8
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y8
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y8
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y8
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y8
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y8
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VFMADD231PD  Y9, Y7, Y5
-	VPSLLQ       $0x34, Y6, Y6
-	VCMPPD       $0x16, Y4, Y3, Y3
-	VFMADD231PD  Y5, Y6, Y6
-	VANDPD       Y6, Y3, Y3
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y4
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y5
+	VFMADD231PD  Y5, Y3, Y4
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
+	VSUBPD       Y5, Y4, Y5
+	VMOVAPS      Y3, Y3
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y6
+	VFNMADD231PD Y6, Y5, Y3
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y6
+	VFNMADD231PD Y6, Y5, Y3
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y5
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y5
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y5
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y5
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y5
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y5
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VMULPD       Y3, Y3, Y5
+	VFMADD231PD  Y6, Y5, Y3
+	VPSLLQ       $0x34, Y4, Y4
+	VFMADD231PD  Y3, Y4, Y4
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y5
-	VADDPD       Y5, Y3, Y5
-	VDIVPD       Y5, Y4, Y4
-	VMULPD       Y4, Y3, Y3
+	VADDPD       Y5, Y4, Y5
+	VDIVPD       Y5, Y3, Y3
+	VMULPD       Y3, Y4, Y4
 	VXORPS       Y5, Y5, Y5
 	VCMPPD       $0x11, Y5, Y2, Y5
-	VBLENDVPD    Y5, Y3, Y4, Y6
-	VBLENDVPD    Y5, Y4, Y3, Y3
+	VBLENDVPD    Y5, Y4, Y3, Y6
+	VBLENDVPD    Y5, Y3, Y4, Y3
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
 	VFMADD231PD  Y3, Y2, Y4
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y6, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13945,12 +16239,6 @@ TEXT ·avx2WhereF64(SB), $152-8
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
 	MOVQ    88(AX), SI
-	MOVQ    8(AX), DI
-	ANDQ    $+3, DI
-	MOVQ    DI, R8
-	LEAQ    lanes<>+0(SB), DI
-	NEGQ    R8
-	VMOVUPS 32(DI)(R8*8), Y0
 	LEAQ    31(SP), DI
 	ANDQ    $-32, DI
 	MOVQ    56(AX), R8
@@ -13968,31 +16256,31 @@ TEXT ·avx2WhereF64(SB), $152-8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
 	MOVQ    R8, 144(SP)
-	MOVQ    (AX), R8
+	MOVQ    (AX), R11
 
 repeat1:
-	MOVQ         DX, R9
+	MOVQ         DX, R8
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (DI), R9
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         (DI), R8
+	VMOVUPS      Y0, (R8)
 
 moves2:
-	MOVQ         BX, R10
+	MOVQ         BX, R9
 	CMPQ         136(SP), $+0
 	JNE          moves3
-	LEAQ         32(DI), R10
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R10)
+	VBROADCASTSD (R9), Y0
+	LEAQ         32(DI), R9
+	VMOVUPS      Y0, (R9)
 
 moves3:
-	MOVQ         SI, R11
+	MOVQ         SI, R10
 	CMPQ         144(SP), $+0
 	JNE          moves4
-	LEAQ         64(DI), R11
-	VBROADCASTSD (SI), Y1
-	VMOVUPS      Y1, (R11)
+	VBROADCASTSD (R10), Y0
+	LEAQ         64(DI), R10
+	VMOVUPS      Y0, (R10)
 
 moves4:
 	MOVQ 8(AX), R12
@@ -14001,16 +16289,16 @@ moves4:
 	JL   done5
 
 loop6:
+	VMOVUPS   (R8), Y0
 	VMOVUPS   (R9), Y1
-	ADDQ      128(SP), R9
 	VMOVUPS   (R10), Y2
-	ADDQ      136(SP), R10
-	VMOVUPS   (R11), Y3
-	ADDQ      144(SP), R11
-	VXORPS    Y4, Y4, Y4
-	VCMPPD    $0x04, Y4, Y1, Y1
-	VBLENDVPD Y1, Y2, Y3, Y1
-	VMOVUPS   Y1, (CX)(R13*1)
+	VXORPS    Y3, Y3, Y3
+	VCMPPD    $0x04, Y3, Y0, Y0
+	VBLENDVPD Y0, Y1, Y2, Y0
+	VMOVUPS   Y0, (CX)(R13*1)
+	ADDQ      128(SP), R8
+	ADDQ      136(SP), R9
+	ADDQ      144(SP), R10
 	ADDQ      $+32, R13
 	SUBQ      $+4, R12
 	JGE       loop6
@@ -14018,12 +16306,13 @@ loop6:
 done5:
 	ADDQ       $+4, R12
 	JZ         whole7
-	VMASKMOVPD (R9), Y0, Y1
-	ADDQ       128(SP), R9
-	VMASKMOVPD (R10), Y0, Y2
-	ADDQ       136(SP), R10
-	VMASKMOVPD (R11), Y0, Y3
-	ADDQ       144(SP), R11
+	MOVQ       R12, R14
+	LEAQ       lanes<>+0(SB), R12
+	NEGQ       R14
+	VMOVUPS    32(R12)(R14*8), Y0
+	VMASKMOVPD (R8), Y0, Y1
+	VMASKMOVPD (R9), Y0, Y2
+	VMASKMOVPD (R10), Y0, Y3
 	VXORPS     Y4, Y4, Y4
 	VCMPPD     $0x04, Y4, Y1, Y1
 	VBLENDVPD  Y1, Y2, Y3, Y1
@@ -14034,7 +16323,7 @@ whole7:
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
 	ADDQ 96(AX), SI
-	DECQ R8
+	DECQ R11
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -14045,12 +16334,6 @@ TEXT ·avx2ClampF64(SB), $152-8
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
 	MOVQ    88(AX), SI
-	MOVQ    8(AX), DI
-	ANDQ    $+3, DI
-	MOVQ    DI, R8
-	LEAQ    lanes<>+0(SB), DI
-	NEGQ    R8
-	VMOVUPS 32(DI)(R8*8), Y0
 	LEAQ    31(SP), DI
 	ANDQ    $-32, DI
 	MOVQ    56(AX), R8
@@ -14068,31 +16351,31 @@ TEXT ·avx2ClampF64(SB), $152-8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
 	MOVQ    R8, 144(SP)
-	MOVQ    (AX), R8
+	MOVQ    (AX), R11
 
 repeat1:
-	MOVQ         DX, R9
+	MOVQ         DX, R8
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (DI), R9
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         (DI), R8
+	VMOVUPS      Y0, (R8)
 
 moves2:
-	MOVQ         BX, R10
+	MOVQ         BX, R9
 	CMPQ         136(SP), $+0
 	JNE          moves3
-	LEAQ         32(DI), R10
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R10)
+	VBROADCASTSD (R9), Y0
+	LEAQ         32(DI), R9
+	VMOVUPS      Y0, (R9)
 
 moves3:
-	MOVQ         SI, R11
+	MOVQ         SI, R10
 	CMPQ         144(SP), $+0
 	JNE          moves4
-	LEAQ         64(DI), R11
-	VBROADCASTSD (SI), Y1
-	VMOVUPS      Y1, (R11)
+	VBROADCASTSD (R10), Y0
+	LEAQ         64(DI), R10
+	VMOVUPS      Y0, (R10)
 
 moves4:
 	MOVQ 8(AX), R12
@@ -14101,19 +16384,19 @@ moves4:
 	JL   done5
 
 loop6:
+	VMOVUPS   (R8), Y0
 	VMOVUPS   (R9), Y1
-	ADDQ      128(SP), R9
 	VMOVUPS   (R10), Y2
-	ADDQ      136(SP), R10
-	VMOVUPS   (R11), Y3
-	ADDQ      144(SP), R11
-	VCMPPD    $0x03, Y2, Y2, Y4
-	VMAXPD    Y1, Y2, Y1
-	VBLENDVPD Y4, Y2, Y1, Y1
-	VCMPPD    $0x03, Y3, Y3, Y2
-	VMINPD    Y1, Y3, Y1
-	VBLENDVPD Y2, Y3, Y1, Y1
-	VMOVUPS   Y1, (CX)(R13*1)
+	VCMPPD    $0x03, Y1, Y1, Y3
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPD Y3, Y1, Y0, Y0
+	VCMPPD    $0x03, Y2, Y2, Y1
+	VMINPD    Y0, Y2, Y0
+	VBLENDVPD Y1, Y2, Y0, Y0
+	VMOVUPS   Y0, (CX)(R13*1)
+	ADDQ      128(SP), R8
+	ADDQ      136(SP), R9
+	ADDQ      144(SP), R10
 	ADDQ      $+32, R13
 	SUBQ      $+4, R12
 	JGE       loop6
@@ -14121,12 +16404,13 @@ loop6:
 done5:
 	ADDQ       $+4, R12
 	JZ         whole7
-	VMASKMOVPD (R9), Y0, Y1
-	ADDQ       128(SP), R9
-	VMASKMOVPD (R10), Y0, Y2
-	ADDQ       136(SP), R10
-	VMASKMOVPD (R11), Y0, Y3
-	ADDQ       144(SP), R11
+	MOVQ       R12, R14
+	LEAQ       lanes<>+0(SB), R12
+	NEGQ       R14
+	VMOVUPS    32(R12)(R14*8), Y0
+	VMASKMOVPD (R8), Y0, Y1
+	VMASKMOVPD (R9), Y0, Y2
+	VMASKMOVPD (R10), Y0, Y3
 	VCMPPD     $0x03, Y2, Y2, Y4
 	VMAXPD     Y1, Y2, Y1
 	VBLENDVPD  Y4, Y2, Y1, Y1
@@ -14140,7 +16424,7 @@ whole7:
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
 	ADDQ 96(AX), SI
-	DECQ R8
+	DECQ R11
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -14151,12 +16435,6 @@ TEXT ·avx2MulAddF64(SB), $152-8
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
 	MOVQ    88(AX), SI
-	MOVQ    8(AX), DI
-	ANDQ    $+3, DI
-	MOVQ    DI, R8
-	LEAQ    lanes<>+0(SB), DI
-	NEGQ    R8
-	VMOVUPS 32(DI)(R8*8), Y0
 	LEAQ    31(SP), DI
 	ANDQ    $-32, DI
 	MOVQ    56(AX), R8
@@ -14174,31 +16452,31 @@ TEXT ·avx2MulAddF64(SB), $152-8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
 	MOVQ    R8, 144(SP)
-	MOVQ    (AX), R8
+	MOVQ    (AX), R11
 
 repeat1:
-	MOVQ         DX, R9
+	MOVQ         DX, R8
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (DI), R9
-	VBROADCASTSD (DX), Y1
-	VMOVUPS      Y1, (R9)
+	VBROADCASTSD (R8), Y0
+	LEAQ         (DI), R8
+	VMOVUPS      Y0, (R8)
 
 moves2:
-	MOVQ         BX, R10
+	MOVQ         BX, R9
 	CMPQ         136(SP), $+0
 	JNE          moves3
-	LEAQ         32(DI), R10
-	VBROADCASTSD (BX), Y1
-	VMOVUPS      Y1, (R10)
+	VBROADCASTSD (R9), Y0
+	LEAQ         32(DI), R9
+	VMOVUPS      Y0, (R9)
 
 moves3:
-	MOVQ         SI, R11
+	MOVQ         SI, R10
 	CMPQ         144(SP), $+0
 	JNE          moves4
-	LEAQ         64(DI), R11
-	VBROADCASTSD (SI), Y1
-	VMOVUPS      Y1, (R11)
+	VBROADCASTSD (R10), Y0
+	LEAQ         64(DI), R10
+	VMOVUPS      Y0, (R10)
 
 moves4:
 	MOVQ 8(AX), R12
@@ -14207,14 +16485,14 @@ moves4:
 	JL   done5
 
 loop6:
+	VMOVUPS     (R8), Y0
 	VMOVUPS     (R9), Y1
-	ADDQ        128(SP), R9
 	VMOVUPS     (R10), Y2
-	ADDQ        136(SP), R10
-	VMOVUPS     (R11), Y3
-	ADDQ        144(SP), R11
-	VFMADD231PD Y2, Y1, Y3
-	VMOVUPS     Y3, (CX)(R13*1)
+	VFMADD231PD Y1, Y0, Y2
+	VMOVUPS     Y2, (CX)(R13*1)
+	ADDQ        128(SP), R8
+	ADDQ        136(SP), R9
+	ADDQ        144(SP), R10
 	ADDQ        $+32, R13
 	SUBQ        $+4, R12
 	JGE         loop6
@@ -14222,12 +16500,13 @@ loop6:
 done5:
 	ADDQ        $+4, R12
 	JZ          whole7
-	VMASKMOVPD  (R9), Y0, Y1
-	ADDQ        128(SP), R9
-	VMASKMOVPD  (R10), Y0, Y2
-	ADDQ        136(SP), R10
-	VMASKMOVPD  (R11), Y0, Y3
-	ADDQ        144(SP), R11
+	MOVQ        R12, R14
+	LEAQ        lanes<>+0(SB), R12
+	NEGQ        R14
+	VMOVUPS     32(R12)(R14*8), Y0
+	VMASKMOVPD  (R8), Y0, Y1
+	VMASKMOVPD  (R9), Y0, Y2
+	VMASKMOVPD  (R10), Y0, Y3
 	VFMADD231PD Y2, Y1, Y3
 	VMASKMOVPD  Y3, Y0, (CX)(R13*1)
 
@@ -14236,46 +16515,40 @@ whole7:
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
 	ADDQ 96(AX), SI
-	DECQ R8
+	DECQ R11
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
 TEXT ·avx2RowSumF64(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
-	MOVQ    (AX), BX
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
 
 repeat1:
+	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
 	MOVQ   8(AX), SI
 	MOVQ   $+0, DI
 	SUBQ   $+16, SI
 	JL     done2
 
 loop3:
-	VMOVUPS (DX)(DI*1), Y5
-	VADDPD  Y5, Y1, Y1
-	VMOVAPS Y1, Y1
+	VMOVUPS (DX)(DI*1), Y4
 	VMOVUPS 32(DX)(DI*1), Y5
-	VADDPD  Y5, Y2, Y2
+	VMOVUPS 64(DX)(DI*1), Y6
+	VMOVUPS 96(DX)(DI*1), Y7
+	VADDPD  Y4, Y0, Y0
+	VADDPD  Y5, Y1, Y1
+	VADDPD  Y6, Y2, Y2
+	VADDPD  Y7, Y3, Y3
+	VMOVAPS Y0, Y0
+	VMOVAPS Y1, Y1
 	VMOVAPS Y2, Y2
-	VMOVUPS 64(DX)(DI*1), Y5
-	VADDPD  Y5, Y3, Y3
 	VMOVAPS Y3, Y3
-	VMOVUPS 96(DX)(DI*1), Y5
-	VADDPD  Y5, Y4, Y4
-	VMOVAPS Y4, Y4
 	ADDQ    $+128, DI
 	SUBQ    $+16, SI
 	JGE     loop3
@@ -14286,9 +16559,9 @@ done2:
 	JL   done4
 
 loop5:
-	VMOVUPS (DX)(DI*1), Y5
-	VADDPD  Y5, Y1, Y1
-	VMOVAPS Y1, Y1
+	VMOVUPS (DX)(DI*1), Y4
+	VADDPD  Y4, Y0, Y0
+	VMOVAPS Y0, Y0
 	ADDQ    $+32, DI
 	SUBQ    $+4, SI
 	JGE     loop5
@@ -14296,21 +16569,25 @@ loop5:
 done4:
 	ADDQ       $+4, SI
 	JZ         whole6
-	VMASKMOVPD (DX)(DI*1), Y0, Y5
+	MOVQ       SI, R8
+	LEAQ       lanes<>+0(SB), SI
+	NEGQ       R8
+	VMOVUPS    32(SI)(R8*8), Y4
+	VMASKMOVPD (DX)(DI*1), Y4, Y5
 	VXORPS     Y6, Y6, Y6
-	VBLENDVPD  Y0, Y5, Y6, Y5
-	VADDPD     Y5, Y4, Y4
-	VMOVAPS    Y4, Y4
+	VBLENDVPD  Y4, Y5, Y6, Y4
+	VADDPD     Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
 
 whole6:
-	VADDPD     Y2, Y1, Y1
-	VADDPD     Y4, Y3, Y2
-	VADDPD     Y2, Y1, Y1
-	VPERM2F128 $0x01, Y1, Y1, Y2
-	VADDPD     Y2, Y1, Y1
-	VPERMILPS  $0x4e, Y1, Y2
-	VADDPD     Y2, Y1, Y1
-	VMOVSD     X1, (CX)
+	VADDPD     Y1, Y0, Y0
+	VADDPD     Y3, Y2, Y1
+	VADDPD     Y1, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVSD     X0, (CX)
 	ADDQ       24(AX), CX
 	ADDQ       48(AX), DX
 	DECQ       BX
@@ -14319,36 +16596,30 @@ whole6:
 	RET
 
 TEXT ·avx2RowMaxF64(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
-	MOVQ    (AX), BX
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
 
 repeat1:
+	VBROADCASTSD cfff0000000000000<>+0(SB), Y0
 	VBROADCASTSD cfff0000000000000<>+0(SB), Y1
-	VBROADCASTSD cfff0000000000000<>+0(SB), Y2
 	MOVQ         8(AX), SI
 	MOVQ         $+0, DI
 	SUBQ         $+8, SI
 	JL           done2
 
 loop3:
-	VMOVUPS   (DX)(DI*1), Y3
-	VCMPPD    $0x03, Y3, Y3, Y4
-	VMAXPD    Y1, Y3, Y1
-	VBLENDVPD Y4, Y3, Y1, Y1
+	VMOVUPS   (DX)(DI*1), Y2
+	VMOVUPS   32(DX)(DI*1), Y4
+	VCMPPD    $0x03, Y2, Y2, Y3
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VMAXPD    Y0, Y2, Y0
+	VMAXPD    Y1, Y4, Y1
+	VBLENDVPD Y3, Y2, Y0, Y0
+	VBLENDVPD Y5, Y4, Y1, Y1
+	VMOVAPS   Y0, Y0
 	VMOVAPS   Y1, Y1
-	VMOVUPS   32(DX)(DI*1), Y3
-	VCMPPD    $0x03, Y3, Y3, Y4
-	VMAXPD    Y2, Y3, Y2
-	VBLENDVPD Y4, Y3, Y2, Y2
-	VMOVAPS   Y2, Y2
 	ADDQ      $+64, DI
 	SUBQ      $+8, SI
 	JGE       loop3
@@ -14359,11 +16630,11 @@ done2:
 	JL   done4
 
 loop5:
-	VMOVUPS   (DX)(DI*1), Y3
-	VCMPPD    $0x03, Y3, Y3, Y4
-	VMAXPD    Y1, Y3, Y1
-	VBLENDVPD Y4, Y3, Y1, Y1
-	VMOVAPS   Y1, Y1
+	VMOVUPS   (DX)(DI*1), Y2
+	VCMPPD    $0x03, Y2, Y2, Y3
+	VMAXPD    Y0, Y2, Y0
+	VBLENDVPD Y3, Y2, Y0, Y0
+	VMOVAPS   Y0, Y0
 	ADDQ      $+32, DI
 	SUBQ      $+4, SI
 	JGE       loop5
@@ -14371,27 +16642,31 @@ loop5:
 done4:
 	ADDQ         $+4, SI
 	JZ           whole6
-	VMASKMOVPD   (DX)(DI*1), Y0, Y3
+	MOVQ         SI, R8
+	LEAQ         lanes<>+0(SB), SI
+	NEGQ         R8
+	VMOVUPS      32(SI)(R8*8), Y2
+	VMASKMOVPD   (DX)(DI*1), Y2, Y3
 	VBROADCASTSD cfff0000000000000<>+0(SB), Y4
-	VBLENDVPD    Y0, Y3, Y4, Y3
-	VCMPPD       $0x03, Y3, Y3, Y4
-	VMAXPD       Y2, Y3, Y2
-	VBLENDVPD    Y4, Y3, Y2, Y2
-	VMOVAPS      Y2, Y2
+	VBLENDVPD    Y2, Y3, Y4, Y2
+	VCMPPD       $0x03, Y2, Y2, Y3
+	VMAXPD       Y1, Y2, Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVAPS      Y1, Y1
 
 whole6:
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VMAXPD     Y1, Y2, Y1
-	VBLENDVPD  Y3, Y2, Y1, Y1
-	VPERM2F128 $0x01, Y1, Y1, Y2
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VMAXPD     Y1, Y2, Y1
-	VBLENDVPD  Y3, Y2, Y1, Y1
-	VPERMILPS  $0x4e, Y1, Y2
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VMAXPD     Y1, Y2, Y1
-	VBLENDVPD  Y3, Y2, Y1, Y1
-	VMOVSD     X1, (CX)
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VMAXPD     Y0, Y1, Y0
+	VBLENDVPD  Y2, Y1, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VMAXPD     Y0, Y1, Y0
+	VBLENDVPD  Y2, Y1, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VMAXPD     Y0, Y1, Y0
+	VBLENDVPD  Y2, Y1, Y0, Y0
+	VMOVSD     X0, (CX)
 	ADDQ       24(AX), CX
 	ADDQ       48(AX), DX
 	DECQ       BX
@@ -14400,36 +16675,30 @@ whole6:
 	RET
 
 TEXT ·avx2RowMinF64(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+3, BX
-	MOVQ    BX, SI
-	LEAQ    lanes<>+0(SB), BX
-	NEGQ    SI
-	VMOVUPS 32(BX)(SI*8), Y0
-	MOVQ    (AX), BX
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
 
 repeat1:
+	VBROADCASTSD c7ff0000000000000<>+0(SB), Y0
 	VBROADCASTSD c7ff0000000000000<>+0(SB), Y1
-	VBROADCASTSD c7ff0000000000000<>+0(SB), Y2
 	MOVQ         8(AX), SI
 	MOVQ         $+0, DI
 	SUBQ         $+8, SI
 	JL           done2
 
 loop3:
-	VMOVUPS   (DX)(DI*1), Y3
-	VCMPPD    $0x03, Y3, Y3, Y4
-	VMINPD    Y1, Y3, Y1
-	VBLENDVPD Y4, Y3, Y1, Y1
+	VMOVUPS   (DX)(DI*1), Y2
+	VMOVUPS   32(DX)(DI*1), Y4
+	VCMPPD    $0x03, Y2, Y2, Y3
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VMINPD    Y0, Y2, Y0
+	VMINPD    Y1, Y4, Y1
+	VBLENDVPD Y3, Y2, Y0, Y0
+	VBLENDVPD Y5, Y4, Y1, Y1
+	VMOVAPS   Y0, Y0
 	VMOVAPS   Y1, Y1
-	VMOVUPS   32(DX)(DI*1), Y3
-	VCMPPD    $0x03, Y3, Y3, Y4
-	VMINPD    Y2, Y3, Y2
-	VBLENDVPD Y4, Y3, Y2, Y2
-	VMOVAPS   Y2, Y2
 	ADDQ      $+64, DI
 	SUBQ      $+8, SI
 	JGE       loop3
@@ -14440,11 +16709,11 @@ done2:
 	JL   done4
 
 loop5:
-	VMOVUPS   (DX)(DI*1), Y3
-	VCMPPD    $0x03, Y3, Y3, Y4
-	VMINPD    Y1, Y3, Y1
-	VBLENDVPD Y4, Y3, Y1, Y1
-	VMOVAPS   Y1, Y1
+	VMOVUPS   (DX)(DI*1), Y2
+	VCMPPD    $0x03, Y2, Y2, Y3
+	VMINPD    Y0, Y2, Y0
+	VBLENDVPD Y3, Y2, Y0, Y0
+	VMOVAPS   Y0, Y0
 	ADDQ      $+32, DI
 	SUBQ      $+4, SI
 	JGE       loop5
@@ -14452,27 +16721,31 @@ loop5:
 done4:
 	ADDQ         $+4, SI
 	JZ           whole6
-	VMASKMOVPD   (DX)(DI*1), Y0, Y3
+	MOVQ         SI, R8
+	LEAQ         lanes<>+0(SB), SI
+	NEGQ         R8
+	VMOVUPS      32(SI)(R8*8), Y2
+	VMASKMOVPD   (DX)(DI*1), Y2, Y3
 	VBROADCASTSD c7ff0000000000000<>+0(SB), Y4
-	VBLENDVPD    Y0, Y3, Y4, Y3
-	VCMPPD       $0x03, Y3, Y3, Y4
-	VMINPD       Y2, Y3, Y2
-	VBLENDVPD    Y4, Y3, Y2, Y2
-	VMOVAPS      Y2, Y2
+	VBLENDVPD    Y2, Y3, Y4, Y2
+	VCMPPD       $0x03, Y2, Y2, Y3
+	VMINPD       Y1, Y2, Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVAPS      Y1, Y1
 
 whole6:
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VMINPD     Y1, Y2, Y1
-	VBLENDVPD  Y3, Y2, Y1, Y1
-	VPERM2F128 $0x01, Y1, Y1, Y2
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VMINPD     Y1, Y2, Y1
-	VBLENDVPD  Y3, Y2, Y1, Y1
-	VPERMILPS  $0x4e, Y1, Y2
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VMINPD     Y1, Y2, Y1
-	VBLENDVPD  Y3, Y2, Y1, Y1
-	VMOVSD     X1, (CX)
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VMINPD     Y0, Y1, Y0
+	VBLENDVPD  Y2, Y1, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VMINPD     Y0, Y1, Y0
+	VBLENDVPD  Y2, Y1, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VMINPD     Y0, Y1, Y0
+	VBLENDVPD  Y2, Y1, Y0, Y0
+	VMOVSD     X0, (CX)
 	ADDQ       24(AX), CX
 	ADDQ       48(AX), DX
 	DECQ       BX
@@ -14481,49 +16754,43 @@ whole6:
 	RET
 
 TEXT ·avx2RowDotF64(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
-	MOVQ    (AX), SI
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ (AX), SI
 
 repeat1:
+	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
 	MOVQ   8(AX), DI
 	MOVQ   $+0, R8
 	SUBQ   $+16, DI
 	JL     done2
 
 loop3:
-	VMOVUPS (DX)(R8*1), Y5
-	VMOVUPS (BX)(R8*1), Y6
-	VMULPD  Y6, Y5, Y5
+	VMOVUPS (DX)(R8*1), Y4
+	VMOVUPS 32(DX)(R8*1), Y6
+	VMOVUPS 64(DX)(R8*1), Y8
+	VMOVUPS 96(DX)(R8*1), Y10
+	VMOVUPS (BX)(R8*1), Y5
+	VMOVUPS 32(BX)(R8*1), Y7
+	VMOVUPS 64(BX)(R8*1), Y9
+	VMOVUPS 96(BX)(R8*1), Y11
+	VMULPD  Y5, Y4, Y4
+	VMULPD  Y7, Y6, Y5
+	VMULPD  Y9, Y8, Y6
+	VMULPD  Y11, Y10, Y7
+	VADDPD  Y4, Y0, Y0
 	VADDPD  Y5, Y1, Y1
+	VADDPD  Y6, Y2, Y2
+	VADDPD  Y7, Y3, Y3
+	VMOVAPS Y0, Y0
 	VMOVAPS Y1, Y1
-	VMOVUPS 32(DX)(R8*1), Y5
-	VMOVUPS 32(BX)(R8*1), Y6
-	VMULPD  Y6, Y5, Y5
-	VADDPD  Y5, Y2, Y2
 	VMOVAPS Y2, Y2
-	VMOVUPS 64(DX)(R8*1), Y5
-	VMOVUPS 64(BX)(R8*1), Y6
-	VMULPD  Y6, Y5, Y5
-	VADDPD  Y5, Y3, Y3
 	VMOVAPS Y3, Y3
-	VMOVUPS 96(DX)(R8*1), Y5
-	VMOVUPS 96(BX)(R8*1), Y6
-	VMULPD  Y6, Y5, Y5
-	VADDPD  Y5, Y4, Y4
-	VMOVAPS Y4, Y4
 	ADDQ    $+128, R8
 	SUBQ    $+16, DI
 	JGE     loop3
@@ -14534,11 +16801,11 @@ done2:
 	JL   done4
 
 loop5:
-	VMOVUPS (DX)(R8*1), Y5
-	VMOVUPS (BX)(R8*1), Y6
-	VMULPD  Y6, Y5, Y5
-	VADDPD  Y5, Y1, Y1
-	VMOVAPS Y1, Y1
+	VMOVUPS (DX)(R8*1), Y4
+	VMOVUPS (BX)(R8*1), Y5
+	VMULPD  Y5, Y4, Y4
+	VADDPD  Y4, Y0, Y0
+	VMOVAPS Y0, Y0
 	ADDQ    $+32, R8
 	SUBQ    $+4, DI
 	JGE     loop5
@@ -14546,23 +16813,27 @@ loop5:
 done4:
 	ADDQ       $+4, DI
 	JZ         whole6
-	VMASKMOVPD (DX)(R8*1), Y0, Y5
-	VMASKMOVPD (BX)(R8*1), Y0, Y6
+	MOVQ       DI, R9
+	LEAQ       lanes<>+0(SB), DI
+	NEGQ       R9
+	VMOVUPS    32(DI)(R9*8), Y4
+	VMASKMOVPD (DX)(R8*1), Y4, Y5
+	VMASKMOVPD (BX)(R8*1), Y4, Y6
 	VMULPD     Y6, Y5, Y5
 	VXORPS     Y6, Y6, Y6
-	VBLENDVPD  Y0, Y5, Y6, Y5
-	VADDPD     Y5, Y4, Y4
-	VMOVAPS    Y4, Y4
+	VBLENDVPD  Y4, Y5, Y6, Y4
+	VADDPD     Y4, Y3, Y3
+	VMOVAPS    Y3, Y3
 
 whole6:
-	VADDPD     Y2, Y1, Y1
-	VADDPD     Y4, Y3, Y2
-	VADDPD     Y2, Y1, Y1
-	VPERM2F128 $0x01, Y1, Y1, Y2
-	VADDPD     Y2, Y1, Y1
-	VPERMILPS  $0x4e, Y1, Y2
-	VADDPD     Y2, Y1, Y1
-	VMOVSD     X1, (CX)
+	VADDPD     Y1, Y0, Y0
+	VADDPD     Y3, Y2, Y1
+	VADDPD     Y1, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVSD     X0, (CX)
 	ADDQ       24(AX), CX
 	ADDQ       48(AX), DX
 	ADDQ       72(AX), BX
@@ -14572,53 +16843,47 @@ whole6:
 	RET
 
 TEXT ·avx2RowDeviationF64(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+3, SI
-	MOVQ    SI, DI
-	LEAQ    lanes<>+0(SB), SI
-	NEGQ    DI
-	VMOVUPS 32(SI)(DI*8), Y0
-	MOVQ    (AX), SI
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ (AX), SI
 
 repeat1:
+	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
 	MOVQ   8(AX), DI
 	MOVQ   $+0, R8
 	SUBQ   $+16, DI
 	JL     done2
 
 loop3:
-	VMOVUPS      (DX)(R8*1), Y5
-	VBROADCASTSD (BX), Y6
-	VSUBPD       Y6, Y5, Y5
+	VMOVUPS      (DX)(R8*1), Y4
+	VMOVUPS      32(DX)(R8*1), Y6
+	VMOVUPS      64(DX)(R8*1), Y8
+	VMOVUPS      96(DX)(R8*1), Y10
+	VBROADCASTSD (BX), Y5
+	VBROADCASTSD (BX), Y7
+	VBROADCASTSD (BX), Y9
+	VBROADCASTSD (BX), Y11
+	VSUBPD       Y5, Y4, Y4
+	VSUBPD       Y7, Y6, Y5
+	VSUBPD       Y9, Y8, Y6
+	VSUBPD       Y11, Y10, Y7
+	VMULPD       Y4, Y4, Y4
 	VMULPD       Y5, Y5, Y5
+	VMULPD       Y6, Y6, Y6
+	VMULPD       Y7, Y7, Y7
+	VADDPD       Y4, Y0, Y0
 	VADDPD       Y5, Y1, Y1
+	VADDPD       Y6, Y2, Y2
+	VADDPD       Y7, Y3, Y3
+	VMOVAPS      Y0, Y0
 	VMOVAPS      Y1, Y1
-	VMOVUPS      32(DX)(R8*1), Y5
-	VBROADCASTSD (BX), Y6
-	VSUBPD       Y6, Y5, Y5
-	VMULPD       Y5, Y5, Y5
-	VADDPD       Y5, Y2, Y2
 	VMOVAPS      Y2, Y2
-	VMOVUPS      64(DX)(R8*1), Y5
-	VBROADCASTSD (BX), Y6
-	VSUBPD       Y6, Y5, Y5
-	VMULPD       Y5, Y5, Y5
-	VADDPD       Y5, Y3, Y3
 	VMOVAPS      Y3, Y3
-	VMOVUPS      96(DX)(R8*1), Y5
-	VBROADCASTSD (BX), Y6
-	VSUBPD       Y6, Y5, Y5
-	VMULPD       Y5, Y5, Y5
-	VADDPD       Y5, Y4, Y4
-	VMOVAPS      Y4, Y4
 	ADDQ         $+128, R8
 	SUBQ         $+16, DI
 	JGE          loop3
@@ -14629,12 +16894,12 @@ done2:
 	JL   done4
 
 loop5:
-	VMOVUPS      (DX)(R8*1), Y5
-	VBROADCASTSD (BX), Y6
-	VSUBPD       Y6, Y5, Y5
-	VMULPD       Y5, Y5, Y5
-	VADDPD       Y5, Y1, Y1
-	VMOVAPS      Y1, Y1
+	VMOVUPS      (DX)(R8*1), Y4
+	VBROADCASTSD (BX), Y5
+	VSUBPD       Y5, Y4, Y4
+	VMULPD       Y4, Y4, Y4
+	VADDPD       Y4, Y0, Y0
+	VMOVAPS      Y0, Y0
 	ADDQ         $+32, R8
 	SUBQ         $+4, DI
 	JGE          loop5
@@ -14642,24 +16907,28 @@ loop5:
 done4:
 	ADDQ         $+4, DI
 	JZ           whole6
-	VMASKMOVPD   (DX)(R8*1), Y0, Y5
+	MOVQ         DI, R9
+	LEAQ         lanes<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*8), Y4
+	VMASKMOVPD   (DX)(R8*1), Y4, Y5
 	VBROADCASTSD (BX), Y6
 	VSUBPD       Y6, Y5, Y5
 	VMULPD       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
-	VBLENDVPD    Y0, Y5, Y6, Y5
-	VADDPD       Y5, Y4, Y4
-	VMOVAPS      Y4, Y4
+	VBLENDVPD    Y4, Y5, Y6, Y4
+	VADDPD       Y4, Y3, Y3
+	VMOVAPS      Y3, Y3
 
 whole6:
-	VADDPD     Y2, Y1, Y1
-	VADDPD     Y4, Y3, Y2
-	VADDPD     Y2, Y1, Y1
-	VPERM2F128 $0x01, Y1, Y1, Y2
-	VADDPD     Y2, Y1, Y1
-	VPERMILPS  $0x4e, Y1, Y2
-	VADDPD     Y2, Y1, Y1
-	VMOVSD     X1, (CX)
+	VADDPD     Y1, Y0, Y0
+	VADDPD     Y3, Y2, Y1
+	VADDPD     Y1, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVSD     X0, (CX)
 	ADDQ       24(AX), CX
 	ADDQ       48(AX), DX
 	ADDQ       72(AX), BX
@@ -14669,142 +16938,242 @@ whole6:
 	RET
 
 TEXT ·avx2RowExpSumF64(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	MOVQ    88(AX), SI
-	MOVQ    112(AX), DI
-	MOVQ    8(AX), R8
-	ANDQ    $+3, R8
-	MOVQ    R8, R9
-	LEAQ    lanes<>+0(SB), R8
-	NEGQ    R9
-	VMOVUPS 32(R8)(R9*8), Y0
-	MOVQ    (AX), R8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ (AX), R8
 
 repeat1:
+	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   8(AX), R9
 	MOVQ   $+0, R10
-	SUBQ   $+4, R9
+	SUBQ   $+8, R9
 	JL     done2
 
 loop3:
+	VMOVUPS      (BX)(R10*1), Y2
+	VMOVUPS      32(BX)(R10*1), Y4
+	VBROADCASTSD (SI), Y3
+	VBROADCASTSD (SI), Y5
+	VMULPD       Y3, Y2, Y2
+	VMULPD       Y5, Y4, Y4
+	VBROADCASTSD (DI), Y3
+	VBROADCASTSD (DI), Y5
+	VSUBPD       Y3, Y2, Y2
+	VSUBPD       Y5, Y4, Y4
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y3
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y5
+	VMAXPD       Y2, Y3, Y2
+	VMAXPD       Y4, Y5, Y5
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y4
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y7
+	VFMADD231PD  Y4, Y2, Y3
+	VFMADD231PD  Y7, Y5, Y6
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y7
+	VSUBPD       Y4, Y3, Y4
+	VSUBPD       Y7, Y6, Y7
+	VMOVAPS      Y2, Y2
+	VMOVAPS      Y5, Y8
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y5
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y9
+	VFNMADD231PD Y5, Y4, Y2
+	VFNMADD231PD Y9, Y7, Y8
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y5
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y9
+	VFNMADD231PD Y5, Y4, Y2
+	VFNMADD231PD Y9, Y7, Y8
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y4
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y7
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y5
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y9
+	VFMADD231PD  Y2, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y7
+	VFMADD231PD  Y2, Y5, Y4
+	VFMADD231PD  Y8, Y9, Y7
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y5
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y9
+	VFMADD231PD  Y2, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y7
+	VFMADD231PD  Y2, Y5, Y4
+	VFMADD231PD  Y8, Y9, Y7
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y5
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y9
+	VFMADD231PD  Y2, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y7
+	VFMADD231PD  Y2, Y5, Y4
+	VFMADD231PD  Y8, Y9, Y7
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y5
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y9
+	VFMADD231PD  Y2, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y7
+	VFMADD231PD  Y2, Y5, Y4
+	VFMADD231PD  Y8, Y9, Y7
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y5
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y9
+	VFMADD231PD  Y2, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y7
+	VFMADD231PD  Y2, Y5, Y4
+	VFMADD231PD  Y8, Y9, Y7
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y9
+	VFMADD231PD  Y2, Y4, Y5
+	VFMADD231PD  Y8, Y7, Y9
+	VMULPD       Y2, Y2, Y4
+	VMULPD       Y8, Y8, Y7
+	VFMADD231PD  Y5, Y4, Y2
+	VFMADD231PD  Y9, Y7, Y8
+	VPSLLQ       $0x34, Y3, Y3
+	VPSLLQ       $0x34, Y6, Y4
+	VFMADD231PD  Y2, Y3, Y3
+	VFMADD231PD  Y8, Y4, Y4
+	VMOVUPS      Y3, (CX)(R10*1)
+	VMOVUPS      Y4, 32(CX)(R10*1)
+	VADDPD       Y3, Y0, Y0
+	VADDPD       Y4, Y1, Y1
+	VMOVAPS      Y0, Y0
+	VMOVAPS      Y1, Y1
+	ADDQ         $+64, R10
+	SUBQ         $+8, R9
+	JGE          loop3
+
+done2:
+	ADDQ $+8, R9
+	SUBQ $+4, R9
+	JL   done4
+
+loop5:
 	VMOVUPS      (BX)(R10*1), Y2
 	VBROADCASTSD (SI), Y3
 	VMULPD       Y3, Y2, Y2
 	VBROADCASTSD (DI), Y3
 	VSUBPD       Y3, Y2, Y2
-	VBROADCASTSD cc086200000000000<>+0(SB), Y3
-	VMAXPD       Y2, Y3, Y4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y6
-	VFMADD231PD  Y6, Y4, Y5
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
-	VSUBPD       Y6, Y5, Y6
-	VMOVAPS      Y4, Y4
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y7
-	VFNMADD231PD Y7, Y6, Y4
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y7
-	VFNMADD231PD Y7, Y6, Y4
-	VMULPD       Y4, Y4, Y6
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y7
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VFMADD231PD  Y8, Y6, Y4
-	VPSLLQ       $0x34, Y5, Y5
-	VCMPPD       $0x16, Y3, Y2, Y2
-	VFMADD231PD  Y4, Y5, Y5
-	VANDPD       Y5, Y2, Y2
-	VMOVUPS      Y2, (CX)(R10*1)
-	VADDPD       Y2, Y1, Y1
-	VMOVAPS      Y1, Y1
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y3
+	VMAXPD       Y2, Y3, Y2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y3
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y4
+	VFMADD231PD  Y4, Y2, Y3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
+	VSUBPD       Y4, Y3, Y4
+	VMOVAPS      Y2, Y2
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y5
+	VFNMADD231PD Y5, Y4, Y2
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y5
+	VFNMADD231PD Y5, Y4, Y2
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y4
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y4
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VMULPD       Y2, Y2, Y4
+	VFMADD231PD  Y5, Y4, Y2
+	VPSLLQ       $0x34, Y3, Y3
+	VFMADD231PD  Y2, Y3, Y3
+	VMOVUPS      Y3, (CX)(R10*1)
+	VADDPD       Y3, Y0, Y0
+	VMOVAPS      Y0, Y0
 	ADDQ         $+32, R10
 	SUBQ         $+4, R9
-	JGE          loop3
+	JGE          loop5
 
-done2:
+done4:
 	ADDQ         $+4, R9
-	JZ           whole4
-	VMASKMOVPD   (BX)(R10*1), Y0, Y2
-	VBROADCASTSD (SI), Y3
-	VMULPD       Y3, Y2, Y2
-	VBROADCASTSD (DI), Y3
-	VSUBPD       Y3, Y2, Y2
-	VBROADCASTSD cc086200000000000<>+0(SB), Y3
-	VMAXPD       Y2, Y3, Y4
+	JZ           whole6
+	MOVQ         R9, R11
+	LEAQ         lanes<>+0(SB), R9
+	NEGQ         R11
+	VMOVUPS      32(R9)(R11*8), Y2
+	VMASKMOVPD   (BX)(R10*1), Y2, Y3
+	VBROADCASTSD (SI), Y4
+	VMULPD       Y4, Y3, Y3
+	VBROADCASTSD (DI), Y4
+	VSUBPD       Y4, Y3, Y3
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y4
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y5
+	VFMADD231PD  Y5, Y3, Y4
 	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y6
-	VFMADD231PD  Y6, Y4, Y5
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
-	VSUBPD       Y6, Y5, Y6
-	VMOVAPS      Y4, Y4
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y7
-	VFNMADD231PD Y7, Y6, Y4
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y7
-	VFNMADD231PD Y7, Y6, Y4
-	VMULPD       Y4, Y4, Y6
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y7
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y8
-	VFMADD231PD  Y4, Y7, Y8
-	VFMADD231PD  Y8, Y6, Y4
-	VPSLLQ       $0x34, Y5, Y5
-	VCMPPD       $0x16, Y3, Y2, Y2
-	VFMADD231PD  Y4, Y5, Y5
-	VANDPD       Y5, Y2, Y2
-	VMASKMOVPD   Y2, Y0, (CX)(R10*1)
+	VSUBPD       Y5, Y4, Y5
+	VMOVAPS      Y3, Y3
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y6
+	VFNMADD231PD Y6, Y5, Y3
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y6
+	VFNMADD231PD Y6, Y5, Y3
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y5
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y5
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y5
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y5
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y5
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y5
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VMULPD       Y3, Y3, Y5
+	VFMADD231PD  Y6, Y5, Y3
+	VPSLLQ       $0x34, Y4, Y4
+	VFMADD231PD  Y3, Y4, Y4
+	VMASKMOVPD   Y4, Y2, (CX)(R10*1)
 	VXORPS       Y3, Y3, Y3
-	VBLENDVPD    Y0, Y2, Y3, Y2
+	VBLENDVPD    Y2, Y4, Y3, Y2
 	VADDPD       Y2, Y1, Y1
 	VMOVAPS      Y1, Y1
 
-whole4:
-	VPERM2F128 $0x01, Y1, Y1, Y2
-	VADDPD     Y2, Y1, Y1
-	VPERMILPS  $0x4e, Y1, Y2
-	VADDPD     Y2, Y1, Y1
-	VMOVSD     X1, (DX)
+whole6:
+	VADDPD     Y1, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVSD     X0, (DX)
 	ADDQ       24(AX), CX
 	ADDQ       48(AX), DX
 	ADDQ       72(AX), BX
@@ -14816,19 +17185,13 @@ whole4:
 	RET
 
 TEXT ·avx2RowScoreGradF64(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	MOVQ    88(AX), SI
-	MOVQ    112(AX), DI
-	MOVQ    8(AX), R8
-	ANDQ    $+3, R8
-	MOVQ    R8, R9
-	LEAQ    lanes<>+0(SB), R8
-	NEGQ    R9
-	VMOVUPS 32(R8)(R9*8), Y0
-	MOVQ    (AX), R8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ (AX), R8
 
 repeat1:
 	MOVQ 8(AX), R9
@@ -14837,14 +17200,14 @@ repeat1:
 	JL   done2
 
 loop3:
-	VMOVUPS      (DX)(R10*1), Y1
-	VMOVUPS      (BX)(R10*1), Y2
-	VBROADCASTSD (SI), Y3
-	VSUBPD       Y3, Y2, Y2
-	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD (DI), Y2
-	VMULPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R10*1)
+	VMOVUPS      (DX)(R10*1), Y0
+	VMOVUPS      (BX)(R10*1), Y1
+	VBROADCASTSD (SI), Y2
+	VSUBPD       Y2, Y1, Y1
+	VMULPD       Y1, Y0, Y0
+	VBROADCASTSD (DI), Y1
+	VMULPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R10*1)
 	ADDQ         $+32, R10
 	SUBQ         $+4, R9
 	JGE          loop3
@@ -14852,6 +17215,10 @@ loop3:
 done2:
 	ADDQ         $+4, R9
 	JZ           whole4
+	MOVQ         R9, R11
+	LEAQ         lanes<>+0(SB), R9
+	NEGQ         R11
+	VMOVUPS      32(R9)(R11*8), Y0
 	VMASKMOVPD   (DX)(R10*1), Y0, Y1
 	VMASKMOVPD   (BX)(R10*1), Y0, Y2
 	VBROADCASTSD (SI), Y3
@@ -14873,19 +17240,13 @@ whole4:
 	RET
 
 TEXT ·avx2RowNormalizeF64(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	MOVQ    88(AX), SI
-	MOVQ    112(AX), DI
-	MOVQ    8(AX), R8
-	ANDQ    $+3, R8
-	MOVQ    R8, R9
-	LEAQ    lanes<>+0(SB), R8
-	NEGQ    R9
-	VMOVUPS 32(R8)(R9*8), Y0
-	MOVQ    (AX), R8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ (AX), R8
 
 repeat1:
 	MOVQ 8(AX), R9
@@ -14894,15 +17255,15 @@ repeat1:
 	JL   done2
 
 loop3:
-	VMOVUPS      (SI)(R10*1), Y1
-	VMOVUPS      (DX)(R10*1), Y2
-	VBROADCASTSD (DI), Y3
-	VSUBPD       Y3, Y2, Y2
-	VBROADCASTSD 8(DI), Y3
-	VMULPD       Y3, Y2, Y2
-	VMOVUPS      (BX)(R10*1), Y3
-	VFMADD231PD  Y3, Y2, Y1
-	VMOVUPS      Y1, (CX)(R10*1)
+	VMOVUPS      (SI)(R10*1), Y0
+	VMOVUPS      (DX)(R10*1), Y1
+	VBROADCASTSD (DI), Y2
+	VSUBPD       Y2, Y1, Y1
+	VBROADCASTSD 8(DI), Y2
+	VMULPD       Y2, Y1, Y1
+	VMOVUPS      (BX)(R10*1), Y2
+	VFMADD231PD  Y2, Y1, Y0
+	VMOVUPS      Y0, (CX)(R10*1)
 	ADDQ         $+32, R10
 	SUBQ         $+4, R9
 	JGE          loop3
@@ -14910,6 +17271,10 @@ loop3:
 done2:
 	ADDQ         $+4, R9
 	JZ           whole4
+	MOVQ         R9, R11
+	LEAQ         lanes<>+0(SB), R9
+	NEGQ         R11
+	VMOVUPS      32(R9)(R11*8), Y0
 	VMASKMOVPD   (SI)(R10*1), Y0, Y1
 	VMASKMOVPD   (DX)(R10*1), Y0, Y2
 	VBROADCASTSD (DI), Y3
@@ -14932,50 +17297,44 @@ whole4:
 	RET
 
 TEXT ·avx2RowNormSumsF64(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	MOVQ    88(AX), SI
-	MOVQ    112(AX), DI
-	MOVQ    136(AX), R8
-	MOVQ    160(AX), R9
-	MOVQ    8(AX), R10
-	ANDQ    $+3, R10
-	MOVQ    R10, R11
-	LEAQ    lanes<>+0(SB), R10
-	NEGQ    R11
-	VMOVUPS 32(R10)(R11*8), Y0
-	MOVQ    (AX), R10
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ 136(AX), R8
+	MOVQ 160(AX), R9
+	MOVQ (AX), R10
 
 repeat1:
+	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
 	MOVQ   8(AX), R11
 	MOVQ   $+0, R12
 	SUBQ   $+4, R11
 	JL     done2
 
 loop3:
-	VMOVUPS      (SI)(R12*1), Y3
-	VMOVUPS      (DI)(R12*1), Y4
-	VBROADCASTSD (R9), Y5
-	VSUBPD       Y5, Y4, Y4
-	VBROADCASTSD 8(R9), Y5
-	VMULPD       Y5, Y4, Y4
-	VMOVUPS      (R8)(R12*1), Y5
-	VMULPD       Y5, Y3, Y5
-	VMOVUPS      (DX)(R12*1), Y6
-	VFMADD231PD  Y4, Y3, Y6
-	VMOVUPS      Y6, (DX)(R12*1)
-	VMOVUPS      (BX)(R12*1), Y6
-	VADDPD       Y3, Y6, Y3
-	VMOVUPS      Y3, (BX)(R12*1)
-	VMULPD       Y4, Y5, Y3
-	VADDPD       Y5, Y1, Y1
+	VMOVUPS      (SI)(R12*1), Y2
+	VMOVUPS      (DI)(R12*1), Y3
+	VBROADCASTSD (R9), Y4
+	VSUBPD       Y4, Y3, Y3
+	VBROADCASTSD 8(R9), Y4
+	VMULPD       Y4, Y3, Y3
+	VMOVUPS      (R8)(R12*1), Y4
+	VMULPD       Y4, Y2, Y4
+	VMOVUPS      (DX)(R12*1), Y5
+	VFMADD231PD  Y3, Y2, Y5
+	VMOVUPS      Y5, (DX)(R12*1)
+	VMOVUPS      (BX)(R12*1), Y5
+	VADDPD       Y2, Y5, Y2
+	VMOVUPS      Y2, (BX)(R12*1)
+	VMULPD       Y3, Y4, Y2
+	VADDPD       Y4, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VADDPD       Y2, Y1, Y1
 	VMOVAPS      Y1, Y1
-	VADDPD       Y3, Y2, Y2
-	VMOVAPS      Y2, Y2
 	ADDQ         $+32, R12
 	SUBQ         $+4, R11
 	JGE          loop3
@@ -14983,41 +17342,45 @@ loop3:
 done2:
 	ADDQ         $+4, R11
 	JZ           whole4
-	VMASKMOVPD   (SI)(R12*1), Y0, Y3
-	VMASKMOVPD   (DI)(R12*1), Y0, Y4
+	MOVQ         R11, R13
+	LEAQ         lanes<>+0(SB), R11
+	NEGQ         R13
+	VMOVUPS      32(R11)(R13*8), Y2
+	VMASKMOVPD   (SI)(R12*1), Y2, Y3
+	VMASKMOVPD   (DI)(R12*1), Y2, Y4
 	VBROADCASTSD (R9), Y5
 	VSUBPD       Y5, Y4, Y4
 	VBROADCASTSD 8(R9), Y5
 	VMULPD       Y5, Y4, Y4
-	VMASKMOVPD   (R8)(R12*1), Y0, Y5
+	VMASKMOVPD   (R8)(R12*1), Y2, Y5
 	VMULPD       Y5, Y3, Y5
-	VMASKMOVPD   (DX)(R12*1), Y0, Y6
+	VMASKMOVPD   (DX)(R12*1), Y2, Y6
 	VFMADD231PD  Y4, Y3, Y6
-	VMASKMOVPD   Y6, Y0, (DX)(R12*1)
-	VMASKMOVPD   (BX)(R12*1), Y0, Y6
+	VMASKMOVPD   Y6, Y2, (DX)(R12*1)
+	VMASKMOVPD   (BX)(R12*1), Y2, Y6
 	VADDPD       Y3, Y6, Y3
-	VMASKMOVPD   Y3, Y0, (BX)(R12*1)
+	VMASKMOVPD   Y3, Y2, (BX)(R12*1)
 	VMULPD       Y4, Y5, Y3
 	VXORPS       Y4, Y4, Y4
-	VBLENDVPD    Y0, Y5, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	VMOVAPS      Y1, Y1
+	VBLENDVPD    Y2, Y5, Y4, Y4
+	VADDPD       Y4, Y0, Y0
+	VMOVAPS      Y0, Y0
 	VXORPS       Y4, Y4, Y4
-	VBLENDVPD    Y0, Y3, Y4, Y3
-	VADDPD       Y3, Y2, Y2
-	VMOVAPS      Y2, Y2
+	VBLENDVPD    Y2, Y3, Y4, Y2
+	VADDPD       Y2, Y1, Y1
+	VMOVAPS      Y1, Y1
 
 whole4:
-	VPERM2F128 $0x01, Y1, Y1, Y3
-	VADDPD     Y3, Y1, Y1
-	VPERMILPS  $0x4e, Y1, Y3
-	VADDPD     Y3, Y1, Y1
-	VMOVSD     X1, (CX)
-	VPERM2F128 $0x01, Y2, Y2, Y1
-	VADDPD     Y1, Y2, Y1
-	VPERMILPS  $0x4e, Y1, Y2
-	VADDPD     Y2, Y1, Y1
-	VMOVSD     X1, 8(CX)
+	VPERM2F128 $0x01, Y0, Y0, Y2
+	VADDPD     Y2, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y2
+	VADDPD     Y2, Y0, Y0
+	VMOVSD     X0, (CX)
+	VPERM2F128 $0x01, Y1, Y1, Y0
+	VADDPD     Y0, Y1, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVSD     X0, 8(CX)
 	ADDQ       24(AX), CX
 	ADDQ       48(AX), DX
 	ADDQ       72(AX), BX
@@ -15031,20 +17394,14 @@ whole4:
 	RET
 
 TEXT ·avx2RowNormGradF64(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	MOVQ    88(AX), SI
-	MOVQ    112(AX), DI
-	MOVQ    136(AX), R8
-	MOVQ    8(AX), R9
-	ANDQ    $+3, R9
-	MOVQ    R9, R10
-	LEAQ    lanes<>+0(SB), R9
-	NEGQ    R10
-	VMOVUPS 32(R9)(R10*8), Y0
-	MOVQ    (AX), R9
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ 136(AX), R8
+	MOVQ (AX), R9
 
 repeat1:
 	MOVQ 8(AX), R10
@@ -15053,21 +17410,21 @@ repeat1:
 	JL   done2
 
 loop3:
-	VMOVUPS      (DX)(R11*1), Y1
-	VMOVUPS      (SI)(R11*1), Y2
-	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD (R8), Y2
+	VMOVUPS      (DX)(R11*1), Y0
+	VMOVUPS      (SI)(R11*1), Y1
+	VMULPD       Y1, Y0, Y0
+	VBROADCASTSD (R8), Y1
+	VSUBPD       Y1, Y0, Y0
+	VMOVUPS      (BX)(R11*1), Y1
+	VBROADCASTSD (DI), Y2
 	VSUBPD       Y2, Y1, Y1
-	VMOVUPS      (BX)(R11*1), Y2
-	VBROADCASTSD (DI), Y3
-	VSUBPD       Y3, Y2, Y2
-	VBROADCASTSD 8(DI), Y3
-	VMULPD       Y3, Y2, Y2
-	VBROADCASTSD 8(R8), Y3
-	VFNMADD231PD Y3, Y2, Y1
 	VBROADCASTSD 8(DI), Y2
 	VMULPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
+	VBROADCASTSD 8(R8), Y2
+	VFNMADD231PD Y2, Y1, Y0
+	VBROADCASTSD 8(DI), Y1
+	VMULPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
 	ADDQ         $+32, R11
 	SUBQ         $+4, R10
 	JGE          loop3
@@ -15075,6 +17432,10 @@ loop3:
 done2:
 	ADDQ         $+4, R10
 	JZ           whole4
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*8), Y0
 	VMASKMOVPD   (DX)(R11*1), Y0, Y1
 	VMASKMOVPD   (SI)(R11*1), Y0, Y2
 	VMULPD       Y2, Y1, Y1
@@ -15104,63 +17465,127 @@ whole4:
 	RET
 
 TEXT ·avx2RowAdamF64(SB), $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	MOVQ    88(AX), SI
-	MOVQ    112(AX), DI
-	MOVQ    136(AX), R8
-	MOVQ    8(AX), R9
-	ANDQ    $+3, R9
-	MOVQ    R9, R10
-	LEAQ    lanes<>+0(SB), R9
-	NEGQ    R10
-	VMOVUPS 32(R9)(R10*8), Y0
-	MOVQ    (AX), R9
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ 136(AX), R8
+	MOVQ (AX), R9
 
 repeat1:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+8, R10
 	JL   done2
 
 loop3:
-	VMOVUPS      (SI)(R11*1), Y1
-	VMOVUPS      (DX)(R11*1), Y2
-	VMOVUPS      (DI)(R11*1), Y3
-	VBROADCASTSD (R8), Y4
-	VMULPD       Y4, Y3, Y3
-	VBROADCASTSD 8(R8), Y4
-	VFMADD231PD  Y4, Y1, Y3
-	VSUBPD       Y2, Y3, Y4
-	VBROADCASTSD 24(R8), Y5
-	VFMADD231PD  Y5, Y4, Y2
-	VMOVUPS      (BX)(R11*1), Y4
-	VBROADCASTSD 32(R8), Y5
+	VMOVUPS      (SI)(R11*1), Y0
+	VMOVUPS      32(SI)(R11*1), Y4
+	VMOVUPS      (DX)(R11*1), Y1
+	VMOVUPS      32(DX)(R11*1), Y5
+	VMOVUPS      (DI)(R11*1), Y2
+	VMOVUPS      32(DI)(R11*1), Y6
+	VBROADCASTSD (R8), Y3
+	VBROADCASTSD (R8), Y7
+	VMULPD       Y3, Y2, Y2
+	VMULPD       Y7, Y6, Y6
+	VBROADCASTSD 8(R8), Y3
+	VBROADCASTSD 8(R8), Y7
+	VFMADD231PD  Y3, Y0, Y2
+	VFMADD231PD  Y7, Y4, Y6
+	VSUBPD       Y1, Y2, Y3
+	VSUBPD       Y5, Y6, Y8
+	VBROADCASTSD 24(R8), Y7
+	VBROADCASTSD 24(R8), Y9
+	VFMADD231PD  Y7, Y3, Y1
+	VFMADD231PD  Y9, Y8, Y5
+	VMOVUPS      (BX)(R11*1), Y3
+	VMOVUPS      32(BX)(R11*1), Y8
+	VBROADCASTSD 32(R8), Y7
+	VBROADCASTSD 32(R8), Y9
+	VMULPD       Y7, Y3, Y3
+	VMULPD       Y9, Y8, Y8
+	VBROADCASTSD 40(R8), Y7
+	VBROADCASTSD 40(R8), Y9
+	VMULPD       Y7, Y2, Y7
+	VMULPD       Y9, Y6, Y9
+	VFMADD231PD  Y2, Y7, Y3
+	VFMADD231PD  Y6, Y9, Y8
+	VMOVUPS      Y1, (DX)(R11*1)
+	VMOVUPS      Y5, 32(DX)(R11*1)
+	VMOVUPS      Y3, (BX)(R11*1)
+	VMOVUPS      Y8, 32(BX)(R11*1)
+	VBROADCASTSD 56(R8), Y2
+	VBROADCASTSD 56(R8), Y6
+	VSQRTPD      Y3, Y3
+	VSQRTPD      Y8, Y8
+	VBROADCASTSD 48(R8), Y7
+	VBROADCASTSD 48(R8), Y9
+	VFMADD231PD  Y7, Y3, Y2
+	VFMADD231PD  Y9, Y8, Y6
+	VDIVPD       Y2, Y1, Y1
+	VDIVPD       Y6, Y5, Y3
+	VBROADCASTSD 16(R8), Y2
+	VBROADCASTSD 16(R8), Y5
+	VMULPD       Y2, Y0, Y0
 	VMULPD       Y5, Y4, Y4
-	VBROADCASTSD 40(R8), Y5
-	VMULPD       Y5, Y3, Y5
-	VFMADD231PD  Y3, Y5, Y4
-	VMOVUPS      Y2, (DX)(R11*1)
-	VMOVUPS      Y4, (BX)(R11*1)
-	VBROADCASTSD 56(R8), Y3
-	VSQRTPD      Y4, Y4
-	VBROADCASTSD 48(R8), Y5
-	VFMADD231PD  Y5, Y4, Y3
-	VDIVPD       Y3, Y2, Y2
-	VBROADCASTSD 16(R8), Y3
-	VMULPD       Y3, Y1, Y1
-	VBROADCASTSD 64(R8), Y3
-	VFNMADD231PD Y3, Y2, Y1
-	VMOVUPS      Y1, (CX)(R11*1)
-	ADDQ         $+32, R11
-	SUBQ         $+4, R10
+	VBROADCASTSD 64(R8), Y2
+	VBROADCASTSD 64(R8), Y5
+	VFNMADD231PD Y2, Y1, Y0
+	VFNMADD231PD Y5, Y3, Y4
+	VMOVUPS      Y0, (CX)(R11*1)
+	VMOVUPS      Y4, 32(CX)(R11*1)
+	ADDQ         $+64, R11
+	SUBQ         $+8, R10
 	JGE          loop3
 
 done2:
+	ADDQ $+8, R10
+	SUBQ $+4, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (SI)(R11*1), Y0
+	VMOVUPS      (DX)(R11*1), Y1
+	VMOVUPS      (DI)(R11*1), Y2
+	VBROADCASTSD (R8), Y3
+	VMULPD       Y3, Y2, Y2
+	VBROADCASTSD 8(R8), Y3
+	VFMADD231PD  Y3, Y0, Y2
+	VSUBPD       Y1, Y2, Y3
+	VBROADCASTSD 24(R8), Y4
+	VFMADD231PD  Y4, Y3, Y1
+	VMOVUPS      (BX)(R11*1), Y3
+	VBROADCASTSD 32(R8), Y4
+	VMULPD       Y4, Y3, Y3
+	VBROADCASTSD 40(R8), Y4
+	VMULPD       Y4, Y2, Y4
+	VFMADD231PD  Y2, Y4, Y3
+	VMOVUPS      Y1, (DX)(R11*1)
+	VMOVUPS      Y3, (BX)(R11*1)
+	VBROADCASTSD 56(R8), Y2
+	VSQRTPD      Y3, Y3
+	VBROADCASTSD 48(R8), Y4
+	VFMADD231PD  Y4, Y3, Y2
+	VDIVPD       Y2, Y1, Y1
+	VBROADCASTSD 16(R8), Y2
+	VMULPD       Y2, Y0, Y0
+	VBROADCASTSD 64(R8), Y2
+	VFNMADD231PD Y2, Y1, Y0
+	VMOVUPS      Y0, (CX)(R11*1)
+	ADDQ         $+32, R11
+	SUBQ         $+4, R10
+	JGE          loop5
+
+done4:
 	ADDQ         $+4, R10
-	JZ           whole4
+	JZ           whole6
+	MOVQ         R10, R12
+	LEAQ         lanes<>+0(SB), R10
+	NEGQ         R12
+	VMOVUPS      32(R10)(R12*8), Y0
 	VMASKMOVPD   (SI)(R11*1), Y0, Y1
 	VMASKMOVPD   (DX)(R11*1), Y0, Y2
 	VMASKMOVPD   (DI)(R11*1), Y0, Y3
@@ -15190,7 +17615,7 @@ done2:
 	VFNMADD231PD Y3, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole4:
+whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15201,6 +17626,606 @@ whole4:
 	JNZ  repeat1
 	VZEROUPPER
 	RET
+
+TEXT ·avx2RowPhiloxF64(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ (AX), DI
+
+repeat1:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+8, R8
+	JL   done2
+
+loop3:
+	VMOVUPS      (BX)(R9*1), Y0
+	VMOVUPS      32(BX)(R9*1), Y2
+	VBROADCASTSD (SI), Y1
+	VBROADCASTSD (SI), Y3
+	VPADDQ       Y1, Y0, Y0
+	VPADDQ       Y3, Y2, Y5
+	VPSRLQ       $0x20, Y0, Y1
+	VPSRLQ       $0x20, Y5, Y6
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y8, Y8, Y8
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y9
+	VPMULUDQ     Y4, Y0, Y0
+	VPMULUDQ     Y9, Y5, Y5
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y9
+	VPMULUDQ     Y4, Y2, Y2
+	VPMULUDQ     Y9, Y7, Y9
+	VPSRLQ       $0x20, Y2, Y4
+	VPSRLQ       $0x20, Y9, Y10
+	VBROADCASTSD 8(SI), Y7
+	VBROADCASTSD 8(SI), Y11
+	VXORPD       Y7, Y1, Y1
+	VXORPD       Y11, Y6, Y6
+	VXORPD       Y1, Y4, Y1
+	VXORPD       Y6, Y10, Y7
+	VPSRLQ       $0x20, Y0, Y4
+	VPSRLQ       $0x20, Y5, Y10
+	VBROADCASTSD 16(SI), Y6
+	VBROADCASTSD 16(SI), Y11
+	VXORPD       Y6, Y3, Y3
+	VXORPD       Y11, Y8, Y6
+	VXORPD       Y3, Y4, Y3
+	VXORPD       Y6, Y10, Y6
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y8
+	VPMULUDQ     Y4, Y1, Y1
+	VPMULUDQ     Y8, Y7, Y7
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y8
+	VPMULUDQ     Y4, Y3, Y3
+	VPMULUDQ     Y8, Y6, Y8
+	VPSRLQ       $0x20, Y3, Y4
+	VPSRLQ       $0x20, Y8, Y10
+	VBROADCASTSD 24(SI), Y6
+	VBROADCASTSD 24(SI), Y11
+	VXORPD       Y6, Y2, Y2
+	VXORPD       Y11, Y9, Y6
+	VXORPD       Y2, Y4, Y2
+	VXORPD       Y6, Y10, Y9
+	VPSRLQ       $0x20, Y1, Y4
+	VPSRLQ       $0x20, Y7, Y10
+	VBROADCASTSD 32(SI), Y6
+	VBROADCASTSD 32(SI), Y11
+	VXORPD       Y6, Y0, Y0
+	VXORPD       Y11, Y5, Y5
+	VXORPD       Y0, Y4, Y0
+	VXORPD       Y5, Y10, Y5
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y6
+	VPMULUDQ     Y4, Y2, Y2
+	VPMULUDQ     Y6, Y9, Y6
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y9
+	VPMULUDQ     Y4, Y0, Y0
+	VPMULUDQ     Y9, Y5, Y9
+	VPSRLQ       $0x20, Y0, Y4
+	VPSRLQ       $0x20, Y9, Y10
+	VBROADCASTSD 40(SI), Y5
+	VBROADCASTSD 40(SI), Y11
+	VXORPD       Y5, Y3, Y3
+	VXORPD       Y11, Y8, Y5
+	VXORPD       Y3, Y4, Y3
+	VXORPD       Y5, Y10, Y8
+	VPSRLQ       $0x20, Y2, Y4
+	VPSRLQ       $0x20, Y6, Y10
+	VBROADCASTSD 48(SI), Y5
+	VBROADCASTSD 48(SI), Y11
+	VXORPD       Y5, Y1, Y1
+	VXORPD       Y11, Y7, Y5
+	VXORPD       Y1, Y4, Y1
+	VXORPD       Y5, Y10, Y5
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y7
+	VPMULUDQ     Y4, Y3, Y3
+	VPMULUDQ     Y7, Y8, Y7
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y8
+	VPMULUDQ     Y4, Y1, Y1
+	VPMULUDQ     Y8, Y5, Y8
+	VPSRLQ       $0x20, Y1, Y4
+	VPSRLQ       $0x20, Y8, Y10
+	VBROADCASTSD 56(SI), Y5
+	VBROADCASTSD 56(SI), Y11
+	VXORPD       Y5, Y0, Y0
+	VXORPD       Y11, Y9, Y5
+	VXORPD       Y0, Y4, Y0
+	VXORPD       Y5, Y10, Y9
+	VPSRLQ       $0x20, Y3, Y4
+	VPSRLQ       $0x20, Y7, Y10
+	VBROADCASTSD 64(SI), Y5
+	VBROADCASTSD 64(SI), Y11
+	VXORPD       Y5, Y2, Y2
+	VXORPD       Y11, Y6, Y5
+	VXORPD       Y2, Y4, Y2
+	VXORPD       Y5, Y10, Y5
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y6
+	VPMULUDQ     Y4, Y0, Y0
+	VPMULUDQ     Y6, Y9, Y6
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y9
+	VPMULUDQ     Y4, Y2, Y2
+	VPMULUDQ     Y9, Y5, Y9
+	VPSRLQ       $0x20, Y2, Y4
+	VPSRLQ       $0x20, Y9, Y10
+	VBROADCASTSD 72(SI), Y5
+	VBROADCASTSD 72(SI), Y11
+	VXORPD       Y5, Y1, Y1
+	VXORPD       Y11, Y8, Y5
+	VXORPD       Y1, Y4, Y1
+	VXORPD       Y5, Y10, Y8
+	VPSRLQ       $0x20, Y0, Y4
+	VPSRLQ       $0x20, Y6, Y10
+	VBROADCASTSD 80(SI), Y5
+	VBROADCASTSD 80(SI), Y11
+	VXORPD       Y5, Y3, Y3
+	VXORPD       Y11, Y7, Y5
+	VXORPD       Y3, Y4, Y3
+	VXORPD       Y5, Y10, Y5
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y7
+	VPMULUDQ     Y4, Y1, Y1
+	VPMULUDQ     Y7, Y8, Y7
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y8
+	VPMULUDQ     Y4, Y3, Y3
+	VPMULUDQ     Y8, Y5, Y8
+	VPSRLQ       $0x20, Y3, Y4
+	VPSRLQ       $0x20, Y8, Y10
+	VBROADCASTSD 88(SI), Y5
+	VBROADCASTSD 88(SI), Y11
+	VXORPD       Y5, Y2, Y2
+	VXORPD       Y11, Y9, Y5
+	VXORPD       Y2, Y4, Y2
+	VXORPD       Y5, Y10, Y9
+	VPSRLQ       $0x20, Y1, Y4
+	VPSRLQ       $0x20, Y7, Y10
+	VBROADCASTSD 96(SI), Y5
+	VBROADCASTSD 96(SI), Y11
+	VXORPD       Y5, Y0, Y0
+	VXORPD       Y11, Y6, Y5
+	VXORPD       Y0, Y4, Y0
+	VXORPD       Y5, Y10, Y5
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y6
+	VPMULUDQ     Y4, Y2, Y2
+	VPMULUDQ     Y6, Y9, Y6
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y9
+	VPMULUDQ     Y4, Y0, Y0
+	VPMULUDQ     Y9, Y5, Y9
+	VPSRLQ       $0x20, Y0, Y4
+	VPSRLQ       $0x20, Y9, Y10
+	VBROADCASTSD 104(SI), Y5
+	VBROADCASTSD 104(SI), Y11
+	VXORPD       Y5, Y3, Y3
+	VXORPD       Y11, Y8, Y5
+	VXORPD       Y3, Y4, Y3
+	VXORPD       Y5, Y10, Y8
+	VPSRLQ       $0x20, Y2, Y4
+	VPSRLQ       $0x20, Y6, Y10
+	VBROADCASTSD 112(SI), Y5
+	VBROADCASTSD 112(SI), Y11
+	VXORPD       Y5, Y1, Y1
+	VXORPD       Y11, Y7, Y5
+	VXORPD       Y1, Y4, Y1
+	VXORPD       Y5, Y10, Y5
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y7
+	VPMULUDQ     Y4, Y3, Y3
+	VPMULUDQ     Y7, Y8, Y7
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y8
+	VPMULUDQ     Y4, Y1, Y1
+	VPMULUDQ     Y8, Y5, Y8
+	VPSRLQ       $0x20, Y1, Y4
+	VPSRLQ       $0x20, Y8, Y10
+	VBROADCASTSD 120(SI), Y5
+	VBROADCASTSD 120(SI), Y11
+	VXORPD       Y5, Y0, Y0
+	VXORPD       Y11, Y9, Y5
+	VXORPD       Y0, Y4, Y0
+	VXORPD       Y5, Y10, Y9
+	VPSRLQ       $0x20, Y3, Y4
+	VPSRLQ       $0x20, Y7, Y10
+	VBROADCASTSD 128(SI), Y5
+	VBROADCASTSD 128(SI), Y11
+	VXORPD       Y5, Y2, Y2
+	VXORPD       Y11, Y6, Y5
+	VXORPD       Y2, Y4, Y2
+	VXORPD       Y5, Y10, Y5
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y6
+	VPMULUDQ     Y4, Y0, Y0
+	VPMULUDQ     Y6, Y9, Y6
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y9
+	VPMULUDQ     Y4, Y2, Y2
+	VPMULUDQ     Y9, Y5, Y9
+	VPSRLQ       $0x20, Y2, Y4
+	VPSRLQ       $0x20, Y9, Y10
+	VBROADCASTSD 136(SI), Y5
+	VBROADCASTSD 136(SI), Y11
+	VXORPD       Y5, Y1, Y1
+	VXORPD       Y11, Y8, Y5
+	VXORPD       Y1, Y4, Y1
+	VXORPD       Y5, Y10, Y8
+	VPSRLQ       $0x20, Y0, Y4
+	VPSRLQ       $0x20, Y6, Y10
+	VBROADCASTSD 144(SI), Y5
+	VBROADCASTSD 144(SI), Y11
+	VXORPD       Y5, Y3, Y3
+	VXORPD       Y11, Y7, Y5
+	VXORPD       Y3, Y4, Y3
+	VXORPD       Y5, Y10, Y5
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y7
+	VPMULUDQ     Y4, Y1, Y1
+	VPMULUDQ     Y7, Y8, Y7
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y8
+	VPMULUDQ     Y4, Y3, Y3
+	VPMULUDQ     Y8, Y5, Y8
+	VPSRLQ       $0x20, Y3, Y4
+	VPSRLQ       $0x20, Y8, Y10
+	VBROADCASTSD 152(SI), Y5
+	VBROADCASTSD 152(SI), Y11
+	VXORPD       Y5, Y2, Y2
+	VXORPD       Y11, Y9, Y5
+	VXORPD       Y2, Y4, Y2
+	VXORPD       Y5, Y10, Y9
+	VPSRLQ       $0x20, Y1, Y4
+	VPSRLQ       $0x20, Y7, Y10
+	VBROADCASTSD 160(SI), Y5
+	VBROADCASTSD 160(SI), Y11
+	VXORPD       Y5, Y0, Y0
+	VXORPD       Y11, Y6, Y5
+	VXORPD       Y0, Y4, Y0
+	VXORPD       Y5, Y10, Y4
+	VPSLLQ       $0x20, Y2, Y2
+	VPSLLQ       $0x20, Y9, Y6
+	VBROADCASTSD c00000000ffffffff<>+0(SB), Y5
+	VBROADCASTSD c00000000ffffffff<>+0(SB), Y9
+	VANDPD       Y5, Y3, Y3
+	VANDPD       Y9, Y8, Y5
+	VORPD        Y3, Y2, Y2
+	VORPD        Y5, Y6, Y3
+	VMOVUPS      Y2, (CX)(R9*1)
+	VMOVUPS      Y3, 32(CX)(R9*1)
+	VPSLLQ       $0x20, Y0, Y0
+	VPSLLQ       $0x20, Y4, Y3
+	VBROADCASTSD c00000000ffffffff<>+0(SB), Y2
+	VBROADCASTSD c00000000ffffffff<>+0(SB), Y4
+	VANDPD       Y2, Y1, Y1
+	VANDPD       Y4, Y7, Y2
+	VORPD        Y1, Y0, Y0
+	VORPD        Y2, Y3, Y1
+	VMOVUPS      Y0, (DX)(R9*1)
+	VMOVUPS      Y1, 32(DX)(R9*1)
+	ADDQ         $+64, R9
+	SUBQ         $+8, R8
+	JGE          loop3
+
+done2:
+	ADDQ $+8, R8
+	SUBQ $+4, R8
+	JL   done4
+
+loop5:
+	VMOVUPS      (BX)(R9*1), Y0
+	VBROADCASTSD (SI), Y1
+	VPADDQ       Y1, Y0, Y0
+	VPSRLQ       $0x20, Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y4
+	VPMULUDQ     Y4, Y0, Y0
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y4
+	VPMULUDQ     Y4, Y2, Y2
+	VPSRLQ       $0x20, Y2, Y4
+	VBROADCASTSD 8(SI), Y5
+	VXORPD       Y5, Y1, Y1
+	VXORPD       Y1, Y4, Y1
+	VPSRLQ       $0x20, Y0, Y4
+	VBROADCASTSD 16(SI), Y5
+	VXORPD       Y5, Y3, Y3
+	VXORPD       Y3, Y4, Y3
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y4
+	VPMULUDQ     Y4, Y1, Y1
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y4
+	VPMULUDQ     Y4, Y3, Y3
+	VPSRLQ       $0x20, Y3, Y4
+	VBROADCASTSD 24(SI), Y5
+	VXORPD       Y5, Y2, Y2
+	VXORPD       Y2, Y4, Y2
+	VPSRLQ       $0x20, Y1, Y4
+	VBROADCASTSD 32(SI), Y5
+	VXORPD       Y5, Y0, Y0
+	VXORPD       Y0, Y4, Y0
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y4
+	VPMULUDQ     Y4, Y2, Y2
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y4
+	VPMULUDQ     Y4, Y0, Y0
+	VPSRLQ       $0x20, Y0, Y4
+	VBROADCASTSD 40(SI), Y5
+	VXORPD       Y5, Y3, Y3
+	VXORPD       Y3, Y4, Y3
+	VPSRLQ       $0x20, Y2, Y4
+	VBROADCASTSD 48(SI), Y5
+	VXORPD       Y5, Y1, Y1
+	VXORPD       Y1, Y4, Y1
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y4
+	VPMULUDQ     Y4, Y3, Y3
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y4
+	VPMULUDQ     Y4, Y1, Y1
+	VPSRLQ       $0x20, Y1, Y4
+	VBROADCASTSD 56(SI), Y5
+	VXORPD       Y5, Y0, Y0
+	VXORPD       Y0, Y4, Y0
+	VPSRLQ       $0x20, Y3, Y4
+	VBROADCASTSD 64(SI), Y5
+	VXORPD       Y5, Y2, Y2
+	VXORPD       Y2, Y4, Y2
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y4
+	VPMULUDQ     Y4, Y0, Y0
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y4
+	VPMULUDQ     Y4, Y2, Y2
+	VPSRLQ       $0x20, Y2, Y4
+	VBROADCASTSD 72(SI), Y5
+	VXORPD       Y5, Y1, Y1
+	VXORPD       Y1, Y4, Y1
+	VPSRLQ       $0x20, Y0, Y4
+	VBROADCASTSD 80(SI), Y5
+	VXORPD       Y5, Y3, Y3
+	VXORPD       Y3, Y4, Y3
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y4
+	VPMULUDQ     Y4, Y1, Y1
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y4
+	VPMULUDQ     Y4, Y3, Y3
+	VPSRLQ       $0x20, Y3, Y4
+	VBROADCASTSD 88(SI), Y5
+	VXORPD       Y5, Y2, Y2
+	VXORPD       Y2, Y4, Y2
+	VPSRLQ       $0x20, Y1, Y4
+	VBROADCASTSD 96(SI), Y5
+	VXORPD       Y5, Y0, Y0
+	VXORPD       Y0, Y4, Y0
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y4
+	VPMULUDQ     Y4, Y2, Y2
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y4
+	VPMULUDQ     Y4, Y0, Y0
+	VPSRLQ       $0x20, Y0, Y4
+	VBROADCASTSD 104(SI), Y5
+	VXORPD       Y5, Y3, Y3
+	VXORPD       Y3, Y4, Y3
+	VPSRLQ       $0x20, Y2, Y4
+	VBROADCASTSD 112(SI), Y5
+	VXORPD       Y5, Y1, Y1
+	VXORPD       Y1, Y4, Y1
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y4
+	VPMULUDQ     Y4, Y3, Y3
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y4
+	VPMULUDQ     Y4, Y1, Y1
+	VPSRLQ       $0x20, Y1, Y4
+	VBROADCASTSD 120(SI), Y5
+	VXORPD       Y5, Y0, Y0
+	VXORPD       Y0, Y4, Y0
+	VPSRLQ       $0x20, Y3, Y4
+	VBROADCASTSD 128(SI), Y5
+	VXORPD       Y5, Y2, Y2
+	VXORPD       Y2, Y4, Y2
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y4
+	VPMULUDQ     Y4, Y0, Y0
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y4
+	VPMULUDQ     Y4, Y2, Y2
+	VPSRLQ       $0x20, Y2, Y4
+	VBROADCASTSD 136(SI), Y5
+	VXORPD       Y5, Y1, Y1
+	VXORPD       Y1, Y4, Y1
+	VPSRLQ       $0x20, Y0, Y4
+	VBROADCASTSD 144(SI), Y5
+	VXORPD       Y5, Y3, Y3
+	VXORPD       Y3, Y4, Y3
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y4
+	VPMULUDQ     Y4, Y1, Y1
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y4
+	VPMULUDQ     Y4, Y3, Y3
+	VPSRLQ       $0x20, Y3, Y4
+	VBROADCASTSD 152(SI), Y5
+	VXORPD       Y5, Y2, Y2
+	VXORPD       Y2, Y4, Y2
+	VPSRLQ       $0x20, Y1, Y4
+	VBROADCASTSD 160(SI), Y5
+	VXORPD       Y5, Y0, Y0
+	VXORPD       Y0, Y4, Y0
+	VPSLLQ       $0x20, Y2, Y2
+	VBROADCASTSD c00000000ffffffff<>+0(SB), Y4
+	VANDPD       Y4, Y3, Y3
+	VORPD        Y3, Y2, Y2
+	VMOVUPS      Y2, (CX)(R9*1)
+	VPSLLQ       $0x20, Y0, Y0
+	VBROADCASTSD c00000000ffffffff<>+0(SB), Y2
+	VANDPD       Y2, Y1, Y1
+	VORPD        Y1, Y0, Y0
+	VMOVUPS      Y0, (DX)(R9*1)
+	ADDQ         $+32, R9
+	SUBQ         $+4, R8
+	JGE          loop5
+
+done4:
+	ADDQ         $+4, R8
+	JZ           whole6
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*8), Y0
+	VMASKMOVPD   (BX)(R9*1), Y0, Y1
+	VBROADCASTSD (SI), Y2
+	VPADDQ       Y2, Y1, Y1
+	VPSRLQ       $0x20, Y1, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y5
+	VPMULUDQ     Y5, Y1, Y1
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y5
+	VPMULUDQ     Y5, Y3, Y3
+	VPSRLQ       $0x20, Y3, Y5
+	VBROADCASTSD 8(SI), Y6
+	VXORPD       Y6, Y2, Y2
+	VXORPD       Y2, Y5, Y2
+	VPSRLQ       $0x20, Y1, Y5
+	VBROADCASTSD 16(SI), Y6
+	VXORPD       Y6, Y4, Y4
+	VXORPD       Y4, Y5, Y4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y5
+	VPMULUDQ     Y5, Y2, Y2
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y5
+	VPMULUDQ     Y5, Y4, Y4
+	VPSRLQ       $0x20, Y4, Y5
+	VBROADCASTSD 24(SI), Y6
+	VXORPD       Y6, Y3, Y3
+	VXORPD       Y3, Y5, Y3
+	VPSRLQ       $0x20, Y2, Y5
+	VBROADCASTSD 32(SI), Y6
+	VXORPD       Y6, Y1, Y1
+	VXORPD       Y1, Y5, Y1
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y5
+	VPMULUDQ     Y5, Y3, Y3
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y5
+	VPMULUDQ     Y5, Y1, Y1
+	VPSRLQ       $0x20, Y1, Y5
+	VBROADCASTSD 40(SI), Y6
+	VXORPD       Y6, Y4, Y4
+	VXORPD       Y4, Y5, Y4
+	VPSRLQ       $0x20, Y3, Y5
+	VBROADCASTSD 48(SI), Y6
+	VXORPD       Y6, Y2, Y2
+	VXORPD       Y2, Y5, Y2
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y5
+	VPMULUDQ     Y5, Y4, Y4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y5
+	VPMULUDQ     Y5, Y2, Y2
+	VPSRLQ       $0x20, Y2, Y5
+	VBROADCASTSD 56(SI), Y6
+	VXORPD       Y6, Y1, Y1
+	VXORPD       Y1, Y5, Y1
+	VPSRLQ       $0x20, Y4, Y5
+	VBROADCASTSD 64(SI), Y6
+	VXORPD       Y6, Y3, Y3
+	VXORPD       Y3, Y5, Y3
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y5
+	VPMULUDQ     Y5, Y1, Y1
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y5
+	VPMULUDQ     Y5, Y3, Y3
+	VPSRLQ       $0x20, Y3, Y5
+	VBROADCASTSD 72(SI), Y6
+	VXORPD       Y6, Y2, Y2
+	VXORPD       Y2, Y5, Y2
+	VPSRLQ       $0x20, Y1, Y5
+	VBROADCASTSD 80(SI), Y6
+	VXORPD       Y6, Y4, Y4
+	VXORPD       Y4, Y5, Y4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y5
+	VPMULUDQ     Y5, Y2, Y2
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y5
+	VPMULUDQ     Y5, Y4, Y4
+	VPSRLQ       $0x20, Y4, Y5
+	VBROADCASTSD 88(SI), Y6
+	VXORPD       Y6, Y3, Y3
+	VXORPD       Y3, Y5, Y3
+	VPSRLQ       $0x20, Y2, Y5
+	VBROADCASTSD 96(SI), Y6
+	VXORPD       Y6, Y1, Y1
+	VXORPD       Y1, Y5, Y1
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y5
+	VPMULUDQ     Y5, Y3, Y3
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y5
+	VPMULUDQ     Y5, Y1, Y1
+	VPSRLQ       $0x20, Y1, Y5
+	VBROADCASTSD 104(SI), Y6
+	VXORPD       Y6, Y4, Y4
+	VXORPD       Y4, Y5, Y4
+	VPSRLQ       $0x20, Y3, Y5
+	VBROADCASTSD 112(SI), Y6
+	VXORPD       Y6, Y2, Y2
+	VXORPD       Y2, Y5, Y2
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y5
+	VPMULUDQ     Y5, Y4, Y4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y5
+	VPMULUDQ     Y5, Y2, Y2
+	VPSRLQ       $0x20, Y2, Y5
+	VBROADCASTSD 120(SI), Y6
+	VXORPD       Y6, Y1, Y1
+	VXORPD       Y1, Y5, Y1
+	VPSRLQ       $0x20, Y4, Y5
+	VBROADCASTSD 128(SI), Y6
+	VXORPD       Y6, Y3, Y3
+	VXORPD       Y3, Y5, Y3
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y5
+	VPMULUDQ     Y5, Y1, Y1
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y5
+	VPMULUDQ     Y5, Y3, Y3
+	VPSRLQ       $0x20, Y3, Y5
+	VBROADCASTSD 136(SI), Y6
+	VXORPD       Y6, Y2, Y2
+	VXORPD       Y2, Y5, Y2
+	VPSRLQ       $0x20, Y1, Y5
+	VBROADCASTSD 144(SI), Y6
+	VXORPD       Y6, Y4, Y4
+	VXORPD       Y4, Y5, Y4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Y5
+	VPMULUDQ     Y5, Y2, Y2
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Y5
+	VPMULUDQ     Y5, Y4, Y4
+	VPSRLQ       $0x20, Y4, Y5
+	VBROADCASTSD 152(SI), Y6
+	VXORPD       Y6, Y3, Y3
+	VXORPD       Y3, Y5, Y3
+	VPSRLQ       $0x20, Y2, Y5
+	VBROADCASTSD 160(SI), Y6
+	VXORPD       Y6, Y1, Y1
+	VXORPD       Y1, Y5, Y1
+	VPSLLQ       $0x20, Y3, Y3
+	VBROADCASTSD c00000000ffffffff<>+0(SB), Y5
+	VANDPD       Y5, Y4, Y4
+	VORPD        Y4, Y3, Y3
+	VMASKMOVPD   Y3, Y0, (CX)(R9*1)
+	VPSLLQ       $0x20, Y1, Y1
+	VBROADCASTSD c00000000ffffffff<>+0(SB), Y3
+	VANDPD       Y3, Y2, Y2
+	VORPD        Y2, Y1, Y1
+	VMASKMOVPD   Y1, Y0, (DX)(R9*1)
+
+whole6:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	ADDQ 96(AX), SI
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+DATA c00000000d2511f53<>+0(SB)/8, $0x00000000d2511f53
+GLOBL c00000000d2511f53<>(SB), RODATA|NOPTR, $8
+
+DATA c00000000cd9e8d57<>+0(SB)/8, $0x00000000cd9e8d57
+GLOBL c00000000cd9e8d57<>(SB), RODATA|NOPTR, $8
+
+DATA c00000000ffffffff<>+0(SB)/8, $0x00000000ffffffff
+GLOBL c00000000ffffffff<>(SB), RODATA|NOPTR, $8
 
 TEXT ·avx2Tile1F64(SB), $0-8
 	MOVQ args+0(FP), AX
@@ -16564,6 +19589,711 @@ wider12:
 done8:
 	VZEROUPPER
 	RET
+
+TEXT ·avx2Dots1F64(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 64(AX), CX
+	MOVQ 16(AX), DX
+	MOVQ 88(AX), BX
+	MOVQ 48(AX), SI
+	MOVQ 80(AX), DI
+	LEAQ (SI)(SI*2), SI
+	LEAQ (DI)(DI*2), SI
+	MOVQ (AX), R8
+	SUBQ $+4, R8
+	JL   done1
+
+loop2:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   40(AX), R9
+	MOVQ   CX, R10
+	MOVQ   8(AX), R11
+	SUBQ   $+4, R11
+	JL     done3
+
+loop4:
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R10), Y5
+	VFMADD231PD Y5, Y4, Y0
+	VMOVUPS     (R10)(DI*1), Y5
+	VFMADD231PD Y5, Y4, Y1
+	VMOVUPS     (R10)(DI*2), Y5
+	VFMADD231PD Y5, Y4, Y2
+	VMOVUPS     (R10)(SI*1), Y5
+	VFMADD231PD Y5, Y4, Y3
+	ADDQ        $+32, R9
+	ADDQ        $+32, R10
+	SUBQ        $+4, R11
+	JGE         loop4
+
+done3:
+	ADDQ        $+4, R11
+	JZ          whole5
+	MOVQ        R11, R12
+	LEAQ        lanes<>+0(SB), R11
+	NEGQ        R12
+	VMOVUPS     32(R11)(R12*8), Y4
+	VMASKMOVPD  (R10), Y4, Y5
+	VMASKMOVPD  (R9), Y4, Y6
+	VFMADD231PD Y5, Y6, Y0
+	VMASKMOVPD  (R10)(DI*1), Y4, Y5
+	VMASKMOVPD  (R9), Y4, Y6
+	VFMADD231PD Y5, Y6, Y1
+	VMASKMOVPD  (R10)(DI*2), Y4, Y5
+	VMASKMOVPD  (R9), Y4, Y6
+	VFMADD231PD Y5, Y6, Y2
+	VMASKMOVPD  (R10)(SI*1), Y4, Y5
+	VMASKMOVPD  (R9), Y4, Y4
+	VFMADD231PD Y5, Y4, Y3
+
+whole5:
+	VPERM2F128   $0x01, Y0, Y0, Y4
+	VADDPD       Y4, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y4
+	VADDPD       Y4, Y0, Y0
+	VPERM2F128   $0x01, Y1, Y1, Y4
+	VADDPD       Y4, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y4
+	VADDPD       Y4, Y1, Y1
+	VPERM2F128   $0x01, Y2, Y2, Y4
+	VADDPD       Y4, Y2, Y2
+	VPERMILPS    $0x4e, Y2, Y4
+	VADDPD       Y4, Y2, Y2
+	VPERM2F128   $0x01, Y3, Y3, Y4
+	VADDPD       Y4, Y3, Y3
+	VPERMILPS    $0x4e, Y3, Y4
+	VADDPD       Y4, Y3, Y3
+	CMPQ         88(AX), $+0
+	JE           plain6
+	MOVQ         96(AX), R9
+	VBROADCASTSD (BX), Y4
+	VADDPD       Y4, Y0, Y0
+	ADDQ         104(AX), BX
+	VBROADCASTSD (BX), Y4
+	VADDPD       Y4, Y1, Y1
+	ADDQ         104(AX), BX
+	VBROADCASTSD (BX), Y4
+	VADDPD       Y4, Y2, Y2
+	ADDQ         104(AX), BX
+	VBROADCASTSD (BX), Y4
+	VADDPD       Y4, Y3, Y3
+	ADDQ         104(AX), BX
+
+plain6:
+	MOVQ   24(AX), R9
+	VMOVSD X0, (DX)
+	ADDQ   32(AX), DX
+	VMOVSD X1, (DX)
+	ADDQ   32(AX), DX
+	VMOVSD X2, (DX)
+	ADDQ   32(AX), DX
+	VMOVSD X3, (DX)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*4), CX
+	SUBQ   $+4, R8
+	JGE    loop2
+
+done1:
+	ADDQ $+4, R8
+	SUBQ $+1, R8
+	JL   done7
+
+loop8:
+	VXORPS Y0, Y0, Y0
+	MOVQ   40(AX), SI
+	MOVQ   CX, R9
+	MOVQ   8(AX), R10
+	SUBQ   $+4, R10
+	JL     done9
+
+loop10:
+	VMOVUPS     (SI), Y1
+	VMOVUPS     (R9), Y2
+	VFMADD231PD Y2, Y1, Y0
+	ADDQ        $+32, SI
+	ADDQ        $+32, R9
+	SUBQ        $+4, R10
+	JGE         loop10
+
+done9:
+	ADDQ        $+4, R10
+	JZ          whole11
+	MOVQ        R10, R11
+	LEAQ        lanes<>+0(SB), R10
+	NEGQ        R11
+	VMOVUPS     32(R10)(R11*8), Y1
+	VMASKMOVPD  (R9), Y1, Y2
+	VMASKMOVPD  (SI), Y1, Y1
+	VFMADD231PD Y2, Y1, Y0
+
+whole11:
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VADDPD       Y1, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VADDPD       Y1, Y0, Y0
+	CMPQ         88(AX), $+0
+	JE           plain12
+	MOVQ         96(AX), SI
+	VBROADCASTSD (BX), Y1
+	VADDPD       Y1, Y0, Y0
+	ADDQ         104(AX), BX
+
+plain12:
+	MOVQ   24(AX), SI
+	VMOVSD X0, (DX)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*1), CX
+	SUBQ   $+1, R8
+	JGE    loop8
+
+done7:
+	ADDQ $+1, R8
+	VZEROUPPER
+	RET
+
+TEXT ·avx2Dots2F64(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 64(AX), CX
+	MOVQ 16(AX), DX
+	MOVQ 88(AX), BX
+	MOVQ 48(AX), SI
+	MOVQ 80(AX), DI
+	LEAQ (SI)(SI*2), R8
+	LEAQ (DI)(DI*2), R8
+	MOVQ (AX), R9
+	SUBQ $+4, R9
+	JL   done1
+
+loop2:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   40(AX), R10
+	MOVQ   CX, R11
+	MOVQ   8(AX), R12
+	SUBQ   $+4, R12
+	JL     done3
+
+loop4:
+	VMOVUPS     (R10), Y8
+	VMOVUPS     (R10)(SI*1), Y9
+	VMOVUPS     (R11), Y10
+	VFMADD231PD Y10, Y8, Y0
+	VFMADD231PD Y10, Y9, Y1
+	VMOVUPS     (R11)(DI*1), Y10
+	VFMADD231PD Y10, Y8, Y2
+	VFMADD231PD Y10, Y9, Y3
+	VMOVUPS     (R11)(DI*2), Y10
+	VFMADD231PD Y10, Y8, Y4
+	VFMADD231PD Y10, Y9, Y5
+	VMOVUPS     (R11)(R8*1), Y10
+	VFMADD231PD Y10, Y8, Y6
+	VFMADD231PD Y10, Y9, Y7
+	ADDQ        $+32, R10
+	ADDQ        $+32, R11
+	SUBQ        $+4, R12
+	JGE         loop4
+
+done3:
+	ADDQ        $+4, R12
+	JZ          whole5
+	MOVQ        R12, R13
+	LEAQ        lanes<>+0(SB), R12
+	NEGQ        R13
+	VMOVUPS     32(R12)(R13*8), Y8
+	VMASKMOVPD  (R11), Y8, Y9
+	VMASKMOVPD  (R10), Y8, Y10
+	VFMADD231PD Y9, Y10, Y0
+	VMASKMOVPD  (R10)(SI*1), Y8, Y10
+	VFMADD231PD Y9, Y10, Y1
+	VMASKMOVPD  (R11)(DI*1), Y8, Y9
+	VMASKMOVPD  (R10), Y8, Y10
+	VFMADD231PD Y9, Y10, Y2
+	VMASKMOVPD  (R10)(SI*1), Y8, Y10
+	VFMADD231PD Y9, Y10, Y3
+	VMASKMOVPD  (R11)(DI*2), Y8, Y9
+	VMASKMOVPD  (R10), Y8, Y10
+	VFMADD231PD Y9, Y10, Y4
+	VMASKMOVPD  (R10)(SI*1), Y8, Y10
+	VFMADD231PD Y9, Y10, Y5
+	VMASKMOVPD  (R11)(R8*1), Y8, Y9
+	VMASKMOVPD  (R10), Y8, Y10
+	VFMADD231PD Y9, Y10, Y6
+	VMASKMOVPD  (R10)(SI*1), Y8, Y8
+	VFMADD231PD Y9, Y8, Y7
+
+whole5:
+	VPERM2F128   $0x01, Y0, Y0, Y8
+	VADDPD       Y8, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y8
+	VADDPD       Y8, Y0, Y0
+	VPERM2F128   $0x01, Y1, Y1, Y8
+	VADDPD       Y8, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y8
+	VADDPD       Y8, Y1, Y1
+	VPERM2F128   $0x01, Y2, Y2, Y8
+	VADDPD       Y8, Y2, Y2
+	VPERMILPS    $0x4e, Y2, Y8
+	VADDPD       Y8, Y2, Y2
+	VPERM2F128   $0x01, Y3, Y3, Y8
+	VADDPD       Y8, Y3, Y3
+	VPERMILPS    $0x4e, Y3, Y8
+	VADDPD       Y8, Y3, Y3
+	VPERM2F128   $0x01, Y4, Y4, Y8
+	VADDPD       Y8, Y4, Y4
+	VPERMILPS    $0x4e, Y4, Y8
+	VADDPD       Y8, Y4, Y4
+	VPERM2F128   $0x01, Y5, Y5, Y8
+	VADDPD       Y8, Y5, Y5
+	VPERMILPS    $0x4e, Y5, Y8
+	VADDPD       Y8, Y5, Y5
+	VPERM2F128   $0x01, Y6, Y6, Y8
+	VADDPD       Y8, Y6, Y6
+	VPERMILPS    $0x4e, Y6, Y8
+	VADDPD       Y8, Y6, Y6
+	VPERM2F128   $0x01, Y7, Y7, Y8
+	VADDPD       Y8, Y7, Y7
+	VPERMILPS    $0x4e, Y7, Y8
+	VADDPD       Y8, Y7, Y7
+	CMPQ         88(AX), $+0
+	JE           plain6
+	MOVQ         96(AX), R10
+	VBROADCASTSD (BX), Y8
+	VADDPD       Y8, Y0, Y0
+	VBROADCASTSD (BX)(R10*1), Y8
+	VADDPD       Y8, Y1, Y1
+	ADDQ         104(AX), BX
+	VBROADCASTSD (BX), Y8
+	VADDPD       Y8, Y2, Y2
+	VBROADCASTSD (BX)(R10*1), Y8
+	VADDPD       Y8, Y3, Y3
+	ADDQ         104(AX), BX
+	VBROADCASTSD (BX), Y8
+	VADDPD       Y8, Y4, Y4
+	VBROADCASTSD (BX)(R10*1), Y8
+	VADDPD       Y8, Y5, Y5
+	ADDQ         104(AX), BX
+	VBROADCASTSD (BX), Y8
+	VADDPD       Y8, Y6, Y6
+	VBROADCASTSD (BX)(R10*1), Y8
+	VADDPD       Y8, Y7, Y7
+	ADDQ         104(AX), BX
+
+plain6:
+	MOVQ   24(AX), R10
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(R10*1)
+	ADDQ   32(AX), DX
+	VMOVSD X2, (DX)
+	VMOVSD X3, (DX)(R10*1)
+	ADDQ   32(AX), DX
+	VMOVSD X4, (DX)
+	VMOVSD X5, (DX)(R10*1)
+	ADDQ   32(AX), DX
+	VMOVSD X6, (DX)
+	VMOVSD X7, (DX)(R10*1)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*4), CX
+	SUBQ   $+4, R9
+	JGE    loop2
+
+done1:
+	ADDQ $+4, R9
+	SUBQ $+1, R9
+	JL   done7
+
+loop8:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   40(AX), R8
+	MOVQ   CX, R10
+	MOVQ   8(AX), R11
+	SUBQ   $+4, R11
+	JL     done9
+
+loop10:
+	VMOVUPS     (R8), Y2
+	VMOVUPS     (R8)(SI*1), Y3
+	VMOVUPS     (R10), Y4
+	VFMADD231PD Y4, Y2, Y0
+	VFMADD231PD Y4, Y3, Y1
+	ADDQ        $+32, R8
+	ADDQ        $+32, R10
+	SUBQ        $+4, R11
+	JGE         loop10
+
+done9:
+	ADDQ        $+4, R11
+	JZ          whole11
+	MOVQ        R11, R12
+	LEAQ        lanes<>+0(SB), R11
+	NEGQ        R12
+	VMOVUPS     32(R11)(R12*8), Y2
+	VMASKMOVPD  (R10), Y2, Y3
+	VMASKMOVPD  (R8), Y2, Y4
+	VFMADD231PD Y3, Y4, Y0
+	VMASKMOVPD  (R8)(SI*1), Y2, Y2
+	VFMADD231PD Y3, Y2, Y1
+
+whole11:
+	VPERM2F128   $0x01, Y0, Y0, Y2
+	VADDPD       Y2, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y2
+	VADDPD       Y2, Y0, Y0
+	VPERM2F128   $0x01, Y1, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	CMPQ         88(AX), $+0
+	JE           plain12
+	MOVQ         96(AX), R8
+	VBROADCASTSD (BX), Y2
+	VADDPD       Y2, Y0, Y0
+	VBROADCASTSD (BX)(R8*1), Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         104(AX), BX
+
+plain12:
+	MOVQ   24(AX), R8
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(R8*1)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*1), CX
+	SUBQ   $+1, R9
+	JGE    loop8
+
+done7:
+	ADDQ $+1, R9
+	VZEROUPPER
+	RET
+
+TEXT ·avx2Dots3F64(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 64(AX), CX
+	MOVQ 16(AX), DX
+	MOVQ 88(AX), BX
+	MOVQ 48(AX), SI
+	MOVQ 80(AX), DI
+	LEAQ (SI)(SI*2), R8
+	LEAQ (DI)(DI*2), R8
+	MOVQ (AX), R9
+	SUBQ $+4, R9
+	JL   done1
+
+loop2:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   40(AX), R10
+	MOVQ   CX, R11
+	MOVQ   8(AX), R12
+	SUBQ   $+4, R12
+	JL     done3
+
+loop4:
+	VMOVUPS     (R10), Y12
+	VMOVUPS     (R10)(SI*1), Y13
+	VMOVUPS     (R10)(SI*2), Y14
+	VMOVUPS     (R11), Y15
+	VFMADD231PD Y15, Y12, Y0
+	VFMADD231PD Y15, Y13, Y1
+	VFMADD231PD Y15, Y14, Y2
+	VMOVUPS     (R11)(DI*1), Y15
+	VFMADD231PD Y15, Y12, Y3
+	VFMADD231PD Y15, Y13, Y4
+	VFMADD231PD Y15, Y14, Y5
+	VMOVUPS     (R11)(DI*2), Y15
+	VFMADD231PD Y15, Y12, Y6
+	VFMADD231PD Y15, Y13, Y7
+	VFMADD231PD Y15, Y14, Y8
+	VMOVUPS     (R11)(R8*1), Y15
+	VFMADD231PD Y15, Y12, Y9
+	VFMADD231PD Y15, Y13, Y10
+	VFMADD231PD Y15, Y14, Y11
+	ADDQ        $+32, R10
+	ADDQ        $+32, R11
+	SUBQ        $+4, R12
+	JGE         loop4
+
+done3:
+	ADDQ        $+4, R12
+	JZ          whole5
+	MOVQ        R12, R13
+	LEAQ        lanes<>+0(SB), R12
+	NEGQ        R13
+	VMOVUPS     32(R12)(R13*8), Y12
+	VMASKMOVPD  (R11), Y12, Y13
+	VMASKMOVPD  (R10), Y12, Y14
+	VFMADD231PD Y13, Y14, Y0
+	VMASKMOVPD  (R10)(SI*1), Y12, Y14
+	VFMADD231PD Y13, Y14, Y1
+	VMASKMOVPD  (R10)(SI*2), Y12, Y14
+	VFMADD231PD Y13, Y14, Y2
+	VMASKMOVPD  (R11)(DI*1), Y12, Y13
+	VMASKMOVPD  (R10), Y12, Y14
+	VFMADD231PD Y13, Y14, Y3
+	VMASKMOVPD  (R10)(SI*1), Y12, Y14
+	VFMADD231PD Y13, Y14, Y4
+	VMASKMOVPD  (R10)(SI*2), Y12, Y14
+	VFMADD231PD Y13, Y14, Y5
+	VMASKMOVPD  (R11)(DI*2), Y12, Y13
+	VMASKMOVPD  (R10), Y12, Y14
+	VFMADD231PD Y13, Y14, Y6
+	VMASKMOVPD  (R10)(SI*1), Y12, Y14
+	VFMADD231PD Y13, Y14, Y7
+	VMASKMOVPD  (R10)(SI*2), Y12, Y14
+	VFMADD231PD Y13, Y14, Y8
+	VMASKMOVPD  (R11)(R8*1), Y12, Y13
+	VMASKMOVPD  (R10), Y12, Y14
+	VFMADD231PD Y13, Y14, Y9
+	VMASKMOVPD  (R10)(SI*1), Y12, Y14
+	VFMADD231PD Y13, Y14, Y10
+	VMASKMOVPD  (R10)(SI*2), Y12, Y12
+	VFMADD231PD Y13, Y12, Y11
+
+whole5:
+	VPERM2F128   $0x01, Y0, Y0, Y12
+	VADDPD       Y12, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y12
+	VADDPD       Y12, Y0, Y0
+	VPERM2F128   $0x01, Y1, Y1, Y12
+	VADDPD       Y12, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y12
+	VADDPD       Y12, Y1, Y1
+	VPERM2F128   $0x01, Y2, Y2, Y12
+	VADDPD       Y12, Y2, Y2
+	VPERMILPS    $0x4e, Y2, Y12
+	VADDPD       Y12, Y2, Y2
+	VPERM2F128   $0x01, Y3, Y3, Y12
+	VADDPD       Y12, Y3, Y3
+	VPERMILPS    $0x4e, Y3, Y12
+	VADDPD       Y12, Y3, Y3
+	VPERM2F128   $0x01, Y4, Y4, Y12
+	VADDPD       Y12, Y4, Y4
+	VPERMILPS    $0x4e, Y4, Y12
+	VADDPD       Y12, Y4, Y4
+	VPERM2F128   $0x01, Y5, Y5, Y12
+	VADDPD       Y12, Y5, Y5
+	VPERMILPS    $0x4e, Y5, Y12
+	VADDPD       Y12, Y5, Y5
+	VPERM2F128   $0x01, Y6, Y6, Y12
+	VADDPD       Y12, Y6, Y6
+	VPERMILPS    $0x4e, Y6, Y12
+	VADDPD       Y12, Y6, Y6
+	VPERM2F128   $0x01, Y7, Y7, Y12
+	VADDPD       Y12, Y7, Y7
+	VPERMILPS    $0x4e, Y7, Y12
+	VADDPD       Y12, Y7, Y7
+	VPERM2F128   $0x01, Y8, Y8, Y12
+	VADDPD       Y12, Y8, Y8
+	VPERMILPS    $0x4e, Y8, Y12
+	VADDPD       Y12, Y8, Y8
+	VPERM2F128   $0x01, Y9, Y9, Y12
+	VADDPD       Y12, Y9, Y9
+	VPERMILPS    $0x4e, Y9, Y12
+	VADDPD       Y12, Y9, Y9
+	VPERM2F128   $0x01, Y10, Y10, Y12
+	VADDPD       Y12, Y10, Y10
+	VPERMILPS    $0x4e, Y10, Y12
+	VADDPD       Y12, Y10, Y10
+	VPERM2F128   $0x01, Y11, Y11, Y12
+	VADDPD       Y12, Y11, Y11
+	VPERMILPS    $0x4e, Y11, Y12
+	VADDPD       Y12, Y11, Y11
+	CMPQ         88(AX), $+0
+	JE           plain6
+	MOVQ         96(AX), R10
+	VBROADCASTSD (BX), Y12
+	VADDPD       Y12, Y0, Y0
+	VBROADCASTSD (BX)(R10*1), Y12
+	VADDPD       Y12, Y1, Y1
+	VBROADCASTSD (BX)(R10*2), Y12
+	VADDPD       Y12, Y2, Y2
+	ADDQ         104(AX), BX
+	VBROADCASTSD (BX), Y12
+	VADDPD       Y12, Y3, Y3
+	VBROADCASTSD (BX)(R10*1), Y12
+	VADDPD       Y12, Y4, Y4
+	VBROADCASTSD (BX)(R10*2), Y12
+	VADDPD       Y12, Y5, Y5
+	ADDQ         104(AX), BX
+	VBROADCASTSD (BX), Y12
+	VADDPD       Y12, Y6, Y6
+	VBROADCASTSD (BX)(R10*1), Y12
+	VADDPD       Y12, Y7, Y7
+	VBROADCASTSD (BX)(R10*2), Y12
+	VADDPD       Y12, Y8, Y8
+	ADDQ         104(AX), BX
+	VBROADCASTSD (BX), Y12
+	VADDPD       Y12, Y9, Y9
+	VBROADCASTSD (BX)(R10*1), Y12
+	VADDPD       Y12, Y10, Y10
+	VBROADCASTSD (BX)(R10*2), Y12
+	VADDPD       Y12, Y11, Y11
+	ADDQ         104(AX), BX
+
+plain6:
+	MOVQ   24(AX), R10
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(R10*1)
+	VMOVSD X2, (DX)(R10*2)
+	ADDQ   32(AX), DX
+	VMOVSD X3, (DX)
+	VMOVSD X4, (DX)(R10*1)
+	VMOVSD X5, (DX)(R10*2)
+	ADDQ   32(AX), DX
+	VMOVSD X6, (DX)
+	VMOVSD X7, (DX)(R10*1)
+	VMOVSD X8, (DX)(R10*2)
+	ADDQ   32(AX), DX
+	VMOVSD X9, (DX)
+	VMOVSD X10, (DX)(R10*1)
+	VMOVSD X11, (DX)(R10*2)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*4), CX
+	SUBQ   $+4, R9
+	JGE    loop2
+
+done1:
+	ADDQ $+4, R9
+	SUBQ $+1, R9
+	JL   done7
+
+loop8:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   40(AX), R8
+	MOVQ   CX, R10
+	MOVQ   8(AX), R11
+	SUBQ   $+4, R11
+	JL     done9
+
+loop10:
+	VMOVUPS     (R8), Y3
+	VMOVUPS     (R8)(SI*1), Y4
+	VMOVUPS     (R8)(SI*2), Y5
+	VMOVUPS     (R10), Y6
+	VFMADD231PD Y6, Y3, Y0
+	VFMADD231PD Y6, Y4, Y1
+	VFMADD231PD Y6, Y5, Y2
+	ADDQ        $+32, R8
+	ADDQ        $+32, R10
+	SUBQ        $+4, R11
+	JGE         loop10
+
+done9:
+	ADDQ        $+4, R11
+	JZ          whole11
+	MOVQ        R11, R12
+	LEAQ        lanes<>+0(SB), R11
+	NEGQ        R12
+	VMOVUPS     32(R11)(R12*8), Y3
+	VMASKMOVPD  (R10), Y3, Y4
+	VMASKMOVPD  (R8), Y3, Y5
+	VFMADD231PD Y4, Y5, Y0
+	VMASKMOVPD  (R8)(SI*1), Y3, Y5
+	VFMADD231PD Y4, Y5, Y1
+	VMASKMOVPD  (R8)(SI*2), Y3, Y3
+	VFMADD231PD Y4, Y3, Y2
+
+whole11:
+	VPERM2F128   $0x01, Y0, Y0, Y3
+	VADDPD       Y3, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y3
+	VADDPD       Y3, Y0, Y0
+	VPERM2F128   $0x01, Y1, Y1, Y3
+	VADDPD       Y3, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y3
+	VADDPD       Y3, Y1, Y1
+	VPERM2F128   $0x01, Y2, Y2, Y3
+	VADDPD       Y3, Y2, Y2
+	VPERMILPS    $0x4e, Y2, Y3
+	VADDPD       Y3, Y2, Y2
+	CMPQ         88(AX), $+0
+	JE           plain12
+	MOVQ         96(AX), R8
+	VBROADCASTSD (BX), Y3
+	VADDPD       Y3, Y0, Y0
+	VBROADCASTSD (BX)(R8*1), Y3
+	VADDPD       Y3, Y1, Y1
+	VBROADCASTSD (BX)(R8*2), Y3
+	VADDPD       Y3, Y2, Y2
+	ADDQ         104(AX), BX
+
+plain12:
+	MOVQ   24(AX), R8
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(R8*1)
+	VMOVSD X2, (DX)(R8*2)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*1), CX
+	SUBQ   $+1, R9
+	JGE    loop8
+
+done7:
+	ADDQ $+1, R9
+	VZEROUPPER
+	RET
+
+TEXT ·avx2SpinF64(SB), $0-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y5
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y6
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y7
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y8
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y9
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y10
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y11
+	VBROADCASTSD c3f50624dd2f1a9fc<>+0(SB), Y12
+	VBROADCASTSD c3f689374bc6a7efa<>+0(SB), Y13
+	MOVQ         (AX), AX
+
+repeat1:
+	VFMADD231PD Y13, Y12, Y0
+	VFMADD231PD Y13, Y12, Y1
+	VFMADD231PD Y13, Y12, Y2
+	VFMADD231PD Y13, Y12, Y3
+	VFMADD231PD Y13, Y12, Y4
+	VFMADD231PD Y13, Y12, Y5
+	VFMADD231PD Y13, Y12, Y6
+	VFMADD231PD Y13, Y12, Y7
+	VFMADD231PD Y13, Y12, Y8
+	VFMADD231PD Y13, Y12, Y9
+	VFMADD231PD Y13, Y12, Y10
+	VFMADD231PD Y13, Y12, Y11
+	DECQ        AX
+	JNZ         repeat1
+	VZEROUPPER
+	RET
+
+DATA c3f50624dd2f1a9fc<>+0(SB)/8, $0x3f50624dd2f1a9fc
+GLOBL c3f50624dd2f1a9fc<>(SB), RODATA|NOPTR, $8
+
+DATA c3f689374bc6a7efa<>+0(SB)/8, $0x3f689374bc6a7efa
+GLOBL c3f689374bc6a7efa<>(SB), RODATA|NOPTR, $8
 
 TEXT ·avx2TransposeF64(SB), $0-8
 	MOVQ args+0(FP), AX

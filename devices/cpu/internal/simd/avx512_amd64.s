@@ -6,11 +6,6 @@ TEXT ·avx512CopyF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -18,15 +13,15 @@ TEXT ·avx512CopyF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -35,9 +30,9 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (DI), Z0
-	ADDQ    128(SP), DI
+	VMOVUPS (SI), Z0
 	VMOVUPS Z0, (CX)(R9*1)
+	ADDQ    128(SP), SI
 	ADDQ    $+64, R9
 	SUBQ    $+16, R8
 	JGE     loop4
@@ -45,14 +40,16 @@ loop4:
 done3:
 	ADDQ      $+16, R8
 	JZ        whole5
-	VMOVUPS.Z (DI), K1, Z0
-	ADDQ      128(SP), DI
+	MOVQ      $-1, R10
+	BZHIQ     R8, R10, R10
+	KMOVW     R10, K1
+	VMOVUPS.Z (SI), K1, Z0
 	VMOVUPS   Z0, K1, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -61,11 +58,6 @@ TEXT ·avx512NegF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -73,15 +65,15 @@ TEXT ·avx512NegF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -90,11 +82,11 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VBROADCASTSS c80000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+16, R8
 	JGE          loop4
@@ -102,8 +94,10 @@ loop4:
 done3:
 	ADDQ         $+16, R8
 	JZ           whole5
-	VMOVUPS.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
 	VBROADCASTSS c80000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
@@ -111,7 +105,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -123,11 +117,6 @@ TEXT ·avx512AbsF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -135,15 +124,15 @@ TEXT ·avx512AbsF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -152,11 +141,11 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VBROADCASTSS c7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+16, R8
 	JGE          loop4
@@ -164,8 +153,10 @@ loop4:
 done3:
 	ADDQ         $+16, R8
 	JZ           whole5
-	VMOVUPS.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
 	VBROADCASTSS c7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
@@ -173,7 +164,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -185,11 +176,6 @@ TEXT ·avx512SignF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -197,15 +183,15 @@ TEXT ·avx512SignF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -214,18 +200,18 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VXORPS       Z1, Z1, Z1
-	VCMPPS       $0x1e, Z1, Z0, K2
+	VCMPPS       $0x1e, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z1
-	VMOVAPS.Z    Z1, K2, Z1
+	VMOVAPS.Z    Z1, K1, Z1
 	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x11, Z2, Z0, K2
+	VCMPPS       $0x11, Z2, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
+	VMOVAPS.Z    Z0, K1, Z0
 	VSUBPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+16, R8
 	JGE          loop4
@@ -233,8 +219,10 @@ loop4:
 done3:
 	ADDQ         $+16, R8
 	JZ           whole5
-	VMOVUPS.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
 	VXORPS       Z1, Z1, Z1
 	VCMPPS       $0x1e, Z1, Z0, K2
 	VBROADCASTSS c3f800000<>+0(SB), Z1
@@ -249,7 +237,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -261,11 +249,6 @@ TEXT ·avx512SquareF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -273,15 +256,15 @@ TEXT ·avx512SquareF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -290,10 +273,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (DI), Z0
-	ADDQ    128(SP), DI
+	VMOVUPS (SI), Z0
 	VMULPS  Z0, Z0, Z0
 	VMOVUPS Z0, (CX)(R9*1)
+	ADDQ    128(SP), SI
 	ADDQ    $+64, R9
 	SUBQ    $+16, R8
 	JGE     loop4
@@ -301,15 +284,17 @@ loop4:
 done3:
 	ADDQ      $+16, R8
 	JZ        whole5
-	VMOVUPS.Z (DI), K1, Z0
-	ADDQ      128(SP), DI
+	MOVQ      $-1, R10
+	BZHIQ     R8, R10, R10
+	KMOVW     R10, K1
+	VMOVUPS.Z (SI), K1, Z0
 	VMULPS    Z0, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -318,11 +303,6 @@ TEXT ·avx512ReciprocalF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -330,15 +310,15 @@ TEXT ·avx512ReciprocalF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -347,11 +327,11 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VBROADCASTSS c3f800000<>+0(SB), Z1
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+16, R8
 	JGE          loop4
@@ -359,8 +339,10 @@ loop4:
 done3:
 	ADDQ         $+16, R8
 	JZ           whole5
-	VMOVUPS.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
 	VBROADCASTSS c3f800000<>+0(SB), Z1
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
@@ -368,7 +350,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -377,11 +359,6 @@ TEXT ·avx512SqrtF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -389,15 +366,15 @@ TEXT ·avx512SqrtF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -406,10 +383,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (DI), Z0
-	ADDQ    128(SP), DI
+	VMOVUPS (SI), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (CX)(R9*1)
+	ADDQ    128(SP), SI
 	ADDQ    $+64, R9
 	SUBQ    $+16, R8
 	JGE     loop4
@@ -417,15 +394,17 @@ loop4:
 done3:
 	ADDQ      $+16, R8
 	JZ        whole5
-	VMOVUPS.Z (DI), K1, Z0
-	ADDQ      128(SP), DI
+	MOVQ      $-1, R10
+	BZHIQ     R8, R10, R10
+	KMOVW     R10, K1
+	VMOVUPS.Z (SI), K1, Z0
 	VSQRTPS   Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -434,11 +413,6 @@ TEXT ·avx512RsqrtF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -446,15 +420,15 @@ TEXT ·avx512RsqrtF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -463,12 +437,12 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VBROADCASTSS c3f800000<>+0(SB), Z1
 	VSQRTPS      Z0, Z0
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+16, R8
 	JGE          loop4
@@ -476,8 +450,10 @@ loop4:
 done3:
 	ADDQ         $+16, R8
 	JZ           whole5
-	VMOVUPS.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
 	VBROADCASTSS c3f800000<>+0(SB), Z1
 	VSQRTPS      Z0, Z0
 	VDIVPS       Z0, Z1, Z0
@@ -486,46 +462,127 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
-TEXT ·avx512ExpF32(SB), $136-8
+TEXT ·avx512ExpF32(SB), $200-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 192(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         128(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
+	VBROADCASTSS cc2d20000<>+0(SB), Z1
+	VBROADCASTSS cc2d20000<>+0(SB), Z3
+	VMAXPS       Z0, Z1, Z0
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS c42b20000<>+0(SB), Z1
+	VBROADCASTSS c42b20000<>+0(SB), Z3
+	VMINPS       Z0, Z1, Z0
+	VMINPS       Z2, Z3, Z3
+	VBROADCASTSS c4b40007f<>+0(SB), Z1
+	VBROADCASTSS c4b40007f<>+0(SB), Z4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z5
+	VFMADD231PS  Z2, Z0, Z1
+	VFMADD231PS  Z5, Z3, Z4
+	VBROADCASTSS c4b40007f<>+0(SB), Z2
+	VBROADCASTSS c4b40007f<>+0(SB), Z5
+	VSUBPS       Z2, Z1, Z2
+	VSUBPS       Z5, Z4, Z5
+	VMOVAPS      Z0, Z0
+	VMOVAPS      Z3, Z6
+	VBROADCASTSS c3f317000<>+0(SB), Z3
+	VBROADCASTSS c3f317000<>+0(SB), Z7
+	VFNMADD231PS Z3, Z2, Z0
+	VFNMADD231PS Z7, Z5, Z6
+	VBROADCASTSS c3805fdf4<>+0(SB), Z3
+	VBROADCASTSS c3805fdf4<>+0(SB), Z7
+	VFNMADD231PS Z3, Z2, Z0
+	VFNMADD231PS Z7, Z5, Z6
+	VBROADCASTSS c3ab6887e<>+0(SB), Z3
+	VBROADCASTSS c3ab6887e<>+0(SB), Z8
+	VBROADCASTSS c3c0905b1<>+0(SB), Z7
+	VBROADCASTSS c3c0905b1<>+0(SB), Z9
+	VFMADD231PS  Z0, Z3, Z7
+	VFMADD231PS  Z6, Z8, Z9
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z3
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z8
+	VFMADD231PS  Z0, Z7, Z3
+	VFMADD231PS  Z6, Z9, Z8
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z7
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z9
+	VFMADD231PS  Z0, Z3, Z7
+	VFMADD231PS  Z6, Z8, Z9
+	VBROADCASTSS c3f000000<>+0(SB), Z3
+	VBROADCASTSS c3f000000<>+0(SB), Z8
+	VFMADD231PS  Z0, Z7, Z3
+	VFMADD231PS  Z6, Z9, Z8
+	VMULPS       Z0, Z0, Z7
+	VMULPS       Z6, Z6, Z9
+	VFMADD231PS  Z3, Z7, Z0
+	VFMADD231PS  Z8, Z9, Z6
+	VBROADCASTSS c4b40007f<>+0(SB), Z3
+	VBROADCASTSS c4b40007f<>+0(SB), Z8
+	VBROADCASTSS c3f000000<>+0(SB), Z7
+	VBROADCASTSS c3f000000<>+0(SB), Z9
+	VFMADD231PS  Z7, Z2, Z3
+	VFMADD231PS  Z9, Z5, Z8
+	VPSLLD       $0x17, Z3, Z2
+	VPSLLD       $0x17, Z8, Z5
+	VFMADD231PS  Z0, Z2, Z2
+	VFMADD231PS  Z6, Z5, Z5
+	VSUBPS       Z3, Z1, Z0
+	VSUBPS       Z8, Z4, Z3
+	VBROADCASTSS c4b40007f<>+0(SB), Z1
+	VBROADCASTSS c4b40007f<>+0(SB), Z4
+	VADDPS       Z1, Z0, Z0
+	VADDPS       Z4, Z3, Z1
+	VPSLLD       $0x17, Z0, Z0
+	VPSLLD       $0x17, Z1, Z1
+	VMULPS       Z0, Z2, Z0
+	VMULPS       Z1, Z5, Z1
+	VMOVUPS      Z0, (CX)(R9*1)
+	VMOVUPS      Z1, 64(CX)(R9*1)
+	ADDQ         192(SP), SI
+	ADDQ         192(SP), SI
+	ADDQ         $+128, R9
+	SUBQ         $+32, R8
+	JGE          loop4
+
+done3:
+	ADDQ $+32, R8
+	SUBQ $+16, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Z0
 	VBROADCASTSS cc2d20000<>+0(SB), Z1
 	VMAXPS       Z0, Z1, Z0
 	VBROADCASTSS c42b20000<>+0(SB), Z1
@@ -540,17 +597,17 @@ loop4:
 	VFNMADD231PS Z3, Z2, Z0
 	VBROADCASTSS c3805fdf4<>+0(SB), Z3
 	VFNMADD231PS Z3, Z2, Z0
-	VMULPS       Z0, Z0, Z3
-	VBROADCASTSS c3ab6887e<>+0(SB), Z4
-	VBROADCASTSS c3c0905b1<>+0(SB), Z5
-	VFMADD231PS  Z0, Z4, Z5
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z4
-	VFMADD231PS  Z0, Z5, Z4
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z5
-	VFMADD231PS  Z0, Z4, Z5
-	VBROADCASTSS c3f000000<>+0(SB), Z4
-	VFMADD231PS  Z0, Z5, Z4
-	VFMADD231PS  Z4, Z3, Z0
+	VBROADCASTSS c3ab6887e<>+0(SB), Z3
+	VBROADCASTSS c3c0905b1<>+0(SB), Z4
+	VFMADD231PS  Z0, Z3, Z4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z3
+	VFMADD231PS  Z0, Z4, Z3
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z4
+	VFMADD231PS  Z0, Z3, Z4
+	VBROADCASTSS c3f000000<>+0(SB), Z3
+	VFMADD231PS  Z0, Z4, Z3
+	VMULPS       Z0, Z0, Z4
+	VFMADD231PS  Z3, Z4, Z0
 	VBROADCASTSS c4b40007f<>+0(SB), Z3
 	VBROADCASTSS c3f000000<>+0(SB), Z4
 	VFMADD231PS  Z4, Z2, Z3
@@ -562,15 +619,18 @@ loop4:
 	VPSLLD       $0x17, Z0, Z0
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         192(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+16, R8
-	JGE          loop4
+	JGE          loop6
 
-done3:
+done5:
 	ADDQ         $+16, R8
-	JZ           whole5
-	VMOVUPS.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	JZ           whole7
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
 	VBROADCASTSS cc2d20000<>+0(SB), Z1
 	VMAXPS       Z0, Z1, Z0
 	VBROADCASTSS c42b20000<>+0(SB), Z1
@@ -585,17 +645,17 @@ done3:
 	VFNMADD231PS Z3, Z2, Z0
 	VBROADCASTSS c3805fdf4<>+0(SB), Z3
 	VFNMADD231PS Z3, Z2, Z0
-	VMULPS       Z0, Z0, Z3
-	VBROADCASTSS c3ab6887e<>+0(SB), Z4
-	VBROADCASTSS c3c0905b1<>+0(SB), Z5
-	VFMADD231PS  Z0, Z4, Z5
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z4
-	VFMADD231PS  Z0, Z5, Z4
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z5
-	VFMADD231PS  Z0, Z4, Z5
-	VBROADCASTSS c3f000000<>+0(SB), Z4
-	VFMADD231PS  Z0, Z5, Z4
-	VFMADD231PS  Z4, Z3, Z0
+	VBROADCASTSS c3ab6887e<>+0(SB), Z3
+	VBROADCASTSS c3c0905b1<>+0(SB), Z4
+	VFMADD231PS  Z0, Z3, Z4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z3
+	VFMADD231PS  Z0, Z4, Z3
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z4
+	VFMADD231PS  Z0, Z3, Z4
+	VBROADCASTSS c3f000000<>+0(SB), Z3
+	VFMADD231PS  Z0, Z4, Z3
+	VMULPS       Z0, Z0, Z4
+	VFMADD231PS  Z3, Z4, Z0
 	VBROADCASTSS c4b40007f<>+0(SB), Z3
 	VBROADCASTSS c3f000000<>+0(SB), Z4
 	VFMADD231PS  Z4, Z2, Z3
@@ -608,10 +668,10 @@ done3:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -653,11 +713,6 @@ TEXT ·avx512LogF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -665,15 +720,15 @@ TEXT ·avx512LogF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -682,13 +737,12 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VBROADCASTSS c00800000<>+0(SB), Z1
-	VCMPPS       $0x11, Z1, Z0, K2
+	VCMPPS       $0x11, Z1, Z0, K1
 	VBROADCASTSS c4b000000<>+0(SB), Z1
 	VMULPS       Z1, Z0, Z1
-	VBLENDMPS    Z1, Z0, K2, Z1
+	VBLENDMPS    Z1, Z0, K1, Z1
 	VBROADCASTSS c004afb0d<>+0(SB), Z2
 	VPADDD       Z2, Z1, Z1
 	VPSRLD       $0x17, Z1, Z2
@@ -697,7 +751,7 @@ loop4:
 	VBROADCASTSS ccb00007f<>+0(SB), Z3
 	VADDPS       Z3, Z2, Z2
 	VBROADCASTSS c41b80000<>+0(SB), Z3
-	VMOVAPS.Z    Z3, K2, Z3
+	VMOVAPS.Z    Z3, K1, Z3
 	VSUBPS       Z3, Z2, Z2
 	VBROADCASTSS c007fffff<>+0(SB), Z3
 	VANDPS       Z3, Z1, Z1
@@ -724,17 +778,18 @@ loop4:
 	VBROADCASTSS c3f317000<>+0(SB), Z3
 	VFMADD231PS  Z3, Z2, Z1
 	VBROADCASTSS c7f800000<>+0(SB), Z2
-	VCMPPS       $0x11, Z2, Z0, K2
-	VBLENDMPS    Z1, Z0, K2, Z1
+	VCMPPS       $0x11, Z2, Z0, K1
+	VBLENDMPS    Z1, Z0, K1, Z1
 	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x00, Z2, Z0, K2
+	VCMPPS       $0x00, Z2, Z0, K1
 	VBROADCASTSS cff800000<>+0(SB), Z2
-	VBLENDMPS    Z2, Z1, K2, Z1
+	VBLENDMPS    Z2, Z1, K1, Z1
 	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x11, Z2, Z0, K2
+	VCMPPS       $0x11, Z2, Z0, K1
 	VBROADCASTSS c7fc00000<>+0(SB), Z0
-	VBLENDMPS    Z0, Z1, K2, Z0
+	VBLENDMPS    Z0, Z1, K1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+16, R8
 	JGE          loop4
@@ -742,8 +797,10 @@ loop4:
 done3:
 	ADDQ         $+16, R8
 	JZ           whole5
-	VMOVUPS.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
 	VBROADCASTSS c00800000<>+0(SB), Z1
 	VCMPPS       $0x11, Z1, Z0, K2
 	VBROADCASTSS c4b000000<>+0(SB), Z1
@@ -799,7 +856,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -856,11 +913,6 @@ TEXT ·avx512Log1pF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -868,15 +920,15 @@ TEXT ·avx512Log1pF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -885,8 +937,7 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VBROADCASTSS c3f800000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
 	VBROADCASTSS cbf800000<>+0(SB), Z2
@@ -894,10 +945,10 @@ loop4:
 	VSUBPS       Z2, Z0, Z0
 	VDIVPS       Z1, Z0, Z0
 	VBROADCASTSS c00800000<>+0(SB), Z2
-	VCMPPS       $0x11, Z2, Z1, K2
+	VCMPPS       $0x11, Z2, Z1, K1
 	VBROADCASTSS c4b000000<>+0(SB), Z2
 	VMULPS       Z2, Z1, Z2
-	VBLENDMPS    Z2, Z1, K2, Z2
+	VBLENDMPS    Z2, Z1, K1, Z2
 	VBROADCASTSS c004afb0d<>+0(SB), Z3
 	VPADDD       Z3, Z2, Z2
 	VPSRLD       $0x17, Z2, Z3
@@ -906,7 +957,7 @@ loop4:
 	VBROADCASTSS ccb00007f<>+0(SB), Z4
 	VADDPS       Z4, Z3, Z3
 	VBROADCASTSS c41b80000<>+0(SB), Z4
-	VMOVAPS.Z    Z4, K2, Z4
+	VMOVAPS.Z    Z4, K1, Z4
 	VSUBPS       Z4, Z3, Z3
 	VBROADCASTSS c007fffff<>+0(SB), Z4
 	VANDPS       Z4, Z2, Z2
@@ -933,20 +984,21 @@ loop4:
 	VBROADCASTSS c3f317000<>+0(SB), Z4
 	VFMADD231PS  Z4, Z3, Z2
 	VBROADCASTSS c7f800000<>+0(SB), Z3
-	VCMPPS       $0x11, Z3, Z1, K2
-	VBLENDMPS    Z2, Z1, K2, Z2
+	VCMPPS       $0x11, Z3, Z1, K1
+	VBLENDMPS    Z2, Z1, K1, Z2
 	VXORPS       Z3, Z3, Z3
-	VCMPPS       $0x00, Z3, Z1, K2
+	VCMPPS       $0x00, Z3, Z1, K1
 	VBROADCASTSS cff800000<>+0(SB), Z3
-	VBLENDMPS    Z3, Z2, K2, Z2
+	VBLENDMPS    Z3, Z2, K1, Z2
 	VXORPS       Z3, Z3, Z3
-	VCMPPS       $0x11, Z3, Z1, K2
+	VCMPPS       $0x11, Z3, Z1, K1
 	VBROADCASTSS c7fc00000<>+0(SB), Z1
-	VBLENDMPS    Z1, Z2, K2, Z1
-	VCMPPS       $0x00, Z0, Z0, K2
-	VMOVAPS.Z    Z0, K2, Z0
+	VBLENDMPS    Z1, Z2, K1, Z1
+	VCMPPS       $0x00, Z0, Z0, K1
+	VMOVAPS.Z    Z0, K1, Z0
 	VADDPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+16, R8
 	JGE          loop4
@@ -954,8 +1006,10 @@ loop4:
 done3:
 	ADDQ         $+16, R8
 	JZ           whole5
-	VMOVUPS.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
 	VBROADCASTSS c3f800000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
 	VBROADCASTSS cbf800000<>+0(SB), Z2
@@ -1020,7 +1074,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -1029,11 +1083,6 @@ TEXT ·avx512SinF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -1041,15 +1090,15 @@ TEXT ·avx512SinF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -1058,8 +1107,7 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS       (DI), Z0
-	ADDQ          128(SP), DI
+	VMOVUPS       (SI), Z0
 	VCVTPS2PD     Y0, Z1
 	VXORPS        Z2, Z2, Z2
 	VBROADCASTSD  c3fc45f306d000000<>+0(SB), Z3
@@ -1175,6 +1223,7 @@ loop4:
 	VCVTPD2PS     Z0, Y0
 	VINSERTF64X4  $0x01, Y0, Z1, Z0
 	VMOVUPS       Z0, (CX)(R9*1)
+	ADDQ          128(SP), SI
 	ADDQ          $+64, R9
 	SUBQ          $+16, R8
 	JGE           loop4
@@ -1182,8 +1231,10 @@ loop4:
 done3:
 	ADDQ          $+16, R8
 	JZ            whole5
-	VMOVUPS.Z     (DI), K1, Z0
-	ADDQ          128(SP), DI
+	MOVQ          $-1, R10
+	BZHIQ         R8, R10, R10
+	KMOVW         R10, K1
+	VMOVUPS.Z     (SI), K1, Z0
 	VCVTPS2PD     Y0, Z1
 	VXORPS        Z2, Z2, Z2
 	VBROADCASTSD  c3fc45f306d000000<>+0(SB), Z3
@@ -1303,7 +1354,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -1357,11 +1408,6 @@ TEXT ·avx512CosF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -1369,15 +1415,15 @@ TEXT ·avx512CosF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -1386,8 +1432,7 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS       (DI), Z0
-	ADDQ          128(SP), DI
+	VMOVUPS       (SI), Z0
 	VCVTPS2PD     Y0, Z1
 	VBROADCASTSD  c3fd0000000000000<>+0(SB), Z2
 	VBROADCASTSD  c3fc45f306d000000<>+0(SB), Z3
@@ -1503,6 +1548,7 @@ loop4:
 	VCVTPD2PS     Z0, Y0
 	VINSERTF64X4  $0x01, Y0, Z1, Z0
 	VMOVUPS       Z0, (CX)(R9*1)
+	ADDQ          128(SP), SI
 	ADDQ          $+64, R9
 	SUBQ          $+16, R8
 	JGE           loop4
@@ -1510,8 +1556,10 @@ loop4:
 done3:
 	ADDQ          $+16, R8
 	JZ            whole5
-	VMOVUPS.Z     (DI), K1, Z0
-	ADDQ          128(SP), DI
+	MOVQ          $-1, R10
+	BZHIQ         R8, R10, R10
+	KMOVW         R10, K1
+	VMOVUPS.Z     (SI), K1, Z0
 	VCVTPS2PD     Y0, Z1
 	VBROADCASTSD  c3fd0000000000000<>+0(SB), Z2
 	VBROADCASTSD  c3fc45f306d000000<>+0(SB), Z3
@@ -1631,7 +1679,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -1639,41 +1687,124 @@ whole5:
 DATA c3fd0000000000000<>+0(SB)/8, $0x3fd0000000000000
 GLOBL c3fd0000000000000<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx512TanhF32(SB), $136-8
+TEXT ·avx512TanhF32(SB), $200-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 192(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         128(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
+	VBROADCASTSS c7fffffff<>+0(SB), Z1
+	VBROADCASTSS c7fffffff<>+0(SB), Z3
+	VANDPS       Z1, Z0, Z1
+	VANDPS       Z3, Z2, Z4
+	VBROADCASTSS c41a00000<>+0(SB), Z3
+	VBROADCASTSS c41a00000<>+0(SB), Z5
+	VMINPS       Z1, Z3, Z1
+	VMINPS       Z4, Z5, Z3
+	VADDPS       Z1, Z1, Z1
+	VADDPS       Z3, Z3, Z5
+	VBROADCASTSS c4b40007f<>+0(SB), Z3
+	VBROADCASTSS c4b40007f<>+0(SB), Z6
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z7
+	VFMADD231PS  Z4, Z1, Z3
+	VFMADD231PS  Z7, Z5, Z6
+	VBROADCASTSS c4b40007f<>+0(SB), Z4
+	VBROADCASTSS c4b40007f<>+0(SB), Z7
+	VSUBPS       Z4, Z3, Z4
+	VSUBPS       Z7, Z6, Z7
+	VMOVAPS      Z1, Z1
+	VMOVAPS      Z5, Z8
+	VBROADCASTSS c3f317000<>+0(SB), Z5
+	VBROADCASTSS c3f317000<>+0(SB), Z9
+	VFNMADD231PS Z5, Z4, Z1
+	VFNMADD231PS Z9, Z7, Z8
+	VBROADCASTSS c3805fdf4<>+0(SB), Z5
+	VBROADCASTSS c3805fdf4<>+0(SB), Z9
+	VFNMADD231PS Z5, Z4, Z1
+	VFNMADD231PS Z9, Z7, Z8
+	VBROADCASTSS c3ab6887e<>+0(SB), Z4
+	VBROADCASTSS c3ab6887e<>+0(SB), Z7
+	VBROADCASTSS c3c0905b1<>+0(SB), Z5
+	VBROADCASTSS c3c0905b1<>+0(SB), Z9
+	VFMADD231PS  Z1, Z4, Z5
+	VFMADD231PS  Z8, Z7, Z9
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z7
+	VFMADD231PS  Z1, Z5, Z4
+	VFMADD231PS  Z8, Z9, Z7
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z9
+	VFMADD231PS  Z1, Z4, Z5
+	VFMADD231PS  Z8, Z7, Z9
+	VBROADCASTSS c3f000000<>+0(SB), Z4
+	VBROADCASTSS c3f000000<>+0(SB), Z7
+	VFMADD231PS  Z1, Z5, Z4
+	VFMADD231PS  Z8, Z9, Z7
+	VMULPS       Z1, Z1, Z5
+	VMULPS       Z8, Z8, Z9
+	VFMADD231PS  Z4, Z5, Z1
+	VFMADD231PS  Z7, Z9, Z8
+	VPSLLD       $0x17, Z3, Z3
+	VPSLLD       $0x17, Z6, Z5
+	VBROADCASTSS cbf800000<>+0(SB), Z4
+	VBROADCASTSS cbf800000<>+0(SB), Z6
+	VADDPS       Z4, Z3, Z4
+	VADDPS       Z6, Z5, Z6
+	VFMADD231PS  Z1, Z3, Z4
+	VFMADD231PS  Z8, Z5, Z6
+	VBROADCASTSS c40000000<>+0(SB), Z1
+	VBROADCASTSS c40000000<>+0(SB), Z3
+	VADDPS       Z1, Z4, Z1
+	VADDPS       Z3, Z6, Z3
+	VDIVPS       Z1, Z4, Z1
+	VDIVPS       Z3, Z6, Z4
+	VBROADCASTSS c80000000<>+0(SB), Z3
+	VBROADCASTSS c80000000<>+0(SB), Z5
+	VANDPS       Z3, Z0, Z0
+	VANDPS       Z5, Z2, Z2
+	VORPS        Z0, Z1, Z0
+	VORPS        Z2, Z4, Z1
+	VMOVUPS      Z0, (CX)(R9*1)
+	VMOVUPS      Z1, 64(CX)(R9*1)
+	ADDQ         192(SP), SI
+	ADDQ         192(SP), SI
+	ADDQ         $+128, R9
+	SUBQ         $+32, R8
+	JGE          loop4
+
+done3:
+	ADDQ $+32, R8
+	SUBQ $+16, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Z0
 	VBROADCASTSS c7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
 	VBROADCASTSS c41a00000<>+0(SB), Z2
@@ -1689,17 +1820,17 @@ loop4:
 	VFNMADD231PS Z4, Z3, Z1
 	VBROADCASTSS c3805fdf4<>+0(SB), Z4
 	VFNMADD231PS Z4, Z3, Z1
-	VMULPS       Z1, Z1, Z3
-	VBROADCASTSS c3ab6887e<>+0(SB), Z4
-	VBROADCASTSS c3c0905b1<>+0(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS c3f000000<>+0(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VFMADD231PS  Z4, Z3, Z1
+	VBROADCASTSS c3ab6887e<>+0(SB), Z3
+	VBROADCASTSS c3c0905b1<>+0(SB), Z4
+	VFMADD231PS  Z1, Z3, Z4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z3
+	VFMADD231PS  Z1, Z4, Z3
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z4
+	VFMADD231PS  Z1, Z3, Z4
+	VBROADCASTSS c3f000000<>+0(SB), Z3
+	VFMADD231PS  Z1, Z4, Z3
+	VMULPS       Z1, Z1, Z4
+	VFMADD231PS  Z3, Z4, Z1
 	VPSLLD       $0x17, Z2, Z2
 	VBROADCASTSS cbf800000<>+0(SB), Z3
 	VADDPS       Z3, Z2, Z3
@@ -1711,15 +1842,18 @@ loop4:
 	VANDPS       Z2, Z0, Z0
 	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         192(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+16, R8
-	JGE          loop4
+	JGE          loop6
 
-done3:
+done5:
 	ADDQ         $+16, R8
-	JZ           whole5
-	VMOVUPS.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	JZ           whole7
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
 	VBROADCASTSS c7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
 	VBROADCASTSS c41a00000<>+0(SB), Z2
@@ -1735,17 +1869,17 @@ done3:
 	VFNMADD231PS Z4, Z3, Z1
 	VBROADCASTSS c3805fdf4<>+0(SB), Z4
 	VFNMADD231PS Z4, Z3, Z1
-	VMULPS       Z1, Z1, Z3
-	VBROADCASTSS c3ab6887e<>+0(SB), Z4
-	VBROADCASTSS c3c0905b1<>+0(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS c3f000000<>+0(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VFMADD231PS  Z4, Z3, Z1
+	VBROADCASTSS c3ab6887e<>+0(SB), Z3
+	VBROADCASTSS c3c0905b1<>+0(SB), Z4
+	VFMADD231PS  Z1, Z3, Z4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z3
+	VFMADD231PS  Z1, Z4, Z3
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z4
+	VFMADD231PS  Z1, Z3, Z4
+	VBROADCASTSS c3f000000<>+0(SB), Z3
+	VFMADD231PS  Z1, Z4, Z3
+	VMULPS       Z1, Z1, Z4
+	VFMADD231PS  Z3, Z4, Z1
 	VPSLLD       $0x17, Z2, Z2
 	VBROADCASTSS cbf800000<>+0(SB), Z3
 	VADDPS       Z3, Z2, Z3
@@ -1758,10 +1892,10 @@ done3:
 	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -1773,11 +1907,6 @@ TEXT ·avx512ErfF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -1785,15 +1914,15 @@ TEXT ·avx512ErfF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -1802,8 +1931,7 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VMULPS       Z0, Z0, Z1
 	VBROADCASTSS c38a52b48<>+0(SB), Z2
 	VBROADCASTSS cba522844<>+0(SB), Z3
@@ -1828,36 +1956,6 @@ loop4:
 	VBROADCASTSS c3e800000<>+0(SB), Z6
 	VFMADD231PS  Z6, Z5, Z4
 	VDIVPS       Z4, Z3, Z3
-	VBROADCASTSS cbf000000<>+0(SB), Z4
-	VMULPS       Z4, Z2, Z4
-	VMULPS       Z2, Z4, Z2
-	VBROADCASTSS cc2ae0000<>+0(SB), Z4
-	VMAXPS       Z2, Z4, Z5
-	VBROADCASTSS c4b40007f<>+0(SB), Z6
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z7
-	VFMADD231PS  Z7, Z5, Z6
-	VBROADCASTSS c4b40007f<>+0(SB), Z7
-	VSUBPS       Z7, Z6, Z7
-	VMOVAPS      Z5, Z5
-	VBROADCASTSS c3f317000<>+0(SB), Z8
-	VFNMADD231PS Z8, Z7, Z5
-	VBROADCASTSS c3805fdf4<>+0(SB), Z8
-	VFNMADD231PS Z8, Z7, Z5
-	VMULPS       Z5, Z5, Z7
-	VBROADCASTSS c3ab6887e<>+0(SB), Z8
-	VBROADCASTSS c3c0905b1<>+0(SB), Z9
-	VFMADD231PS  Z5, Z8, Z9
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z8
-	VFMADD231PS  Z5, Z9, Z8
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z9
-	VFMADD231PS  Z5, Z8, Z9
-	VBROADCASTSS c3f000000<>+0(SB), Z8
-	VFMADD231PS  Z5, Z9, Z8
-	VFMADD231PS  Z8, Z7, Z5
-	VPSLLD       $0x17, Z6, Z6
-	VCMPPS       $0x16, Z4, Z2, K2
-	VFMADD231PS  Z5, Z6, Z6
-	VMOVAPS.Z    Z6, K2, Z2
 	VBROADCASTSS cbcd8945e<>+0(SB), Z4
 	VBROADCASTSS c3d03c13f<>+0(SB), Z5
 	VFMADD231PS  Z3, Z4, Z5
@@ -1874,7 +1972,35 @@ loop4:
 	VBROADCASTSS c3dcbf7ca<>+0(SB), Z5
 	VFMADD231PS  Z3, Z4, Z5
 	VMULPS       Z3, Z5, Z3
-	VMULPS       Z2, Z3, Z2
+	VBROADCASTSS cbf000000<>+0(SB), Z4
+	VMULPS       Z4, Z2, Z4
+	VMULPS       Z2, Z4, Z2
+	VBROADCASTSS cc2b00f34<>+0(SB), Z4
+	VMAXPS       Z2, Z4, Z2
+	VBROADCASTSS c4b40007f<>+0(SB), Z4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z5
+	VFMADD231PS  Z5, Z2, Z4
+	VBROADCASTSS c4b40007f<>+0(SB), Z5
+	VSUBPS       Z5, Z4, Z5
+	VMOVAPS      Z2, Z2
+	VBROADCASTSS c3f317000<>+0(SB), Z6
+	VFNMADD231PS Z6, Z5, Z2
+	VBROADCASTSS c3805fdf4<>+0(SB), Z6
+	VFNMADD231PS Z6, Z5, Z2
+	VBROADCASTSS c3ab6887e<>+0(SB), Z5
+	VBROADCASTSS c3c0905b1<>+0(SB), Z6
+	VFMADD231PS  Z2, Z5, Z6
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z5
+	VFMADD231PS  Z2, Z6, Z5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z6
+	VFMADD231PS  Z2, Z5, Z6
+	VBROADCASTSS c3f000000<>+0(SB), Z5
+	VFMADD231PS  Z2, Z6, Z5
+	VMULPS       Z2, Z2, Z6
+	VFMADD231PS  Z5, Z6, Z2
+	VPSLLD       $0x17, Z4, Z4
+	VFMADD231PS  Z2, Z4, Z4
+	VMULPS       Z4, Z3, Z2
 	VBROADCASTSS c3f800000<>+0(SB), Z3
 	VBROADCASTSS c40000000<>+0(SB), Z4
 	VFNMADD231PS Z4, Z2, Z3
@@ -1884,9 +2010,10 @@ loop4:
 	VBROADCASTSS c7fffffff<>+0(SB), Z3
 	VANDPS       Z3, Z0, Z0
 	VBROADCASTSS c3f800000<>+0(SB), Z3
-	VCMPPS       $0x1d, Z3, Z0, K2
-	VBLENDMPS    Z2, Z1, K2, Z0
+	VCMPPS       $0x1d, Z3, Z0, K1
+	VBLENDMPS    Z2, Z1, K1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+16, R8
 	JGE          loop4
@@ -1894,8 +2021,10 @@ loop4:
 done3:
 	ADDQ         $+16, R8
 	JZ           whole5
-	VMOVUPS.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
 	VMULPS       Z0, Z0, Z1
 	VBROADCASTSS c38a52b48<>+0(SB), Z2
 	VBROADCASTSS cba522844<>+0(SB), Z3
@@ -1920,36 +2049,6 @@ done3:
 	VBROADCASTSS c3e800000<>+0(SB), Z6
 	VFMADD231PS  Z6, Z5, Z4
 	VDIVPS       Z4, Z3, Z3
-	VBROADCASTSS cbf000000<>+0(SB), Z4
-	VMULPS       Z4, Z2, Z4
-	VMULPS       Z2, Z4, Z2
-	VBROADCASTSS cc2ae0000<>+0(SB), Z4
-	VMAXPS       Z2, Z4, Z5
-	VBROADCASTSS c4b40007f<>+0(SB), Z6
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z7
-	VFMADD231PS  Z7, Z5, Z6
-	VBROADCASTSS c4b40007f<>+0(SB), Z7
-	VSUBPS       Z7, Z6, Z7
-	VMOVAPS      Z5, Z5
-	VBROADCASTSS c3f317000<>+0(SB), Z8
-	VFNMADD231PS Z8, Z7, Z5
-	VBROADCASTSS c3805fdf4<>+0(SB), Z8
-	VFNMADD231PS Z8, Z7, Z5
-	VMULPS       Z5, Z5, Z7
-	VBROADCASTSS c3ab6887e<>+0(SB), Z8
-	VBROADCASTSS c3c0905b1<>+0(SB), Z9
-	VFMADD231PS  Z5, Z8, Z9
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z8
-	VFMADD231PS  Z5, Z9, Z8
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z9
-	VFMADD231PS  Z5, Z8, Z9
-	VBROADCASTSS c3f000000<>+0(SB), Z8
-	VFMADD231PS  Z5, Z9, Z8
-	VFMADD231PS  Z8, Z7, Z5
-	VPSLLD       $0x17, Z6, Z6
-	VCMPPS       $0x16, Z4, Z2, K2
-	VFMADD231PS  Z5, Z6, Z6
-	VMOVAPS.Z    Z6, K2, Z2
 	VBROADCASTSS cbcd8945e<>+0(SB), Z4
 	VBROADCASTSS c3d03c13f<>+0(SB), Z5
 	VFMADD231PS  Z3, Z4, Z5
@@ -1966,7 +2065,35 @@ done3:
 	VBROADCASTSS c3dcbf7ca<>+0(SB), Z5
 	VFMADD231PS  Z3, Z4, Z5
 	VMULPS       Z3, Z5, Z3
-	VMULPS       Z2, Z3, Z2
+	VBROADCASTSS cbf000000<>+0(SB), Z4
+	VMULPS       Z4, Z2, Z4
+	VMULPS       Z2, Z4, Z2
+	VBROADCASTSS cc2b00f34<>+0(SB), Z4
+	VMAXPS       Z2, Z4, Z2
+	VBROADCASTSS c4b40007f<>+0(SB), Z4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z5
+	VFMADD231PS  Z5, Z2, Z4
+	VBROADCASTSS c4b40007f<>+0(SB), Z5
+	VSUBPS       Z5, Z4, Z5
+	VMOVAPS      Z2, Z2
+	VBROADCASTSS c3f317000<>+0(SB), Z6
+	VFNMADD231PS Z6, Z5, Z2
+	VBROADCASTSS c3805fdf4<>+0(SB), Z6
+	VFNMADD231PS Z6, Z5, Z2
+	VBROADCASTSS c3ab6887e<>+0(SB), Z5
+	VBROADCASTSS c3c0905b1<>+0(SB), Z6
+	VFMADD231PS  Z2, Z5, Z6
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z5
+	VFMADD231PS  Z2, Z6, Z5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z6
+	VFMADD231PS  Z2, Z5, Z6
+	VBROADCASTSS c3f000000<>+0(SB), Z5
+	VFMADD231PS  Z2, Z6, Z5
+	VMULPS       Z2, Z2, Z6
+	VFMADD231PS  Z5, Z6, Z2
+	VPSLLD       $0x17, Z4, Z4
+	VFMADD231PS  Z2, Z4, Z4
+	VMULPS       Z4, Z3, Z2
 	VBROADCASTSS c3f800000<>+0(SB), Z3
 	VBROADCASTSS c40000000<>+0(SB), Z4
 	VFNMADD231PS Z4, Z2, Z3
@@ -1983,7 +2110,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -2015,12 +2142,6 @@ GLOBL c3fb504f3<>(SB), RODATA|NOPTR, $4
 DATA c3e800000<>+0(SB)/4, $0x3e800000
 GLOBL c3e800000<>(SB), RODATA|NOPTR, $4
 
-DATA cbf000000<>+0(SB)/4, $0xbf000000
-GLOBL cbf000000<>(SB), RODATA|NOPTR, $4
-
-DATA cc2ae0000<>+0(SB)/4, $0xc2ae0000
-GLOBL cc2ae0000<>(SB), RODATA|NOPTR, $4
-
 DATA cbcd8945e<>+0(SB)/4, $0xbcd8945e
 GLOBL cbcd8945e<>(SB), RODATA|NOPTR, $4
 
@@ -2045,15 +2166,16 @@ GLOBL c3dd0bd0d<>(SB), RODATA|NOPTR, $4
 DATA c3dcbf7ca<>+0(SB)/4, $0x3dcbf7ca
 GLOBL c3dcbf7ca<>(SB), RODATA|NOPTR, $4
 
+DATA cbf000000<>+0(SB)/4, $0xbf000000
+GLOBL cbf000000<>(SB), RODATA|NOPTR, $4
+
+DATA cc2b00f34<>+0(SB)/4, $0xc2b00f34
+GLOBL cc2b00f34<>(SB), RODATA|NOPTR, $4
+
 TEXT ·avx512FloorF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -2061,15 +2183,15 @@ TEXT ·avx512FloorF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -2078,10 +2200,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS     (DI), Z0
-	ADDQ        128(SP), DI
+	VMOVUPS     (SI), Z0
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, (CX)(R9*1)
+	ADDQ        128(SP), SI
 	ADDQ        $+64, R9
 	SUBQ        $+16, R8
 	JGE         loop4
@@ -2089,15 +2211,17 @@ loop4:
 done3:
 	ADDQ        $+16, R8
 	JZ          whole5
-	VMOVUPS.Z   (DI), K1, Z0
-	ADDQ        128(SP), DI
+	MOVQ        $-1, R10
+	BZHIQ       R8, R10, R10
+	KMOVW       R10, K1
+	VMOVUPS.Z   (SI), K1, Z0
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, K1, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -2106,11 +2230,6 @@ TEXT ·avx512CeilF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -2118,15 +2237,15 @@ TEXT ·avx512CeilF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -2135,10 +2254,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS     (DI), Z0
-	ADDQ        128(SP), DI
+	VMOVUPS     (SI), Z0
 	VRNDSCALEPS $0x0a, Z0, Z0
 	VMOVUPS     Z0, (CX)(R9*1)
+	ADDQ        128(SP), SI
 	ADDQ        $+64, R9
 	SUBQ        $+16, R8
 	JGE         loop4
@@ -2146,15 +2265,17 @@ loop4:
 done3:
 	ADDQ        $+16, R8
 	JZ          whole5
-	VMOVUPS.Z   (DI), K1, Z0
-	ADDQ        128(SP), DI
+	MOVQ        $-1, R10
+	BZHIQ       R8, R10, R10
+	KMOVW       R10, K1
+	VMOVUPS.Z   (SI), K1, Z0
 	VRNDSCALEPS $0x0a, Z0, Z0
 	VMOVUPS     Z0, K1, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -2163,11 +2284,6 @@ TEXT ·avx512RoundF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -2175,15 +2291,15 @@ TEXT ·avx512RoundF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -2192,10 +2308,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS     (DI), Z0
-	ADDQ        128(SP), DI
+	VMOVUPS     (SI), Z0
 	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, (CX)(R9*1)
+	ADDQ        128(SP), SI
 	ADDQ        $+64, R9
 	SUBQ        $+16, R8
 	JGE         loop4
@@ -2203,15 +2319,17 @@ loop4:
 done3:
 	ADDQ        $+16, R8
 	JZ          whole5
-	VMOVUPS.Z   (DI), K1, Z0
-	ADDQ        128(SP), DI
+	MOVQ        $-1, R10
+	BZHIQ       R8, R10, R10
+	KMOVW       R10, K1
+	VMOVUPS.Z   (SI), K1, Z0
 	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, K1, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -2220,11 +2338,6 @@ TEXT ·avx512TruncF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -2232,15 +2345,15 @@ TEXT ·avx512TruncF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -2249,10 +2362,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS     (DI), Z0
-	ADDQ        128(SP), DI
+	VMOVUPS     (SI), Z0
 	VRNDSCALEPS $0x0b, Z0, Z0
 	VMOVUPS     Z0, (CX)(R9*1)
+	ADDQ        128(SP), SI
 	ADDQ        $+64, R9
 	SUBQ        $+16, R8
 	JGE         loop4
@@ -2260,142 +2373,222 @@ loop4:
 done3:
 	ADDQ        $+16, R8
 	JZ          whole5
-	VMOVUPS.Z   (DI), K1, Z0
-	ADDQ        128(SP), DI
+	MOVQ        $-1, R10
+	BZHIQ       R8, R10, R10
+	KMOVW       R10, K1
+	VMOVUPS.Z   (SI), K1, Z0
 	VRNDSCALEPS $0x0b, Z0, Z0
 	VMOVUPS     Z0, K1, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
-TEXT ·avx512SigmoidF32(SB), $136-8
+TEXT ·avx512SigmoidF32(SB), $200-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 192(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         128(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
 	VBROADCASTSS c80000000<>+0(SB), Z1
+	VBROADCASTSS c80000000<>+0(SB), Z3
 	VORPS        Z1, Z0, Z1
-	VBROADCASTSS cc2ae0000<>+0(SB), Z2
-	VMAXPS       Z1, Z2, Z3
+	VORPS        Z3, Z2, Z4
+	VBROADCASTSS cc2b00f34<>+0(SB), Z3
+	VBROADCASTSS cc2b00f34<>+0(SB), Z5
+	VMAXPS       Z1, Z3, Z1
+	VMAXPS       Z4, Z5, Z5
+	VBROADCASTSS c4b40007f<>+0(SB), Z3
+	VBROADCASTSS c4b40007f<>+0(SB), Z6
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z7
+	VFMADD231PS  Z4, Z1, Z3
+	VFMADD231PS  Z7, Z5, Z6
 	VBROADCASTSS c4b40007f<>+0(SB), Z4
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z5
-	VFMADD231PS  Z5, Z3, Z4
-	VBROADCASTSS c4b40007f<>+0(SB), Z5
-	VSUBPS       Z5, Z4, Z5
-	VMOVAPS      Z3, Z3
-	VBROADCASTSS c3f317000<>+0(SB), Z6
-	VFNMADD231PS Z6, Z5, Z3
-	VBROADCASTSS c3805fdf4<>+0(SB), Z6
-	VFNMADD231PS Z6, Z5, Z3
-	VMULPS       Z3, Z3, Z5
-	VBROADCASTSS c3ab6887e<>+0(SB), Z6
-	VBROADCASTSS c3c0905b1<>+0(SB), Z7
-	VFMADD231PS  Z3, Z6, Z7
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z6
-	VFMADD231PS  Z3, Z7, Z6
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z7
-	VFMADD231PS  Z3, Z6, Z7
-	VBROADCASTSS c3f000000<>+0(SB), Z6
-	VFMADD231PS  Z3, Z7, Z6
-	VFMADD231PS  Z6, Z5, Z3
-	VPSLLD       $0x17, Z4, Z4
-	VCMPPS       $0x16, Z2, Z1, K2
-	VFMADD231PS  Z3, Z4, Z4
-	VMOVAPS.Z    Z4, K2, Z1
-	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x11, Z2, Z0, K2
+	VBROADCASTSS c4b40007f<>+0(SB), Z7
+	VSUBPS       Z4, Z3, Z4
+	VSUBPS       Z7, Z6, Z7
+	VMOVAPS      Z1, Z1
+	VMOVAPS      Z5, Z8
+	VBROADCASTSS c3f317000<>+0(SB), Z5
+	VBROADCASTSS c3f317000<>+0(SB), Z9
+	VFNMADD231PS Z5, Z4, Z1
+	VFNMADD231PS Z9, Z7, Z8
+	VBROADCASTSS c3805fdf4<>+0(SB), Z5
+	VBROADCASTSS c3805fdf4<>+0(SB), Z9
+	VFNMADD231PS Z5, Z4, Z1
+	VFNMADD231PS Z9, Z7, Z8
+	VBROADCASTSS c3ab6887e<>+0(SB), Z4
+	VBROADCASTSS c3ab6887e<>+0(SB), Z7
+	VBROADCASTSS c3c0905b1<>+0(SB), Z5
+	VBROADCASTSS c3c0905b1<>+0(SB), Z9
+	VFMADD231PS  Z1, Z4, Z5
+	VFMADD231PS  Z8, Z7, Z9
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z7
+	VFMADD231PS  Z1, Z5, Z4
+	VFMADD231PS  Z8, Z9, Z7
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z9
+	VFMADD231PS  Z1, Z4, Z5
+	VFMADD231PS  Z8, Z7, Z9
+	VBROADCASTSS c3f000000<>+0(SB), Z4
+	VBROADCASTSS c3f000000<>+0(SB), Z7
+	VFMADD231PS  Z1, Z5, Z4
+	VFMADD231PS  Z8, Z9, Z7
+	VMULPS       Z1, Z1, Z5
+	VMULPS       Z8, Z8, Z9
+	VFMADD231PS  Z4, Z5, Z1
+	VFMADD231PS  Z7, Z9, Z8
+	VPSLLD       $0x17, Z3, Z3
+	VPSLLD       $0x17, Z6, Z4
+	VFMADD231PS  Z1, Z3, Z3
+	VFMADD231PS  Z8, Z4, Z4
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z5, Z5, Z5
+	VCMPPS       $0x11, Z1, Z0, K1
+	VCMPPS       $0x11, Z5, Z2, K2
 	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VBLENDMPS    Z1, Z0, K2, Z0
-	VBROADCASTSS c3f800000<>+0(SB), Z2
-	VADDPS       Z2, Z1, Z1
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VBLENDMPS    Z3, Z0, K1, Z0
+	VBLENDMPS    Z4, Z1, K2, Z2
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VBROADCASTSS c3f800000<>+0(SB), Z5
+	VADDPS       Z1, Z3, Z1
+	VADDPS       Z5, Z4, Z3
 	VDIVPS       Z1, Z0, Z0
+	VDIVPS       Z3, Z2, Z1
 	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
+	VMOVUPS      Z1, 64(CX)(R9*1)
+	ADDQ         192(SP), SI
+	ADDQ         192(SP), SI
+	ADDQ         $+128, R9
+	SUBQ         $+32, R8
 	JGE          loop4
 
 done3:
-	ADDQ         $+16, R8
-	JZ           whole5
-	VMOVUPS.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	ADDQ $+32, R8
+	SUBQ $+16, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Z0
 	VBROADCASTSS c80000000<>+0(SB), Z1
 	VORPS        Z1, Z0, Z1
-	VBROADCASTSS cc2ae0000<>+0(SB), Z2
-	VMAXPS       Z1, Z2, Z3
-	VBROADCASTSS c4b40007f<>+0(SB), Z4
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z5
-	VFMADD231PS  Z5, Z3, Z4
-	VBROADCASTSS c4b40007f<>+0(SB), Z5
-	VSUBPS       Z5, Z4, Z5
-	VMOVAPS      Z3, Z3
-	VBROADCASTSS c3f317000<>+0(SB), Z6
-	VFNMADD231PS Z6, Z5, Z3
-	VBROADCASTSS c3805fdf4<>+0(SB), Z6
-	VFNMADD231PS Z6, Z5, Z3
-	VMULPS       Z3, Z3, Z5
-	VBROADCASTSS c3ab6887e<>+0(SB), Z6
-	VBROADCASTSS c3c0905b1<>+0(SB), Z7
-	VFMADD231PS  Z3, Z6, Z7
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z6
-	VFMADD231PS  Z3, Z7, Z6
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z7
-	VFMADD231PS  Z3, Z6, Z7
-	VBROADCASTSS c3f000000<>+0(SB), Z6
-	VFMADD231PS  Z3, Z7, Z6
-	VFMADD231PS  Z6, Z5, Z3
-	VPSLLD       $0x17, Z4, Z4
-	VCMPPS       $0x16, Z2, Z1, K2
-	VFMADD231PS  Z3, Z4, Z4
-	VMOVAPS.Z    Z4, K2, Z1
-	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x11, Z2, Z0, K2
+	VBROADCASTSS cc2b00f34<>+0(SB), Z2
+	VMAXPS       Z1, Z2, Z1
+	VBROADCASTSS c4b40007f<>+0(SB), Z2
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z3
+	VFMADD231PS  Z3, Z1, Z2
+	VBROADCASTSS c4b40007f<>+0(SB), Z3
+	VSUBPS       Z3, Z2, Z3
+	VMOVAPS      Z1, Z1
+	VBROADCASTSS c3f317000<>+0(SB), Z4
+	VFNMADD231PS Z4, Z3, Z1
+	VBROADCASTSS c3805fdf4<>+0(SB), Z4
+	VFNMADD231PS Z4, Z3, Z1
+	VBROADCASTSS c3ab6887e<>+0(SB), Z3
+	VBROADCASTSS c3c0905b1<>+0(SB), Z4
+	VFMADD231PS  Z1, Z3, Z4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z3
+	VFMADD231PS  Z1, Z4, Z3
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z4
+	VFMADD231PS  Z1, Z3, Z4
+	VBROADCASTSS c3f000000<>+0(SB), Z3
+	VFMADD231PS  Z1, Z4, Z3
+	VMULPS       Z1, Z1, Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VPSLLD       $0x17, Z2, Z2
+	VFMADD231PS  Z1, Z2, Z2
+	VXORPS       Z1, Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VBLENDMPS    Z1, Z0, K2, Z0
-	VBROADCASTSS c3f800000<>+0(SB), Z2
-	VADDPS       Z2, Z1, Z1
+	VBLENDMPS    Z2, Z0, K1, Z0
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VADDPS       Z1, Z2, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         192(SP), SI
+	ADDQ         $+64, R9
+	SUBQ         $+16, R8
+	JGE          loop6
+
+done5:
+	ADDQ         $+16, R8
+	JZ           whole7
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
+	VBROADCASTSS c80000000<>+0(SB), Z1
+	VORPS        Z1, Z0, Z1
+	VBROADCASTSS cc2b00f34<>+0(SB), Z2
+	VMAXPS       Z1, Z2, Z1
+	VBROADCASTSS c4b40007f<>+0(SB), Z2
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z3
+	VFMADD231PS  Z3, Z1, Z2
+	VBROADCASTSS c4b40007f<>+0(SB), Z3
+	VSUBPS       Z3, Z2, Z3
+	VMOVAPS      Z1, Z1
+	VBROADCASTSS c3f317000<>+0(SB), Z4
+	VFNMADD231PS Z4, Z3, Z1
+	VBROADCASTSS c3805fdf4<>+0(SB), Z4
+	VFNMADD231PS Z4, Z3, Z1
+	VBROADCASTSS c3ab6887e<>+0(SB), Z3
+	VBROADCASTSS c3c0905b1<>+0(SB), Z4
+	VFMADD231PS  Z1, Z3, Z4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z3
+	VFMADD231PS  Z1, Z4, Z3
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z4
+	VFMADD231PS  Z1, Z3, Z4
+	VBROADCASTSS c3f000000<>+0(SB), Z3
+	VFMADD231PS  Z1, Z4, Z3
+	VMULPS       Z1, Z1, Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VPSLLD       $0x17, Z2, Z2
+	VFMADD231PS  Z1, Z2, Z2
+	VXORPS       Z1, Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VBLENDMPS    Z2, Z0, K2, Z0
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VADDPS       Z1, Z2, Z1
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -2404,11 +2597,6 @@ TEXT ·avx512ReLUF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -2416,15 +2604,15 @@ TEXT ·avx512ReLUF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -2433,11 +2621,11 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (DI), Z0
-	ADDQ    128(SP), DI
+	VMOVUPS (SI), Z0
 	VXORPS  Z1, Z1, Z1
 	VMAXPS  Z0, Z1, Z0
 	VMOVUPS Z0, (CX)(R9*1)
+	ADDQ    128(SP), SI
 	ADDQ    $+64, R9
 	SUBQ    $+16, R8
 	JGE     loop4
@@ -2445,8 +2633,10 @@ loop4:
 done3:
 	ADDQ      $+16, R8
 	JZ        whole5
-	VMOVUPS.Z (DI), K1, Z0
-	ADDQ      128(SP), DI
+	MOVQ      $-1, R10
+	BZHIQ     R8, R10, R10
+	KMOVW     R10, K1
+	VMOVUPS.Z (SI), K1, Z0
 	VXORPS    Z1, Z1, Z1
 	VMAXPS    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (CX)(R9*1)
@@ -2454,116 +2644,173 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
-TEXT ·avx512GELUF32(SB), $136-8
+TEXT ·avx512GELUF32(SB), $200-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 192(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         128(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z4
 	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VBROADCASTSS c3f800000<>+0(SB), Z5
 	VBROADCASTSS c3f800000<>+0(SB), Z2
+	VBROADCASTSS c3f800000<>+0(SB), Z6
 	VBROADCASTSS c7fffffff<>+0(SB), Z3
+	VBROADCASTSS c7fffffff<>+0(SB), Z7
 	VANDPS       Z3, Z0, Z3
-	VBROADCASTSS c3e800000<>+0(SB), Z4
-	VFMADD231PS  Z4, Z3, Z2
+	VANDPS       Z7, Z4, Z8
+	VBROADCASTSS c3e800000<>+0(SB), Z7
+	VBROADCASTSS c3e800000<>+0(SB), Z9
+	VFMADD231PS  Z7, Z3, Z2
+	VFMADD231PS  Z9, Z8, Z6
 	VDIVPS       Z2, Z1, Z1
+	VDIVPS       Z6, Z5, Z5
+	VBROADCASTSS cbcd8945e<>+0(SB), Z2
+	VBROADCASTSS cbcd8945e<>+0(SB), Z6
+	VBROADCASTSS c3d03c13f<>+0(SB), Z3
+	VBROADCASTSS c3d03c13f<>+0(SB), Z7
+	VFMADD231PS  Z1, Z2, Z3
+	VFMADD231PS  Z5, Z6, Z7
+	VBROADCASTSS c3dcbfe77<>+0(SB), Z2
+	VBROADCASTSS c3dcbfe77<>+0(SB), Z6
+	VFMADD231PS  Z1, Z3, Z2
+	VFMADD231PS  Z5, Z7, Z6
+	VBROADCASTSS cbc407dbc<>+0(SB), Z3
+	VBROADCASTSS cbc407dbc<>+0(SB), Z7
+	VFMADD231PS  Z1, Z2, Z3
+	VFMADD231PS  Z5, Z6, Z7
+	VBROADCASTSS c3e000fbd<>+0(SB), Z2
+	VBROADCASTSS c3e000fbd<>+0(SB), Z6
+	VFMADD231PS  Z1, Z3, Z2
+	VFMADD231PS  Z5, Z7, Z6
+	VBROADCASTSS c3da38156<>+0(SB), Z3
+	VBROADCASTSS c3da38156<>+0(SB), Z7
+	VFMADD231PS  Z1, Z2, Z3
+	VFMADD231PS  Z5, Z6, Z7
+	VBROADCASTSS c3dd0bd0d<>+0(SB), Z2
+	VBROADCASTSS c3dd0bd0d<>+0(SB), Z6
+	VFMADD231PS  Z1, Z3, Z2
+	VFMADD231PS  Z5, Z7, Z6
+	VBROADCASTSS c3dcbf7ca<>+0(SB), Z3
+	VBROADCASTSS c3dcbf7ca<>+0(SB), Z7
+	VFMADD231PS  Z1, Z2, Z3
+	VFMADD231PS  Z5, Z6, Z7
+	VMULPS       Z1, Z3, Z1
+	VMULPS       Z5, Z7, Z3
 	VBROADCASTSS cbf000000<>+0(SB), Z2
+	VBROADCASTSS cbf000000<>+0(SB), Z5
 	VMULPS       Z2, Z0, Z2
+	VMULPS       Z5, Z4, Z5
 	VMULPS       Z0, Z2, Z2
-	VBROADCASTSS cc2ae0000<>+0(SB), Z3
-	VMAXPS       Z2, Z3, Z4
+	VMULPS       Z4, Z5, Z6
+	VBROADCASTSS cc2b00f34<>+0(SB), Z5
+	VBROADCASTSS cc2b00f34<>+0(SB), Z7
+	VMAXPS       Z2, Z5, Z2
+	VMAXPS       Z6, Z7, Z7
 	VBROADCASTSS c4b40007f<>+0(SB), Z5
+	VBROADCASTSS c4b40007f<>+0(SB), Z8
 	VBROADCASTSS c3fb8aa3b<>+0(SB), Z6
-	VFMADD231PS  Z6, Z4, Z5
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z9
+	VFMADD231PS  Z6, Z2, Z5
+	VFMADD231PS  Z9, Z7, Z8
 	VBROADCASTSS c4b40007f<>+0(SB), Z6
+	VBROADCASTSS c4b40007f<>+0(SB), Z9
 	VSUBPS       Z6, Z5, Z6
-	VMOVAPS      Z4, Z4
+	VSUBPS       Z9, Z8, Z9
+	VMOVAPS      Z2, Z2
+	VMOVAPS      Z7, Z10
 	VBROADCASTSS c3f317000<>+0(SB), Z7
-	VFNMADD231PS Z7, Z6, Z4
+	VBROADCASTSS c3f317000<>+0(SB), Z11
+	VFNMADD231PS Z7, Z6, Z2
+	VFNMADD231PS Z11, Z9, Z10
 	VBROADCASTSS c3805fdf4<>+0(SB), Z7
-	VFNMADD231PS Z7, Z6, Z4
-	VMULPS       Z4, Z4, Z6
-	VBROADCASTSS c3ab6887e<>+0(SB), Z7
-	VBROADCASTSS c3c0905b1<>+0(SB), Z8
-	VFMADD231PS  Z4, Z7, Z8
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z7
-	VFMADD231PS  Z4, Z8, Z7
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z8
-	VFMADD231PS  Z4, Z7, Z8
-	VBROADCASTSS c3f000000<>+0(SB), Z7
-	VFMADD231PS  Z4, Z8, Z7
-	VFMADD231PS  Z7, Z6, Z4
+	VBROADCASTSS c3805fdf4<>+0(SB), Z11
+	VFNMADD231PS Z7, Z6, Z2
+	VFNMADD231PS Z11, Z9, Z10
+	VBROADCASTSS c3ab6887e<>+0(SB), Z6
+	VBROADCASTSS c3ab6887e<>+0(SB), Z9
+	VBROADCASTSS c3c0905b1<>+0(SB), Z7
+	VBROADCASTSS c3c0905b1<>+0(SB), Z11
+	VFMADD231PS  Z2, Z6, Z7
+	VFMADD231PS  Z10, Z9, Z11
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z6
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z9
+	VFMADD231PS  Z2, Z7, Z6
+	VFMADD231PS  Z10, Z11, Z9
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z7
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z11
+	VFMADD231PS  Z2, Z6, Z7
+	VFMADD231PS  Z10, Z9, Z11
+	VBROADCASTSS c3f000000<>+0(SB), Z6
+	VBROADCASTSS c3f000000<>+0(SB), Z9
+	VFMADD231PS  Z2, Z7, Z6
+	VFMADD231PS  Z10, Z11, Z9
+	VMULPS       Z2, Z2, Z7
+	VMULPS       Z10, Z10, Z11
+	VFMADD231PS  Z6, Z7, Z2
+	VFMADD231PS  Z9, Z11, Z10
 	VPSLLD       $0x17, Z5, Z5
-	VCMPPS       $0x16, Z3, Z2, K2
-	VFMADD231PS  Z4, Z5, Z5
-	VMOVAPS.Z    Z5, K2, Z2
-	VBROADCASTSS cbcd8945e<>+0(SB), Z3
-	VBROADCASTSS c3d03c13f<>+0(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS c3dcbfe77<>+0(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS cbc407dbc<>+0(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS c3e000fbd<>+0(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS c3da38156<>+0(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS c3dd0bd0d<>+0(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS c3dcbf7ca<>+0(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VMULPS       Z1, Z4, Z1
-	VMULPS       Z2, Z1, Z1
+	VPSLLD       $0x17, Z8, Z6
+	VFMADD231PS  Z2, Z5, Z5
+	VFMADD231PS  Z10, Z6, Z6
+	VMULPS       Z5, Z1, Z1
+	VMULPS       Z6, Z3, Z3
 	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x11, Z2, Z0, K2
+	VXORPS       Z5, Z5, Z5
+	VCMPPS       $0x11, Z2, Z0, K1
+	VCMPPS       $0x11, Z5, Z4, K2
 	VBROADCASTSS c3f800000<>+0(SB), Z2
+	VBROADCASTSS c3f800000<>+0(SB), Z5
 	VSUBPS       Z1, Z2, Z2
-	VBLENDMPS    Z1, Z2, K2, Z1
+	VSUBPS       Z3, Z5, Z5
+	VBLENDMPS    Z1, Z2, K1, Z1
+	VBLENDMPS    Z3, Z5, K2, Z2
 	VMULPS       Z1, Z0, Z0
+	VMULPS       Z2, Z4, Z1
 	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
+	VMOVUPS      Z1, 64(CX)(R9*1)
+	ADDQ         192(SP), SI
+	ADDQ         192(SP), SI
+	ADDQ         $+128, R9
+	SUBQ         $+32, R8
 	JGE          loop4
 
 done3:
-	ADDQ         $+16, R8
-	JZ           whole5
-	VMOVUPS.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	ADDQ $+32, R8
+	SUBQ $+16, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Z0
 	VBROADCASTSS c3f800000<>+0(SB), Z1
 	VBROADCASTSS c3f800000<>+0(SB), Z2
 	VBROADCASTSS c7fffffff<>+0(SB), Z3
@@ -2571,53 +2818,122 @@ done3:
 	VBROADCASTSS c3e800000<>+0(SB), Z4
 	VFMADD231PS  Z4, Z3, Z2
 	VDIVPS       Z2, Z1, Z1
+	VBROADCASTSS cbcd8945e<>+0(SB), Z2
+	VBROADCASTSS c3d03c13f<>+0(SB), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VBROADCASTSS c3dcbfe77<>+0(SB), Z2
+	VFMADD231PS  Z1, Z3, Z2
+	VBROADCASTSS cbc407dbc<>+0(SB), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VBROADCASTSS c3e000fbd<>+0(SB), Z2
+	VFMADD231PS  Z1, Z3, Z2
+	VBROADCASTSS c3da38156<>+0(SB), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VBROADCASTSS c3dd0bd0d<>+0(SB), Z2
+	VFMADD231PS  Z1, Z3, Z2
+	VBROADCASTSS c3dcbf7ca<>+0(SB), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VMULPS       Z1, Z3, Z1
 	VBROADCASTSS cbf000000<>+0(SB), Z2
 	VMULPS       Z2, Z0, Z2
 	VMULPS       Z0, Z2, Z2
-	VBROADCASTSS cc2ae0000<>+0(SB), Z3
-	VMAXPS       Z2, Z3, Z4
-	VBROADCASTSS c4b40007f<>+0(SB), Z5
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z6
-	VFMADD231PS  Z6, Z4, Z5
-	VBROADCASTSS c4b40007f<>+0(SB), Z6
-	VSUBPS       Z6, Z5, Z6
-	VMOVAPS      Z4, Z4
-	VBROADCASTSS c3f317000<>+0(SB), Z7
-	VFNMADD231PS Z7, Z6, Z4
-	VBROADCASTSS c3805fdf4<>+0(SB), Z7
-	VFNMADD231PS Z7, Z6, Z4
-	VMULPS       Z4, Z4, Z6
-	VBROADCASTSS c3ab6887e<>+0(SB), Z7
-	VBROADCASTSS c3c0905b1<>+0(SB), Z8
-	VFMADD231PS  Z4, Z7, Z8
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z7
-	VFMADD231PS  Z4, Z8, Z7
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z8
-	VFMADD231PS  Z4, Z7, Z8
-	VBROADCASTSS c3f000000<>+0(SB), Z7
-	VFMADD231PS  Z4, Z8, Z7
-	VFMADD231PS  Z7, Z6, Z4
-	VPSLLD       $0x17, Z5, Z5
-	VCMPPS       $0x16, Z3, Z2, K2
-	VFMADD231PS  Z4, Z5, Z5
-	VMOVAPS.Z    Z5, K2, Z2
-	VBROADCASTSS cbcd8945e<>+0(SB), Z3
-	VBROADCASTSS c3d03c13f<>+0(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS c3dcbfe77<>+0(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS cbc407dbc<>+0(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS c3e000fbd<>+0(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS c3da38156<>+0(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS c3dd0bd0d<>+0(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS c3dcbf7ca<>+0(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VMULPS       Z1, Z4, Z1
-	VMULPS       Z2, Z1, Z1
+	VBROADCASTSS cc2b00f34<>+0(SB), Z3
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS c4b40007f<>+0(SB), Z3
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z4
+	VFMADD231PS  Z4, Z2, Z3
+	VBROADCASTSS c4b40007f<>+0(SB), Z4
+	VSUBPS       Z4, Z3, Z4
+	VMOVAPS      Z2, Z2
+	VBROADCASTSS c3f317000<>+0(SB), Z5
+	VFNMADD231PS Z5, Z4, Z2
+	VBROADCASTSS c3805fdf4<>+0(SB), Z5
+	VFNMADD231PS Z5, Z4, Z2
+	VBROADCASTSS c3ab6887e<>+0(SB), Z4
+	VBROADCASTSS c3c0905b1<>+0(SB), Z5
+	VFMADD231PS  Z2, Z4, Z5
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z4
+	VFMADD231PS  Z2, Z5, Z4
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z5
+	VFMADD231PS  Z2, Z4, Z5
+	VBROADCASTSS c3f000000<>+0(SB), Z4
+	VFMADD231PS  Z2, Z5, Z4
+	VMULPS       Z2, Z2, Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VPSLLD       $0x17, Z3, Z3
+	VFMADD231PS  Z2, Z3, Z3
+	VMULPS       Z3, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x11, Z2, Z0, K1
+	VBROADCASTSS c3f800000<>+0(SB), Z2
+	VSUBPS       Z1, Z2, Z2
+	VBLENDMPS    Z1, Z2, K1, Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         192(SP), SI
+	ADDQ         $+64, R9
+	SUBQ         $+16, R8
+	JGE          loop6
+
+done5:
+	ADDQ         $+16, R8
+	JZ           whole7
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VBROADCASTSS c3f800000<>+0(SB), Z2
+	VBROADCASTSS c7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z3
+	VBROADCASTSS c3e800000<>+0(SB), Z4
+	VFMADD231PS  Z4, Z3, Z2
+	VDIVPS       Z2, Z1, Z1
+	VBROADCASTSS cbcd8945e<>+0(SB), Z2
+	VBROADCASTSS c3d03c13f<>+0(SB), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VBROADCASTSS c3dcbfe77<>+0(SB), Z2
+	VFMADD231PS  Z1, Z3, Z2
+	VBROADCASTSS cbc407dbc<>+0(SB), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VBROADCASTSS c3e000fbd<>+0(SB), Z2
+	VFMADD231PS  Z1, Z3, Z2
+	VBROADCASTSS c3da38156<>+0(SB), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VBROADCASTSS c3dd0bd0d<>+0(SB), Z2
+	VFMADD231PS  Z1, Z3, Z2
+	VBROADCASTSS c3dcbf7ca<>+0(SB), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VMULPS       Z1, Z3, Z1
+	VBROADCASTSS cbf000000<>+0(SB), Z2
+	VMULPS       Z2, Z0, Z2
+	VMULPS       Z0, Z2, Z2
+	VBROADCASTSS cc2b00f34<>+0(SB), Z3
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS c4b40007f<>+0(SB), Z3
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z4
+	VFMADD231PS  Z4, Z2, Z3
+	VBROADCASTSS c4b40007f<>+0(SB), Z4
+	VSUBPS       Z4, Z3, Z4
+	VMOVAPS      Z2, Z2
+	VBROADCASTSS c3f317000<>+0(SB), Z5
+	VFNMADD231PS Z5, Z4, Z2
+	VBROADCASTSS c3805fdf4<>+0(SB), Z5
+	VFNMADD231PS Z5, Z4, Z2
+	VBROADCASTSS c3ab6887e<>+0(SB), Z4
+	VBROADCASTSS c3c0905b1<>+0(SB), Z5
+	VFMADD231PS  Z2, Z4, Z5
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z4
+	VFMADD231PS  Z2, Z5, Z4
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z5
+	VFMADD231PS  Z2, Z4, Z5
+	VBROADCASTSS c3f000000<>+0(SB), Z4
+	VFMADD231PS  Z2, Z5, Z4
+	VMULPS       Z2, Z2, Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VPSLLD       $0x17, Z3, Z3
+	VFMADD231PS  Z2, Z3, Z3
+	VMULPS       Z3, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VCMPPS       $0x11, Z2, Z0, K2
 	VBROADCASTSS c3f800000<>+0(SB), Z2
@@ -2626,101 +2942,140 @@ done3:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
-TEXT ·avx512GELUTanhF32(SB), $136-8
+TEXT ·avx512GELUTanhF32(SB), $200-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 192(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         128(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z4
 	VMULPS       Z0, Z0, Z1
+	VMULPS       Z4, Z4, Z5
 	VBROADCASTSS c3d922279<>+0(SB), Z2
+	VBROADCASTSS c3d922279<>+0(SB), Z6
 	VBROADCASTSS c3fcc422a<>+0(SB), Z3
+	VBROADCASTSS c3fcc422a<>+0(SB), Z7
 	VFMADD231PS  Z1, Z2, Z3
+	VFMADD231PS  Z5, Z6, Z7
 	VMULPS       Z3, Z0, Z1
+	VMULPS       Z7, Z4, Z3
 	VBROADCASTSS c80000000<>+0(SB), Z2
+	VBROADCASTSS c80000000<>+0(SB), Z5
 	VORPS        Z2, Z1, Z2
-	VBROADCASTSS cc2ae0000<>+0(SB), Z3
-	VMAXPS       Z2, Z3, Z4
+	VORPS        Z5, Z3, Z6
+	VBROADCASTSS cc2b00f34<>+0(SB), Z5
+	VBROADCASTSS cc2b00f34<>+0(SB), Z7
+	VMAXPS       Z2, Z5, Z2
+	VMAXPS       Z6, Z7, Z7
 	VBROADCASTSS c4b40007f<>+0(SB), Z5
+	VBROADCASTSS c4b40007f<>+0(SB), Z8
 	VBROADCASTSS c3fb8aa3b<>+0(SB), Z6
-	VFMADD231PS  Z6, Z4, Z5
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z9
+	VFMADD231PS  Z6, Z2, Z5
+	VFMADD231PS  Z9, Z7, Z8
 	VBROADCASTSS c4b40007f<>+0(SB), Z6
+	VBROADCASTSS c4b40007f<>+0(SB), Z9
 	VSUBPS       Z6, Z5, Z6
-	VMOVAPS      Z4, Z4
+	VSUBPS       Z9, Z8, Z9
+	VMOVAPS      Z2, Z2
+	VMOVAPS      Z7, Z10
 	VBROADCASTSS c3f317000<>+0(SB), Z7
-	VFNMADD231PS Z7, Z6, Z4
+	VBROADCASTSS c3f317000<>+0(SB), Z11
+	VFNMADD231PS Z7, Z6, Z2
+	VFNMADD231PS Z11, Z9, Z10
 	VBROADCASTSS c3805fdf4<>+0(SB), Z7
-	VFNMADD231PS Z7, Z6, Z4
-	VMULPS       Z4, Z4, Z6
-	VBROADCASTSS c3ab6887e<>+0(SB), Z7
-	VBROADCASTSS c3c0905b1<>+0(SB), Z8
-	VFMADD231PS  Z4, Z7, Z8
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z7
-	VFMADD231PS  Z4, Z8, Z7
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z8
-	VFMADD231PS  Z4, Z7, Z8
-	VBROADCASTSS c3f000000<>+0(SB), Z7
-	VFMADD231PS  Z4, Z8, Z7
-	VFMADD231PS  Z7, Z6, Z4
+	VBROADCASTSS c3805fdf4<>+0(SB), Z11
+	VFNMADD231PS Z7, Z6, Z2
+	VFNMADD231PS Z11, Z9, Z10
+	VBROADCASTSS c3ab6887e<>+0(SB), Z6
+	VBROADCASTSS c3ab6887e<>+0(SB), Z9
+	VBROADCASTSS c3c0905b1<>+0(SB), Z7
+	VBROADCASTSS c3c0905b1<>+0(SB), Z11
+	VFMADD231PS  Z2, Z6, Z7
+	VFMADD231PS  Z10, Z9, Z11
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z6
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z9
+	VFMADD231PS  Z2, Z7, Z6
+	VFMADD231PS  Z10, Z11, Z9
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z7
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z11
+	VFMADD231PS  Z2, Z6, Z7
+	VFMADD231PS  Z10, Z9, Z11
+	VBROADCASTSS c3f000000<>+0(SB), Z6
+	VBROADCASTSS c3f000000<>+0(SB), Z9
+	VFMADD231PS  Z2, Z7, Z6
+	VFMADD231PS  Z10, Z11, Z9
+	VMULPS       Z2, Z2, Z7
+	VMULPS       Z10, Z10, Z11
+	VFMADD231PS  Z6, Z7, Z2
+	VFMADD231PS  Z9, Z11, Z10
 	VPSLLD       $0x17, Z5, Z5
-	VCMPPS       $0x16, Z3, Z2, K2
-	VFMADD231PS  Z4, Z5, Z5
-	VMOVAPS.Z    Z5, K2, Z2
-	VXORPS       Z3, Z3, Z3
-	VCMPPS       $0x11, Z3, Z1, K2
+	VPSLLD       $0x17, Z8, Z6
+	VFMADD231PS  Z2, Z5, Z5
+	VFMADD231PS  Z10, Z6, Z6
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z7, Z7, Z7
+	VCMPPS       $0x11, Z2, Z1, K1
+	VCMPPS       $0x11, Z7, Z3, K2
 	VBROADCASTSS c3f800000<>+0(SB), Z1
-	VBLENDMPS    Z2, Z1, K2, Z1
-	VBROADCASTSS c3f800000<>+0(SB), Z3
-	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS c3f800000<>+0(SB), Z2
+	VBLENDMPS    Z5, Z1, K1, Z1
+	VBLENDMPS    Z6, Z2, K2, Z3
+	VBROADCASTSS c3f800000<>+0(SB), Z2
+	VBROADCASTSS c3f800000<>+0(SB), Z7
+	VADDPS       Z2, Z5, Z2
+	VADDPS       Z7, Z6, Z5
 	VDIVPS       Z2, Z1, Z1
+	VDIVPS       Z5, Z3, Z2
 	VMULPS       Z1, Z0, Z0
+	VMULPS       Z2, Z4, Z1
 	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
+	VMOVUPS      Z1, 64(CX)(R9*1)
+	ADDQ         192(SP), SI
+	ADDQ         192(SP), SI
+	ADDQ         $+128, R9
+	SUBQ         $+32, R8
 	JGE          loop4
 
 done3:
-	ADDQ         $+16, R8
-	JZ           whole5
-	VMOVUPS.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	ADDQ $+32, R8
+	SUBQ $+16, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Z0
 	VMULPS       Z0, Z0, Z1
 	VBROADCASTSS c3d922279<>+0(SB), Z2
 	VBROADCASTSS c3fcc422a<>+0(SB), Z3
@@ -2728,47 +3083,98 @@ done3:
 	VMULPS       Z3, Z0, Z1
 	VBROADCASTSS c80000000<>+0(SB), Z2
 	VORPS        Z2, Z1, Z2
-	VBROADCASTSS cc2ae0000<>+0(SB), Z3
-	VMAXPS       Z2, Z3, Z4
-	VBROADCASTSS c4b40007f<>+0(SB), Z5
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z6
-	VFMADD231PS  Z6, Z4, Z5
-	VBROADCASTSS c4b40007f<>+0(SB), Z6
-	VSUBPS       Z6, Z5, Z6
-	VMOVAPS      Z4, Z4
-	VBROADCASTSS c3f317000<>+0(SB), Z7
-	VFNMADD231PS Z7, Z6, Z4
-	VBROADCASTSS c3805fdf4<>+0(SB), Z7
-	VFNMADD231PS Z7, Z6, Z4
-	VMULPS       Z4, Z4, Z6
-	VBROADCASTSS c3ab6887e<>+0(SB), Z7
-	VBROADCASTSS c3c0905b1<>+0(SB), Z8
-	VFMADD231PS  Z4, Z7, Z8
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z7
-	VFMADD231PS  Z4, Z8, Z7
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z8
-	VFMADD231PS  Z4, Z7, Z8
-	VBROADCASTSS c3f000000<>+0(SB), Z7
-	VFMADD231PS  Z4, Z8, Z7
-	VFMADD231PS  Z7, Z6, Z4
-	VPSLLD       $0x17, Z5, Z5
-	VCMPPS       $0x16, Z3, Z2, K2
-	VFMADD231PS  Z4, Z5, Z5
-	VMOVAPS.Z    Z5, K2, Z2
-	VXORPS       Z3, Z3, Z3
-	VCMPPS       $0x11, Z3, Z1, K2
+	VBROADCASTSS cc2b00f34<>+0(SB), Z3
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS c4b40007f<>+0(SB), Z3
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z4
+	VFMADD231PS  Z4, Z2, Z3
+	VBROADCASTSS c4b40007f<>+0(SB), Z4
+	VSUBPS       Z4, Z3, Z4
+	VMOVAPS      Z2, Z2
+	VBROADCASTSS c3f317000<>+0(SB), Z5
+	VFNMADD231PS Z5, Z4, Z2
+	VBROADCASTSS c3805fdf4<>+0(SB), Z5
+	VFNMADD231PS Z5, Z4, Z2
+	VBROADCASTSS c3ab6887e<>+0(SB), Z4
+	VBROADCASTSS c3c0905b1<>+0(SB), Z5
+	VFMADD231PS  Z2, Z4, Z5
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z4
+	VFMADD231PS  Z2, Z5, Z4
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z5
+	VFMADD231PS  Z2, Z4, Z5
+	VBROADCASTSS c3f000000<>+0(SB), Z4
+	VFMADD231PS  Z2, Z5, Z4
+	VMULPS       Z2, Z2, Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VPSLLD       $0x17, Z3, Z3
+	VFMADD231PS  Z2, Z3, Z3
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x11, Z2, Z1, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z1
-	VBLENDMPS    Z2, Z1, K2, Z1
-	VBROADCASTSS c3f800000<>+0(SB), Z3
-	VADDPS       Z3, Z2, Z2
+	VBLENDMPS    Z3, Z1, K1, Z1
+	VBROADCASTSS c3f800000<>+0(SB), Z2
+	VADDPS       Z2, Z3, Z2
+	VDIVPS       Z2, Z1, Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         192(SP), SI
+	ADDQ         $+64, R9
+	SUBQ         $+16, R8
+	JGE          loop6
+
+done5:
+	ADDQ         $+16, R8
+	JZ           whole7
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
+	VMULPS       Z0, Z0, Z1
+	VBROADCASTSS c3d922279<>+0(SB), Z2
+	VBROADCASTSS c3fcc422a<>+0(SB), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VMULPS       Z3, Z0, Z1
+	VBROADCASTSS c80000000<>+0(SB), Z2
+	VORPS        Z2, Z1, Z2
+	VBROADCASTSS cc2b00f34<>+0(SB), Z3
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS c4b40007f<>+0(SB), Z3
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z4
+	VFMADD231PS  Z4, Z2, Z3
+	VBROADCASTSS c4b40007f<>+0(SB), Z4
+	VSUBPS       Z4, Z3, Z4
+	VMOVAPS      Z2, Z2
+	VBROADCASTSS c3f317000<>+0(SB), Z5
+	VFNMADD231PS Z5, Z4, Z2
+	VBROADCASTSS c3805fdf4<>+0(SB), Z5
+	VFNMADD231PS Z5, Z4, Z2
+	VBROADCASTSS c3ab6887e<>+0(SB), Z4
+	VBROADCASTSS c3c0905b1<>+0(SB), Z5
+	VFMADD231PS  Z2, Z4, Z5
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z4
+	VFMADD231PS  Z2, Z5, Z4
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z5
+	VFMADD231PS  Z2, Z4, Z5
+	VBROADCASTSS c3f000000<>+0(SB), Z4
+	VFMADD231PS  Z2, Z5, Z4
+	VMULPS       Z2, Z2, Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VPSLLD       $0x17, Z3, Z3
+	VFMADD231PS  Z2, Z3, Z3
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x11, Z2, Z1, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VBLENDMPS    Z3, Z1, K2, Z1
+	VBROADCASTSS c3f800000<>+0(SB), Z2
+	VADDPS       Z2, Z3, Z2
 	VDIVPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -2779,131 +3185,211 @@ GLOBL c3d922279<>(SB), RODATA|NOPTR, $4
 DATA c3fcc422a<>+0(SB)/4, $0x3fcc422a
 GLOBL c3fcc422a<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx512SiLUF32(SB), $136-8
+TEXT ·avx512SiLUF32(SB), $200-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 192(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         128(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
 	VBROADCASTSS c80000000<>+0(SB), Z1
+	VBROADCASTSS c80000000<>+0(SB), Z3
 	VORPS        Z1, Z0, Z1
-	VBROADCASTSS cc2ae0000<>+0(SB), Z2
-	VMAXPS       Z1, Z2, Z3
+	VORPS        Z3, Z2, Z4
+	VBROADCASTSS cc2b00f34<>+0(SB), Z3
+	VBROADCASTSS cc2b00f34<>+0(SB), Z5
+	VMAXPS       Z1, Z3, Z1
+	VMAXPS       Z4, Z5, Z5
+	VBROADCASTSS c4b40007f<>+0(SB), Z3
+	VBROADCASTSS c4b40007f<>+0(SB), Z6
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z7
+	VFMADD231PS  Z4, Z1, Z3
+	VFMADD231PS  Z7, Z5, Z6
 	VBROADCASTSS c4b40007f<>+0(SB), Z4
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z5
-	VFMADD231PS  Z5, Z3, Z4
-	VBROADCASTSS c4b40007f<>+0(SB), Z5
-	VSUBPS       Z5, Z4, Z5
-	VMOVAPS      Z3, Z3
-	VBROADCASTSS c3f317000<>+0(SB), Z6
-	VFNMADD231PS Z6, Z5, Z3
-	VBROADCASTSS c3805fdf4<>+0(SB), Z6
-	VFNMADD231PS Z6, Z5, Z3
-	VMULPS       Z3, Z3, Z5
-	VBROADCASTSS c3ab6887e<>+0(SB), Z6
-	VBROADCASTSS c3c0905b1<>+0(SB), Z7
-	VFMADD231PS  Z3, Z6, Z7
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z6
-	VFMADD231PS  Z3, Z7, Z6
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z7
-	VFMADD231PS  Z3, Z6, Z7
-	VBROADCASTSS c3f000000<>+0(SB), Z6
-	VFMADD231PS  Z3, Z7, Z6
-	VFMADD231PS  Z6, Z5, Z3
-	VPSLLD       $0x17, Z4, Z4
-	VCMPPS       $0x16, Z2, Z1, K2
-	VFMADD231PS  Z3, Z4, Z4
-	VMOVAPS.Z    Z4, K2, Z1
-	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x11, Z2, Z0, K2
-	VBROADCASTSS c3f800000<>+0(SB), Z2
-	VBLENDMPS    Z1, Z2, K2, Z2
-	VBROADCASTSS c3f800000<>+0(SB), Z3
-	VADDPS       Z3, Z1, Z1
-	VDIVPS       Z1, Z2, Z1
+	VBROADCASTSS c4b40007f<>+0(SB), Z7
+	VSUBPS       Z4, Z3, Z4
+	VSUBPS       Z7, Z6, Z7
+	VMOVAPS      Z1, Z1
+	VMOVAPS      Z5, Z8
+	VBROADCASTSS c3f317000<>+0(SB), Z5
+	VBROADCASTSS c3f317000<>+0(SB), Z9
+	VFNMADD231PS Z5, Z4, Z1
+	VFNMADD231PS Z9, Z7, Z8
+	VBROADCASTSS c3805fdf4<>+0(SB), Z5
+	VBROADCASTSS c3805fdf4<>+0(SB), Z9
+	VFNMADD231PS Z5, Z4, Z1
+	VFNMADD231PS Z9, Z7, Z8
+	VBROADCASTSS c3ab6887e<>+0(SB), Z4
+	VBROADCASTSS c3ab6887e<>+0(SB), Z7
+	VBROADCASTSS c3c0905b1<>+0(SB), Z5
+	VBROADCASTSS c3c0905b1<>+0(SB), Z9
+	VFMADD231PS  Z1, Z4, Z5
+	VFMADD231PS  Z8, Z7, Z9
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z7
+	VFMADD231PS  Z1, Z5, Z4
+	VFMADD231PS  Z8, Z9, Z7
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z9
+	VFMADD231PS  Z1, Z4, Z5
+	VFMADD231PS  Z8, Z7, Z9
+	VBROADCASTSS c3f000000<>+0(SB), Z4
+	VBROADCASTSS c3f000000<>+0(SB), Z7
+	VFMADD231PS  Z1, Z5, Z4
+	VFMADD231PS  Z8, Z9, Z7
+	VMULPS       Z1, Z1, Z5
+	VMULPS       Z8, Z8, Z9
+	VFMADD231PS  Z4, Z5, Z1
+	VFMADD231PS  Z7, Z9, Z8
+	VPSLLD       $0x17, Z3, Z3
+	VPSLLD       $0x17, Z6, Z4
+	VFMADD231PS  Z1, Z3, Z3
+	VFMADD231PS  Z8, Z4, Z4
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z5, Z5, Z5
+	VCMPPS       $0x11, Z1, Z0, K1
+	VCMPPS       $0x11, Z5, Z2, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VBROADCASTSS c3f800000<>+0(SB), Z5
+	VBLENDMPS    Z3, Z1, K1, Z1
+	VBLENDMPS    Z4, Z5, K2, Z6
+	VBROADCASTSS c3f800000<>+0(SB), Z5
+	VBROADCASTSS c3f800000<>+0(SB), Z7
+	VADDPS       Z5, Z3, Z3
+	VADDPS       Z7, Z4, Z4
+	VDIVPS       Z3, Z1, Z1
+	VDIVPS       Z4, Z6, Z3
 	VMULPS       Z1, Z0, Z0
+	VMULPS       Z3, Z2, Z1
 	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
+	VMOVUPS      Z1, 64(CX)(R9*1)
+	ADDQ         192(SP), SI
+	ADDQ         192(SP), SI
+	ADDQ         $+128, R9
+	SUBQ         $+32, R8
 	JGE          loop4
 
 done3:
-	ADDQ         $+16, R8
-	JZ           whole5
-	VMOVUPS.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	ADDQ $+32, R8
+	SUBQ $+16, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Z0
 	VBROADCASTSS c80000000<>+0(SB), Z1
 	VORPS        Z1, Z0, Z1
-	VBROADCASTSS cc2ae0000<>+0(SB), Z2
-	VMAXPS       Z1, Z2, Z3
-	VBROADCASTSS c4b40007f<>+0(SB), Z4
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z5
-	VFMADD231PS  Z5, Z3, Z4
-	VBROADCASTSS c4b40007f<>+0(SB), Z5
-	VSUBPS       Z5, Z4, Z5
-	VMOVAPS      Z3, Z3
-	VBROADCASTSS c3f317000<>+0(SB), Z6
-	VFNMADD231PS Z6, Z5, Z3
-	VBROADCASTSS c3805fdf4<>+0(SB), Z6
-	VFNMADD231PS Z6, Z5, Z3
-	VMULPS       Z3, Z3, Z5
-	VBROADCASTSS c3ab6887e<>+0(SB), Z6
-	VBROADCASTSS c3c0905b1<>+0(SB), Z7
-	VFMADD231PS  Z3, Z6, Z7
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z6
-	VFMADD231PS  Z3, Z7, Z6
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z7
-	VFMADD231PS  Z3, Z6, Z7
-	VBROADCASTSS c3f000000<>+0(SB), Z6
-	VFMADD231PS  Z3, Z7, Z6
-	VFMADD231PS  Z6, Z5, Z3
-	VPSLLD       $0x17, Z4, Z4
-	VCMPPS       $0x16, Z2, Z1, K2
-	VFMADD231PS  Z3, Z4, Z4
-	VMOVAPS.Z    Z4, K2, Z1
-	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x11, Z2, Z0, K2
-	VBROADCASTSS c3f800000<>+0(SB), Z2
-	VBLENDMPS    Z1, Z2, K2, Z2
+	VBROADCASTSS cc2b00f34<>+0(SB), Z2
+	VMAXPS       Z1, Z2, Z1
+	VBROADCASTSS c4b40007f<>+0(SB), Z2
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z3
+	VFMADD231PS  Z3, Z1, Z2
+	VBROADCASTSS c4b40007f<>+0(SB), Z3
+	VSUBPS       Z3, Z2, Z3
+	VMOVAPS      Z1, Z1
+	VBROADCASTSS c3f317000<>+0(SB), Z4
+	VFNMADD231PS Z4, Z3, Z1
+	VBROADCASTSS c3805fdf4<>+0(SB), Z4
+	VFNMADD231PS Z4, Z3, Z1
+	VBROADCASTSS c3ab6887e<>+0(SB), Z3
+	VBROADCASTSS c3c0905b1<>+0(SB), Z4
+	VFMADD231PS  Z1, Z3, Z4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z3
+	VFMADD231PS  Z1, Z4, Z3
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z4
+	VFMADD231PS  Z1, Z3, Z4
+	VBROADCASTSS c3f000000<>+0(SB), Z3
+	VFMADD231PS  Z1, Z4, Z3
+	VMULPS       Z1, Z1, Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VPSLLD       $0x17, Z2, Z2
+	VFMADD231PS  Z1, Z2, Z2
+	VXORPS       Z1, Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VBLENDMPS    Z2, Z1, K1, Z1
 	VBROADCASTSS c3f800000<>+0(SB), Z3
-	VADDPS       Z3, Z1, Z1
-	VDIVPS       Z1, Z2, Z1
+	VADDPS       Z3, Z2, Z2
+	VDIVPS       Z2, Z1, Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         192(SP), SI
+	ADDQ         $+64, R9
+	SUBQ         $+16, R8
+	JGE          loop6
+
+done5:
+	ADDQ         $+16, R8
+	JZ           whole7
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
+	VBROADCASTSS c80000000<>+0(SB), Z1
+	VORPS        Z1, Z0, Z1
+	VBROADCASTSS cc2b00f34<>+0(SB), Z2
+	VMAXPS       Z1, Z2, Z1
+	VBROADCASTSS c4b40007f<>+0(SB), Z2
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z3
+	VFMADD231PS  Z3, Z1, Z2
+	VBROADCASTSS c4b40007f<>+0(SB), Z3
+	VSUBPS       Z3, Z2, Z3
+	VMOVAPS      Z1, Z1
+	VBROADCASTSS c3f317000<>+0(SB), Z4
+	VFNMADD231PS Z4, Z3, Z1
+	VBROADCASTSS c3805fdf4<>+0(SB), Z4
+	VFNMADD231PS Z4, Z3, Z1
+	VBROADCASTSS c3ab6887e<>+0(SB), Z3
+	VBROADCASTSS c3c0905b1<>+0(SB), Z4
+	VFMADD231PS  Z1, Z3, Z4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z3
+	VFMADD231PS  Z1, Z4, Z3
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z4
+	VFMADD231PS  Z1, Z3, Z4
+	VBROADCASTSS c3f000000<>+0(SB), Z3
+	VFMADD231PS  Z1, Z4, Z3
+	VMULPS       Z1, Z1, Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VPSLLD       $0x17, Z2, Z2
+	VFMADD231PS  Z1, Z2, Z2
+	VXORPS       Z1, Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VBLENDMPS    Z2, Z1, K2, Z1
+	VBROADCASTSS c3f800000<>+0(SB), Z3
+	VADDPS       Z3, Z2, Z2
+	VDIVPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -2912,11 +3398,6 @@ TEXT ·avx512SoftplusF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -2924,15 +3405,15 @@ TEXT ·avx512SoftplusF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -2941,52 +3422,49 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VXORPS       Z1, Z1, Z1
 	VMAXPS       Z0, Z1, Z1
 	VBROADCASTSS c7fffffff<>+0(SB), Z2
 	VANDPS       Z2, Z0, Z0
 	VBROADCASTSS c80000000<>+0(SB), Z2
 	VXORPS       Z2, Z0, Z0
-	VBROADCASTSS cc2ae0000<>+0(SB), Z2
-	VMAXPS       Z0, Z2, Z3
-	VBROADCASTSS c4b40007f<>+0(SB), Z4
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z5
-	VFMADD231PS  Z5, Z3, Z4
-	VBROADCASTSS c4b40007f<>+0(SB), Z5
-	VSUBPS       Z5, Z4, Z5
-	VMOVAPS      Z3, Z3
-	VBROADCASTSS c3f317000<>+0(SB), Z6
-	VFNMADD231PS Z6, Z5, Z3
-	VBROADCASTSS c3805fdf4<>+0(SB), Z6
-	VFNMADD231PS Z6, Z5, Z3
-	VMULPS       Z3, Z3, Z5
-	VBROADCASTSS c3ab6887e<>+0(SB), Z6
-	VBROADCASTSS c3c0905b1<>+0(SB), Z7
-	VFMADD231PS  Z3, Z6, Z7
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z6
-	VFMADD231PS  Z3, Z7, Z6
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z7
-	VFMADD231PS  Z3, Z6, Z7
-	VBROADCASTSS c3f000000<>+0(SB), Z6
-	VFMADD231PS  Z3, Z7, Z6
-	VFMADD231PS  Z6, Z5, Z3
-	VPSLLD       $0x17, Z4, Z4
-	VCMPPS       $0x16, Z2, Z0, K2
-	VFMADD231PS  Z3, Z4, Z4
-	VMOVAPS.Z    Z4, K2, Z0
-	VBROADCASTSS c3f800000<>+0(SB), Z2
-	VADDPS       Z2, Z0, Z2
+	VBROADCASTSS cc2b00f34<>+0(SB), Z2
+	VMAXPS       Z0, Z2, Z0
+	VBROADCASTSS c4b40007f<>+0(SB), Z2
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z3
+	VFMADD231PS  Z3, Z0, Z2
+	VBROADCASTSS c4b40007f<>+0(SB), Z3
+	VSUBPS       Z3, Z2, Z3
+	VMOVAPS      Z0, Z0
+	VBROADCASTSS c3f317000<>+0(SB), Z4
+	VFNMADD231PS Z4, Z3, Z0
+	VBROADCASTSS c3805fdf4<>+0(SB), Z4
+	VFNMADD231PS Z4, Z3, Z0
+	VBROADCASTSS c3ab6887e<>+0(SB), Z3
+	VBROADCASTSS c3c0905b1<>+0(SB), Z4
+	VFMADD231PS  Z0, Z3, Z4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z3
+	VFMADD231PS  Z0, Z4, Z3
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z4
+	VFMADD231PS  Z0, Z3, Z4
+	VBROADCASTSS c3f000000<>+0(SB), Z3
+	VFMADD231PS  Z0, Z4, Z3
+	VMULPS       Z0, Z0, Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VPSLLD       $0x17, Z2, Z2
+	VFMADD231PS  Z0, Z2, Z2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VADDPS       Z0, Z2, Z0
 	VBROADCASTSS cbf800000<>+0(SB), Z3
-	VADDPS       Z3, Z2, Z3
-	VSUBPS       Z3, Z0, Z0
-	VDIVPS       Z2, Z0, Z0
+	VADDPS       Z3, Z0, Z3
+	VSUBPS       Z3, Z2, Z2
+	VDIVPS       Z0, Z2, Z2
 	VBROADCASTSS c00800000<>+0(SB), Z3
-	VCMPPS       $0x11, Z3, Z2, K2
+	VCMPPS       $0x11, Z3, Z0, K1
 	VBROADCASTSS c4b000000<>+0(SB), Z3
-	VMULPS       Z3, Z2, Z3
-	VBLENDMPS    Z3, Z2, K2, Z3
+	VMULPS       Z3, Z0, Z3
+	VBLENDMPS    Z3, Z0, K1, Z3
 	VBROADCASTSS c004afb0d<>+0(SB), Z4
 	VPADDD       Z4, Z3, Z3
 	VPSRLD       $0x17, Z3, Z4
@@ -2995,7 +3473,7 @@ loop4:
 	VBROADCASTSS ccb00007f<>+0(SB), Z5
 	VADDPS       Z5, Z4, Z4
 	VBROADCASTSS c41b80000<>+0(SB), Z5
-	VMOVAPS.Z    Z5, K2, Z5
+	VMOVAPS.Z    Z5, K1, Z5
 	VSUBPS       Z5, Z4, Z4
 	VBROADCASTSS c007fffff<>+0(SB), Z5
 	VANDPS       Z5, Z3, Z3
@@ -3022,21 +3500,22 @@ loop4:
 	VBROADCASTSS c3f317000<>+0(SB), Z5
 	VFMADD231PS  Z5, Z4, Z3
 	VBROADCASTSS c7f800000<>+0(SB), Z4
-	VCMPPS       $0x11, Z4, Z2, K2
-	VBLENDMPS    Z3, Z2, K2, Z3
+	VCMPPS       $0x11, Z4, Z0, K1
+	VBLENDMPS    Z3, Z0, K1, Z3
 	VXORPS       Z4, Z4, Z4
-	VCMPPS       $0x00, Z4, Z2, K2
+	VCMPPS       $0x00, Z4, Z0, K1
 	VBROADCASTSS cff800000<>+0(SB), Z4
-	VBLENDMPS    Z4, Z3, K2, Z3
+	VBLENDMPS    Z4, Z3, K1, Z3
 	VXORPS       Z4, Z4, Z4
-	VCMPPS       $0x11, Z4, Z2, K2
-	VBROADCASTSS c7fc00000<>+0(SB), Z2
-	VBLENDMPS    Z2, Z3, K2, Z2
-	VCMPPS       $0x00, Z0, Z0, K2
-	VMOVAPS.Z    Z0, K2, Z0
-	VADDPS       Z0, Z2, Z0
+	VCMPPS       $0x11, Z4, Z0, K1
+	VBROADCASTSS c7fc00000<>+0(SB), Z0
+	VBLENDMPS    Z0, Z3, K1, Z0
+	VCMPPS       $0x00, Z2, Z2, K1
+	VMOVAPS.Z    Z2, K1, Z2
+	VADDPS       Z2, Z0, Z0
 	VADDPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+16, R8
 	JGE          loop4
@@ -3044,52 +3523,52 @@ loop4:
 done3:
 	ADDQ         $+16, R8
 	JZ           whole5
-	VMOVUPS.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
 	VXORPS       Z1, Z1, Z1
 	VMAXPS       Z0, Z1, Z1
 	VBROADCASTSS c7fffffff<>+0(SB), Z2
 	VANDPS       Z2, Z0, Z0
 	VBROADCASTSS c80000000<>+0(SB), Z2
 	VXORPS       Z2, Z0, Z0
-	VBROADCASTSS cc2ae0000<>+0(SB), Z2
-	VMAXPS       Z0, Z2, Z3
-	VBROADCASTSS c4b40007f<>+0(SB), Z4
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z5
-	VFMADD231PS  Z5, Z3, Z4
-	VBROADCASTSS c4b40007f<>+0(SB), Z5
-	VSUBPS       Z5, Z4, Z5
-	VMOVAPS      Z3, Z3
-	VBROADCASTSS c3f317000<>+0(SB), Z6
-	VFNMADD231PS Z6, Z5, Z3
-	VBROADCASTSS c3805fdf4<>+0(SB), Z6
-	VFNMADD231PS Z6, Z5, Z3
-	VMULPS       Z3, Z3, Z5
-	VBROADCASTSS c3ab6887e<>+0(SB), Z6
-	VBROADCASTSS c3c0905b1<>+0(SB), Z7
-	VFMADD231PS  Z3, Z6, Z7
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z6
-	VFMADD231PS  Z3, Z7, Z6
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z7
-	VFMADD231PS  Z3, Z6, Z7
-	VBROADCASTSS c3f000000<>+0(SB), Z6
-	VFMADD231PS  Z3, Z7, Z6
-	VFMADD231PS  Z6, Z5, Z3
-	VPSLLD       $0x17, Z4, Z4
-	VCMPPS       $0x16, Z2, Z0, K2
-	VFMADD231PS  Z3, Z4, Z4
-	VMOVAPS.Z    Z4, K2, Z0
-	VBROADCASTSS c3f800000<>+0(SB), Z2
-	VADDPS       Z2, Z0, Z2
+	VBROADCASTSS cc2b00f34<>+0(SB), Z2
+	VMAXPS       Z0, Z2, Z0
+	VBROADCASTSS c4b40007f<>+0(SB), Z2
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z3
+	VFMADD231PS  Z3, Z0, Z2
+	VBROADCASTSS c4b40007f<>+0(SB), Z3
+	VSUBPS       Z3, Z2, Z3
+	VMOVAPS      Z0, Z0
+	VBROADCASTSS c3f317000<>+0(SB), Z4
+	VFNMADD231PS Z4, Z3, Z0
+	VBROADCASTSS c3805fdf4<>+0(SB), Z4
+	VFNMADD231PS Z4, Z3, Z0
+	VBROADCASTSS c3ab6887e<>+0(SB), Z3
+	VBROADCASTSS c3c0905b1<>+0(SB), Z4
+	VFMADD231PS  Z0, Z3, Z4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z3
+	VFMADD231PS  Z0, Z4, Z3
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z4
+	VFMADD231PS  Z0, Z3, Z4
+	VBROADCASTSS c3f000000<>+0(SB), Z3
+	VFMADD231PS  Z0, Z4, Z3
+	VMULPS       Z0, Z0, Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VPSLLD       $0x17, Z2, Z2
+	VFMADD231PS  Z0, Z2, Z2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VADDPS       Z0, Z2, Z0
 	VBROADCASTSS cbf800000<>+0(SB), Z3
-	VADDPS       Z3, Z2, Z3
-	VSUBPS       Z3, Z0, Z0
-	VDIVPS       Z2, Z0, Z0
+	VADDPS       Z3, Z0, Z3
+	VSUBPS       Z3, Z2, Z2
+	VDIVPS       Z0, Z2, Z2
 	VBROADCASTSS c00800000<>+0(SB), Z3
-	VCMPPS       $0x11, Z3, Z2, K2
+	VCMPPS       $0x11, Z3, Z0, K2
 	VBROADCASTSS c4b000000<>+0(SB), Z3
-	VMULPS       Z3, Z2, Z3
-	VBLENDMPS    Z3, Z2, K2, Z3
+	VMULPS       Z3, Z0, Z3
+	VBLENDMPS    Z3, Z0, K2, Z3
 	VBROADCASTSS c004afb0d<>+0(SB), Z4
 	VPADDD       Z4, Z3, Z3
 	VPSRLD       $0x17, Z3, Z4
@@ -3125,26 +3604,26 @@ done3:
 	VBROADCASTSS c3f317000<>+0(SB), Z5
 	VFMADD231PS  Z5, Z4, Z3
 	VBROADCASTSS c7f800000<>+0(SB), Z4
-	VCMPPS       $0x11, Z4, Z2, K2
-	VBLENDMPS    Z3, Z2, K2, Z3
+	VCMPPS       $0x11, Z4, Z0, K2
+	VBLENDMPS    Z3, Z0, K2, Z3
 	VXORPS       Z4, Z4, Z4
-	VCMPPS       $0x00, Z4, Z2, K2
+	VCMPPS       $0x00, Z4, Z0, K2
 	VBROADCASTSS cff800000<>+0(SB), Z4
 	VBLENDMPS    Z4, Z3, K2, Z3
 	VXORPS       Z4, Z4, Z4
-	VCMPPS       $0x11, Z4, Z2, K2
-	VBROADCASTSS c7fc00000<>+0(SB), Z2
-	VBLENDMPS    Z2, Z3, K2, Z2
-	VCMPPS       $0x00, Z0, Z0, K2
-	VMOVAPS.Z    Z0, K2, Z0
-	VADDPS       Z0, Z2, Z0
+	VCMPPS       $0x11, Z4, Z0, K2
+	VBROADCASTSS c7fc00000<>+0(SB), Z0
+	VBLENDMPS    Z0, Z3, K2, Z0
+	VCMPPS       $0x00, Z2, Z2, K2
+	VMOVAPS.Z    Z2, K2, Z2
+	VADDPS       Z2, Z0, Z0
 	VADDPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -3153,11 +3632,6 @@ TEXT ·avx512IsNaNF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -3165,15 +3639,15 @@ TEXT ·avx512IsNaNF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -3182,12 +3656,12 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
-	VCMPPS       $0x03, Z0, Z0, K2
+	VMOVUPS      (SI), Z0
+	VCMPPS       $0x03, Z0, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
+	VMOVAPS.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+16, R8
 	JGE          loop4
@@ -3195,8 +3669,10 @@ loop4:
 done3:
 	ADDQ         $+16, R8
 	JZ           whole5
-	VMOVUPS.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
 	VCMPPS       $0x03, Z0, Z0, K2
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K2, Z0
@@ -3205,7 +3681,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -3214,11 +3690,6 @@ TEXT ·avx512IsInfF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -3226,15 +3697,15 @@ TEXT ·avx512IsInfF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -3243,15 +3714,15 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VBROADCASTSS c7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VBROADCASTSS c7f800000<>+0(SB), Z1
-	VCMPPS       $0x00, Z1, Z0, K2
+	VCMPPS       $0x00, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
+	VMOVAPS.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+16, R8
 	JGE          loop4
@@ -3259,8 +3730,10 @@ loop4:
 done3:
 	ADDQ         $+16, R8
 	JZ           whole5
-	VMOVUPS.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
 	VBROADCASTSS c7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VBROADCASTSS c7f800000<>+0(SB), Z1
@@ -3272,7 +3745,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -3281,11 +3754,6 @@ TEXT ·avx512IsFiniteF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -3293,15 +3761,15 @@ TEXT ·avx512IsFiniteF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -3310,15 +3778,15 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VBROADCASTSS c7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VBROADCASTSS c7f800000<>+0(SB), Z1
-	VCMPPS       $0x11, Z1, Z0, K2
+	VCMPPS       $0x11, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
+	VMOVAPS.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+16, R8
 	JGE          loop4
@@ -3326,8 +3794,10 @@ loop4:
 done3:
 	ADDQ         $+16, R8
 	JZ           whole5
-	VMOVUPS.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
 	VBROADCASTSS c7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VBROADCASTSS c7f800000<>+0(SB), Z1
@@ -3339,7 +3809,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -3348,11 +3818,6 @@ TEXT ·avx512NotF32(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+15, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -3360,15 +3825,15 @@ TEXT ·avx512NotF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -3377,13 +3842,13 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VXORPS       Z1, Z1, Z1
-	VCMPPS       $0x00, Z1, Z0, K2
+	VCMPPS       $0x00, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
+	VMOVAPS.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+16, R8
 	JGE          loop4
@@ -3391,8 +3856,10 @@ loop4:
 done3:
 	ADDQ         $+16, R8
 	JZ           whole5
-	VMOVUPS.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
 	VXORPS       Z1, Z1, Z1
 	VCMPPS       $0x00, Z1, Z0, K2
 	VBROADCASTSS c3f800000<>+0(SB), Z0
@@ -3402,7 +3869,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -3412,11 +3879,6 @@ TEXT ·avx512AddF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -3429,23 +3891,23 @@ TEXT ·avx512AddF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -3454,12 +3916,12 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (R8), Z0
-	ADDQ    192(SP), R8
-	VMOVUPS (R9), Z1
-	ADDQ    200(SP), R9
+	VMOVUPS (DI), Z0
+	VMOVUPS (R8), Z1
 	VADDPS  Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(R11*1)
+	ADDQ    192(SP), DI
+	ADDQ    200(SP), R8
 	ADDQ    $+64, R11
 	SUBQ    $+16, R10
 	JGE     loop5
@@ -3467,10 +3929,11 @@ loop5:
 done4:
 	ADDQ      $+16, R10
 	JZ        whole6
-	VMOVUPS.Z (R8), K1, Z0
-	ADDQ      192(SP), R8
-	VMOVUPS.Z (R9), K1, Z1
-	ADDQ      200(SP), R9
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPS.Z (DI), K1, Z0
+	VMOVUPS.Z (R8), K1, Z1
 	VADDPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R11*1)
 
@@ -3478,7 +3941,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -3488,11 +3951,6 @@ TEXT ·avx512SubF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -3505,23 +3963,23 @@ TEXT ·avx512SubF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -3530,12 +3988,12 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (R8), Z0
-	ADDQ    192(SP), R8
-	VMOVUPS (R9), Z1
-	ADDQ    200(SP), R9
+	VMOVUPS (DI), Z0
+	VMOVUPS (R8), Z1
 	VSUBPS  Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(R11*1)
+	ADDQ    192(SP), DI
+	ADDQ    200(SP), R8
 	ADDQ    $+64, R11
 	SUBQ    $+16, R10
 	JGE     loop5
@@ -3543,10 +4001,11 @@ loop5:
 done4:
 	ADDQ      $+16, R10
 	JZ        whole6
-	VMOVUPS.Z (R8), K1, Z0
-	ADDQ      192(SP), R8
-	VMOVUPS.Z (R9), K1, Z1
-	ADDQ      200(SP), R9
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPS.Z (DI), K1, Z0
+	VMOVUPS.Z (R8), K1, Z1
 	VSUBPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R11*1)
 
@@ -3554,7 +4013,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -3564,11 +4023,6 @@ TEXT ·avx512MulF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -3581,23 +4035,23 @@ TEXT ·avx512MulF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -3606,12 +4060,12 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (R8), Z0
-	ADDQ    192(SP), R8
-	VMOVUPS (R9), Z1
-	ADDQ    200(SP), R9
+	VMOVUPS (DI), Z0
+	VMOVUPS (R8), Z1
 	VMULPS  Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(R11*1)
+	ADDQ    192(SP), DI
+	ADDQ    200(SP), R8
 	ADDQ    $+64, R11
 	SUBQ    $+16, R10
 	JGE     loop5
@@ -3619,10 +4073,11 @@ loop5:
 done4:
 	ADDQ      $+16, R10
 	JZ        whole6
-	VMOVUPS.Z (R8), K1, Z0
-	ADDQ      192(SP), R8
-	VMOVUPS.Z (R9), K1, Z1
-	ADDQ      200(SP), R9
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPS.Z (DI), K1, Z0
+	VMOVUPS.Z (R8), K1, Z1
 	VMULPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R11*1)
 
@@ -3630,7 +4085,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -3640,11 +4095,6 @@ TEXT ·avx512DivF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -3657,23 +4107,23 @@ TEXT ·avx512DivF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -3682,12 +4132,12 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (R8), Z0
-	ADDQ    192(SP), R8
-	VMOVUPS (R9), Z1
-	ADDQ    200(SP), R9
+	VMOVUPS (DI), Z0
+	VMOVUPS (R8), Z1
 	VDIVPS  Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(R11*1)
+	ADDQ    192(SP), DI
+	ADDQ    200(SP), R8
 	ADDQ    $+64, R11
 	SUBQ    $+16, R10
 	JGE     loop5
@@ -3695,10 +4145,11 @@ loop5:
 done4:
 	ADDQ      $+16, R10
 	JZ        whole6
-	VMOVUPS.Z (R8), K1, Z0
-	ADDQ      192(SP), R8
-	VMOVUPS.Z (R9), K1, Z1
-	ADDQ      200(SP), R9
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPS.Z (DI), K1, Z0
+	VMOVUPS.Z (R8), K1, Z1
 	VDIVPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R11*1)
 
@@ -3706,7 +4157,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -3716,11 +4167,6 @@ TEXT ·avx512PowF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -3733,23 +4179,23 @@ TEXT ·avx512PowF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -3758,19 +4204,17 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS       (R8), Z0
-	ADDQ          192(SP), R8
-	VMOVUPS       (R9), Z1
-	ADDQ          200(SP), R9
+	VMOVUPS       (DI), Z0
+	VMOVUPS       (R8), Z1
 	VBROADCASTSS  c7fffffff<>+0(SB), Z2
 	VANDPS        Z2, Z0, Z2
 	VCVTPS2PD     Y2, Z3
 	VCVTPS2PD     Y1, Z4
 	VBROADCASTSD  c0010000000000000<>+0(SB), Z5
-	VCMPPD        $0x11, Z5, Z3, K2
+	VCMPPD        $0x11, Z5, Z3, K1
 	VBROADCASTSD  c4330000000000000<>+0(SB), Z5
 	VMULPD        Z5, Z3, Z5
-	VBLENDMPD     Z5, Z3, K2, Z5
+	VBLENDMPD     Z5, Z3, K1, Z5
 	VBROADCASTSD  c00095f619980c433<>+0(SB), Z6
 	VPADDQ        Z6, Z5, Z5
 	VPSRLQ        $0x34, Z5, Z6
@@ -3779,7 +4223,7 @@ loop5:
 	VBROADCASTSD  cc3300000000003ff<>+0(SB), Z7
 	VADDPD        Z7, Z6, Z6
 	VBROADCASTSD  c404a000000000000<>+0(SB), Z7
-	VMOVAPD.Z     Z7, K2, Z7
+	VMOVAPD.Z     Z7, K1, Z7
 	VSUBPD        Z7, Z6, Z6
 	VBROADCASTSD  c000fffffffffffff<>+0(SB), Z7
 	VANDPD        Z7, Z5, Z5
@@ -3818,16 +4262,16 @@ loop5:
 	VBROADCASTSD  c3fe62e42fe000000<>+0(SB), Z7
 	VFMADD231PD   Z7, Z6, Z5
 	VBROADCASTSD  c7ff0000000000000<>+0(SB), Z6
-	VCMPPD        $0x11, Z6, Z3, K2
-	VBLENDMPD     Z5, Z3, K2, Z5
+	VCMPPD        $0x11, Z6, Z3, K1
+	VBLENDMPD     Z5, Z3, K1, Z5
 	VXORPS        Z6, Z6, Z6
-	VCMPPD        $0x00, Z6, Z3, K2
+	VCMPPD        $0x00, Z6, Z3, K1
 	VBROADCASTSD  cfff0000000000000<>+0(SB), Z6
-	VBLENDMPD     Z6, Z5, K2, Z5
+	VBLENDMPD     Z6, Z5, K1, Z5
 	VXORPS        Z6, Z6, Z6
-	VCMPPD        $0x11, Z6, Z3, K2
+	VCMPPD        $0x11, Z6, Z3, K1
 	VBROADCASTSD  c7ff8000000000001<>+0(SB), Z3
-	VBLENDMPD     Z3, Z5, K2, Z3
+	VBLENDMPD     Z3, Z5, K1, Z3
 	VMULPD        Z3, Z4, Z3
 	VBROADCASTSD  cc087580000000000<>+0(SB), Z4
 	VMAXPD        Z3, Z4, Z3
@@ -3843,31 +4287,31 @@ loop5:
 	VFNMADD231PD  Z6, Z5, Z3
 	VBROADCASTSD  c3e1f473de6af278f<>+0(SB), Z6
 	VFNMADD231PD  Z6, Z5, Z3
+	VBROADCASTSD  c3de6124613a86d09<>+0(SB), Z6
+	VBROADCASTSD  c3e21eed8eff8d898<>+0(SB), Z7
+	VFMADD231PD   Z3, Z6, Z7
+	VBROADCASTSD  c3e5ae64567f544e4<>+0(SB), Z6
+	VFMADD231PD   Z3, Z7, Z6
+	VBROADCASTSD  c3e927e4fb7789f5c<>+0(SB), Z7
+	VFMADD231PD   Z3, Z6, Z7
+	VBROADCASTSD  c3ec71de3a556c734<>+0(SB), Z6
+	VFMADD231PD   Z3, Z7, Z6
+	VBROADCASTSD  c3efa01a01a01a01a<>+0(SB), Z7
+	VFMADD231PD   Z3, Z6, Z7
+	VBROADCASTSD  c3f2a01a01a01a01a<>+0(SB), Z6
+	VFMADD231PD   Z3, Z7, Z6
+	VBROADCASTSD  c3f56c16c16c16c17<>+0(SB), Z7
+	VFMADD231PD   Z3, Z6, Z7
+	VBROADCASTSD  c3f81111111111111<>+0(SB), Z6
+	VFMADD231PD   Z3, Z7, Z6
+	VBROADCASTSD  c3fa5555555555555<>+0(SB), Z7
+	VFMADD231PD   Z3, Z6, Z7
+	VBROADCASTSD  c3fc5555555555555<>+0(SB), Z6
+	VFMADD231PD   Z3, Z7, Z6
+	VBROADCASTSD  c3fe0000000000000<>+0(SB), Z7
+	VFMADD231PD   Z3, Z6, Z7
 	VMULPD        Z3, Z3, Z6
-	VBROADCASTSD  c3de6124613a86d09<>+0(SB), Z7
-	VBROADCASTSD  c3e21eed8eff8d898<>+0(SB), Z8
-	VFMADD231PD   Z3, Z7, Z8
-	VBROADCASTSD  c3e5ae64567f544e4<>+0(SB), Z7
-	VFMADD231PD   Z3, Z8, Z7
-	VBROADCASTSD  c3e927e4fb7789f5c<>+0(SB), Z8
-	VFMADD231PD   Z3, Z7, Z8
-	VBROADCASTSD  c3ec71de3a556c734<>+0(SB), Z7
-	VFMADD231PD   Z3, Z8, Z7
-	VBROADCASTSD  c3efa01a01a01a01a<>+0(SB), Z8
-	VFMADD231PD   Z3, Z7, Z8
-	VBROADCASTSD  c3f2a01a01a01a01a<>+0(SB), Z7
-	VFMADD231PD   Z3, Z8, Z7
-	VBROADCASTSD  c3f56c16c16c16c17<>+0(SB), Z8
-	VFMADD231PD   Z3, Z7, Z8
-	VBROADCASTSD  c3f81111111111111<>+0(SB), Z7
-	VFMADD231PD   Z3, Z8, Z7
-	VBROADCASTSD  c3fa5555555555555<>+0(SB), Z8
-	VFMADD231PD   Z3, Z7, Z8
-	VBROADCASTSD  c3fc5555555555555<>+0(SB), Z7
-	VFMADD231PD   Z3, Z8, Z7
-	VBROADCASTSD  c3fe0000000000000<>+0(SB), Z8
-	VFMADD231PD   Z3, Z7, Z8
-	VFMADD231PD   Z8, Z6, Z3
+	VFMADD231PD   Z7, Z6, Z3
 	VBROADCASTSD  c43380000000003ff<>+0(SB), Z6
 	VBROADCASTSD  c3fe0000000000000<>+0(SB), Z7
 	VFMADD231PD   Z7, Z5, Z6
@@ -3884,10 +4328,10 @@ loop5:
 	VEXTRACTF64X4 $0x01, Z1, Y4
 	VCVTPS2PD     Y4, Z4
 	VBROADCASTSD  c0010000000000000<>+0(SB), Z5
-	VCMPPD        $0x11, Z5, Z2, K2
+	VCMPPD        $0x11, Z5, Z2, K1
 	VBROADCASTSD  c4330000000000000<>+0(SB), Z5
 	VMULPD        Z5, Z2, Z5
-	VBLENDMPD     Z5, Z2, K2, Z5
+	VBLENDMPD     Z5, Z2, K1, Z5
 	VBROADCASTSD  c00095f619980c433<>+0(SB), Z6
 	VPADDQ        Z6, Z5, Z5
 	VPSRLQ        $0x34, Z5, Z6
@@ -3896,7 +4340,7 @@ loop5:
 	VBROADCASTSD  cc3300000000003ff<>+0(SB), Z7
 	VADDPD        Z7, Z6, Z6
 	VBROADCASTSD  c404a000000000000<>+0(SB), Z7
-	VMOVAPD.Z     Z7, K2, Z7
+	VMOVAPD.Z     Z7, K1, Z7
 	VSUBPD        Z7, Z6, Z6
 	VBROADCASTSD  c000fffffffffffff<>+0(SB), Z7
 	VANDPD        Z7, Z5, Z5
@@ -3935,16 +4379,16 @@ loop5:
 	VBROADCASTSD  c3fe62e42fe000000<>+0(SB), Z7
 	VFMADD231PD   Z7, Z6, Z5
 	VBROADCASTSD  c7ff0000000000000<>+0(SB), Z6
-	VCMPPD        $0x11, Z6, Z2, K2
-	VBLENDMPD     Z5, Z2, K2, Z5
+	VCMPPD        $0x11, Z6, Z2, K1
+	VBLENDMPD     Z5, Z2, K1, Z5
 	VXORPS        Z6, Z6, Z6
-	VCMPPD        $0x00, Z6, Z2, K2
+	VCMPPD        $0x00, Z6, Z2, K1
 	VBROADCASTSD  cfff0000000000000<>+0(SB), Z6
-	VBLENDMPD     Z6, Z5, K2, Z5
+	VBLENDMPD     Z6, Z5, K1, Z5
 	VXORPS        Z6, Z6, Z6
-	VCMPPD        $0x11, Z6, Z2, K2
+	VCMPPD        $0x11, Z6, Z2, K1
 	VBROADCASTSD  c7ff8000000000001<>+0(SB), Z2
-	VBLENDMPD     Z2, Z5, K2, Z2
+	VBLENDMPD     Z2, Z5, K1, Z2
 	VMULPD        Z2, Z4, Z2
 	VBROADCASTSD  cc087580000000000<>+0(SB), Z4
 	VMAXPD        Z2, Z4, Z2
@@ -3960,31 +4404,31 @@ loop5:
 	VFNMADD231PD  Z6, Z5, Z2
 	VBROADCASTSD  c3e1f473de6af278f<>+0(SB), Z6
 	VFNMADD231PD  Z6, Z5, Z2
+	VBROADCASTSD  c3de6124613a86d09<>+0(SB), Z6
+	VBROADCASTSD  c3e21eed8eff8d898<>+0(SB), Z7
+	VFMADD231PD   Z2, Z6, Z7
+	VBROADCASTSD  c3e5ae64567f544e4<>+0(SB), Z6
+	VFMADD231PD   Z2, Z7, Z6
+	VBROADCASTSD  c3e927e4fb7789f5c<>+0(SB), Z7
+	VFMADD231PD   Z2, Z6, Z7
+	VBROADCASTSD  c3ec71de3a556c734<>+0(SB), Z6
+	VFMADD231PD   Z2, Z7, Z6
+	VBROADCASTSD  c3efa01a01a01a01a<>+0(SB), Z7
+	VFMADD231PD   Z2, Z6, Z7
+	VBROADCASTSD  c3f2a01a01a01a01a<>+0(SB), Z6
+	VFMADD231PD   Z2, Z7, Z6
+	VBROADCASTSD  c3f56c16c16c16c17<>+0(SB), Z7
+	VFMADD231PD   Z2, Z6, Z7
+	VBROADCASTSD  c3f81111111111111<>+0(SB), Z6
+	VFMADD231PD   Z2, Z7, Z6
+	VBROADCASTSD  c3fa5555555555555<>+0(SB), Z7
+	VFMADD231PD   Z2, Z6, Z7
+	VBROADCASTSD  c3fc5555555555555<>+0(SB), Z6
+	VFMADD231PD   Z2, Z7, Z6
+	VBROADCASTSD  c3fe0000000000000<>+0(SB), Z7
+	VFMADD231PD   Z2, Z6, Z7
 	VMULPD        Z2, Z2, Z6
-	VBROADCASTSD  c3de6124613a86d09<>+0(SB), Z7
-	VBROADCASTSD  c3e21eed8eff8d898<>+0(SB), Z8
-	VFMADD231PD   Z2, Z7, Z8
-	VBROADCASTSD  c3e5ae64567f544e4<>+0(SB), Z7
-	VFMADD231PD   Z2, Z8, Z7
-	VBROADCASTSD  c3e927e4fb7789f5c<>+0(SB), Z8
-	VFMADD231PD   Z2, Z7, Z8
-	VBROADCASTSD  c3ec71de3a556c734<>+0(SB), Z7
-	VFMADD231PD   Z2, Z8, Z7
-	VBROADCASTSD  c3efa01a01a01a01a<>+0(SB), Z8
-	VFMADD231PD   Z2, Z7, Z8
-	VBROADCASTSD  c3f2a01a01a01a01a<>+0(SB), Z7
-	VFMADD231PD   Z2, Z8, Z7
-	VBROADCASTSD  c3f56c16c16c16c17<>+0(SB), Z8
-	VFMADD231PD   Z2, Z7, Z8
-	VBROADCASTSD  c3f81111111111111<>+0(SB), Z7
-	VFMADD231PD   Z2, Z8, Z7
-	VBROADCASTSD  c3fa5555555555555<>+0(SB), Z8
-	VFMADD231PD   Z2, Z7, Z8
-	VBROADCASTSD  c3fc5555555555555<>+0(SB), Z7
-	VFMADD231PD   Z2, Z8, Z7
-	VBROADCASTSD  c3fe0000000000000<>+0(SB), Z8
-	VFMADD231PD   Z2, Z7, Z8
-	VFMADD231PD   Z8, Z6, Z2
+	VFMADD231PD   Z7, Z6, Z2
 	VBROADCASTSD  c43380000000003ff<>+0(SB), Z6
 	VBROADCASTSD  c3fe0000000000000<>+0(SB), Z7
 	VFMADD231PD   Z7, Z5, Z6
@@ -4000,11 +4444,11 @@ loop5:
 	VBROADCASTSS  c7fffffff<>+0(SB), Z3
 	VANDPS        Z3, Z0, Z3
 	VBROADCASTSS  c3f800000<>+0(SB), Z4
-	VCMPPS        $0x00, Z4, Z3, K2
-	VCMPPS        $0x03, Z1, Z1, K3
+	VCMPPS        $0x00, Z4, Z3, K1
+	VCMPPS        $0x03, Z1, Z1, K2
 	VBROADCASTSS  c3f800000<>+0(SB), Z3
-	VBLENDMPS     Z1, Z3, K3, Z3
-	VBLENDMPS     Z3, Z2, K2, Z2
+	VBLENDMPS     Z1, Z3, K2, Z3
+	VBLENDMPS     Z3, Z2, K1, Z2
 	VBROADCASTSS  c3f000000<>+0(SB), Z3
 	VMULPS        Z3, Z1, Z3
 	VRNDSCALEPS   $0x0b, Z3, Z4
@@ -4012,33 +4456,35 @@ loop5:
 	VBROADCASTSS  c7fffffff<>+0(SB), Z4
 	VANDPS        Z4, Z3, Z3
 	VBROADCASTSS  c3f000000<>+0(SB), Z4
-	VCMPPS        $0x00, Z4, Z3, K2
+	VCMPPS        $0x00, Z4, Z3, K1
 	VBROADCASTSS  c80000000<>+0(SB), Z3
 	VANDPS        Z3, Z0, Z3
-	VMOVAPS.Z     Z3, K2, Z3
+	VMOVAPS.Z     Z3, K1, Z3
 	VORPS         Z3, Z2, Z2
 	VRNDSCALEPS   $0x0b, Z1, Z3
-	VCMPPS        $0x04, Z3, Z1, K2
+	VCMPPS        $0x04, Z3, Z1, K1
 	VBROADCASTSS  c7fc00000<>+0(SB), Z3
-	VMOVAPS.Z     Z3, K2, Z3
+	VMOVAPS.Z     Z3, K1, Z3
 	VXORPS        Z4, Z4, Z4
-	VCMPPS        $0x11, Z4, Z0, K2
+	VCMPPS        $0x11, Z4, Z0, K1
 	VBROADCASTSS  c7fffffff<>+0(SB), Z4
 	VANDPS        Z4, Z0, Z4
 	VBROADCASTSS  c7f800000<>+0(SB), Z5
-	VCMPPS        $0x11, Z5, Z4, K3
-	VMOVAPS.Z     Z3, K3, Z3
+	VCMPPS        $0x11, Z5, Z4, K2
 	VMOVAPS.Z     Z3, K2, Z3
+	VMOVAPS.Z     Z3, K1, Z3
 	VORPS         Z3, Z2, Z2
 	VBROADCASTSS  c3f800000<>+0(SB), Z3
-	VCMPPS        $0x00, Z3, Z0, K2
+	VCMPPS        $0x00, Z3, Z0, K1
 	VBROADCASTSS  c3f800000<>+0(SB), Z0
-	VBLENDMPS     Z0, Z2, K2, Z0
+	VBLENDMPS     Z0, Z2, K1, Z0
 	VXORPS        Z2, Z2, Z2
-	VCMPPS        $0x00, Z2, Z1, K2
+	VCMPPS        $0x00, Z2, Z1, K1
 	VBROADCASTSS  c3f800000<>+0(SB), Z1
-	VBLENDMPS     Z1, Z0, K2, Z0
+	VBLENDMPS     Z1, Z0, K1, Z0
 	VMOVUPS       Z0, (CX)(R11*1)
+	ADDQ          192(SP), DI
+	ADDQ          200(SP), R8
 	ADDQ          $+64, R11
 	SUBQ          $+16, R10
 	JGE           loop5
@@ -4046,10 +4492,11 @@ loop5:
 done4:
 	ADDQ          $+16, R10
 	JZ            whole6
-	VMOVUPS.Z     (R8), K1, Z0
-	ADDQ          192(SP), R8
-	VMOVUPS.Z     (R9), K1, Z1
-	ADDQ          200(SP), R9
+	MOVQ          $-1, R12
+	BZHIQ         R10, R12, R12
+	KMOVW         R12, K1
+	VMOVUPS.Z     (DI), K1, Z0
+	VMOVUPS.Z     (R8), K1, Z1
 	VBROADCASTSS  c7fffffff<>+0(SB), Z2
 	VANDPS        Z2, Z0, Z2
 	VCVTPS2PD     Y2, Z3
@@ -4131,31 +4578,31 @@ done4:
 	VFNMADD231PD  Z6, Z5, Z3
 	VBROADCASTSD  c3e1f473de6af278f<>+0(SB), Z6
 	VFNMADD231PD  Z6, Z5, Z3
+	VBROADCASTSD  c3de6124613a86d09<>+0(SB), Z6
+	VBROADCASTSD  c3e21eed8eff8d898<>+0(SB), Z7
+	VFMADD231PD   Z3, Z6, Z7
+	VBROADCASTSD  c3e5ae64567f544e4<>+0(SB), Z6
+	VFMADD231PD   Z3, Z7, Z6
+	VBROADCASTSD  c3e927e4fb7789f5c<>+0(SB), Z7
+	VFMADD231PD   Z3, Z6, Z7
+	VBROADCASTSD  c3ec71de3a556c734<>+0(SB), Z6
+	VFMADD231PD   Z3, Z7, Z6
+	VBROADCASTSD  c3efa01a01a01a01a<>+0(SB), Z7
+	VFMADD231PD   Z3, Z6, Z7
+	VBROADCASTSD  c3f2a01a01a01a01a<>+0(SB), Z6
+	VFMADD231PD   Z3, Z7, Z6
+	VBROADCASTSD  c3f56c16c16c16c17<>+0(SB), Z7
+	VFMADD231PD   Z3, Z6, Z7
+	VBROADCASTSD  c3f81111111111111<>+0(SB), Z6
+	VFMADD231PD   Z3, Z7, Z6
+	VBROADCASTSD  c3fa5555555555555<>+0(SB), Z7
+	VFMADD231PD   Z3, Z6, Z7
+	VBROADCASTSD  c3fc5555555555555<>+0(SB), Z6
+	VFMADD231PD   Z3, Z7, Z6
+	VBROADCASTSD  c3fe0000000000000<>+0(SB), Z7
+	VFMADD231PD   Z3, Z6, Z7
 	VMULPD        Z3, Z3, Z6
-	VBROADCASTSD  c3de6124613a86d09<>+0(SB), Z7
-	VBROADCASTSD  c3e21eed8eff8d898<>+0(SB), Z8
-	VFMADD231PD   Z3, Z7, Z8
-	VBROADCASTSD  c3e5ae64567f544e4<>+0(SB), Z7
-	VFMADD231PD   Z3, Z8, Z7
-	VBROADCASTSD  c3e927e4fb7789f5c<>+0(SB), Z8
-	VFMADD231PD   Z3, Z7, Z8
-	VBROADCASTSD  c3ec71de3a556c734<>+0(SB), Z7
-	VFMADD231PD   Z3, Z8, Z7
-	VBROADCASTSD  c3efa01a01a01a01a<>+0(SB), Z8
-	VFMADD231PD   Z3, Z7, Z8
-	VBROADCASTSD  c3f2a01a01a01a01a<>+0(SB), Z7
-	VFMADD231PD   Z3, Z8, Z7
-	VBROADCASTSD  c3f56c16c16c16c17<>+0(SB), Z8
-	VFMADD231PD   Z3, Z7, Z8
-	VBROADCASTSD  c3f81111111111111<>+0(SB), Z7
-	VFMADD231PD   Z3, Z8, Z7
-	VBROADCASTSD  c3fa5555555555555<>+0(SB), Z8
-	VFMADD231PD   Z3, Z7, Z8
-	VBROADCASTSD  c3fc5555555555555<>+0(SB), Z7
-	VFMADD231PD   Z3, Z8, Z7
-	VBROADCASTSD  c3fe0000000000000<>+0(SB), Z8
-	VFMADD231PD   Z3, Z7, Z8
-	VFMADD231PD   Z8, Z6, Z3
+	VFMADD231PD   Z7, Z6, Z3
 	VBROADCASTSD  c43380000000003ff<>+0(SB), Z6
 	VBROADCASTSD  c3fe0000000000000<>+0(SB), Z7
 	VFMADD231PD   Z7, Z5, Z6
@@ -4248,31 +4695,31 @@ done4:
 	VFNMADD231PD  Z6, Z5, Z2
 	VBROADCASTSD  c3e1f473de6af278f<>+0(SB), Z6
 	VFNMADD231PD  Z6, Z5, Z2
+	VBROADCASTSD  c3de6124613a86d09<>+0(SB), Z6
+	VBROADCASTSD  c3e21eed8eff8d898<>+0(SB), Z7
+	VFMADD231PD   Z2, Z6, Z7
+	VBROADCASTSD  c3e5ae64567f544e4<>+0(SB), Z6
+	VFMADD231PD   Z2, Z7, Z6
+	VBROADCASTSD  c3e927e4fb7789f5c<>+0(SB), Z7
+	VFMADD231PD   Z2, Z6, Z7
+	VBROADCASTSD  c3ec71de3a556c734<>+0(SB), Z6
+	VFMADD231PD   Z2, Z7, Z6
+	VBROADCASTSD  c3efa01a01a01a01a<>+0(SB), Z7
+	VFMADD231PD   Z2, Z6, Z7
+	VBROADCASTSD  c3f2a01a01a01a01a<>+0(SB), Z6
+	VFMADD231PD   Z2, Z7, Z6
+	VBROADCASTSD  c3f56c16c16c16c17<>+0(SB), Z7
+	VFMADD231PD   Z2, Z6, Z7
+	VBROADCASTSD  c3f81111111111111<>+0(SB), Z6
+	VFMADD231PD   Z2, Z7, Z6
+	VBROADCASTSD  c3fa5555555555555<>+0(SB), Z7
+	VFMADD231PD   Z2, Z6, Z7
+	VBROADCASTSD  c3fc5555555555555<>+0(SB), Z6
+	VFMADD231PD   Z2, Z7, Z6
+	VBROADCASTSD  c3fe0000000000000<>+0(SB), Z7
+	VFMADD231PD   Z2, Z6, Z7
 	VMULPD        Z2, Z2, Z6
-	VBROADCASTSD  c3de6124613a86d09<>+0(SB), Z7
-	VBROADCASTSD  c3e21eed8eff8d898<>+0(SB), Z8
-	VFMADD231PD   Z2, Z7, Z8
-	VBROADCASTSD  c3e5ae64567f544e4<>+0(SB), Z7
-	VFMADD231PD   Z2, Z8, Z7
-	VBROADCASTSD  c3e927e4fb7789f5c<>+0(SB), Z8
-	VFMADD231PD   Z2, Z7, Z8
-	VBROADCASTSD  c3ec71de3a556c734<>+0(SB), Z7
-	VFMADD231PD   Z2, Z8, Z7
-	VBROADCASTSD  c3efa01a01a01a01a<>+0(SB), Z8
-	VFMADD231PD   Z2, Z7, Z8
-	VBROADCASTSD  c3f2a01a01a01a01a<>+0(SB), Z7
-	VFMADD231PD   Z2, Z8, Z7
-	VBROADCASTSD  c3f56c16c16c16c17<>+0(SB), Z8
-	VFMADD231PD   Z2, Z7, Z8
-	VBROADCASTSD  c3f81111111111111<>+0(SB), Z7
-	VFMADD231PD   Z2, Z8, Z7
-	VBROADCASTSD  c3fa5555555555555<>+0(SB), Z8
-	VFMADD231PD   Z2, Z7, Z8
-	VBROADCASTSD  c3fc5555555555555<>+0(SB), Z7
-	VFMADD231PD   Z2, Z8, Z7
-	VBROADCASTSD  c3fe0000000000000<>+0(SB), Z8
-	VFMADD231PD   Z2, Z7, Z8
-	VFMADD231PD   Z8, Z6, Z2
+	VFMADD231PD   Z7, Z6, Z2
 	VBROADCASTSD  c43380000000003ff<>+0(SB), Z6
 	VBROADCASTSD  c3fe0000000000000<>+0(SB), Z7
 	VFMADD231PD   Z7, Z5, Z6
@@ -4332,7 +4779,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -4459,11 +4906,6 @@ TEXT ·avx512MaximumF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -4476,23 +4918,23 @@ TEXT ·avx512MaximumF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -4501,14 +4943,14 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS   (R8), Z0
-	ADDQ      192(SP), R8
-	VMOVUPS   (R9), Z1
-	ADDQ      200(SP), R9
-	VCMPPS    $0x03, Z1, Z1, K2
+	VMOVUPS   (DI), Z0
+	VMOVUPS   (R8), Z1
+	VCMPPS    $0x03, Z1, Z1, K1
 	VMAXPS    Z0, Z1, Z0
-	VBLENDMPS Z1, Z0, K2, Z0
+	VBLENDMPS Z1, Z0, K1, Z0
 	VMOVUPS   Z0, (CX)(R11*1)
+	ADDQ      192(SP), DI
+	ADDQ      200(SP), R8
 	ADDQ      $+64, R11
 	SUBQ      $+16, R10
 	JGE       loop5
@@ -4516,10 +4958,11 @@ loop5:
 done4:
 	ADDQ      $+16, R10
 	JZ        whole6
-	VMOVUPS.Z (R8), K1, Z0
-	ADDQ      192(SP), R8
-	VMOVUPS.Z (R9), K1, Z1
-	ADDQ      200(SP), R9
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPS.Z (DI), K1, Z0
+	VMOVUPS.Z (R8), K1, Z1
 	VCMPPS    $0x03, Z1, Z1, K2
 	VMAXPS    Z0, Z1, Z0
 	VBLENDMPS Z1, Z0, K2, Z0
@@ -4529,7 +4972,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -4539,11 +4982,6 @@ TEXT ·avx512MinimumF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -4556,23 +4994,23 @@ TEXT ·avx512MinimumF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -4581,14 +5019,14 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS   (R8), Z0
-	ADDQ      192(SP), R8
-	VMOVUPS   (R9), Z1
-	ADDQ      200(SP), R9
-	VCMPPS    $0x03, Z1, Z1, K2
+	VMOVUPS   (DI), Z0
+	VMOVUPS   (R8), Z1
+	VCMPPS    $0x03, Z1, Z1, K1
 	VMINPS    Z0, Z1, Z0
-	VBLENDMPS Z1, Z0, K2, Z0
+	VBLENDMPS Z1, Z0, K1, Z0
 	VMOVUPS   Z0, (CX)(R11*1)
+	ADDQ      192(SP), DI
+	ADDQ      200(SP), R8
 	ADDQ      $+64, R11
 	SUBQ      $+16, R10
 	JGE       loop5
@@ -4596,10 +5034,11 @@ loop5:
 done4:
 	ADDQ      $+16, R10
 	JZ        whole6
-	VMOVUPS.Z (R8), K1, Z0
-	ADDQ      192(SP), R8
-	VMOVUPS.Z (R9), K1, Z1
-	ADDQ      200(SP), R9
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPS.Z (DI), K1, Z0
+	VMOVUPS.Z (R8), K1, Z1
 	VCMPPS    $0x03, Z1, Z1, K2
 	VMINPS    Z0, Z1, Z0
 	VBLENDMPS Z1, Z0, K2, Z0
@@ -4609,7 +5048,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -4619,11 +5058,6 @@ TEXT ·avx512EqF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -4636,23 +5070,23 @@ TEXT ·avx512EqF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -4661,14 +5095,14 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
-	VCMPPS       $0x00, Z1, Z0, K2
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPS       $0x00, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
+	VMOVAPS.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+16, R10
 	JGE          loop5
@@ -4676,10 +5110,11 @@ loop5:
 done4:
 	ADDQ         $+16, R10
 	JZ           whole6
-	VMOVUPS.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPS.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
 	VCMPPS       $0x00, Z1, Z0, K2
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K2, Z0
@@ -4689,7 +5124,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -4699,11 +5134,6 @@ TEXT ·avx512NeF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -4716,23 +5146,23 @@ TEXT ·avx512NeF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -4741,14 +5171,14 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
-	VCMPPS       $0x04, Z1, Z0, K2
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPS       $0x04, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
+	VMOVAPS.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+16, R10
 	JGE          loop5
@@ -4756,10 +5186,11 @@ loop5:
 done4:
 	ADDQ         $+16, R10
 	JZ           whole6
-	VMOVUPS.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPS.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
 	VCMPPS       $0x04, Z1, Z0, K2
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K2, Z0
@@ -4769,7 +5200,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -4779,11 +5210,6 @@ TEXT ·avx512LtF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -4796,23 +5222,23 @@ TEXT ·avx512LtF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -4821,14 +5247,14 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
-	VCMPPS       $0x11, Z1, Z0, K2
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPS       $0x11, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
+	VMOVAPS.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+16, R10
 	JGE          loop5
@@ -4836,10 +5262,11 @@ loop5:
 done4:
 	ADDQ         $+16, R10
 	JZ           whole6
-	VMOVUPS.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPS.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
 	VCMPPS       $0x11, Z1, Z0, K2
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K2, Z0
@@ -4849,7 +5276,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -4859,11 +5286,6 @@ TEXT ·avx512LeF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -4876,23 +5298,23 @@ TEXT ·avx512LeF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -4901,14 +5323,14 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
-	VCMPPS       $0x12, Z1, Z0, K2
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPS       $0x12, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
+	VMOVAPS.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+16, R10
 	JGE          loop5
@@ -4916,10 +5338,11 @@ loop5:
 done4:
 	ADDQ         $+16, R10
 	JZ           whole6
-	VMOVUPS.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPS.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
 	VCMPPS       $0x12, Z1, Z0, K2
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K2, Z0
@@ -4929,7 +5352,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -4939,11 +5362,6 @@ TEXT ·avx512GtF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -4956,23 +5374,23 @@ TEXT ·avx512GtF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -4981,14 +5399,14 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
-	VCMPPS       $0x1e, Z1, Z0, K2
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPS       $0x1e, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
+	VMOVAPS.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+16, R10
 	JGE          loop5
@@ -4996,10 +5414,11 @@ loop5:
 done4:
 	ADDQ         $+16, R10
 	JZ           whole6
-	VMOVUPS.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPS.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
 	VCMPPS       $0x1e, Z1, Z0, K2
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K2, Z0
@@ -5009,7 +5428,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -5019,11 +5438,6 @@ TEXT ·avx512GeF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -5036,23 +5450,23 @@ TEXT ·avx512GeF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -5061,14 +5475,14 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
-	VCMPPS       $0x1d, Z1, Z0, K2
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPS       $0x1d, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
+	VMOVAPS.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+16, R10
 	JGE          loop5
@@ -5076,10 +5490,11 @@ loop5:
 done4:
 	ADDQ         $+16, R10
 	JZ           whole6
-	VMOVUPS.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPS.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
 	VCMPPS       $0x1d, Z1, Z0, K2
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K2, Z0
@@ -5089,7 +5504,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -5099,11 +5514,6 @@ TEXT ·avx512AndF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -5116,23 +5526,23 @@ TEXT ·avx512AndF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -5141,20 +5551,20 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
 	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x04, Z2, Z0, K2
+	VCMPPS       $0x04, Z2, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
+	VMOVAPS.Z    Z0, K1, Z0
 	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x04, Z2, Z1, K2
+	VCMPPS       $0x04, Z2, Z1, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z1
-	VMOVAPS.Z    Z1, K2, Z1
+	VMOVAPS.Z    Z1, K1, Z1
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+16, R10
 	JGE          loop5
@@ -5162,10 +5572,11 @@ loop5:
 done4:
 	ADDQ         $+16, R10
 	JZ           whole6
-	VMOVUPS.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPS.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
 	VXORPS       Z2, Z2, Z2
 	VCMPPS       $0x04, Z2, Z0, K2
 	VBROADCASTSS c3f800000<>+0(SB), Z0
@@ -5181,7 +5592,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -5191,11 +5602,6 @@ TEXT ·avx512OrF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -5208,23 +5614,23 @@ TEXT ·avx512OrF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -5233,20 +5639,20 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
 	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x04, Z2, Z0, K2
+	VCMPPS       $0x04, Z2, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
+	VMOVAPS.Z    Z0, K1, Z0
 	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x04, Z2, Z1, K2
+	VCMPPS       $0x04, Z2, Z1, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z1
-	VMOVAPS.Z    Z1, K2, Z1
+	VMOVAPS.Z    Z1, K1, Z1
 	VORPS        Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+16, R10
 	JGE          loop5
@@ -5254,10 +5660,11 @@ loop5:
 done4:
 	ADDQ         $+16, R10
 	JZ           whole6
-	VMOVUPS.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPS.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
 	VXORPS       Z2, Z2, Z2
 	VCMPPS       $0x04, Z2, Z0, K2
 	VBROADCASTSS c3f800000<>+0(SB), Z0
@@ -5273,7 +5680,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -5283,11 +5690,6 @@ TEXT ·avx512XorF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -5300,23 +5702,23 @@ TEXT ·avx512XorF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -5325,20 +5727,20 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
 	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x04, Z2, Z0, K2
+	VCMPPS       $0x04, Z2, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
+	VMOVAPS.Z    Z0, K1, Z0
 	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x04, Z2, Z1, K2
+	VCMPPS       $0x04, Z2, Z1, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z1
-	VMOVAPS.Z    Z1, K2, Z1
+	VMOVAPS.Z    Z1, K1, Z1
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+16, R10
 	JGE          loop5
@@ -5346,10 +5748,11 @@ loop5:
 done4:
 	ADDQ         $+16, R10
 	JZ           whole6
-	VMOVUPS.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPS.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
 	VXORPS       Z2, Z2, Z2
 	VCMPPS       $0x04, Z2, Z0, K2
 	VBROADCASTSS c3f800000<>+0(SB), Z0
@@ -5365,7 +5768,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -5375,11 +5778,6 @@ TEXT ·avx512LeakyReLUF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -5392,23 +5790,23 @@ TEXT ·avx512LeakyReLUF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -5417,15 +5815,15 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS   (R8), Z0
-	ADDQ      192(SP), R8
-	VMOVUPS   (R9), Z1
-	ADDQ      200(SP), R9
+	VMOVUPS   (DI), Z0
+	VMOVUPS   (R8), Z1
 	VXORPS    Z2, Z2, Z2
-	VCMPPS    $0x1e, Z2, Z0, K2
+	VCMPPS    $0x1e, Z2, Z0, K1
 	VMULPS    Z1, Z0, Z1
-	VBLENDMPS Z0, Z1, K2, Z0
+	VBLENDMPS Z0, Z1, K1, Z0
 	VMOVUPS   Z0, (CX)(R11*1)
+	ADDQ      192(SP), DI
+	ADDQ      200(SP), R8
 	ADDQ      $+64, R11
 	SUBQ      $+16, R10
 	JGE       loop5
@@ -5433,10 +5831,11 @@ loop5:
 done4:
 	ADDQ      $+16, R10
 	JZ        whole6
-	VMOVUPS.Z (R8), K1, Z0
-	ADDQ      192(SP), R8
-	VMOVUPS.Z (R9), K1, Z1
-	ADDQ      200(SP), R9
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPS.Z (DI), K1, Z0
+	VMOVUPS.Z (R8), K1, Z1
 	VXORPS    Z2, Z2, Z2
 	VCMPPS    $0x1e, Z2, Z0, K2
 	VMULPS    Z1, Z0, Z1
@@ -5447,7 +5846,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -5457,11 +5856,6 @@ TEXT ·avx512ReLUGradF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -5474,23 +5868,23 @@ TEXT ·avx512ReLUGradF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -5499,14 +5893,14 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS   (R8), Z0
-	ADDQ      192(SP), R8
-	VMOVUPS   (R9), Z1
-	ADDQ      200(SP), R9
+	VMOVUPS   (DI), Z0
+	VMOVUPS   (R8), Z1
 	VXORPS    Z2, Z2, Z2
-	VCMPPS    $0x16, Z2, Z1, K2
-	VMOVAPS.Z Z0, K2, Z0
+	VCMPPS    $0x16, Z2, Z1, K1
+	VMOVAPS.Z Z0, K1, Z0
 	VMOVUPS   Z0, (CX)(R11*1)
+	ADDQ      192(SP), DI
+	ADDQ      200(SP), R8
 	ADDQ      $+64, R11
 	SUBQ      $+16, R10
 	JGE       loop5
@@ -5514,10 +5908,11 @@ loop5:
 done4:
 	ADDQ      $+16, R10
 	JZ        whole6
-	VMOVUPS.Z (R8), K1, Z0
-	ADDQ      192(SP), R8
-	VMOVUPS.Z (R9), K1, Z1
-	ADDQ      200(SP), R9
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPS.Z (DI), K1, Z0
+	VMOVUPS.Z (R8), K1, Z1
 	VXORPS    Z2, Z2, Z2
 	VCMPPS    $0x16, Z2, Z1, K2
 	VMOVAPS.Z Z0, K2, Z0
@@ -5527,7 +5922,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -5537,11 +5932,6 @@ TEXT ·avx512SigmoidGradF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -5554,23 +5944,23 @@ TEXT ·avx512SigmoidGradF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -5579,15 +5969,15 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
 	VBROADCASTSS c3f800000<>+0(SB), Z2
 	VSUBPS       Z1, Z2, Z2
 	VMULPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+16, R10
 	JGE          loop5
@@ -5595,10 +5985,11 @@ loop5:
 done4:
 	ADDQ         $+16, R10
 	JZ           whole6
-	VMOVUPS.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPS.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
 	VBROADCASTSS c3f800000<>+0(SB), Z2
 	VSUBPS       Z1, Z2, Z2
 	VMULPS       Z2, Z1, Z1
@@ -5609,7 +6000,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -5619,11 +6010,6 @@ TEXT ·avx512TanhGradF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -5636,23 +6022,23 @@ TEXT ·avx512TanhGradF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -5661,14 +6047,14 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
 	VBROADCASTSS c3f800000<>+0(SB), Z2
 	VFNMADD231PS Z1, Z1, Z2
 	VMULPS       Z2, Z0, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+16, R10
 	JGE          loop5
@@ -5676,10 +6062,11 @@ loop5:
 done4:
 	ADDQ         $+16, R10
 	JZ           whole6
-	VMOVUPS.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPS.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
 	VBROADCASTSS c3f800000<>+0(SB), Z2
 	VFNMADD231PS Z1, Z1, Z2
 	VMULPS       Z2, Z0, Z0
@@ -5689,137 +6076,199 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
-TEXT ·avx512GELUGradF32(SB), $208-8
+TEXT ·avx512GELUGradF32(SB), $336-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
+	MOVQ    DI, 320(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    DI, 328(SP)
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
-	CMPQ         192(SP), $+0
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
 
 moves2:
-	MOVQ         BX, R9
-	CMPQ         200(SP), $+0
+	MOVQ         BX, R8
+	CMPQ         328(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+16, R10
+	SUBQ $+32, R10
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z5
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z6
 	VBROADCASTSS c3f800000<>+0(SB), Z2
+	VBROADCASTSS c3f800000<>+0(SB), Z7
 	VBROADCASTSS c3f800000<>+0(SB), Z3
+	VBROADCASTSS c3f800000<>+0(SB), Z8
 	VBROADCASTSS c7fffffff<>+0(SB), Z4
+	VBROADCASTSS c7fffffff<>+0(SB), Z9
 	VANDPS       Z4, Z1, Z4
-	VBROADCASTSS c3e800000<>+0(SB), Z5
-	VFMADD231PS  Z5, Z4, Z3
+	VANDPS       Z9, Z6, Z10
+	VBROADCASTSS c3e800000<>+0(SB), Z9
+	VBROADCASTSS c3e800000<>+0(SB), Z11
+	VFMADD231PS  Z9, Z4, Z3
+	VFMADD231PS  Z11, Z10, Z8
 	VDIVPS       Z3, Z2, Z2
+	VDIVPS       Z8, Z7, Z7
+	VBROADCASTSS cbcd8945e<>+0(SB), Z3
+	VBROADCASTSS cbcd8945e<>+0(SB), Z8
+	VBROADCASTSS c3d03c13f<>+0(SB), Z4
+	VBROADCASTSS c3d03c13f<>+0(SB), Z9
+	VFMADD231PS  Z2, Z3, Z4
+	VFMADD231PS  Z7, Z8, Z9
+	VBROADCASTSS c3dcbfe77<>+0(SB), Z3
+	VBROADCASTSS c3dcbfe77<>+0(SB), Z8
+	VFMADD231PS  Z2, Z4, Z3
+	VFMADD231PS  Z7, Z9, Z8
+	VBROADCASTSS cbc407dbc<>+0(SB), Z4
+	VBROADCASTSS cbc407dbc<>+0(SB), Z9
+	VFMADD231PS  Z2, Z3, Z4
+	VFMADD231PS  Z7, Z8, Z9
+	VBROADCASTSS c3e000fbd<>+0(SB), Z3
+	VBROADCASTSS c3e000fbd<>+0(SB), Z8
+	VFMADD231PS  Z2, Z4, Z3
+	VFMADD231PS  Z7, Z9, Z8
+	VBROADCASTSS c3da38156<>+0(SB), Z4
+	VBROADCASTSS c3da38156<>+0(SB), Z9
+	VFMADD231PS  Z2, Z3, Z4
+	VFMADD231PS  Z7, Z8, Z9
+	VBROADCASTSS c3dd0bd0d<>+0(SB), Z3
+	VBROADCASTSS c3dd0bd0d<>+0(SB), Z8
+	VFMADD231PS  Z2, Z4, Z3
+	VFMADD231PS  Z7, Z9, Z8
+	VBROADCASTSS c3dcbf7ca<>+0(SB), Z4
+	VBROADCASTSS c3dcbf7ca<>+0(SB), Z9
+	VFMADD231PS  Z2, Z3, Z4
+	VFMADD231PS  Z7, Z8, Z9
+	VMULPS       Z2, Z4, Z2
+	VMULPS       Z7, Z9, Z4
 	VBROADCASTSS cbf000000<>+0(SB), Z3
+	VBROADCASTSS cbf000000<>+0(SB), Z7
 	VMULPS       Z3, Z1, Z3
+	VMULPS       Z7, Z6, Z7
 	VMULPS       Z1, Z3, Z3
-	VBROADCASTSS cc2ae0000<>+0(SB), Z4
-	VMAXPS       Z3, Z4, Z5
-	VBROADCASTSS c4b40007f<>+0(SB), Z6
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z7
-	VFMADD231PS  Z7, Z5, Z6
+	VMULPS       Z6, Z7, Z8
+	VBROADCASTSS cc2b00f34<>+0(SB), Z7
+	VBROADCASTSS cc2b00f34<>+0(SB), Z9
+	VMAXPS       Z3, Z7, Z3
+	VMAXPS       Z8, Z9, Z9
 	VBROADCASTSS c4b40007f<>+0(SB), Z7
-	VSUBPS       Z7, Z6, Z7
-	VMOVAPS      Z5, Z5
-	VBROADCASTSS c3f317000<>+0(SB), Z8
-	VFNMADD231PS Z8, Z7, Z5
-	VBROADCASTSS c3805fdf4<>+0(SB), Z8
-	VFNMADD231PS Z8, Z7, Z5
-	VMULPS       Z5, Z5, Z7
+	VBROADCASTSS c4b40007f<>+0(SB), Z10
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z8
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z11
+	VFMADD231PS  Z8, Z3, Z7
+	VFMADD231PS  Z11, Z9, Z10
+	VBROADCASTSS c4b40007f<>+0(SB), Z8
+	VBROADCASTSS c4b40007f<>+0(SB), Z11
+	VSUBPS       Z8, Z7, Z8
+	VSUBPS       Z11, Z10, Z11
+	VMOVAPS      Z3, Z3
+	VMOVAPS      Z9, Z12
+	VBROADCASTSS c3f317000<>+0(SB), Z9
+	VBROADCASTSS c3f317000<>+0(SB), Z13
+	VFNMADD231PS Z9, Z8, Z3
+	VFNMADD231PS Z13, Z11, Z12
+	VBROADCASTSS c3805fdf4<>+0(SB), Z9
+	VBROADCASTSS c3805fdf4<>+0(SB), Z13
+	VFNMADD231PS Z9, Z8, Z3
+	VFNMADD231PS Z13, Z11, Z12
 	VBROADCASTSS c3ab6887e<>+0(SB), Z8
+	VBROADCASTSS c3ab6887e<>+0(SB), Z11
 	VBROADCASTSS c3c0905b1<>+0(SB), Z9
-	VFMADD231PS  Z5, Z8, Z9
+	VBROADCASTSS c3c0905b1<>+0(SB), Z13
+	VFMADD231PS  Z3, Z8, Z9
+	VFMADD231PS  Z12, Z11, Z13
 	VBROADCASTSS c3d2aaa8d<>+0(SB), Z8
-	VFMADD231PS  Z5, Z9, Z8
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z11
+	VFMADD231PS  Z3, Z9, Z8
+	VFMADD231PS  Z12, Z13, Z11
 	VBROADCASTSS c3e2aaa6f<>+0(SB), Z9
-	VFMADD231PS  Z5, Z8, Z9
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z13
+	VFMADD231PS  Z3, Z8, Z9
+	VFMADD231PS  Z12, Z11, Z13
 	VBROADCASTSS c3f000000<>+0(SB), Z8
-	VFMADD231PS  Z5, Z9, Z8
-	VFMADD231PS  Z8, Z7, Z5
-	VPSLLD       $0x17, Z6, Z6
-	VCMPPS       $0x16, Z4, Z3, K2
-	VFMADD231PS  Z5, Z6, Z6
-	VMOVAPS.Z    Z6, K2, Z3
-	VBROADCASTSS cbcd8945e<>+0(SB), Z4
-	VBROADCASTSS c3d03c13f<>+0(SB), Z5
-	VFMADD231PS  Z2, Z4, Z5
-	VBROADCASTSS c3dcbfe77<>+0(SB), Z4
-	VFMADD231PS  Z2, Z5, Z4
-	VBROADCASTSS cbc407dbc<>+0(SB), Z5
-	VFMADD231PS  Z2, Z4, Z5
-	VBROADCASTSS c3e000fbd<>+0(SB), Z4
-	VFMADD231PS  Z2, Z5, Z4
-	VBROADCASTSS c3da38156<>+0(SB), Z5
-	VFMADD231PS  Z2, Z4, Z5
-	VBROADCASTSS c3dd0bd0d<>+0(SB), Z4
-	VFMADD231PS  Z2, Z5, Z4
-	VBROADCASTSS c3dcbf7ca<>+0(SB), Z5
-	VFMADD231PS  Z2, Z4, Z5
-	VMULPS       Z2, Z5, Z2
-	VMULPS       Z3, Z2, Z2
-	VXORPS       Z4, Z4, Z4
-	VCMPPS       $0x11, Z4, Z1, K2
-	VBROADCASTSS c3f800000<>+0(SB), Z4
-	VSUBPS       Z2, Z4, Z4
-	VBLENDMPS    Z2, Z4, K2, Z2
-	VBROADCASTSS c3ecc422a<>+0(SB), Z4
-	VMULPS       Z4, Z1, Z1
-	VFMADD231PS  Z3, Z1, Z2
+	VBROADCASTSS c3f000000<>+0(SB), Z11
+	VFMADD231PS  Z3, Z9, Z8
+	VFMADD231PS  Z12, Z13, Z11
+	VMULPS       Z3, Z3, Z9
+	VMULPS       Z12, Z12, Z13
+	VFMADD231PS  Z8, Z9, Z3
+	VFMADD231PS  Z11, Z13, Z12
+	VPSLLD       $0x17, Z7, Z7
+	VPSLLD       $0x17, Z10, Z8
+	VFMADD231PS  Z3, Z7, Z7
+	VFMADD231PS  Z12, Z8, Z8
+	VMULPS       Z7, Z2, Z2
+	VMULPS       Z8, Z4, Z4
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z9, Z9, Z9
+	VCMPPS       $0x11, Z3, Z1, K1
+	VCMPPS       $0x11, Z9, Z6, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z3
+	VBROADCASTSS c3f800000<>+0(SB), Z9
+	VSUBPS       Z2, Z3, Z3
+	VSUBPS       Z4, Z9, Z9
+	VBLENDMPS    Z2, Z3, K1, Z2
+	VBLENDMPS    Z4, Z9, K2, Z4
+	VBROADCASTSS c3ecc422a<>+0(SB), Z3
+	VBROADCASTSS c3ecc422a<>+0(SB), Z9
+	VMULPS       Z3, Z1, Z1
+	VMULPS       Z9, Z6, Z3
+	VFMADD231PS  Z7, Z1, Z2
+	VFMADD231PS  Z8, Z3, Z4
 	VMULPS       Z2, Z0, Z0
+	VMULPS       Z4, Z5, Z1
 	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         $+64, R11
-	SUBQ         $+16, R10
+	VMOVUPS      Z1, 64(CX)(R11*1)
+	ADDQ         320(SP), DI
+	ADDQ         320(SP), DI
+	ADDQ         328(SP), R8
+	ADDQ         328(SP), R8
+	ADDQ         $+128, R11
+	SUBQ         $+32, R10
 	JGE          loop5
 
 done4:
-	ADDQ         $+16, R10
-	JZ           whole6
-	VMOVUPS.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPS.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	ADDQ $+32, R10
+	SUBQ $+16, R10
+	JL   done6
+
+loop7:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
 	VBROADCASTSS c3f800000<>+0(SB), Z2
 	VBROADCASTSS c3f800000<>+0(SB), Z3
 	VBROADCASTSS c7fffffff<>+0(SB), Z4
@@ -5827,69 +6276,143 @@ done4:
 	VBROADCASTSS c3e800000<>+0(SB), Z5
 	VFMADD231PS  Z5, Z4, Z3
 	VDIVPS       Z3, Z2, Z2
+	VBROADCASTSS cbcd8945e<>+0(SB), Z3
+	VBROADCASTSS c3d03c13f<>+0(SB), Z4
+	VFMADD231PS  Z2, Z3, Z4
+	VBROADCASTSS c3dcbfe77<>+0(SB), Z3
+	VFMADD231PS  Z2, Z4, Z3
+	VBROADCASTSS cbc407dbc<>+0(SB), Z4
+	VFMADD231PS  Z2, Z3, Z4
+	VBROADCASTSS c3e000fbd<>+0(SB), Z3
+	VFMADD231PS  Z2, Z4, Z3
+	VBROADCASTSS c3da38156<>+0(SB), Z4
+	VFMADD231PS  Z2, Z3, Z4
+	VBROADCASTSS c3dd0bd0d<>+0(SB), Z3
+	VFMADD231PS  Z2, Z4, Z3
+	VBROADCASTSS c3dcbf7ca<>+0(SB), Z4
+	VFMADD231PS  Z2, Z3, Z4
+	VMULPS       Z2, Z4, Z2
 	VBROADCASTSS cbf000000<>+0(SB), Z3
 	VMULPS       Z3, Z1, Z3
 	VMULPS       Z1, Z3, Z3
-	VBROADCASTSS cc2ae0000<>+0(SB), Z4
-	VMAXPS       Z3, Z4, Z5
-	VBROADCASTSS c4b40007f<>+0(SB), Z6
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z7
-	VFMADD231PS  Z7, Z5, Z6
-	VBROADCASTSS c4b40007f<>+0(SB), Z7
-	VSUBPS       Z7, Z6, Z7
-	VMOVAPS      Z5, Z5
-	VBROADCASTSS c3f317000<>+0(SB), Z8
-	VFNMADD231PS Z8, Z7, Z5
-	VBROADCASTSS c3805fdf4<>+0(SB), Z8
-	VFNMADD231PS Z8, Z7, Z5
-	VMULPS       Z5, Z5, Z7
-	VBROADCASTSS c3ab6887e<>+0(SB), Z8
-	VBROADCASTSS c3c0905b1<>+0(SB), Z9
-	VFMADD231PS  Z5, Z8, Z9
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z8
-	VFMADD231PS  Z5, Z9, Z8
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z9
-	VFMADD231PS  Z5, Z8, Z9
-	VBROADCASTSS c3f000000<>+0(SB), Z8
-	VFMADD231PS  Z5, Z9, Z8
-	VFMADD231PS  Z8, Z7, Z5
-	VPSLLD       $0x17, Z6, Z6
-	VCMPPS       $0x16, Z4, Z3, K2
-	VFMADD231PS  Z5, Z6, Z6
-	VMOVAPS.Z    Z6, K2, Z3
-	VBROADCASTSS cbcd8945e<>+0(SB), Z4
-	VBROADCASTSS c3d03c13f<>+0(SB), Z5
-	VFMADD231PS  Z2, Z4, Z5
-	VBROADCASTSS c3dcbfe77<>+0(SB), Z4
-	VFMADD231PS  Z2, Z5, Z4
-	VBROADCASTSS cbc407dbc<>+0(SB), Z5
-	VFMADD231PS  Z2, Z4, Z5
-	VBROADCASTSS c3e000fbd<>+0(SB), Z4
-	VFMADD231PS  Z2, Z5, Z4
-	VBROADCASTSS c3da38156<>+0(SB), Z5
-	VFMADD231PS  Z2, Z4, Z5
-	VBROADCASTSS c3dd0bd0d<>+0(SB), Z4
-	VFMADD231PS  Z2, Z5, Z4
-	VBROADCASTSS c3dcbf7ca<>+0(SB), Z5
-	VFMADD231PS  Z2, Z4, Z5
-	VMULPS       Z2, Z5, Z2
-	VMULPS       Z3, Z2, Z2
-	VXORPS       Z4, Z4, Z4
-	VCMPPS       $0x11, Z4, Z1, K2
-	VBROADCASTSS c3f800000<>+0(SB), Z4
-	VSUBPS       Z2, Z4, Z4
-	VBLENDMPS    Z2, Z4, K2, Z2
-	VBROADCASTSS c3ecc422a<>+0(SB), Z4
-	VMULPS       Z4, Z1, Z1
-	VFMADD231PS  Z3, Z1, Z2
+	VBROADCASTSS cc2b00f34<>+0(SB), Z4
+	VMAXPS       Z3, Z4, Z3
+	VBROADCASTSS c4b40007f<>+0(SB), Z4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z5
+	VFMADD231PS  Z5, Z3, Z4
+	VBROADCASTSS c4b40007f<>+0(SB), Z5
+	VSUBPS       Z5, Z4, Z5
+	VMOVAPS      Z3, Z3
+	VBROADCASTSS c3f317000<>+0(SB), Z6
+	VFNMADD231PS Z6, Z5, Z3
+	VBROADCASTSS c3805fdf4<>+0(SB), Z6
+	VFNMADD231PS Z6, Z5, Z3
+	VBROADCASTSS c3ab6887e<>+0(SB), Z5
+	VBROADCASTSS c3c0905b1<>+0(SB), Z6
+	VFMADD231PS  Z3, Z5, Z6
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z5
+	VFMADD231PS  Z3, Z6, Z5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z6
+	VFMADD231PS  Z3, Z5, Z6
+	VBROADCASTSS c3f000000<>+0(SB), Z5
+	VFMADD231PS  Z3, Z6, Z5
+	VMULPS       Z3, Z3, Z6
+	VFMADD231PS  Z5, Z6, Z3
+	VPSLLD       $0x17, Z4, Z4
+	VFMADD231PS  Z3, Z4, Z4
+	VMULPS       Z4, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x11, Z3, Z1, K1
+	VBROADCASTSS c3f800000<>+0(SB), Z3
+	VSUBPS       Z2, Z3, Z3
+	VBLENDMPS    Z2, Z3, K1, Z2
+	VBROADCASTSS c3ecc422a<>+0(SB), Z3
+	VMULPS       Z3, Z1, Z1
+	VFMADD231PS  Z4, Z1, Z2
+	VMULPS       Z2, Z0, Z0
+	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         320(SP), DI
+	ADDQ         328(SP), R8
+	ADDQ         $+64, R11
+	SUBQ         $+16, R10
+	JGE          loop7
+
+done6:
+	ADDQ         $+16, R10
+	JZ           whole8
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
+	VBROADCASTSS c3f800000<>+0(SB), Z2
+	VBROADCASTSS c3f800000<>+0(SB), Z3
+	VBROADCASTSS c7fffffff<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z4
+	VBROADCASTSS c3e800000<>+0(SB), Z5
+	VFMADD231PS  Z5, Z4, Z3
+	VDIVPS       Z3, Z2, Z2
+	VBROADCASTSS cbcd8945e<>+0(SB), Z3
+	VBROADCASTSS c3d03c13f<>+0(SB), Z4
+	VFMADD231PS  Z2, Z3, Z4
+	VBROADCASTSS c3dcbfe77<>+0(SB), Z3
+	VFMADD231PS  Z2, Z4, Z3
+	VBROADCASTSS cbc407dbc<>+0(SB), Z4
+	VFMADD231PS  Z2, Z3, Z4
+	VBROADCASTSS c3e000fbd<>+0(SB), Z3
+	VFMADD231PS  Z2, Z4, Z3
+	VBROADCASTSS c3da38156<>+0(SB), Z4
+	VFMADD231PS  Z2, Z3, Z4
+	VBROADCASTSS c3dd0bd0d<>+0(SB), Z3
+	VFMADD231PS  Z2, Z4, Z3
+	VBROADCASTSS c3dcbf7ca<>+0(SB), Z4
+	VFMADD231PS  Z2, Z3, Z4
+	VMULPS       Z2, Z4, Z2
+	VBROADCASTSS cbf000000<>+0(SB), Z3
+	VMULPS       Z3, Z1, Z3
+	VMULPS       Z1, Z3, Z3
+	VBROADCASTSS cc2b00f34<>+0(SB), Z4
+	VMAXPS       Z3, Z4, Z3
+	VBROADCASTSS c4b40007f<>+0(SB), Z4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z5
+	VFMADD231PS  Z5, Z3, Z4
+	VBROADCASTSS c4b40007f<>+0(SB), Z5
+	VSUBPS       Z5, Z4, Z5
+	VMOVAPS      Z3, Z3
+	VBROADCASTSS c3f317000<>+0(SB), Z6
+	VFNMADD231PS Z6, Z5, Z3
+	VBROADCASTSS c3805fdf4<>+0(SB), Z6
+	VFNMADD231PS Z6, Z5, Z3
+	VBROADCASTSS c3ab6887e<>+0(SB), Z5
+	VBROADCASTSS c3c0905b1<>+0(SB), Z6
+	VFMADD231PS  Z3, Z5, Z6
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z5
+	VFMADD231PS  Z3, Z6, Z5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z6
+	VFMADD231PS  Z3, Z5, Z6
+	VBROADCASTSS c3f000000<>+0(SB), Z5
+	VFMADD231PS  Z3, Z6, Z5
+	VMULPS       Z3, Z3, Z6
+	VFMADD231PS  Z5, Z6, Z3
+	VPSLLD       $0x17, Z4, Z4
+	VFMADD231PS  Z3, Z4, Z4
+	VMULPS       Z4, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x11, Z3, Z1, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z3
+	VSUBPS       Z2, Z3, Z3
+	VBLENDMPS    Z2, Z3, K2, Z2
+	VBROADCASTSS c3ecc422a<>+0(SB), Z3
+	VMULPS       Z3, Z1, Z1
+	VFMADD231PS  Z4, Z1, Z2
 	VMULPS       Z2, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -5902,11 +6425,6 @@ TEXT ·avx512GELUTanhGradF32(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -5919,23 +6437,23 @@ TEXT ·avx512GELUTanhGradF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -5944,10 +6462,8 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
 	VMULPS       Z1, Z1, Z2
 	VBROADCASTSS c3d922279<>+0(SB), Z3
 	VBROADCASTSS c3fcc422a<>+0(SB), Z4
@@ -5960,47 +6476,47 @@ loop5:
 	VMULPS       Z5, Z1, Z1
 	VBROADCASTSS c80000000<>+0(SB), Z3
 	VORPS        Z3, Z2, Z3
-	VBROADCASTSS cc2ae0000<>+0(SB), Z4
-	VMAXPS       Z3, Z4, Z5
-	VBROADCASTSS c4b40007f<>+0(SB), Z6
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z7
-	VFMADD231PS  Z7, Z5, Z6
-	VBROADCASTSS c4b40007f<>+0(SB), Z7
-	VSUBPS       Z7, Z6, Z7
-	VMOVAPS      Z5, Z5
-	VBROADCASTSS c3f317000<>+0(SB), Z8
-	VFNMADD231PS Z8, Z7, Z5
-	VBROADCASTSS c3805fdf4<>+0(SB), Z8
-	VFNMADD231PS Z8, Z7, Z5
-	VMULPS       Z5, Z5, Z7
-	VBROADCASTSS c3ab6887e<>+0(SB), Z8
-	VBROADCASTSS c3c0905b1<>+0(SB), Z9
-	VFMADD231PS  Z5, Z8, Z9
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z8
-	VFMADD231PS  Z5, Z9, Z8
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z9
-	VFMADD231PS  Z5, Z8, Z9
-	VBROADCASTSS c3f000000<>+0(SB), Z8
-	VFMADD231PS  Z5, Z9, Z8
-	VFMADD231PS  Z8, Z7, Z5
-	VPSLLD       $0x17, Z6, Z6
-	VCMPPS       $0x16, Z4, Z3, K2
-	VFMADD231PS  Z5, Z6, Z6
-	VMOVAPS.Z    Z6, K2, Z3
-	VBROADCASTSS c3f800000<>+0(SB), Z4
+	VBROADCASTSS cc2b00f34<>+0(SB), Z4
+	VMAXPS       Z3, Z4, Z3
+	VBROADCASTSS c4b40007f<>+0(SB), Z4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z5
+	VFMADD231PS  Z5, Z3, Z4
+	VBROADCASTSS c4b40007f<>+0(SB), Z5
+	VSUBPS       Z5, Z4, Z5
+	VMOVAPS      Z3, Z3
+	VBROADCASTSS c3f317000<>+0(SB), Z6
+	VFNMADD231PS Z6, Z5, Z3
+	VBROADCASTSS c3805fdf4<>+0(SB), Z6
+	VFNMADD231PS Z6, Z5, Z3
+	VBROADCASTSS c3ab6887e<>+0(SB), Z5
+	VBROADCASTSS c3c0905b1<>+0(SB), Z6
+	VFMADD231PS  Z3, Z5, Z6
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z5
+	VFMADD231PS  Z3, Z6, Z5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z6
+	VFMADD231PS  Z3, Z5, Z6
+	VBROADCASTSS c3f000000<>+0(SB), Z5
+	VFMADD231PS  Z3, Z6, Z5
+	VMULPS       Z3, Z3, Z6
+	VFMADD231PS  Z5, Z6, Z3
+	VPSLLD       $0x17, Z4, Z4
+	VFMADD231PS  Z3, Z4, Z4
+	VBROADCASTSS c3f800000<>+0(SB), Z3
 	VBROADCASTSS c3f800000<>+0(SB), Z5
-	VADDPS       Z5, Z3, Z5
-	VDIVPS       Z5, Z4, Z4
-	VMULPS       Z4, Z3, Z3
+	VADDPS       Z5, Z4, Z5
+	VDIVPS       Z5, Z3, Z3
+	VMULPS       Z3, Z4, Z4
 	VXORPS       Z5, Z5, Z5
-	VCMPPS       $0x11, Z5, Z2, K2
-	VBLENDMPS    Z3, Z4, K2, Z2
-	VBLENDMPS    Z4, Z3, K2, Z3
+	VCMPPS       $0x11, Z5, Z2, K1
+	VBLENDMPS    Z4, Z3, K1, Z2
+	VBLENDMPS    Z3, Z4, K1, Z3
 	VBROADCASTSS c3f800000<>+0(SB), Z4
 	VFMADD231PS  Z3, Z1, Z4
 	VMULPS       Z4, Z0, Z0
 	VMULPS       Z2, Z0, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+16, R10
 	JGE          loop5
@@ -6008,10 +6524,11 @@ loop5:
 done4:
 	ADDQ         $+16, R10
 	JZ           whole6
-	VMOVUPS.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPS.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
 	VMULPS       Z1, Z1, Z2
 	VBROADCASTSS c3d922279<>+0(SB), Z3
 	VBROADCASTSS c3fcc422a<>+0(SB), Z4
@@ -6024,42 +6541,40 @@ done4:
 	VMULPS       Z5, Z1, Z1
 	VBROADCASTSS c80000000<>+0(SB), Z3
 	VORPS        Z3, Z2, Z3
-	VBROADCASTSS cc2ae0000<>+0(SB), Z4
-	VMAXPS       Z3, Z4, Z5
-	VBROADCASTSS c4b40007f<>+0(SB), Z6
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z7
-	VFMADD231PS  Z7, Z5, Z6
-	VBROADCASTSS c4b40007f<>+0(SB), Z7
-	VSUBPS       Z7, Z6, Z7
-	VMOVAPS      Z5, Z5
-	VBROADCASTSS c3f317000<>+0(SB), Z8
-	VFNMADD231PS Z8, Z7, Z5
-	VBROADCASTSS c3805fdf4<>+0(SB), Z8
-	VFNMADD231PS Z8, Z7, Z5
-	VMULPS       Z5, Z5, Z7
-	VBROADCASTSS c3ab6887e<>+0(SB), Z8
-	VBROADCASTSS c3c0905b1<>+0(SB), Z9
-	VFMADD231PS  Z5, Z8, Z9
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z8
-	VFMADD231PS  Z5, Z9, Z8
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z9
-	VFMADD231PS  Z5, Z8, Z9
-	VBROADCASTSS c3f000000<>+0(SB), Z8
-	VFMADD231PS  Z5, Z9, Z8
-	VFMADD231PS  Z8, Z7, Z5
-	VPSLLD       $0x17, Z6, Z6
-	VCMPPS       $0x16, Z4, Z3, K2
-	VFMADD231PS  Z5, Z6, Z6
-	VMOVAPS.Z    Z6, K2, Z3
-	VBROADCASTSS c3f800000<>+0(SB), Z4
+	VBROADCASTSS cc2b00f34<>+0(SB), Z4
+	VMAXPS       Z3, Z4, Z3
+	VBROADCASTSS c4b40007f<>+0(SB), Z4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z5
+	VFMADD231PS  Z5, Z3, Z4
+	VBROADCASTSS c4b40007f<>+0(SB), Z5
+	VSUBPS       Z5, Z4, Z5
+	VMOVAPS      Z3, Z3
+	VBROADCASTSS c3f317000<>+0(SB), Z6
+	VFNMADD231PS Z6, Z5, Z3
+	VBROADCASTSS c3805fdf4<>+0(SB), Z6
+	VFNMADD231PS Z6, Z5, Z3
+	VBROADCASTSS c3ab6887e<>+0(SB), Z5
+	VBROADCASTSS c3c0905b1<>+0(SB), Z6
+	VFMADD231PS  Z3, Z5, Z6
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z5
+	VFMADD231PS  Z3, Z6, Z5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z6
+	VFMADD231PS  Z3, Z5, Z6
+	VBROADCASTSS c3f000000<>+0(SB), Z5
+	VFMADD231PS  Z3, Z6, Z5
+	VMULPS       Z3, Z3, Z6
+	VFMADD231PS  Z5, Z6, Z3
+	VPSLLD       $0x17, Z4, Z4
+	VFMADD231PS  Z3, Z4, Z4
+	VBROADCASTSS c3f800000<>+0(SB), Z3
 	VBROADCASTSS c3f800000<>+0(SB), Z5
-	VADDPS       Z5, Z3, Z5
-	VDIVPS       Z5, Z4, Z4
-	VMULPS       Z4, Z3, Z3
+	VADDPS       Z5, Z4, Z5
+	VDIVPS       Z5, Z3, Z3
+	VMULPS       Z3, Z4, Z4
 	VXORPS       Z5, Z5, Z5
 	VCMPPS       $0x11, Z5, Z2, K2
-	VBLENDMPS    Z3, Z4, K2, Z2
-	VBLENDMPS    Z4, Z3, K2, Z3
+	VBLENDMPS    Z4, Z3, K2, Z2
+	VBLENDMPS    Z3, Z4, K2, Z3
 	VBROADCASTSS c3f800000<>+0(SB), Z4
 	VFMADD231PS  Z3, Z1, Z4
 	VMULPS       Z4, Z0, Z0
@@ -6070,7 +6585,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -6078,160 +6593,254 @@ whole6:
 DATA c3e5b33b6<>+0(SB)/4, $0x3e5b33b6
 GLOBL c3e5b33b6<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx512SiLUGradF32(SB), $208-8
+TEXT ·avx512SiLUGradF32(SB), $336-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+15, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
+	MOVQ    DI, 320(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    DI, 328(SP)
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
-	CMPQ         192(SP), $+0
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
 
 moves2:
-	MOVQ         BX, R9
-	CMPQ         200(SP), $+0
+	MOVQ         BX, R8
+	CMPQ         328(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+16, R10
+	SUBQ $+32, R10
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z3
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z4
+	VBROADCASTSS c80000000<>+0(SB), Z2
+	VBROADCASTSS c80000000<>+0(SB), Z5
+	VORPS        Z2, Z1, Z2
+	VORPS        Z5, Z4, Z6
+	VBROADCASTSS cc2b00f34<>+0(SB), Z5
+	VBROADCASTSS cc2b00f34<>+0(SB), Z7
+	VMAXPS       Z2, Z5, Z2
+	VMAXPS       Z6, Z7, Z7
+	VBROADCASTSS c4b40007f<>+0(SB), Z5
+	VBROADCASTSS c4b40007f<>+0(SB), Z8
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z6
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z9
+	VFMADD231PS  Z6, Z2, Z5
+	VFMADD231PS  Z9, Z7, Z8
+	VBROADCASTSS c4b40007f<>+0(SB), Z6
+	VBROADCASTSS c4b40007f<>+0(SB), Z9
+	VSUBPS       Z6, Z5, Z6
+	VSUBPS       Z9, Z8, Z9
+	VMOVAPS      Z2, Z2
+	VMOVAPS      Z7, Z10
+	VBROADCASTSS c3f317000<>+0(SB), Z7
+	VBROADCASTSS c3f317000<>+0(SB), Z11
+	VFNMADD231PS Z7, Z6, Z2
+	VFNMADD231PS Z11, Z9, Z10
+	VBROADCASTSS c3805fdf4<>+0(SB), Z7
+	VBROADCASTSS c3805fdf4<>+0(SB), Z11
+	VFNMADD231PS Z7, Z6, Z2
+	VFNMADD231PS Z11, Z9, Z10
+	VBROADCASTSS c3ab6887e<>+0(SB), Z6
+	VBROADCASTSS c3ab6887e<>+0(SB), Z9
+	VBROADCASTSS c3c0905b1<>+0(SB), Z7
+	VBROADCASTSS c3c0905b1<>+0(SB), Z11
+	VFMADD231PS  Z2, Z6, Z7
+	VFMADD231PS  Z10, Z9, Z11
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z6
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z9
+	VFMADD231PS  Z2, Z7, Z6
+	VFMADD231PS  Z10, Z11, Z9
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z7
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z11
+	VFMADD231PS  Z2, Z6, Z7
+	VFMADD231PS  Z10, Z9, Z11
+	VBROADCASTSS c3f000000<>+0(SB), Z6
+	VBROADCASTSS c3f000000<>+0(SB), Z9
+	VFMADD231PS  Z2, Z7, Z6
+	VFMADD231PS  Z10, Z11, Z9
+	VMULPS       Z2, Z2, Z7
+	VMULPS       Z10, Z10, Z11
+	VFMADD231PS  Z6, Z7, Z2
+	VFMADD231PS  Z9, Z11, Z10
+	VPSLLD       $0x17, Z5, Z5
+	VPSLLD       $0x17, Z8, Z6
+	VFMADD231PS  Z2, Z5, Z5
+	VFMADD231PS  Z10, Z6, Z6
+	VBROADCASTSS c3f800000<>+0(SB), Z2
+	VBROADCASTSS c3f800000<>+0(SB), Z8
+	VBROADCASTSS c3f800000<>+0(SB), Z7
+	VBROADCASTSS c3f800000<>+0(SB), Z9
+	VADDPS       Z7, Z5, Z7
+	VADDPS       Z9, Z6, Z9
+	VDIVPS       Z7, Z2, Z2
+	VDIVPS       Z9, Z8, Z7
+	VMULPS       Z2, Z5, Z5
+	VMULPS       Z7, Z6, Z8
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z9, Z9, Z9
+	VCMPPS       $0x11, Z6, Z1, K1
+	VCMPPS       $0x11, Z9, Z4, K2
+	VBLENDMPS    Z5, Z2, K1, Z6
+	VBLENDMPS    Z8, Z7, K2, Z9
+	VBLENDMPS    Z2, Z5, K1, Z2
+	VBLENDMPS    Z7, Z8, K2, Z7
+	VBROADCASTSS c3f800000<>+0(SB), Z5
+	VBROADCASTSS c3f800000<>+0(SB), Z8
+	VFMADD231PS  Z2, Z1, Z5
+	VFMADD231PS  Z7, Z4, Z8
+	VMULPS       Z5, Z0, Z0
+	VMULPS       Z8, Z3, Z1
+	VMULPS       Z6, Z0, Z0
+	VMULPS       Z9, Z1, Z1
+	VMOVUPS      Z0, (CX)(R11*1)
+	VMOVUPS      Z1, 64(CX)(R11*1)
+	ADDQ         320(SP), DI
+	ADDQ         320(SP), DI
+	ADDQ         328(SP), R8
+	ADDQ         328(SP), R8
+	ADDQ         $+128, R11
+	SUBQ         $+32, R10
+	JGE          loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+16, R10
+	JL   done6
+
+loop7:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
 	VBROADCASTSS c80000000<>+0(SB), Z2
 	VORPS        Z2, Z1, Z2
-	VBROADCASTSS cc2ae0000<>+0(SB), Z3
-	VMAXPS       Z2, Z3, Z4
-	VBROADCASTSS c4b40007f<>+0(SB), Z5
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z6
-	VFMADD231PS  Z6, Z4, Z5
-	VBROADCASTSS c4b40007f<>+0(SB), Z6
-	VSUBPS       Z6, Z5, Z6
-	VMOVAPS      Z4, Z4
-	VBROADCASTSS c3f317000<>+0(SB), Z7
-	VFNMADD231PS Z7, Z6, Z4
-	VBROADCASTSS c3805fdf4<>+0(SB), Z7
-	VFNMADD231PS Z7, Z6, Z4
-	VMULPS       Z4, Z4, Z6
-	VBROADCASTSS c3ab6887e<>+0(SB), Z7
-	VBROADCASTSS c3c0905b1<>+0(SB), Z8
-	VFMADD231PS  Z4, Z7, Z8
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z7
-	VFMADD231PS  Z4, Z8, Z7
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z8
-	VFMADD231PS  Z4, Z7, Z8
-	VBROADCASTSS c3f000000<>+0(SB), Z7
-	VFMADD231PS  Z4, Z8, Z7
-	VFMADD231PS  Z7, Z6, Z4
-	VPSLLD       $0x17, Z5, Z5
-	VCMPPS       $0x16, Z3, Z2, K2
-	VFMADD231PS  Z4, Z5, Z5
-	VMOVAPS.Z    Z5, K2, Z2
-	VBROADCASTSS c3f800000<>+0(SB), Z3
+	VBROADCASTSS cc2b00f34<>+0(SB), Z3
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS c4b40007f<>+0(SB), Z3
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z4
+	VFMADD231PS  Z4, Z2, Z3
+	VBROADCASTSS c4b40007f<>+0(SB), Z4
+	VSUBPS       Z4, Z3, Z4
+	VMOVAPS      Z2, Z2
+	VBROADCASTSS c3f317000<>+0(SB), Z5
+	VFNMADD231PS Z5, Z4, Z2
+	VBROADCASTSS c3805fdf4<>+0(SB), Z5
+	VFNMADD231PS Z5, Z4, Z2
+	VBROADCASTSS c3ab6887e<>+0(SB), Z4
+	VBROADCASTSS c3c0905b1<>+0(SB), Z5
+	VFMADD231PS  Z2, Z4, Z5
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z4
+	VFMADD231PS  Z2, Z5, Z4
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z5
+	VFMADD231PS  Z2, Z4, Z5
+	VBROADCASTSS c3f000000<>+0(SB), Z4
+	VFMADD231PS  Z2, Z5, Z4
+	VMULPS       Z2, Z2, Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VPSLLD       $0x17, Z3, Z3
+	VFMADD231PS  Z2, Z3, Z3
+	VBROADCASTSS c3f800000<>+0(SB), Z2
 	VBROADCASTSS c3f800000<>+0(SB), Z4
-	VADDPS       Z4, Z2, Z4
-	VDIVPS       Z4, Z3, Z3
-	VMULPS       Z3, Z2, Z2
+	VADDPS       Z4, Z3, Z4
+	VDIVPS       Z4, Z2, Z2
+	VMULPS       Z2, Z3, Z3
 	VXORPS       Z4, Z4, Z4
-	VCMPPS       $0x11, Z4, Z1, K2
-	VBLENDMPS    Z2, Z3, K2, Z4
-	VBLENDMPS    Z3, Z2, K2, Z2
+	VCMPPS       $0x11, Z4, Z1, K1
+	VBLENDMPS    Z3, Z2, K1, Z4
+	VBLENDMPS    Z2, Z3, K1, Z2
 	VBROADCASTSS c3f800000<>+0(SB), Z3
 	VFMADD231PS  Z2, Z1, Z3
 	VMULPS       Z3, Z0, Z0
 	VMULPS       Z4, Z0, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         320(SP), DI
+	ADDQ         328(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+16, R10
-	JGE          loop5
+	JGE          loop7
 
-done4:
+done6:
 	ADDQ         $+16, R10
-	JZ           whole6
-	VMOVUPS.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPS.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	JZ           whole8
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
 	VBROADCASTSS c80000000<>+0(SB), Z2
 	VORPS        Z2, Z1, Z2
-	VBROADCASTSS cc2ae0000<>+0(SB), Z3
-	VMAXPS       Z2, Z3, Z4
-	VBROADCASTSS c4b40007f<>+0(SB), Z5
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z6
-	VFMADD231PS  Z6, Z4, Z5
-	VBROADCASTSS c4b40007f<>+0(SB), Z6
-	VSUBPS       Z6, Z5, Z6
-	VMOVAPS      Z4, Z4
-	VBROADCASTSS c3f317000<>+0(SB), Z7
-	VFNMADD231PS Z7, Z6, Z4
-	VBROADCASTSS c3805fdf4<>+0(SB), Z7
-	VFNMADD231PS Z7, Z6, Z4
-	VMULPS       Z4, Z4, Z6
-	VBROADCASTSS c3ab6887e<>+0(SB), Z7
-	VBROADCASTSS c3c0905b1<>+0(SB), Z8
-	VFMADD231PS  Z4, Z7, Z8
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z7
-	VFMADD231PS  Z4, Z8, Z7
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z8
-	VFMADD231PS  Z4, Z7, Z8
-	VBROADCASTSS c3f000000<>+0(SB), Z7
-	VFMADD231PS  Z4, Z8, Z7
-	VFMADD231PS  Z7, Z6, Z4
-	VPSLLD       $0x17, Z5, Z5
-	VCMPPS       $0x16, Z3, Z2, K2
-	VFMADD231PS  Z4, Z5, Z5
-	VMOVAPS.Z    Z5, K2, Z2
-	VBROADCASTSS c3f800000<>+0(SB), Z3
+	VBROADCASTSS cc2b00f34<>+0(SB), Z3
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS c4b40007f<>+0(SB), Z3
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z4
+	VFMADD231PS  Z4, Z2, Z3
+	VBROADCASTSS c4b40007f<>+0(SB), Z4
+	VSUBPS       Z4, Z3, Z4
+	VMOVAPS      Z2, Z2
+	VBROADCASTSS c3f317000<>+0(SB), Z5
+	VFNMADD231PS Z5, Z4, Z2
+	VBROADCASTSS c3805fdf4<>+0(SB), Z5
+	VFNMADD231PS Z5, Z4, Z2
+	VBROADCASTSS c3ab6887e<>+0(SB), Z4
+	VBROADCASTSS c3c0905b1<>+0(SB), Z5
+	VFMADD231PS  Z2, Z4, Z5
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z4
+	VFMADD231PS  Z2, Z5, Z4
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z5
+	VFMADD231PS  Z2, Z4, Z5
+	VBROADCASTSS c3f000000<>+0(SB), Z4
+	VFMADD231PS  Z2, Z5, Z4
+	VMULPS       Z2, Z2, Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VPSLLD       $0x17, Z3, Z3
+	VFMADD231PS  Z2, Z3, Z3
+	VBROADCASTSS c3f800000<>+0(SB), Z2
 	VBROADCASTSS c3f800000<>+0(SB), Z4
-	VADDPS       Z4, Z2, Z4
-	VDIVPS       Z4, Z3, Z3
-	VMULPS       Z3, Z2, Z2
+	VADDPS       Z4, Z3, Z4
+	VDIVPS       Z4, Z2, Z2
+	VMULPS       Z2, Z3, Z3
 	VXORPS       Z4, Z4, Z4
 	VCMPPS       $0x11, Z4, Z1, K2
-	VBLENDMPS    Z2, Z3, K2, Z4
-	VBLENDMPS    Z3, Z2, K2, Z2
+	VBLENDMPS    Z3, Z2, K2, Z4
+	VBLENDMPS    Z2, Z3, K2, Z2
 	VBROADCASTSS c3f800000<>+0(SB), Z3
 	VFMADD231PS  Z2, Z1, Z3
 	VMULPS       Z3, Z0, Z0
 	VMULPS       Z4, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -6242,11 +6851,6 @@ TEXT ·avx512WhereF32(SB), $280-8
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
 	MOVQ    88(AX), SI
-	MOVQ    8(AX), DI
-	ANDQ    $+15, DI
-	MOVQ    $-1, R8
-	BZHIQ   DI, R8, R8
-	KMOVW   R8, K1
 	LEAQ    63(SP), DI
 	ANDQ    $-64, DI
 	MOVQ    56(AX), R8
@@ -6264,31 +6868,31 @@ TEXT ·avx512WhereF32(SB), $280-8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
 	MOVQ    R8, 272(SP)
-	MOVQ    (AX), R8
+	MOVQ    (AX), R11
 
 repeat1:
-	MOVQ         DX, R9
+	MOVQ         DX, R8
 	CMPQ         256(SP), $+0
 	JNE          moves2
-	LEAQ         (DI), R9
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         (DI), R8
+	VMOVUPS      Z0, (R8)
 
 moves2:
-	MOVQ         BX, R10
+	MOVQ         BX, R9
 	CMPQ         264(SP), $+0
 	JNE          moves3
-	LEAQ         64(DI), R10
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R10)
+	VBROADCASTSS (R9), Z0
+	LEAQ         64(DI), R9
+	VMOVUPS      Z0, (R9)
 
 moves3:
-	MOVQ         SI, R11
+	MOVQ         SI, R10
 	CMPQ         272(SP), $+0
 	JNE          moves4
-	LEAQ         128(DI), R11
-	VBROADCASTSS (SI), Z0
-	VMOVUPS      Z0, (R11)
+	VBROADCASTSS (R10), Z0
+	LEAQ         128(DI), R10
+	VMOVUPS      Z0, (R10)
 
 moves4:
 	MOVQ 8(AX), R12
@@ -6297,16 +6901,16 @@ moves4:
 	JL   done5
 
 loop6:
-	VMOVUPS   (R9), Z0
-	ADDQ      256(SP), R9
-	VMOVUPS   (R10), Z1
-	ADDQ      264(SP), R10
-	VMOVUPS   (R11), Z2
-	ADDQ      272(SP), R11
+	VMOVUPS   (R8), Z0
+	VMOVUPS   (R9), Z1
+	VMOVUPS   (R10), Z2
 	VXORPS    Z3, Z3, Z3
-	VCMPPS    $0x04, Z3, Z0, K2
-	VBLENDMPS Z1, Z2, K2, Z0
+	VCMPPS    $0x04, Z3, Z0, K1
+	VBLENDMPS Z1, Z2, K1, Z0
 	VMOVUPS   Z0, (CX)(R13*1)
+	ADDQ      256(SP), R8
+	ADDQ      264(SP), R9
+	ADDQ      272(SP), R10
 	ADDQ      $+64, R13
 	SUBQ      $+16, R12
 	JGE       loop6
@@ -6314,12 +6918,12 @@ loop6:
 done5:
 	ADDQ      $+16, R12
 	JZ        whole7
-	VMOVUPS.Z (R9), K1, Z0
-	ADDQ      256(SP), R9
-	VMOVUPS.Z (R10), K1, Z1
-	ADDQ      264(SP), R10
-	VMOVUPS.Z (R11), K1, Z2
-	ADDQ      272(SP), R11
+	MOVQ      $-1, R14
+	BZHIQ     R12, R14, R14
+	KMOVW     R14, K1
+	VMOVUPS.Z (R8), K1, Z0
+	VMOVUPS.Z (R9), K1, Z1
+	VMOVUPS.Z (R10), K1, Z2
 	VXORPS    Z3, Z3, Z3
 	VCMPPS    $0x04, Z3, Z0, K2
 	VBLENDMPS Z1, Z2, K2, Z0
@@ -6330,7 +6934,7 @@ whole7:
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
 	ADDQ 96(AX), SI
-	DECQ R8
+	DECQ R11
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -6341,11 +6945,6 @@ TEXT ·avx512ClampF32(SB), $280-8
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
 	MOVQ    88(AX), SI
-	MOVQ    8(AX), DI
-	ANDQ    $+15, DI
-	MOVQ    $-1, R8
-	BZHIQ   DI, R8, R8
-	KMOVW   R8, K1
 	LEAQ    63(SP), DI
 	ANDQ    $-64, DI
 	MOVQ    56(AX), R8
@@ -6363,31 +6962,31 @@ TEXT ·avx512ClampF32(SB), $280-8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
 	MOVQ    R8, 272(SP)
-	MOVQ    (AX), R8
+	MOVQ    (AX), R11
 
 repeat1:
-	MOVQ         DX, R9
+	MOVQ         DX, R8
 	CMPQ         256(SP), $+0
 	JNE          moves2
-	LEAQ         (DI), R9
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         (DI), R8
+	VMOVUPS      Z0, (R8)
 
 moves2:
-	MOVQ         BX, R10
+	MOVQ         BX, R9
 	CMPQ         264(SP), $+0
 	JNE          moves3
-	LEAQ         64(DI), R10
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R10)
+	VBROADCASTSS (R9), Z0
+	LEAQ         64(DI), R9
+	VMOVUPS      Z0, (R9)
 
 moves3:
-	MOVQ         SI, R11
+	MOVQ         SI, R10
 	CMPQ         272(SP), $+0
 	JNE          moves4
-	LEAQ         128(DI), R11
-	VBROADCASTSS (SI), Z0
-	VMOVUPS      Z0, (R11)
+	VBROADCASTSS (R10), Z0
+	LEAQ         128(DI), R10
+	VMOVUPS      Z0, (R10)
 
 moves4:
 	MOVQ 8(AX), R12
@@ -6396,19 +6995,19 @@ moves4:
 	JL   done5
 
 loop6:
-	VMOVUPS   (R9), Z0
-	ADDQ      256(SP), R9
-	VMOVUPS   (R10), Z1
-	ADDQ      264(SP), R10
-	VMOVUPS   (R11), Z2
-	ADDQ      272(SP), R11
-	VCMPPS    $0x03, Z1, Z1, K2
+	VMOVUPS   (R8), Z0
+	VMOVUPS   (R9), Z1
+	VMOVUPS   (R10), Z2
+	VCMPPS    $0x03, Z1, Z1, K1
 	VMAXPS    Z0, Z1, Z0
-	VBLENDMPS Z1, Z0, K2, Z0
-	VCMPPS    $0x03, Z2, Z2, K2
+	VBLENDMPS Z1, Z0, K1, Z0
+	VCMPPS    $0x03, Z2, Z2, K1
 	VMINPS    Z0, Z2, Z0
-	VBLENDMPS Z2, Z0, K2, Z0
+	VBLENDMPS Z2, Z0, K1, Z0
 	VMOVUPS   Z0, (CX)(R13*1)
+	ADDQ      256(SP), R8
+	ADDQ      264(SP), R9
+	ADDQ      272(SP), R10
 	ADDQ      $+64, R13
 	SUBQ      $+16, R12
 	JGE       loop6
@@ -6416,12 +7015,12 @@ loop6:
 done5:
 	ADDQ      $+16, R12
 	JZ        whole7
-	VMOVUPS.Z (R9), K1, Z0
-	ADDQ      256(SP), R9
-	VMOVUPS.Z (R10), K1, Z1
-	ADDQ      264(SP), R10
-	VMOVUPS.Z (R11), K1, Z2
-	ADDQ      272(SP), R11
+	MOVQ      $-1, R14
+	BZHIQ     R12, R14, R14
+	KMOVW     R14, K1
+	VMOVUPS.Z (R8), K1, Z0
+	VMOVUPS.Z (R9), K1, Z1
+	VMOVUPS.Z (R10), K1, Z2
 	VCMPPS    $0x03, Z1, Z1, K2
 	VMAXPS    Z0, Z1, Z0
 	VBLENDMPS Z1, Z0, K2, Z0
@@ -6435,7 +7034,7 @@ whole7:
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
 	ADDQ 96(AX), SI
-	DECQ R8
+	DECQ R11
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -6446,11 +7045,6 @@ TEXT ·avx512MulAddF32(SB), $280-8
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
 	MOVQ    88(AX), SI
-	MOVQ    8(AX), DI
-	ANDQ    $+15, DI
-	MOVQ    $-1, R8
-	BZHIQ   DI, R8, R8
-	KMOVW   R8, K1
 	LEAQ    63(SP), DI
 	ANDQ    $-64, DI
 	MOVQ    56(AX), R8
@@ -6468,31 +7062,31 @@ TEXT ·avx512MulAddF32(SB), $280-8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
 	MOVQ    R8, 272(SP)
-	MOVQ    (AX), R8
+	MOVQ    (AX), R11
 
 repeat1:
-	MOVQ         DX, R9
+	MOVQ         DX, R8
 	CMPQ         256(SP), $+0
 	JNE          moves2
-	LEAQ         (DI), R9
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSS (R8), Z0
+	LEAQ         (DI), R8
+	VMOVUPS      Z0, (R8)
 
 moves2:
-	MOVQ         BX, R10
+	MOVQ         BX, R9
 	CMPQ         264(SP), $+0
 	JNE          moves3
-	LEAQ         64(DI), R10
-	VBROADCASTSS (BX), Z0
-	VMOVUPS      Z0, (R10)
+	VBROADCASTSS (R9), Z0
+	LEAQ         64(DI), R9
+	VMOVUPS      Z0, (R9)
 
 moves3:
-	MOVQ         SI, R11
+	MOVQ         SI, R10
 	CMPQ         272(SP), $+0
 	JNE          moves4
-	LEAQ         128(DI), R11
-	VBROADCASTSS (SI), Z0
-	VMOVUPS      Z0, (R11)
+	VBROADCASTSS (R10), Z0
+	LEAQ         128(DI), R10
+	VMOVUPS      Z0, (R10)
 
 moves4:
 	MOVQ 8(AX), R12
@@ -6501,14 +7095,14 @@ moves4:
 	JL   done5
 
 loop6:
-	VMOVUPS     (R9), Z0
-	ADDQ        256(SP), R9
-	VMOVUPS     (R10), Z1
-	ADDQ        264(SP), R10
-	VMOVUPS     (R11), Z2
-	ADDQ        272(SP), R11
+	VMOVUPS     (R8), Z0
+	VMOVUPS     (R9), Z1
+	VMOVUPS     (R10), Z2
 	VFMADD231PS Z1, Z0, Z2
 	VMOVUPS     Z2, (CX)(R13*1)
+	ADDQ        256(SP), R8
+	ADDQ        264(SP), R9
+	ADDQ        272(SP), R10
 	ADDQ        $+64, R13
 	SUBQ        $+16, R12
 	JGE         loop6
@@ -6516,12 +7110,12 @@ loop6:
 done5:
 	ADDQ        $+16, R12
 	JZ          whole7
-	VMOVUPS.Z   (R9), K1, Z0
-	ADDQ        256(SP), R9
-	VMOVUPS.Z   (R10), K1, Z1
-	ADDQ        264(SP), R10
-	VMOVUPS.Z   (R11), K1, Z2
-	ADDQ        272(SP), R11
+	MOVQ        $-1, R14
+	BZHIQ       R12, R14, R14
+	KMOVW       R14, K1
+	VMOVUPS.Z   (R8), K1, Z0
+	VMOVUPS.Z   (R9), K1, Z1
+	VMOVUPS.Z   (R10), K1, Z2
 	VFMADD231PS Z1, Z0, Z2
 	VMOVUPS     Z2, K1, (CX)(R13*1)
 
@@ -6530,21 +7124,16 @@ whole7:
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
 	ADDQ 96(AX), SI
-	DECQ R8
+	DECQ R11
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
 TEXT ·avx512RowSumF32(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  8(AX), BX
-	ANDQ  $+15, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  (AX), BX
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
 
 repeat1:
 	VXORPS Z0, Z0, Z0
@@ -6558,16 +7147,16 @@ repeat1:
 
 loop3:
 	VMOVUPS (DX)(DI*1), Z4
+	VMOVUPS 64(DX)(DI*1), Z5
+	VMOVUPS 128(DX)(DI*1), Z6
+	VMOVUPS 192(DX)(DI*1), Z7
 	VADDPS  Z4, Z0, Z0
+	VADDPS  Z5, Z1, Z1
+	VADDPS  Z6, Z2, Z2
+	VADDPS  Z7, Z3, Z3
 	VMOVAPS Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z4
-	VADDPS  Z4, Z1, Z1
 	VMOVAPS Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z4
-	VADDPS  Z4, Z2, Z2
 	VMOVAPS Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z4
-	VADDPS  Z4, Z3, Z3
 	VMOVAPS Z3, Z3
 	ADDQ    $+256, DI
 	SUBQ    $+64, SI
@@ -6589,6 +7178,9 @@ loop5:
 done4:
 	ADDQ      $+16, SI
 	JZ        whole6
+	MOVQ      $-1, R8
+	BZHIQ     SI, R8, R8
+	KMOVW     R8, K1
 	VMOVUPS.Z (DX)(DI*1), K1, Z4
 	VXORPS    Z5, Z5, Z5
 	VBLENDMPS Z4, Z5, K1, Z4
@@ -6616,15 +7208,10 @@ whole6:
 	RET
 
 TEXT ·avx512RowMaxF32(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  8(AX), BX
-	ANDQ  $+15, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  (AX), BX
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
 
 repeat1:
 	VBROADCASTSS cff800000<>+0(SB), Z0
@@ -6636,14 +7223,14 @@ repeat1:
 
 loop3:
 	VMOVUPS   (DX)(DI*1), Z2
-	VCMPPS    $0x03, Z2, Z2, K2
+	VMOVUPS   64(DX)(DI*1), Z3
+	VCMPPS    $0x03, Z2, Z2, K1
+	VCMPPS    $0x03, Z3, Z3, K2
 	VMAXPS    Z0, Z2, Z0
-	VBLENDMPS Z2, Z0, K2, Z0
+	VMAXPS    Z1, Z3, Z1
+	VBLENDMPS Z2, Z0, K1, Z0
+	VBLENDMPS Z3, Z1, K2, Z1
 	VMOVAPS   Z0, Z0
-	VMOVUPS   64(DX)(DI*1), Z2
-	VCMPPS    $0x03, Z2, Z2, K2
-	VMAXPS    Z1, Z2, Z1
-	VBLENDMPS Z2, Z1, K2, Z1
 	VMOVAPS   Z1, Z1
 	ADDQ      $+128, DI
 	SUBQ      $+32, SI
@@ -6656,9 +7243,9 @@ done2:
 
 loop5:
 	VMOVUPS   (DX)(DI*1), Z2
-	VCMPPS    $0x03, Z2, Z2, K2
+	VCMPPS    $0x03, Z2, Z2, K1
 	VMAXPS    Z0, Z2, Z0
-	VBLENDMPS Z2, Z0, K2, Z0
+	VBLENDMPS Z2, Z0, K1, Z0
 	VMOVAPS   Z0, Z0
 	ADDQ      $+64, DI
 	SUBQ      $+16, SI
@@ -6667,34 +7254,37 @@ loop5:
 done4:
 	ADDQ         $+16, SI
 	JZ           whole6
+	MOVQ         $-1, R8
+	BZHIQ        SI, R8, R8
+	KMOVW        R8, K1
 	VMOVUPS.Z    (DX)(DI*1), K1, Z2
 	VBROADCASTSS cff800000<>+0(SB), Z3
 	VBLENDMPS    Z2, Z3, K1, Z2
-	VCMPPS       $0x03, Z2, Z2, K2
+	VCMPPS       $0x03, Z2, Z2, K1
 	VMAXPS       Z1, Z2, Z1
-	VBLENDMPS    Z2, Z1, K2, Z1
+	VBLENDMPS    Z2, Z1, K1, Z1
 	VMOVAPS      Z1, Z1
 
 whole6:
-	VCMPPS     $0x03, Z1, Z1, K2
+	VCMPPS     $0x03, Z1, Z1, K1
 	VMAXPS     Z0, Z1, Z0
-	VBLENDMPS  Z1, Z0, K2, Z0
+	VBLENDMPS  Z1, Z0, K1, Z0
 	VSHUFF32X4 $0x4e, Z0, Z0, Z1
-	VCMPPS     $0x03, Z1, Z1, K2
+	VCMPPS     $0x03, Z1, Z1, K1
 	VMAXPS     Z0, Z1, Z0
-	VBLENDMPS  Z1, Z0, K2, Z0
+	VBLENDMPS  Z1, Z0, K1, Z0
 	VSHUFF32X4 $0xb1, Z0, Z0, Z1
-	VCMPPS     $0x03, Z1, Z1, K2
+	VCMPPS     $0x03, Z1, Z1, K1
 	VMAXPS     Z0, Z1, Z0
-	VBLENDMPS  Z1, Z0, K2, Z0
+	VBLENDMPS  Z1, Z0, K1, Z0
 	VPERMILPS  $0x4e, Z0, Z1
-	VCMPPS     $0x03, Z1, Z1, K2
+	VCMPPS     $0x03, Z1, Z1, K1
 	VMAXPS     Z0, Z1, Z0
-	VBLENDMPS  Z1, Z0, K2, Z0
+	VBLENDMPS  Z1, Z0, K1, Z0
 	VPERMILPS  $0xb1, Z0, Z1
-	VCMPPS     $0x03, Z1, Z1, K2
+	VCMPPS     $0x03, Z1, Z1, K1
 	VMAXPS     Z0, Z1, Z0
-	VBLENDMPS  Z1, Z0, K2, Z0
+	VBLENDMPS  Z1, Z0, K1, Z0
 	VMOVSS     X0, (CX)
 	ADDQ       24(AX), CX
 	ADDQ       48(AX), DX
@@ -6704,15 +7294,10 @@ whole6:
 	RET
 
 TEXT ·avx512RowMinF32(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  8(AX), BX
-	ANDQ  $+15, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  (AX), BX
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
 
 repeat1:
 	VBROADCASTSS c7f800000<>+0(SB), Z0
@@ -6724,14 +7309,14 @@ repeat1:
 
 loop3:
 	VMOVUPS   (DX)(DI*1), Z2
-	VCMPPS    $0x03, Z2, Z2, K2
+	VMOVUPS   64(DX)(DI*1), Z3
+	VCMPPS    $0x03, Z2, Z2, K1
+	VCMPPS    $0x03, Z3, Z3, K2
 	VMINPS    Z0, Z2, Z0
-	VBLENDMPS Z2, Z0, K2, Z0
+	VMINPS    Z1, Z3, Z1
+	VBLENDMPS Z2, Z0, K1, Z0
+	VBLENDMPS Z3, Z1, K2, Z1
 	VMOVAPS   Z0, Z0
-	VMOVUPS   64(DX)(DI*1), Z2
-	VCMPPS    $0x03, Z2, Z2, K2
-	VMINPS    Z1, Z2, Z1
-	VBLENDMPS Z2, Z1, K2, Z1
 	VMOVAPS   Z1, Z1
 	ADDQ      $+128, DI
 	SUBQ      $+32, SI
@@ -6744,9 +7329,9 @@ done2:
 
 loop5:
 	VMOVUPS   (DX)(DI*1), Z2
-	VCMPPS    $0x03, Z2, Z2, K2
+	VCMPPS    $0x03, Z2, Z2, K1
 	VMINPS    Z0, Z2, Z0
-	VBLENDMPS Z2, Z0, K2, Z0
+	VBLENDMPS Z2, Z0, K1, Z0
 	VMOVAPS   Z0, Z0
 	ADDQ      $+64, DI
 	SUBQ      $+16, SI
@@ -6755,34 +7340,37 @@ loop5:
 done4:
 	ADDQ         $+16, SI
 	JZ           whole6
+	MOVQ         $-1, R8
+	BZHIQ        SI, R8, R8
+	KMOVW        R8, K1
 	VMOVUPS.Z    (DX)(DI*1), K1, Z2
 	VBROADCASTSS c7f800000<>+0(SB), Z3
 	VBLENDMPS    Z2, Z3, K1, Z2
-	VCMPPS       $0x03, Z2, Z2, K2
+	VCMPPS       $0x03, Z2, Z2, K1
 	VMINPS       Z1, Z2, Z1
-	VBLENDMPS    Z2, Z1, K2, Z1
+	VBLENDMPS    Z2, Z1, K1, Z1
 	VMOVAPS      Z1, Z1
 
 whole6:
-	VCMPPS     $0x03, Z1, Z1, K2
+	VCMPPS     $0x03, Z1, Z1, K1
 	VMINPS     Z0, Z1, Z0
-	VBLENDMPS  Z1, Z0, K2, Z0
+	VBLENDMPS  Z1, Z0, K1, Z0
 	VSHUFF32X4 $0x4e, Z0, Z0, Z1
-	VCMPPS     $0x03, Z1, Z1, K2
+	VCMPPS     $0x03, Z1, Z1, K1
 	VMINPS     Z0, Z1, Z0
-	VBLENDMPS  Z1, Z0, K2, Z0
+	VBLENDMPS  Z1, Z0, K1, Z0
 	VSHUFF32X4 $0xb1, Z0, Z0, Z1
-	VCMPPS     $0x03, Z1, Z1, K2
+	VCMPPS     $0x03, Z1, Z1, K1
 	VMINPS     Z0, Z1, Z0
-	VBLENDMPS  Z1, Z0, K2, Z0
+	VBLENDMPS  Z1, Z0, K1, Z0
 	VPERMILPS  $0x4e, Z0, Z1
-	VCMPPS     $0x03, Z1, Z1, K2
+	VCMPPS     $0x03, Z1, Z1, K1
 	VMINPS     Z0, Z1, Z0
-	VBLENDMPS  Z1, Z0, K2, Z0
+	VBLENDMPS  Z1, Z0, K1, Z0
 	VPERMILPS  $0xb1, Z0, Z1
-	VCMPPS     $0x03, Z1, Z1, K2
+	VCMPPS     $0x03, Z1, Z1, K1
 	VMINPS     Z0, Z1, Z0
-	VBLENDMPS  Z1, Z0, K2, Z0
+	VBLENDMPS  Z1, Z0, K1, Z0
 	VMOVSS     X0, (CX)
 	ADDQ       24(AX), CX
 	ADDQ       48(AX), DX
@@ -6792,16 +7380,11 @@ whole6:
 	RET
 
 TEXT ·avx512RowDotF32(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  64(AX), BX
-	MOVQ  8(AX), SI
-	ANDQ  $+15, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  (AX), SI
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ (AX), SI
 
 repeat1:
 	VXORPS Z0, Z0, Z0
@@ -6815,24 +7398,24 @@ repeat1:
 
 loop3:
 	VMOVUPS (DX)(R8*1), Z4
+	VMOVUPS 64(DX)(R8*1), Z6
+	VMOVUPS 128(DX)(R8*1), Z8
+	VMOVUPS 192(DX)(R8*1), Z10
 	VMOVUPS (BX)(R8*1), Z5
+	VMOVUPS 64(BX)(R8*1), Z7
+	VMOVUPS 128(BX)(R8*1), Z9
+	VMOVUPS 192(BX)(R8*1), Z11
 	VMULPS  Z5, Z4, Z4
+	VMULPS  Z7, Z6, Z5
+	VMULPS  Z9, Z8, Z6
+	VMULPS  Z11, Z10, Z7
 	VADDPS  Z4, Z0, Z0
+	VADDPS  Z5, Z1, Z1
+	VADDPS  Z6, Z2, Z2
+	VADDPS  Z7, Z3, Z3
 	VMOVAPS Z0, Z0
-	VMOVUPS 64(DX)(R8*1), Z4
-	VMOVUPS 64(BX)(R8*1), Z5
-	VMULPS  Z5, Z4, Z4
-	VADDPS  Z4, Z1, Z1
 	VMOVAPS Z1, Z1
-	VMOVUPS 128(DX)(R8*1), Z4
-	VMOVUPS 128(BX)(R8*1), Z5
-	VMULPS  Z5, Z4, Z4
-	VADDPS  Z4, Z2, Z2
 	VMOVAPS Z2, Z2
-	VMOVUPS 192(DX)(R8*1), Z4
-	VMOVUPS 192(BX)(R8*1), Z5
-	VMULPS  Z5, Z4, Z4
-	VADDPS  Z4, Z3, Z3
 	VMOVAPS Z3, Z3
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
@@ -6856,6 +7439,9 @@ loop5:
 done4:
 	ADDQ      $+16, DI
 	JZ        whole6
+	MOVQ      $-1, R9
+	BZHIQ     DI, R9, R9
+	KMOVW     R9, K1
 	VMOVUPS.Z (DX)(R8*1), K1, Z4
 	VMOVUPS.Z (BX)(R8*1), K1, Z5
 	VMULPS    Z5, Z4, Z4
@@ -6886,16 +7472,11 @@ whole6:
 	RET
 
 TEXT ·avx512RowDeviationF32(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  64(AX), BX
-	MOVQ  8(AX), SI
-	ANDQ  $+15, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  (AX), SI
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ (AX), SI
 
 repeat1:
 	VXORPS Z0, Z0, Z0
@@ -6909,28 +7490,28 @@ repeat1:
 
 loop3:
 	VMOVUPS      (DX)(R8*1), Z4
+	VMOVUPS      64(DX)(R8*1), Z6
+	VMOVUPS      128(DX)(R8*1), Z8
+	VMOVUPS      192(DX)(R8*1), Z10
 	VBROADCASTSS (BX), Z5
+	VBROADCASTSS (BX), Z7
+	VBROADCASTSS (BX), Z9
+	VBROADCASTSS (BX), Z11
 	VSUBPS       Z5, Z4, Z4
+	VSUBPS       Z7, Z6, Z5
+	VSUBPS       Z9, Z8, Z6
+	VSUBPS       Z11, Z10, Z7
 	VMULPS       Z4, Z4, Z4
+	VMULPS       Z5, Z5, Z5
+	VMULPS       Z6, Z6, Z6
+	VMULPS       Z7, Z7, Z7
 	VADDPS       Z4, Z0, Z0
+	VADDPS       Z5, Z1, Z1
+	VADDPS       Z6, Z2, Z2
+	VADDPS       Z7, Z3, Z3
 	VMOVAPS      Z0, Z0
-	VMOVUPS      64(DX)(R8*1), Z4
-	VBROADCASTSS (BX), Z5
-	VSUBPS       Z5, Z4, Z4
-	VMULPS       Z4, Z4, Z4
-	VADDPS       Z4, Z1, Z1
 	VMOVAPS      Z1, Z1
-	VMOVUPS      128(DX)(R8*1), Z4
-	VBROADCASTSS (BX), Z5
-	VSUBPS       Z5, Z4, Z4
-	VMULPS       Z4, Z4, Z4
-	VADDPS       Z4, Z2, Z2
 	VMOVAPS      Z2, Z2
-	VMOVUPS      192(DX)(R8*1), Z4
-	VBROADCASTSS (BX), Z5
-	VSUBPS       Z5, Z4, Z4
-	VMULPS       Z4, Z4, Z4
-	VADDPS       Z4, Z3, Z3
 	VMOVAPS      Z3, Z3
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
@@ -6955,6 +7536,9 @@ loop5:
 done4:
 	ADDQ         $+16, DI
 	JZ           whole6
+	MOVQ         $-1, R9
+	BZHIQ        DI, R9, R9
+	KMOVW        R9, K1
 	VMOVUPS.Z    (DX)(R8*1), K1, Z4
 	VBROADCASTSS (BX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -6986,108 +7570,180 @@ whole6:
 	RET
 
 TEXT ·avx512RowExpSumF32(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  64(AX), BX
-	MOVQ  88(AX), SI
-	MOVQ  112(AX), DI
-	MOVQ  8(AX), R8
-	ANDQ  $+15, R8
-	MOVQ  $-1, R9
-	BZHIQ R8, R9, R9
-	KMOVW R9, K1
-	MOVQ  (AX), R8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ (AX), R8
 
 repeat1:
 	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
 	MOVQ   8(AX), R9
 	MOVQ   $+0, R10
-	SUBQ   $+16, R9
+	SUBQ   $+32, R9
 	JL     done2
 
 loop3:
-	VMOVUPS      (BX)(R10*1), Z1
-	VBROADCASTSS (SI), Z2
-	VMULPS       Z2, Z1, Z1
-	VBROADCASTSS (DI), Z2
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS cc2ae0000<>+0(SB), Z2
-	VMAXPS       Z1, Z2, Z3
+	VMOVUPS      (BX)(R10*1), Z2
+	VMOVUPS      64(BX)(R10*1), Z4
+	VBROADCASTSS (SI), Z3
+	VBROADCASTSS (SI), Z5
+	VMULPS       Z3, Z2, Z2
+	VMULPS       Z5, Z4, Z4
+	VBROADCASTSS (DI), Z3
+	VBROADCASTSS (DI), Z5
+	VSUBPS       Z3, Z2, Z2
+	VSUBPS       Z5, Z4, Z4
+	VBROADCASTSS cc2b00f34<>+0(SB), Z3
+	VBROADCASTSS cc2b00f34<>+0(SB), Z5
+	VMAXPS       Z2, Z3, Z2
+	VMAXPS       Z4, Z5, Z5
+	VBROADCASTSS c4b40007f<>+0(SB), Z3
+	VBROADCASTSS c4b40007f<>+0(SB), Z6
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z4
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z7
+	VFMADD231PS  Z4, Z2, Z3
+	VFMADD231PS  Z7, Z5, Z6
 	VBROADCASTSS c4b40007f<>+0(SB), Z4
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z5
-	VFMADD231PS  Z5, Z3, Z4
-	VBROADCASTSS c4b40007f<>+0(SB), Z5
-	VSUBPS       Z5, Z4, Z5
-	VMOVAPS      Z3, Z3
-	VBROADCASTSS c3f317000<>+0(SB), Z6
-	VFNMADD231PS Z6, Z5, Z3
-	VBROADCASTSS c3805fdf4<>+0(SB), Z6
-	VFNMADD231PS Z6, Z5, Z3
-	VMULPS       Z3, Z3, Z5
-	VBROADCASTSS c3ab6887e<>+0(SB), Z6
-	VBROADCASTSS c3c0905b1<>+0(SB), Z7
-	VFMADD231PS  Z3, Z6, Z7
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z6
-	VFMADD231PS  Z3, Z7, Z6
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z7
-	VFMADD231PS  Z3, Z6, Z7
-	VBROADCASTSS c3f000000<>+0(SB), Z6
-	VFMADD231PS  Z3, Z7, Z6
-	VFMADD231PS  Z6, Z5, Z3
-	VPSLLD       $0x17, Z4, Z4
-	VCMPPS       $0x16, Z2, Z1, K2
-	VFMADD231PS  Z3, Z4, Z4
-	VMOVAPS.Z    Z4, K2, Z1
-	VMOVUPS      Z1, (CX)(R10*1)
-	VADDPS       Z1, Z0, Z0
+	VBROADCASTSS c4b40007f<>+0(SB), Z7
+	VSUBPS       Z4, Z3, Z4
+	VSUBPS       Z7, Z6, Z7
+	VMOVAPS      Z2, Z2
+	VMOVAPS      Z5, Z8
+	VBROADCASTSS c3f317000<>+0(SB), Z5
+	VBROADCASTSS c3f317000<>+0(SB), Z9
+	VFNMADD231PS Z5, Z4, Z2
+	VFNMADD231PS Z9, Z7, Z8
+	VBROADCASTSS c3805fdf4<>+0(SB), Z5
+	VBROADCASTSS c3805fdf4<>+0(SB), Z9
+	VFNMADD231PS Z5, Z4, Z2
+	VFNMADD231PS Z9, Z7, Z8
+	VBROADCASTSS c3ab6887e<>+0(SB), Z4
+	VBROADCASTSS c3ab6887e<>+0(SB), Z7
+	VBROADCASTSS c3c0905b1<>+0(SB), Z5
+	VBROADCASTSS c3c0905b1<>+0(SB), Z9
+	VFMADD231PS  Z2, Z4, Z5
+	VFMADD231PS  Z8, Z7, Z9
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z4
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z7
+	VFMADD231PS  Z2, Z5, Z4
+	VFMADD231PS  Z8, Z9, Z7
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z5
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z9
+	VFMADD231PS  Z2, Z4, Z5
+	VFMADD231PS  Z8, Z7, Z9
+	VBROADCASTSS c3f000000<>+0(SB), Z4
+	VBROADCASTSS c3f000000<>+0(SB), Z7
+	VFMADD231PS  Z2, Z5, Z4
+	VFMADD231PS  Z8, Z9, Z7
+	VMULPS       Z2, Z2, Z5
+	VMULPS       Z8, Z8, Z9
+	VFMADD231PS  Z4, Z5, Z2
+	VFMADD231PS  Z7, Z9, Z8
+	VPSLLD       $0x17, Z3, Z3
+	VPSLLD       $0x17, Z6, Z4
+	VFMADD231PS  Z2, Z3, Z3
+	VFMADD231PS  Z8, Z4, Z4
+	VMOVUPS      Z3, (CX)(R10*1)
+	VMOVUPS      Z4, 64(CX)(R10*1)
+	VADDPS       Z3, Z0, Z0
+	VADDPS       Z4, Z1, Z1
 	VMOVAPS      Z0, Z0
-	ADDQ         $+64, R10
-	SUBQ         $+16, R9
+	VMOVAPS      Z1, Z1
+	ADDQ         $+128, R10
+	SUBQ         $+32, R9
 	JGE          loop3
 
 done2:
-	ADDQ         $+16, R9
-	JZ           whole4
-	VMOVUPS.Z    (BX)(R10*1), K1, Z1
-	VBROADCASTSS (SI), Z2
-	VMULPS       Z2, Z1, Z1
-	VBROADCASTSS (DI), Z2
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS cc2ae0000<>+0(SB), Z2
-	VMAXPS       Z1, Z2, Z3
-	VBROADCASTSS c4b40007f<>+0(SB), Z4
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z5
-	VFMADD231PS  Z5, Z3, Z4
-	VBROADCASTSS c4b40007f<>+0(SB), Z5
-	VSUBPS       Z5, Z4, Z5
-	VMOVAPS      Z3, Z3
-	VBROADCASTSS c3f317000<>+0(SB), Z6
-	VFNMADD231PS Z6, Z5, Z3
-	VBROADCASTSS c3805fdf4<>+0(SB), Z6
-	VFNMADD231PS Z6, Z5, Z3
-	VMULPS       Z3, Z3, Z5
-	VBROADCASTSS c3ab6887e<>+0(SB), Z6
-	VBROADCASTSS c3c0905b1<>+0(SB), Z7
-	VFMADD231PS  Z3, Z6, Z7
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z6
-	VFMADD231PS  Z3, Z7, Z6
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z7
-	VFMADD231PS  Z3, Z6, Z7
-	VBROADCASTSS c3f000000<>+0(SB), Z6
-	VFMADD231PS  Z3, Z7, Z6
-	VFMADD231PS  Z6, Z5, Z3
-	VPSLLD       $0x17, Z4, Z4
-	VCMPPS       $0x16, Z2, Z1, K2
-	VFMADD231PS  Z3, Z4, Z4
-	VMOVAPS.Z    Z4, K2, Z1
-	VMOVUPS      Z1, K1, (CX)(R10*1)
-	VXORPS       Z2, Z2, Z2
-	VBLENDMPS    Z1, Z2, K1, Z1
-	VADDPS       Z1, Z0, Z0
-	VMOVAPS      Z0, Z0
+	ADDQ $+32, R9
+	SUBQ $+16, R9
+	JL   done4
 
-whole4:
+loop5:
+	VMOVUPS      (BX)(R10*1), Z2
+	VBROADCASTSS (SI), Z3
+	VMULPS       Z3, Z2, Z2
+	VBROADCASTSS (DI), Z3
+	VSUBPS       Z3, Z2, Z2
+	VBROADCASTSS cc2b00f34<>+0(SB), Z3
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS c4b40007f<>+0(SB), Z3
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z4
+	VFMADD231PS  Z4, Z2, Z3
+	VBROADCASTSS c4b40007f<>+0(SB), Z4
+	VSUBPS       Z4, Z3, Z4
+	VMOVAPS      Z2, Z2
+	VBROADCASTSS c3f317000<>+0(SB), Z5
+	VFNMADD231PS Z5, Z4, Z2
+	VBROADCASTSS c3805fdf4<>+0(SB), Z5
+	VFNMADD231PS Z5, Z4, Z2
+	VBROADCASTSS c3ab6887e<>+0(SB), Z4
+	VBROADCASTSS c3c0905b1<>+0(SB), Z5
+	VFMADD231PS  Z2, Z4, Z5
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z4
+	VFMADD231PS  Z2, Z5, Z4
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z5
+	VFMADD231PS  Z2, Z4, Z5
+	VBROADCASTSS c3f000000<>+0(SB), Z4
+	VFMADD231PS  Z2, Z5, Z4
+	VMULPS       Z2, Z2, Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VPSLLD       $0x17, Z3, Z3
+	VFMADD231PS  Z2, Z3, Z3
+	VMOVUPS      Z3, (CX)(R10*1)
+	VADDPS       Z3, Z0, Z0
+	VMOVAPS      Z0, Z0
+	ADDQ         $+64, R10
+	SUBQ         $+16, R9
+	JGE          loop5
+
+done4:
+	ADDQ         $+16, R9
+	JZ           whole6
+	MOVQ         $-1, R11
+	BZHIQ        R9, R11, R11
+	KMOVW        R11, K1
+	VMOVUPS.Z    (BX)(R10*1), K1, Z2
+	VBROADCASTSS (SI), Z3
+	VMULPS       Z3, Z2, Z2
+	VBROADCASTSS (DI), Z3
+	VSUBPS       Z3, Z2, Z2
+	VBROADCASTSS cc2b00f34<>+0(SB), Z3
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS c4b40007f<>+0(SB), Z3
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z4
+	VFMADD231PS  Z4, Z2, Z3
+	VBROADCASTSS c4b40007f<>+0(SB), Z4
+	VSUBPS       Z4, Z3, Z4
+	VMOVAPS      Z2, Z2
+	VBROADCASTSS c3f317000<>+0(SB), Z5
+	VFNMADD231PS Z5, Z4, Z2
+	VBROADCASTSS c3805fdf4<>+0(SB), Z5
+	VFNMADD231PS Z5, Z4, Z2
+	VBROADCASTSS c3ab6887e<>+0(SB), Z4
+	VBROADCASTSS c3c0905b1<>+0(SB), Z5
+	VFMADD231PS  Z2, Z4, Z5
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z4
+	VFMADD231PS  Z2, Z5, Z4
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z5
+	VFMADD231PS  Z2, Z4, Z5
+	VBROADCASTSS c3f000000<>+0(SB), Z4
+	VFMADD231PS  Z2, Z5, Z4
+	VMULPS       Z2, Z2, Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VPSLLD       $0x17, Z3, Z3
+	VFMADD231PS  Z2, Z3, Z3
+	VMOVUPS      Z3, K1, (CX)(R10*1)
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z3, Z2, K1, Z2
+	VADDPS       Z2, Z1, Z1
+	VMOVAPS      Z1, Z1
+
+whole6:
+	VADDPS     Z1, Z0, Z0
 	VSHUFF32X4 $0x4e, Z0, Z0, Z1
 	VADDPS     Z1, Z0, Z0
 	VSHUFF32X4 $0xb1, Z0, Z0, Z1
@@ -7108,18 +7764,13 @@ whole4:
 	RET
 
 TEXT ·avx512RowScoreGradF32(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  64(AX), BX
-	MOVQ  88(AX), SI
-	MOVQ  112(AX), DI
-	MOVQ  8(AX), R8
-	ANDQ  $+15, R8
-	MOVQ  $-1, R9
-	BZHIQ R8, R9, R9
-	KMOVW R9, K1
-	MOVQ  (AX), R8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ (AX), R8
 
 repeat1:
 	MOVQ 8(AX), R9
@@ -7143,6 +7794,9 @@ loop3:
 done2:
 	ADDQ         $+16, R9
 	JZ           whole4
+	MOVQ         $-1, R11
+	BZHIQ        R9, R11, R11
+	KMOVW        R11, K1
 	VMOVUPS.Z    (DX)(R10*1), K1, Z0
 	VMOVUPS.Z    (BX)(R10*1), K1, Z1
 	VBROADCASTSS (SI), Z2
@@ -7164,18 +7818,13 @@ whole4:
 	RET
 
 TEXT ·avx512RowNormalizeF32(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  64(AX), BX
-	MOVQ  88(AX), SI
-	MOVQ  112(AX), DI
-	MOVQ  8(AX), R8
-	ANDQ  $+15, R8
-	MOVQ  $-1, R9
-	BZHIQ R8, R9, R9
-	KMOVW R9, K1
-	MOVQ  (AX), R8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ (AX), R8
 
 repeat1:
 	MOVQ 8(AX), R9
@@ -7200,6 +7849,9 @@ loop3:
 done2:
 	ADDQ         $+16, R9
 	JZ           whole4
+	MOVQ         $-1, R11
+	BZHIQ        R9, R11, R11
+	KMOVW        R11, K1
 	VMOVUPS.Z    (SI)(R10*1), K1, Z0
 	VMOVUPS.Z    (DX)(R10*1), K1, Z1
 	VBROADCASTSS (DI), Z2
@@ -7222,20 +7874,15 @@ whole4:
 	RET
 
 TEXT ·avx512RowNormSumsF32(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  64(AX), BX
-	MOVQ  88(AX), SI
-	MOVQ  112(AX), DI
-	MOVQ  136(AX), R8
-	MOVQ  160(AX), R9
-	MOVQ  8(AX), R10
-	ANDQ  $+15, R10
-	MOVQ  $-1, R11
-	BZHIQ R10, R11, R11
-	KMOVW R11, K1
-	MOVQ  (AX), R10
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ 136(AX), R8
+	MOVQ 160(AX), R9
+	MOVQ (AX), R10
 
 repeat1:
 	VXORPS Z0, Z0, Z0
@@ -7272,6 +7919,9 @@ loop3:
 done2:
 	ADDQ         $+16, R11
 	JZ           whole4
+	MOVQ         $-1, R13
+	BZHIQ        R11, R13, R13
+	KMOVW        R13, K1
 	VMOVUPS.Z    (SI)(R12*1), K1, Z2
 	VMOVUPS.Z    (DI)(R12*1), K1, Z3
 	VBROADCASTSS (R9), Z4
@@ -7328,19 +7978,14 @@ whole4:
 	RET
 
 TEXT ·avx512RowNormGradF32(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  64(AX), BX
-	MOVQ  88(AX), SI
-	MOVQ  112(AX), DI
-	MOVQ  136(AX), R8
-	MOVQ  8(AX), R9
-	ANDQ  $+15, R9
-	MOVQ  $-1, R10
-	BZHIQ R9, R10, R10
-	KMOVW R10, K1
-	MOVQ  (AX), R9
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ 136(AX), R8
+	MOVQ (AX), R9
 
 repeat1:
 	MOVQ 8(AX), R10
@@ -7371,6 +8016,9 @@ loop3:
 done2:
 	ADDQ         $+16, R10
 	JZ           whole4
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
 	VMOVUPS.Z    (DX)(R11*1), K1, Z0
 	VMOVUPS.Z    (SI)(R11*1), K1, Z1
 	VMULPS       Z1, Z0, Z0
@@ -7400,27 +8048,88 @@ whole4:
 	RET
 
 TEXT ·avx512RowAdamF32(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  64(AX), BX
-	MOVQ  88(AX), SI
-	MOVQ  112(AX), DI
-	MOVQ  136(AX), R8
-	MOVQ  8(AX), R9
-	ANDQ  $+15, R9
-	MOVQ  $-1, R10
-	BZHIQ R9, R10, R10
-	KMOVW R10, K1
-	MOVQ  (AX), R9
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ 136(AX), R8
+	MOVQ (AX), R9
 
 repeat1:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+16, R10
+	SUBQ $+32, R10
 	JL   done2
 
 loop3:
+	VMOVUPS      (SI)(R11*1), Z0
+	VMOVUPS      64(SI)(R11*1), Z4
+	VMOVUPS      (DX)(R11*1), Z1
+	VMOVUPS      64(DX)(R11*1), Z5
+	VMOVUPS      (DI)(R11*1), Z2
+	VMOVUPS      64(DI)(R11*1), Z6
+	VBROADCASTSS (R8), Z3
+	VBROADCASTSS (R8), Z7
+	VMULPS       Z3, Z2, Z2
+	VMULPS       Z7, Z6, Z6
+	VBROADCASTSS 4(R8), Z3
+	VBROADCASTSS 4(R8), Z7
+	VFMADD231PS  Z3, Z0, Z2
+	VFMADD231PS  Z7, Z4, Z6
+	VSUBPS       Z1, Z2, Z3
+	VSUBPS       Z5, Z6, Z8
+	VBROADCASTSS 12(R8), Z7
+	VBROADCASTSS 12(R8), Z9
+	VFMADD231PS  Z7, Z3, Z1
+	VFMADD231PS  Z9, Z8, Z5
+	VMOVUPS      (BX)(R11*1), Z3
+	VMOVUPS      64(BX)(R11*1), Z8
+	VBROADCASTSS 16(R8), Z7
+	VBROADCASTSS 16(R8), Z9
+	VMULPS       Z7, Z3, Z3
+	VMULPS       Z9, Z8, Z8
+	VBROADCASTSS 20(R8), Z7
+	VBROADCASTSS 20(R8), Z9
+	VMULPS       Z7, Z2, Z7
+	VMULPS       Z9, Z6, Z9
+	VFMADD231PS  Z2, Z7, Z3
+	VFMADD231PS  Z6, Z9, Z8
+	VMOVUPS      Z1, (DX)(R11*1)
+	VMOVUPS      Z5, 64(DX)(R11*1)
+	VMOVUPS      Z3, (BX)(R11*1)
+	VMOVUPS      Z8, 64(BX)(R11*1)
+	VBROADCASTSS 28(R8), Z2
+	VBROADCASTSS 28(R8), Z6
+	VSQRTPS      Z3, Z3
+	VSQRTPS      Z8, Z8
+	VBROADCASTSS 24(R8), Z7
+	VBROADCASTSS 24(R8), Z9
+	VFMADD231PS  Z7, Z3, Z2
+	VFMADD231PS  Z9, Z8, Z6
+	VDIVPS       Z2, Z1, Z1
+	VDIVPS       Z6, Z5, Z3
+	VBROADCASTSS 8(R8), Z2
+	VBROADCASTSS 8(R8), Z5
+	VMULPS       Z2, Z0, Z0
+	VMULPS       Z5, Z4, Z4
+	VBROADCASTSS 32(R8), Z2
+	VBROADCASTSS 32(R8), Z5
+	VFNMADD231PS Z2, Z1, Z0
+	VFNMADD231PS Z5, Z3, Z4
+	VMOVUPS      Z0, (CX)(R11*1)
+	VMOVUPS      Z4, 64(CX)(R11*1)
+	ADDQ         $+128, R11
+	SUBQ         $+32, R10
+	JGE          loop3
+
+done2:
+	ADDQ $+32, R10
+	SUBQ $+16, R10
+	JL   done4
+
+loop5:
 	VMOVUPS      (SI)(R11*1), Z0
 	VMOVUPS      (DX)(R11*1), Z1
 	VMOVUPS      (DI)(R11*1), Z2
@@ -7451,11 +8160,14 @@ loop3:
 	VMOVUPS      Z0, (CX)(R11*1)
 	ADDQ         $+64, R11
 	SUBQ         $+16, R10
-	JGE          loop3
+	JGE          loop5
 
-done2:
+done4:
 	ADDQ         $+16, R10
-	JZ           whole4
+	JZ           whole6
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
 	VMOVUPS.Z    (SI)(R11*1), K1, Z0
 	VMOVUPS.Z    (DX)(R11*1), K1, Z1
 	VMOVUPS.Z    (DI)(R11*1), K1, Z2
@@ -7485,7 +8197,7 @@ done2:
 	VFNMADD231PS Z2, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(R11*1)
 
-whole4:
+whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -7498,19 +8210,14 @@ whole4:
 	RET
 
 TEXT ·avx512RowPoolPairsF32(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  64(AX), BX
-	MOVQ  88(AX), SI
-	MOVQ  112(AX), DI
-	MOVQ  136(AX), R8
-	MOVQ  8(AX), R9
-	ANDQ  $+15, R9
-	MOVQ  $-1, R10
-	BZHIQ R9, R10, R10
-	KMOVW R10, K1
-	MOVQ  (AX), R9
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ 136(AX), R8
+	MOVQ (AX), R9
 
 repeat1:
 	MOVQ 8(AX), R10
@@ -7530,13 +8237,13 @@ loop3:
 	VPERMPD      Z1, Z2, Z1
 	VBROADCASTSS (R8), Z2
 	VPADDD       Z2, Z0, Z2
-	VCMPPS       $0x03, Z1, Z1, K2
+	VCMPPS       $0x03, Z1, Z1, K1
 	VMAXPS       Z3, Z1, Z4
-	VBLENDMPS    Z1, Z4, K2, Z4
-	VCMPPS       $0x03, Z3, Z3, K2
-	VCMPPS       $0x16, Z3, Z1, K3
-	VBLENDMPS    Z2, Z0, K3, Z1
-	VBLENDMPS    Z0, Z1, K2, Z1
+	VBLENDMPS    Z1, Z4, K1, Z4
+	VCMPPS       $0x03, Z3, Z3, K1
+	VCMPPS       $0x16, Z3, Z1, K2
+	VBLENDMPS    Z2, Z0, K2, Z1
+	VBLENDMPS    Z0, Z1, K1, Z1
 	VBROADCASTSS 4(R8), Z2
 	VPADDD       Z2, Z0, Z0
 	VMOVUPS      (SI)(R11*2), Z2
@@ -7549,20 +8256,20 @@ loop3:
 	VPERMPD      Z2, Z3, Z2
 	VBROADCASTSS (R8), Z3
 	VPADDD       Z3, Z0, Z3
-	VCMPPS       $0x03, Z2, Z2, K2
+	VCMPPS       $0x03, Z2, Z2, K1
 	VMAXPS       Z5, Z2, Z6
-	VBLENDMPS    Z2, Z6, K2, Z6
-	VCMPPS       $0x03, Z5, Z5, K2
-	VCMPPS       $0x16, Z5, Z2, K3
-	VBLENDMPS    Z3, Z0, K3, Z2
-	VBLENDMPS    Z0, Z2, K2, Z0
-	VCMPPS       $0x03, Z6, Z6, K2
+	VBLENDMPS    Z2, Z6, K1, Z6
+	VCMPPS       $0x03, Z5, Z5, K1
+	VCMPPS       $0x16, Z5, Z2, K2
+	VBLENDMPS    Z3, Z0, K2, Z2
+	VBLENDMPS    Z0, Z2, K1, Z0
+	VCMPPS       $0x03, Z6, Z6, K1
 	VMAXPS       Z4, Z6, Z2
-	VBLENDMPS    Z6, Z2, K2, Z2
-	VCMPPS       $0x03, Z4, Z4, K2
-	VCMPPS       $0x16, Z4, Z6, K3
-	VBLENDMPS    Z0, Z1, K3, Z0
-	VBLENDMPS    Z1, Z0, K2, Z0
+	VBLENDMPS    Z6, Z2, K1, Z2
+	VCMPPS       $0x03, Z4, Z4, K1
+	VCMPPS       $0x16, Z4, Z6, K2
+	VBLENDMPS    Z0, Z1, K2, Z0
+	VBLENDMPS    Z1, Z0, K1, Z0
 	VMOVUPS      Z2, (CX)(R11*1)
 	VMOVUPS      Z0, (DX)(R11*1)
 	ADDQ         $+64, R11
@@ -7572,6 +8279,9 @@ loop3:
 done2:
 	ADDQ         $+16, R10
 	JZ           whole4
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
 	VMOVUPS.Z    (DI)(R11*1), K1, Z0
 	MOVQ         8(AX), R10
 	ANDQ         $+15, R10
@@ -10393,15 +11103,829 @@ done8:
 	VZEROUPPER
 	RET
 
+TEXT ·avx512Dots1F32(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 64(AX), CX
+	MOVQ 16(AX), DX
+	MOVQ 88(AX), BX
+	MOVQ 48(AX), SI
+	MOVQ 80(AX), DI
+	LEAQ (SI)(SI*2), SI
+	LEAQ (DI)(DI*2), SI
+	MOVQ (AX), R8
+	SUBQ $+4, R8
+	JL   done1
+
+loop2:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   40(AX), R9
+	MOVQ   CX, R10
+	MOVQ   8(AX), R11
+	SUBQ   $+16, R11
+	JL     done3
+
+loop4:
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R10), Z5
+	VFMADD231PS Z5, Z4, Z0
+	VMOVUPS     (R10)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z1
+	VMOVUPS     (R10)(DI*2), Z5
+	VFMADD231PS Z5, Z4, Z2
+	VMOVUPS     (R10)(SI*1), Z5
+	VFMADD231PS Z5, Z4, Z3
+	ADDQ        $+64, R9
+	ADDQ        $+64, R10
+	SUBQ        $+16, R11
+	JGE         loop4
+
+done3:
+	ADDQ        $+16, R11
+	JZ          whole5
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	KMOVW       R12, K1
+	VMOVUPS.Z   (R10), K1, Z4
+	VMOVUPS.Z   (R9), K1, Z5
+	VFMADD231PS Z4, Z5, Z0
+	VMOVUPS.Z   (R10)(DI*1), K1, Z4
+	VMOVUPS.Z   (R9), K1, Z5
+	VFMADD231PS Z4, Z5, Z1
+	VMOVUPS.Z   (R10)(DI*2), K1, Z4
+	VMOVUPS.Z   (R9), K1, Z5
+	VFMADD231PS Z4, Z5, Z2
+	VMOVUPS.Z   (R10)(SI*1), K1, Z4
+	VMOVUPS.Z   (R9), K1, Z5
+	VFMADD231PS Z4, Z5, Z3
+
+whole5:
+	VSHUFF32X4   $0x4e, Z0, Z0, Z4
+	VADDPS       Z4, Z0, Z0
+	VSHUFF32X4   $0xb1, Z0, Z0, Z4
+	VADDPS       Z4, Z0, Z0
+	VPERMILPS    $0x4e, Z0, Z4
+	VADDPS       Z4, Z0, Z0
+	VPERMILPS    $0xb1, Z0, Z4
+	VADDPS       Z4, Z0, Z0
+	VSHUFF32X4   $0x4e, Z1, Z1, Z4
+	VADDPS       Z4, Z1, Z1
+	VSHUFF32X4   $0xb1, Z1, Z1, Z4
+	VADDPS       Z4, Z1, Z1
+	VPERMILPS    $0x4e, Z1, Z4
+	VADDPS       Z4, Z1, Z1
+	VPERMILPS    $0xb1, Z1, Z4
+	VADDPS       Z4, Z1, Z1
+	VSHUFF32X4   $0x4e, Z2, Z2, Z4
+	VADDPS       Z4, Z2, Z2
+	VSHUFF32X4   $0xb1, Z2, Z2, Z4
+	VADDPS       Z4, Z2, Z2
+	VPERMILPS    $0x4e, Z2, Z4
+	VADDPS       Z4, Z2, Z2
+	VPERMILPS    $0xb1, Z2, Z4
+	VADDPS       Z4, Z2, Z2
+	VSHUFF32X4   $0x4e, Z3, Z3, Z4
+	VADDPS       Z4, Z3, Z3
+	VSHUFF32X4   $0xb1, Z3, Z3, Z4
+	VADDPS       Z4, Z3, Z3
+	VPERMILPS    $0x4e, Z3, Z4
+	VADDPS       Z4, Z3, Z3
+	VPERMILPS    $0xb1, Z3, Z4
+	VADDPS       Z4, Z3, Z3
+	CMPQ         88(AX), $+0
+	JE           plain6
+	MOVQ         96(AX), R9
+	VBROADCASTSS (BX), Z4
+	VADDPS       Z4, Z0, Z0
+	ADDQ         104(AX), BX
+	VBROADCASTSS (BX), Z4
+	VADDPS       Z4, Z1, Z1
+	ADDQ         104(AX), BX
+	VBROADCASTSS (BX), Z4
+	VADDPS       Z4, Z2, Z2
+	ADDQ         104(AX), BX
+	VBROADCASTSS (BX), Z4
+	VADDPS       Z4, Z3, Z3
+	ADDQ         104(AX), BX
+
+plain6:
+	MOVQ   24(AX), R9
+	VMOVSS X0, (DX)
+	ADDQ   32(AX), DX
+	VMOVSS X1, (DX)
+	ADDQ   32(AX), DX
+	VMOVSS X2, (DX)
+	ADDQ   32(AX), DX
+	VMOVSS X3, (DX)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*4), CX
+	SUBQ   $+4, R8
+	JGE    loop2
+
+done1:
+	ADDQ $+4, R8
+	SUBQ $+1, R8
+	JL   done7
+
+loop8:
+	VXORPS Z0, Z0, Z0
+	MOVQ   40(AX), SI
+	MOVQ   CX, R9
+	MOVQ   8(AX), R10
+	SUBQ   $+16, R10
+	JL     done9
+
+loop10:
+	VMOVUPS     (SI), Z1
+	VMOVUPS     (R9), Z2
+	VFMADD231PS Z2, Z1, Z0
+	ADDQ        $+64, SI
+	ADDQ        $+64, R9
+	SUBQ        $+16, R10
+	JGE         loop10
+
+done9:
+	ADDQ        $+16, R10
+	JZ          whole11
+	MOVQ        $-1, R11
+	BZHIQ       R10, R11, R11
+	KMOVW       R11, K1
+	VMOVUPS.Z   (R9), K1, Z1
+	VMOVUPS.Z   (SI), K1, Z2
+	VFMADD231PS Z1, Z2, Z0
+
+whole11:
+	VSHUFF32X4   $0x4e, Z0, Z0, Z1
+	VADDPS       Z1, Z0, Z0
+	VSHUFF32X4   $0xb1, Z0, Z0, Z1
+	VADDPS       Z1, Z0, Z0
+	VPERMILPS    $0x4e, Z0, Z1
+	VADDPS       Z1, Z0, Z0
+	VPERMILPS    $0xb1, Z0, Z1
+	VADDPS       Z1, Z0, Z0
+	CMPQ         88(AX), $+0
+	JE           plain12
+	MOVQ         96(AX), SI
+	VBROADCASTSS (BX), Z1
+	VADDPS       Z1, Z0, Z0
+	ADDQ         104(AX), BX
+
+plain12:
+	MOVQ   24(AX), SI
+	VMOVSS X0, (DX)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*1), CX
+	SUBQ   $+1, R8
+	JGE    loop8
+
+done7:
+	ADDQ $+1, R8
+	VZEROUPPER
+	RET
+
+TEXT ·avx512Dots2F32(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 64(AX), CX
+	MOVQ 16(AX), DX
+	MOVQ 88(AX), BX
+	MOVQ 48(AX), SI
+	MOVQ 80(AX), DI
+	LEAQ (SI)(SI*2), R8
+	LEAQ (DI)(DI*2), R8
+	MOVQ (AX), R9
+	SUBQ $+4, R9
+	JL   done1
+
+loop2:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   40(AX), R10
+	MOVQ   CX, R11
+	MOVQ   8(AX), R12
+	SUBQ   $+16, R12
+	JL     done3
+
+loop4:
+	VMOVUPS     (R10), Z8
+	VMOVUPS     (R10)(SI*1), Z9
+	VMOVUPS     (R11), Z10
+	VFMADD231PS Z10, Z8, Z0
+	VFMADD231PS Z10, Z9, Z1
+	VMOVUPS     (R11)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z2
+	VFMADD231PS Z10, Z9, Z3
+	VMOVUPS     (R11)(DI*2), Z10
+	VFMADD231PS Z10, Z8, Z4
+	VFMADD231PS Z10, Z9, Z5
+	VMOVUPS     (R11)(R8*1), Z10
+	VFMADD231PS Z10, Z8, Z6
+	VFMADD231PS Z10, Z9, Z7
+	ADDQ        $+64, R10
+	ADDQ        $+64, R11
+	SUBQ        $+16, R12
+	JGE         loop4
+
+done3:
+	ADDQ        $+16, R12
+	JZ          whole5
+	MOVQ        $-1, R13
+	BZHIQ       R12, R13, R13
+	KMOVW       R13, K1
+	VMOVUPS.Z   (R11), K1, Z8
+	VMOVUPS.Z   (R10), K1, Z9
+	VFMADD231PS Z8, Z9, Z0
+	VMOVUPS.Z   (R10)(SI*1), K1, Z9
+	VFMADD231PS Z8, Z9, Z1
+	VMOVUPS.Z   (R11)(DI*1), K1, Z8
+	VMOVUPS.Z   (R10), K1, Z9
+	VFMADD231PS Z8, Z9, Z2
+	VMOVUPS.Z   (R10)(SI*1), K1, Z9
+	VFMADD231PS Z8, Z9, Z3
+	VMOVUPS.Z   (R11)(DI*2), K1, Z8
+	VMOVUPS.Z   (R10), K1, Z9
+	VFMADD231PS Z8, Z9, Z4
+	VMOVUPS.Z   (R10)(SI*1), K1, Z9
+	VFMADD231PS Z8, Z9, Z5
+	VMOVUPS.Z   (R11)(R8*1), K1, Z8
+	VMOVUPS.Z   (R10), K1, Z9
+	VFMADD231PS Z8, Z9, Z6
+	VMOVUPS.Z   (R10)(SI*1), K1, Z9
+	VFMADD231PS Z8, Z9, Z7
+
+whole5:
+	VSHUFF32X4   $0x4e, Z0, Z0, Z8
+	VADDPS       Z8, Z0, Z0
+	VSHUFF32X4   $0xb1, Z0, Z0, Z8
+	VADDPS       Z8, Z0, Z0
+	VPERMILPS    $0x4e, Z0, Z8
+	VADDPS       Z8, Z0, Z0
+	VPERMILPS    $0xb1, Z0, Z8
+	VADDPS       Z8, Z0, Z0
+	VSHUFF32X4   $0x4e, Z1, Z1, Z8
+	VADDPS       Z8, Z1, Z1
+	VSHUFF32X4   $0xb1, Z1, Z1, Z8
+	VADDPS       Z8, Z1, Z1
+	VPERMILPS    $0x4e, Z1, Z8
+	VADDPS       Z8, Z1, Z1
+	VPERMILPS    $0xb1, Z1, Z8
+	VADDPS       Z8, Z1, Z1
+	VSHUFF32X4   $0x4e, Z2, Z2, Z8
+	VADDPS       Z8, Z2, Z2
+	VSHUFF32X4   $0xb1, Z2, Z2, Z8
+	VADDPS       Z8, Z2, Z2
+	VPERMILPS    $0x4e, Z2, Z8
+	VADDPS       Z8, Z2, Z2
+	VPERMILPS    $0xb1, Z2, Z8
+	VADDPS       Z8, Z2, Z2
+	VSHUFF32X4   $0x4e, Z3, Z3, Z8
+	VADDPS       Z8, Z3, Z3
+	VSHUFF32X4   $0xb1, Z3, Z3, Z8
+	VADDPS       Z8, Z3, Z3
+	VPERMILPS    $0x4e, Z3, Z8
+	VADDPS       Z8, Z3, Z3
+	VPERMILPS    $0xb1, Z3, Z8
+	VADDPS       Z8, Z3, Z3
+	VSHUFF32X4   $0x4e, Z4, Z4, Z8
+	VADDPS       Z8, Z4, Z4
+	VSHUFF32X4   $0xb1, Z4, Z4, Z8
+	VADDPS       Z8, Z4, Z4
+	VPERMILPS    $0x4e, Z4, Z8
+	VADDPS       Z8, Z4, Z4
+	VPERMILPS    $0xb1, Z4, Z8
+	VADDPS       Z8, Z4, Z4
+	VSHUFF32X4   $0x4e, Z5, Z5, Z8
+	VADDPS       Z8, Z5, Z5
+	VSHUFF32X4   $0xb1, Z5, Z5, Z8
+	VADDPS       Z8, Z5, Z5
+	VPERMILPS    $0x4e, Z5, Z8
+	VADDPS       Z8, Z5, Z5
+	VPERMILPS    $0xb1, Z5, Z8
+	VADDPS       Z8, Z5, Z5
+	VSHUFF32X4   $0x4e, Z6, Z6, Z8
+	VADDPS       Z8, Z6, Z6
+	VSHUFF32X4   $0xb1, Z6, Z6, Z8
+	VADDPS       Z8, Z6, Z6
+	VPERMILPS    $0x4e, Z6, Z8
+	VADDPS       Z8, Z6, Z6
+	VPERMILPS    $0xb1, Z6, Z8
+	VADDPS       Z8, Z6, Z6
+	VSHUFF32X4   $0x4e, Z7, Z7, Z8
+	VADDPS       Z8, Z7, Z7
+	VSHUFF32X4   $0xb1, Z7, Z7, Z8
+	VADDPS       Z8, Z7, Z7
+	VPERMILPS    $0x4e, Z7, Z8
+	VADDPS       Z8, Z7, Z7
+	VPERMILPS    $0xb1, Z7, Z8
+	VADDPS       Z8, Z7, Z7
+	CMPQ         88(AX), $+0
+	JE           plain6
+	MOVQ         96(AX), R10
+	VBROADCASTSS (BX), Z8
+	VADDPS       Z8, Z0, Z0
+	VBROADCASTSS (BX)(R10*1), Z8
+	VADDPS       Z8, Z1, Z1
+	ADDQ         104(AX), BX
+	VBROADCASTSS (BX), Z8
+	VADDPS       Z8, Z2, Z2
+	VBROADCASTSS (BX)(R10*1), Z8
+	VADDPS       Z8, Z3, Z3
+	ADDQ         104(AX), BX
+	VBROADCASTSS (BX), Z8
+	VADDPS       Z8, Z4, Z4
+	VBROADCASTSS (BX)(R10*1), Z8
+	VADDPS       Z8, Z5, Z5
+	ADDQ         104(AX), BX
+	VBROADCASTSS (BX), Z8
+	VADDPS       Z8, Z6, Z6
+	VBROADCASTSS (BX)(R10*1), Z8
+	VADDPS       Z8, Z7, Z7
+	ADDQ         104(AX), BX
+
+plain6:
+	MOVQ   24(AX), R10
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(R10*1)
+	ADDQ   32(AX), DX
+	VMOVSS X2, (DX)
+	VMOVSS X3, (DX)(R10*1)
+	ADDQ   32(AX), DX
+	VMOVSS X4, (DX)
+	VMOVSS X5, (DX)(R10*1)
+	ADDQ   32(AX), DX
+	VMOVSS X6, (DX)
+	VMOVSS X7, (DX)(R10*1)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*4), CX
+	SUBQ   $+4, R9
+	JGE    loop2
+
+done1:
+	ADDQ $+4, R9
+	SUBQ $+1, R9
+	JL   done7
+
+loop8:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   40(AX), R8
+	MOVQ   CX, R10
+	MOVQ   8(AX), R11
+	SUBQ   $+16, R11
+	JL     done9
+
+loop10:
+	VMOVUPS     (R8), Z2
+	VMOVUPS     (R8)(SI*1), Z3
+	VMOVUPS     (R10), Z4
+	VFMADD231PS Z4, Z2, Z0
+	VFMADD231PS Z4, Z3, Z1
+	ADDQ        $+64, R8
+	ADDQ        $+64, R10
+	SUBQ        $+16, R11
+	JGE         loop10
+
+done9:
+	ADDQ        $+16, R11
+	JZ          whole11
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	KMOVW       R12, K1
+	VMOVUPS.Z   (R10), K1, Z2
+	VMOVUPS.Z   (R8), K1, Z3
+	VFMADD231PS Z2, Z3, Z0
+	VMOVUPS.Z   (R8)(SI*1), K1, Z3
+	VFMADD231PS Z2, Z3, Z1
+
+whole11:
+	VSHUFF32X4   $0x4e, Z0, Z0, Z2
+	VADDPS       Z2, Z0, Z0
+	VSHUFF32X4   $0xb1, Z0, Z0, Z2
+	VADDPS       Z2, Z0, Z0
+	VPERMILPS    $0x4e, Z0, Z2
+	VADDPS       Z2, Z0, Z0
+	VPERMILPS    $0xb1, Z0, Z2
+	VADDPS       Z2, Z0, Z0
+	VSHUFF32X4   $0x4e, Z1, Z1, Z2
+	VADDPS       Z2, Z1, Z1
+	VSHUFF32X4   $0xb1, Z1, Z1, Z2
+	VADDPS       Z2, Z1, Z1
+	VPERMILPS    $0x4e, Z1, Z2
+	VADDPS       Z2, Z1, Z1
+	VPERMILPS    $0xb1, Z1, Z2
+	VADDPS       Z2, Z1, Z1
+	CMPQ         88(AX), $+0
+	JE           plain12
+	MOVQ         96(AX), R8
+	VBROADCASTSS (BX), Z2
+	VADDPS       Z2, Z0, Z0
+	VBROADCASTSS (BX)(R8*1), Z2
+	VADDPS       Z2, Z1, Z1
+	ADDQ         104(AX), BX
+
+plain12:
+	MOVQ   24(AX), R8
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(R8*1)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*1), CX
+	SUBQ   $+1, R9
+	JGE    loop8
+
+done7:
+	ADDQ $+1, R9
+	VZEROUPPER
+	RET
+
+TEXT ·avx512Dots3F32(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 64(AX), CX
+	MOVQ 16(AX), DX
+	MOVQ 88(AX), BX
+	MOVQ 48(AX), SI
+	MOVQ 80(AX), DI
+	LEAQ (SI)(SI*2), R8
+	LEAQ (DI)(DI*2), R8
+	MOVQ (AX), R9
+	SUBQ $+4, R9
+	JL   done1
+
+loop2:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   40(AX), R10
+	MOVQ   CX, R11
+	MOVQ   8(AX), R12
+	SUBQ   $+16, R12
+	JL     done3
+
+loop4:
+	VMOVUPS     (R10), Z12
+	VMOVUPS     (R10)(SI*1), Z13
+	VMOVUPS     (R10)(SI*2), Z14
+	VMOVUPS     (R11), Z15
+	VFMADD231PS Z15, Z12, Z0
+	VFMADD231PS Z15, Z13, Z1
+	VFMADD231PS Z15, Z14, Z2
+	VMOVUPS     (R11)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z13, Z4
+	VFMADD231PS Z15, Z14, Z5
+	VMOVUPS     (R11)(DI*2), Z15
+	VFMADD231PS Z15, Z12, Z6
+	VFMADD231PS Z15, Z13, Z7
+	VFMADD231PS Z15, Z14, Z8
+	VMOVUPS     (R11)(R8*1), Z15
+	VFMADD231PS Z15, Z12, Z9
+	VFMADD231PS Z15, Z13, Z10
+	VFMADD231PS Z15, Z14, Z11
+	ADDQ        $+64, R10
+	ADDQ        $+64, R11
+	SUBQ        $+16, R12
+	JGE         loop4
+
+done3:
+	ADDQ        $+16, R12
+	JZ          whole5
+	MOVQ        $-1, R13
+	BZHIQ       R12, R13, R13
+	KMOVW       R13, K1
+	VMOVUPS.Z   (R11), K1, Z12
+	VMOVUPS.Z   (R10), K1, Z13
+	VFMADD231PS Z12, Z13, Z0
+	VMOVUPS.Z   (R10)(SI*1), K1, Z13
+	VFMADD231PS Z12, Z13, Z1
+	VMOVUPS.Z   (R10)(SI*2), K1, Z13
+	VFMADD231PS Z12, Z13, Z2
+	VMOVUPS.Z   (R11)(DI*1), K1, Z12
+	VMOVUPS.Z   (R10), K1, Z13
+	VFMADD231PS Z12, Z13, Z3
+	VMOVUPS.Z   (R10)(SI*1), K1, Z13
+	VFMADD231PS Z12, Z13, Z4
+	VMOVUPS.Z   (R10)(SI*2), K1, Z13
+	VFMADD231PS Z12, Z13, Z5
+	VMOVUPS.Z   (R11)(DI*2), K1, Z12
+	VMOVUPS.Z   (R10), K1, Z13
+	VFMADD231PS Z12, Z13, Z6
+	VMOVUPS.Z   (R10)(SI*1), K1, Z13
+	VFMADD231PS Z12, Z13, Z7
+	VMOVUPS.Z   (R10)(SI*2), K1, Z13
+	VFMADD231PS Z12, Z13, Z8
+	VMOVUPS.Z   (R11)(R8*1), K1, Z12
+	VMOVUPS.Z   (R10), K1, Z13
+	VFMADD231PS Z12, Z13, Z9
+	VMOVUPS.Z   (R10)(SI*1), K1, Z13
+	VFMADD231PS Z12, Z13, Z10
+	VMOVUPS.Z   (R10)(SI*2), K1, Z13
+	VFMADD231PS Z12, Z13, Z11
+
+whole5:
+	VSHUFF32X4   $0x4e, Z0, Z0, Z12
+	VADDPS       Z12, Z0, Z0
+	VSHUFF32X4   $0xb1, Z0, Z0, Z12
+	VADDPS       Z12, Z0, Z0
+	VPERMILPS    $0x4e, Z0, Z12
+	VADDPS       Z12, Z0, Z0
+	VPERMILPS    $0xb1, Z0, Z12
+	VADDPS       Z12, Z0, Z0
+	VSHUFF32X4   $0x4e, Z1, Z1, Z12
+	VADDPS       Z12, Z1, Z1
+	VSHUFF32X4   $0xb1, Z1, Z1, Z12
+	VADDPS       Z12, Z1, Z1
+	VPERMILPS    $0x4e, Z1, Z12
+	VADDPS       Z12, Z1, Z1
+	VPERMILPS    $0xb1, Z1, Z12
+	VADDPS       Z12, Z1, Z1
+	VSHUFF32X4   $0x4e, Z2, Z2, Z12
+	VADDPS       Z12, Z2, Z2
+	VSHUFF32X4   $0xb1, Z2, Z2, Z12
+	VADDPS       Z12, Z2, Z2
+	VPERMILPS    $0x4e, Z2, Z12
+	VADDPS       Z12, Z2, Z2
+	VPERMILPS    $0xb1, Z2, Z12
+	VADDPS       Z12, Z2, Z2
+	VSHUFF32X4   $0x4e, Z3, Z3, Z12
+	VADDPS       Z12, Z3, Z3
+	VSHUFF32X4   $0xb1, Z3, Z3, Z12
+	VADDPS       Z12, Z3, Z3
+	VPERMILPS    $0x4e, Z3, Z12
+	VADDPS       Z12, Z3, Z3
+	VPERMILPS    $0xb1, Z3, Z12
+	VADDPS       Z12, Z3, Z3
+	VSHUFF32X4   $0x4e, Z4, Z4, Z12
+	VADDPS       Z12, Z4, Z4
+	VSHUFF32X4   $0xb1, Z4, Z4, Z12
+	VADDPS       Z12, Z4, Z4
+	VPERMILPS    $0x4e, Z4, Z12
+	VADDPS       Z12, Z4, Z4
+	VPERMILPS    $0xb1, Z4, Z12
+	VADDPS       Z12, Z4, Z4
+	VSHUFF32X4   $0x4e, Z5, Z5, Z12
+	VADDPS       Z12, Z5, Z5
+	VSHUFF32X4   $0xb1, Z5, Z5, Z12
+	VADDPS       Z12, Z5, Z5
+	VPERMILPS    $0x4e, Z5, Z12
+	VADDPS       Z12, Z5, Z5
+	VPERMILPS    $0xb1, Z5, Z12
+	VADDPS       Z12, Z5, Z5
+	VSHUFF32X4   $0x4e, Z6, Z6, Z12
+	VADDPS       Z12, Z6, Z6
+	VSHUFF32X4   $0xb1, Z6, Z6, Z12
+	VADDPS       Z12, Z6, Z6
+	VPERMILPS    $0x4e, Z6, Z12
+	VADDPS       Z12, Z6, Z6
+	VPERMILPS    $0xb1, Z6, Z12
+	VADDPS       Z12, Z6, Z6
+	VSHUFF32X4   $0x4e, Z7, Z7, Z12
+	VADDPS       Z12, Z7, Z7
+	VSHUFF32X4   $0xb1, Z7, Z7, Z12
+	VADDPS       Z12, Z7, Z7
+	VPERMILPS    $0x4e, Z7, Z12
+	VADDPS       Z12, Z7, Z7
+	VPERMILPS    $0xb1, Z7, Z12
+	VADDPS       Z12, Z7, Z7
+	VSHUFF32X4   $0x4e, Z8, Z8, Z12
+	VADDPS       Z12, Z8, Z8
+	VSHUFF32X4   $0xb1, Z8, Z8, Z12
+	VADDPS       Z12, Z8, Z8
+	VPERMILPS    $0x4e, Z8, Z12
+	VADDPS       Z12, Z8, Z8
+	VPERMILPS    $0xb1, Z8, Z12
+	VADDPS       Z12, Z8, Z8
+	VSHUFF32X4   $0x4e, Z9, Z9, Z12
+	VADDPS       Z12, Z9, Z9
+	VSHUFF32X4   $0xb1, Z9, Z9, Z12
+	VADDPS       Z12, Z9, Z9
+	VPERMILPS    $0x4e, Z9, Z12
+	VADDPS       Z12, Z9, Z9
+	VPERMILPS    $0xb1, Z9, Z12
+	VADDPS       Z12, Z9, Z9
+	VSHUFF32X4   $0x4e, Z10, Z10, Z12
+	VADDPS       Z12, Z10, Z10
+	VSHUFF32X4   $0xb1, Z10, Z10, Z12
+	VADDPS       Z12, Z10, Z10
+	VPERMILPS    $0x4e, Z10, Z12
+	VADDPS       Z12, Z10, Z10
+	VPERMILPS    $0xb1, Z10, Z12
+	VADDPS       Z12, Z10, Z10
+	VSHUFF32X4   $0x4e, Z11, Z11, Z12
+	VADDPS       Z12, Z11, Z11
+	VSHUFF32X4   $0xb1, Z11, Z11, Z12
+	VADDPS       Z12, Z11, Z11
+	VPERMILPS    $0x4e, Z11, Z12
+	VADDPS       Z12, Z11, Z11
+	VPERMILPS    $0xb1, Z11, Z12
+	VADDPS       Z12, Z11, Z11
+	CMPQ         88(AX), $+0
+	JE           plain6
+	MOVQ         96(AX), R10
+	VBROADCASTSS (BX), Z12
+	VADDPS       Z12, Z0, Z0
+	VBROADCASTSS (BX)(R10*1), Z12
+	VADDPS       Z12, Z1, Z1
+	VBROADCASTSS (BX)(R10*2), Z12
+	VADDPS       Z12, Z2, Z2
+	ADDQ         104(AX), BX
+	VBROADCASTSS (BX), Z12
+	VADDPS       Z12, Z3, Z3
+	VBROADCASTSS (BX)(R10*1), Z12
+	VADDPS       Z12, Z4, Z4
+	VBROADCASTSS (BX)(R10*2), Z12
+	VADDPS       Z12, Z5, Z5
+	ADDQ         104(AX), BX
+	VBROADCASTSS (BX), Z12
+	VADDPS       Z12, Z6, Z6
+	VBROADCASTSS (BX)(R10*1), Z12
+	VADDPS       Z12, Z7, Z7
+	VBROADCASTSS (BX)(R10*2), Z12
+	VADDPS       Z12, Z8, Z8
+	ADDQ         104(AX), BX
+	VBROADCASTSS (BX), Z12
+	VADDPS       Z12, Z9, Z9
+	VBROADCASTSS (BX)(R10*1), Z12
+	VADDPS       Z12, Z10, Z10
+	VBROADCASTSS (BX)(R10*2), Z12
+	VADDPS       Z12, Z11, Z11
+	ADDQ         104(AX), BX
+
+plain6:
+	MOVQ   24(AX), R10
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(R10*1)
+	VMOVSS X2, (DX)(R10*2)
+	ADDQ   32(AX), DX
+	VMOVSS X3, (DX)
+	VMOVSS X4, (DX)(R10*1)
+	VMOVSS X5, (DX)(R10*2)
+	ADDQ   32(AX), DX
+	VMOVSS X6, (DX)
+	VMOVSS X7, (DX)(R10*1)
+	VMOVSS X8, (DX)(R10*2)
+	ADDQ   32(AX), DX
+	VMOVSS X9, (DX)
+	VMOVSS X10, (DX)(R10*1)
+	VMOVSS X11, (DX)(R10*2)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*4), CX
+	SUBQ   $+4, R9
+	JGE    loop2
+
+done1:
+	ADDQ $+4, R9
+	SUBQ $+1, R9
+	JL   done7
+
+loop8:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   40(AX), R8
+	MOVQ   CX, R10
+	MOVQ   8(AX), R11
+	SUBQ   $+16, R11
+	JL     done9
+
+loop10:
+	VMOVUPS     (R8), Z3
+	VMOVUPS     (R8)(SI*1), Z4
+	VMOVUPS     (R8)(SI*2), Z5
+	VMOVUPS     (R10), Z6
+	VFMADD231PS Z6, Z3, Z0
+	VFMADD231PS Z6, Z4, Z1
+	VFMADD231PS Z6, Z5, Z2
+	ADDQ        $+64, R8
+	ADDQ        $+64, R10
+	SUBQ        $+16, R11
+	JGE         loop10
+
+done9:
+	ADDQ        $+16, R11
+	JZ          whole11
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	KMOVW       R12, K1
+	VMOVUPS.Z   (R10), K1, Z3
+	VMOVUPS.Z   (R8), K1, Z4
+	VFMADD231PS Z3, Z4, Z0
+	VMOVUPS.Z   (R8)(SI*1), K1, Z4
+	VFMADD231PS Z3, Z4, Z1
+	VMOVUPS.Z   (R8)(SI*2), K1, Z4
+	VFMADD231PS Z3, Z4, Z2
+
+whole11:
+	VSHUFF32X4   $0x4e, Z0, Z0, Z3
+	VADDPS       Z3, Z0, Z0
+	VSHUFF32X4   $0xb1, Z0, Z0, Z3
+	VADDPS       Z3, Z0, Z0
+	VPERMILPS    $0x4e, Z0, Z3
+	VADDPS       Z3, Z0, Z0
+	VPERMILPS    $0xb1, Z0, Z3
+	VADDPS       Z3, Z0, Z0
+	VSHUFF32X4   $0x4e, Z1, Z1, Z3
+	VADDPS       Z3, Z1, Z1
+	VSHUFF32X4   $0xb1, Z1, Z1, Z3
+	VADDPS       Z3, Z1, Z1
+	VPERMILPS    $0x4e, Z1, Z3
+	VADDPS       Z3, Z1, Z1
+	VPERMILPS    $0xb1, Z1, Z3
+	VADDPS       Z3, Z1, Z1
+	VSHUFF32X4   $0x4e, Z2, Z2, Z3
+	VADDPS       Z3, Z2, Z2
+	VSHUFF32X4   $0xb1, Z2, Z2, Z3
+	VADDPS       Z3, Z2, Z2
+	VPERMILPS    $0x4e, Z2, Z3
+	VADDPS       Z3, Z2, Z2
+	VPERMILPS    $0xb1, Z2, Z3
+	VADDPS       Z3, Z2, Z2
+	CMPQ         88(AX), $+0
+	JE           plain12
+	MOVQ         96(AX), R8
+	VBROADCASTSS (BX), Z3
+	VADDPS       Z3, Z0, Z0
+	VBROADCASTSS (BX)(R8*1), Z3
+	VADDPS       Z3, Z1, Z1
+	VBROADCASTSS (BX)(R8*2), Z3
+	VADDPS       Z3, Z2, Z2
+	ADDQ         104(AX), BX
+
+plain12:
+	MOVQ   24(AX), R8
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(R8*1)
+	VMOVSS X2, (DX)(R8*2)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*1), CX
+	SUBQ   $+1, R9
+	JGE    loop8
+
+done7:
+	ADDQ $+1, R9
+	VZEROUPPER
+	RET
+
+TEXT ·avx512SpinF32(SB), $0-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VBROADCASTSS c3f800000<>+0(SB), Z2
+	VBROADCASTSS c3f800000<>+0(SB), Z3
+	VBROADCASTSS c3f800000<>+0(SB), Z4
+	VBROADCASTSS c3f800000<>+0(SB), Z5
+	VBROADCASTSS c3f800000<>+0(SB), Z6
+	VBROADCASTSS c3f800000<>+0(SB), Z7
+	VBROADCASTSS c3f800000<>+0(SB), Z8
+	VBROADCASTSS c3f800000<>+0(SB), Z9
+	VBROADCASTSS c3f800000<>+0(SB), Z10
+	VBROADCASTSS c3f800000<>+0(SB), Z11
+	VBROADCASTSS c3a83126f<>+0(SB), Z12
+	VBROADCASTSS c3b449ba6<>+0(SB), Z13
+	MOVQ         (AX), AX
+
+repeat1:
+	VFMADD231PS Z13, Z12, Z0
+	VFMADD231PS Z13, Z12, Z1
+	VFMADD231PS Z13, Z12, Z2
+	VFMADD231PS Z13, Z12, Z3
+	VFMADD231PS Z13, Z12, Z4
+	VFMADD231PS Z13, Z12, Z5
+	VFMADD231PS Z13, Z12, Z6
+	VFMADD231PS Z13, Z12, Z7
+	VFMADD231PS Z13, Z12, Z8
+	VFMADD231PS Z13, Z12, Z9
+	VFMADD231PS Z13, Z12, Z10
+	VFMADD231PS Z13, Z12, Z11
+	DECQ        AX
+	JNZ         repeat1
+	VZEROUPPER
+	RET
+
+DATA c3a83126f<>+0(SB)/4, $0x3a83126f
+GLOBL c3a83126f<>(SB), RODATA|NOPTR, $4
+
+DATA c3b449ba6<>+0(SB)/4, $0x3b449ba6
+GLOBL c3b449ba6<>(SB), RODATA|NOPTR, $4
+
 TEXT ·avx512CopyF64(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -10409,15 +11933,15 @@ TEXT ·avx512CopyF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -10426,9 +11950,9 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (DI), Z0
-	ADDQ    128(SP), DI
+	VMOVUPS (SI), Z0
 	VMOVUPS Z0, (CX)(R9*1)
+	ADDQ    128(SP), SI
 	ADDQ    $+64, R9
 	SUBQ    $+8, R8
 	JGE     loop4
@@ -10436,14 +11960,16 @@ loop4:
 done3:
 	ADDQ      $+8, R8
 	JZ        whole5
-	VMOVUPD.Z (DI), K1, Z0
-	ADDQ      128(SP), DI
+	MOVQ      $-1, R10
+	BZHIQ     R8, R10, R10
+	KMOVW     R10, K1
+	VMOVUPD.Z (SI), K1, Z0
 	VMOVUPD   Z0, K1, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -10452,11 +11978,6 @@ TEXT ·avx512NegF64(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -10464,15 +11985,15 @@ TEXT ·avx512NegF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -10481,11 +12002,11 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VBROADCASTSD c8000000000000000<>+0(SB), Z1
 	VXORPD       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -10493,8 +12014,10 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMOVUPD.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (SI), K1, Z0
 	VBROADCASTSD c8000000000000000<>+0(SB), Z1
 	VXORPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
@@ -10502,7 +12025,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -10511,11 +12034,6 @@ TEXT ·avx512AbsF64(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -10523,15 +12041,15 @@ TEXT ·avx512AbsF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -10540,11 +12058,11 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z1
 	VANDPD       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -10552,8 +12070,10 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMOVUPD.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (SI), K1, Z0
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z1
 	VANDPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
@@ -10561,7 +12081,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -10570,11 +12090,6 @@ TEXT ·avx512SignF64(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -10582,15 +12097,15 @@ TEXT ·avx512SignF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -10599,18 +12114,18 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VXORPS       Z1, Z1, Z1
-	VCMPPD       $0x1e, Z1, Z0, K2
+	VCMPPD       $0x1e, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
-	VMOVAPD.Z    Z1, K2, Z1
+	VMOVAPD.Z    Z1, K1, Z1
 	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x11, Z2, Z0, K2
+	VCMPPD       $0x11, Z2, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
+	VMOVAPD.Z    Z0, K1, Z0
 	VSUBPD       Z0, Z1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -10618,8 +12133,10 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMOVUPD.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (SI), K1, Z0
 	VXORPS       Z1, Z1, Z1
 	VCMPPD       $0x1e, Z1, Z0, K2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
@@ -10634,7 +12151,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -10646,11 +12163,6 @@ TEXT ·avx512SquareF64(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -10658,15 +12170,15 @@ TEXT ·avx512SquareF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -10675,10 +12187,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (DI), Z0
-	ADDQ    128(SP), DI
+	VMOVUPS (SI), Z0
 	VMULPD  Z0, Z0, Z0
 	VMOVUPS Z0, (CX)(R9*1)
+	ADDQ    128(SP), SI
 	ADDQ    $+64, R9
 	SUBQ    $+8, R8
 	JGE     loop4
@@ -10686,15 +12198,17 @@ loop4:
 done3:
 	ADDQ      $+8, R8
 	JZ        whole5
-	VMOVUPD.Z (DI), K1, Z0
-	ADDQ      128(SP), DI
+	MOVQ      $-1, R10
+	BZHIQ     R8, R10, R10
+	KMOVW     R10, K1
+	VMOVUPD.Z (SI), K1, Z0
 	VMULPD    Z0, Z0, Z0
 	VMOVUPD   Z0, K1, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -10703,11 +12217,6 @@ TEXT ·avx512ReciprocalF64(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -10715,15 +12224,15 @@ TEXT ·avx512ReciprocalF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -10732,11 +12241,11 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -10744,8 +12253,10 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMOVUPD.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (SI), K1, Z0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
@@ -10753,7 +12264,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -10762,11 +12273,6 @@ TEXT ·avx512SqrtF64(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -10774,15 +12280,15 @@ TEXT ·avx512SqrtF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -10791,10 +12297,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (DI), Z0
-	ADDQ    128(SP), DI
+	VMOVUPS (SI), Z0
 	VSQRTPD Z0, Z0
 	VMOVUPS Z0, (CX)(R9*1)
+	ADDQ    128(SP), SI
 	ADDQ    $+64, R9
 	SUBQ    $+8, R8
 	JGE     loop4
@@ -10802,15 +12308,17 @@ loop4:
 done3:
 	ADDQ      $+8, R8
 	JZ        whole5
-	VMOVUPD.Z (DI), K1, Z0
-	ADDQ      128(SP), DI
+	MOVQ      $-1, R10
+	BZHIQ     R8, R10, R10
+	KMOVW     R10, K1
+	VMOVUPD.Z (SI), K1, Z0
 	VSQRTPD   Z0, Z0
 	VMOVUPD   Z0, K1, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -10819,11 +12327,6 @@ TEXT ·avx512RsqrtF64(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -10831,15 +12334,15 @@ TEXT ·avx512RsqrtF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -10848,12 +12351,12 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VSQRTPD      Z0, Z0
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -10861,8 +12364,10 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMOVUPD.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (SI), K1, Z0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VSQRTPD      Z0, Z0
 	VDIVPD       Z0, Z1, Z0
@@ -10871,46 +12376,155 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
-TEXT ·avx512ExpF64(SB), $136-8
+TEXT ·avx512ExpF64(SB), $200-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 192(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         128(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
+	VBROADCASTSD cc087580000000000<>+0(SB), Z1
+	VBROADCASTSD cc087580000000000<>+0(SB), Z3
+	VMAXPD       Z0, Z1, Z0
+	VMAXPD       Z2, Z3, Z2
+	VBROADCASTSD c4086300000000000<>+0(SB), Z1
+	VBROADCASTSD c4086300000000000<>+0(SB), Z3
+	VMINPD       Z0, Z1, Z0
+	VMINPD       Z2, Z3, Z3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z2
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z5
+	VFMADD231PD  Z2, Z0, Z1
+	VFMADD231PD  Z5, Z3, Z4
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z5
+	VSUBPD       Z2, Z1, Z2
+	VSUBPD       Z5, Z4, Z5
+	VMOVAPS      Z0, Z0
+	VMOVAPS      Z3, Z6
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z3
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z7
+	VFNMADD231PD Z3, Z2, Z0
+	VFNMADD231PD Z7, Z5, Z6
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z3
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z7
+	VFNMADD231PD Z3, Z2, Z0
+	VFNMADD231PD Z7, Z5, Z6
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z3
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z8
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z7
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z9
+	VFMADD231PD  Z0, Z3, Z7
+	VFMADD231PD  Z6, Z8, Z9
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z3
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z8
+	VFMADD231PD  Z0, Z7, Z3
+	VFMADD231PD  Z6, Z9, Z8
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z7
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z9
+	VFMADD231PD  Z0, Z3, Z7
+	VFMADD231PD  Z6, Z8, Z9
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z3
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z8
+	VFMADD231PD  Z0, Z7, Z3
+	VFMADD231PD  Z6, Z9, Z8
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z7
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z9
+	VFMADD231PD  Z0, Z3, Z7
+	VFMADD231PD  Z6, Z8, Z9
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z3
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z8
+	VFMADD231PD  Z0, Z7, Z3
+	VFMADD231PD  Z6, Z9, Z8
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z7
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z9
+	VFMADD231PD  Z0, Z3, Z7
+	VFMADD231PD  Z6, Z8, Z9
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z3
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z8
+	VFMADD231PD  Z0, Z7, Z3
+	VFMADD231PD  Z6, Z9, Z8
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z7
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z9
+	VFMADD231PD  Z0, Z3, Z7
+	VFMADD231PD  Z6, Z8, Z9
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z3
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z8
+	VFMADD231PD  Z0, Z7, Z3
+	VFMADD231PD  Z6, Z9, Z8
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z7
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z9
+	VFMADD231PD  Z0, Z3, Z7
+	VFMADD231PD  Z6, Z8, Z9
+	VMULPD       Z0, Z0, Z3
+	VMULPD       Z6, Z6, Z8
+	VFMADD231PD  Z7, Z3, Z0
+	VFMADD231PD  Z9, Z8, Z6
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z8
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z7
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z9
+	VFMADD231PD  Z7, Z2, Z3
+	VFMADD231PD  Z9, Z5, Z8
+	VPSLLQ       $0x34, Z3, Z2
+	VPSLLQ       $0x34, Z8, Z5
+	VFMADD231PD  Z0, Z2, Z2
+	VFMADD231PD  Z6, Z5, Z5
+	VSUBPD       Z3, Z1, Z0
+	VSUBPD       Z8, Z4, Z3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
+	VADDPD       Z1, Z0, Z0
+	VADDPD       Z4, Z3, Z1
+	VPSLLQ       $0x34, Z0, Z0
+	VPSLLQ       $0x34, Z1, Z1
+	VMULPD       Z0, Z2, Z0
+	VMULPD       Z1, Z5, Z1
+	VMOVUPS      Z0, (CX)(R9*1)
+	VMOVUPS      Z1, 64(CX)(R9*1)
+	ADDQ         192(SP), SI
+	ADDQ         192(SP), SI
+	ADDQ         $+128, R9
+	SUBQ         $+16, R8
+	JGE          loop4
+
+done3:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Z0
 	VBROADCASTSD cc087580000000000<>+0(SB), Z1
 	VMAXPD       Z0, Z1, Z0
 	VBROADCASTSD c4086300000000000<>+0(SB), Z1
@@ -10925,31 +12539,31 @@ loop4:
 	VFNMADD231PD Z3, Z2, Z0
 	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z3
 	VFNMADD231PD Z3, Z2, Z0
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z3
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
 	VMULPD       Z0, Z0, Z3
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z4
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z5
-	VFMADD231PD  Z0, Z4, Z5
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z4
-	VFMADD231PD  Z0, Z5, Z4
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z5
-	VFMADD231PD  Z0, Z4, Z5
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z4
-	VFMADD231PD  Z0, Z5, Z4
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z5
-	VFMADD231PD  Z0, Z4, Z5
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z4
-	VFMADD231PD  Z0, Z5, Z4
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z5
-	VFMADD231PD  Z0, Z4, Z5
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z4
-	VFMADD231PD  Z0, Z5, Z4
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z5
-	VFMADD231PD  Z0, Z4, Z5
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z4
-	VFMADD231PD  Z0, Z5, Z4
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z5
-	VFMADD231PD  Z0, Z4, Z5
-	VFMADD231PD  Z5, Z3, Z0
+	VFMADD231PD  Z4, Z3, Z0
 	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
 	VBROADCASTSD c3fe0000000000000<>+0(SB), Z4
 	VFMADD231PD  Z4, Z2, Z3
@@ -10961,15 +12575,18 @@ loop4:
 	VPSLLQ       $0x34, Z0, Z0
 	VMULPD       Z0, Z2, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         192(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+8, R8
-	JGE          loop4
+	JGE          loop6
 
-done3:
+done5:
 	ADDQ         $+8, R8
-	JZ           whole5
-	VMOVUPD.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	JZ           whole7
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (SI), K1, Z0
 	VBROADCASTSD cc087580000000000<>+0(SB), Z1
 	VMAXPD       Z0, Z1, Z0
 	VBROADCASTSD c4086300000000000<>+0(SB), Z1
@@ -10984,31 +12601,31 @@ done3:
 	VFNMADD231PD Z3, Z2, Z0
 	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z3
 	VFNMADD231PD Z3, Z2, Z0
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z3
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
 	VMULPD       Z0, Z0, Z3
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z4
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z5
-	VFMADD231PD  Z0, Z4, Z5
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z4
-	VFMADD231PD  Z0, Z5, Z4
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z5
-	VFMADD231PD  Z0, Z4, Z5
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z4
-	VFMADD231PD  Z0, Z5, Z4
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z5
-	VFMADD231PD  Z0, Z4, Z5
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z4
-	VFMADD231PD  Z0, Z5, Z4
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z5
-	VFMADD231PD  Z0, Z4, Z5
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z4
-	VFMADD231PD  Z0, Z5, Z4
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z5
-	VFMADD231PD  Z0, Z4, Z5
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z4
-	VFMADD231PD  Z0, Z5, Z4
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z5
-	VFMADD231PD  Z0, Z4, Z5
-	VFMADD231PD  Z5, Z3, Z0
+	VFMADD231PD  Z4, Z3, Z0
 	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
 	VBROADCASTSD c3fe0000000000000<>+0(SB), Z4
 	VFMADD231PD  Z4, Z2, Z3
@@ -11021,10 +12638,10 @@ done3:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -11033,11 +12650,6 @@ TEXT ·avx512LogF64(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -11045,15 +12657,15 @@ TEXT ·avx512LogF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -11062,13 +12674,12 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VBROADCASTSD c0010000000000000<>+0(SB), Z1
-	VCMPPD       $0x11, Z1, Z0, K2
+	VCMPPD       $0x11, Z1, Z0, K1
 	VBROADCASTSD c4330000000000000<>+0(SB), Z1
 	VMULPD       Z1, Z0, Z1
-	VBLENDMPD    Z1, Z0, K2, Z1
+	VBLENDMPD    Z1, Z0, K1, Z1
 	VBROADCASTSD c00095f619980c433<>+0(SB), Z2
 	VPADDQ       Z2, Z1, Z1
 	VPSRLQ       $0x34, Z1, Z2
@@ -11077,7 +12688,7 @@ loop4:
 	VBROADCASTSD cc3300000000003ff<>+0(SB), Z3
 	VADDPD       Z3, Z2, Z2
 	VBROADCASTSD c404a000000000000<>+0(SB), Z3
-	VMOVAPD.Z    Z3, K2, Z3
+	VMOVAPD.Z    Z3, K1, Z3
 	VSUBPD       Z3, Z2, Z2
 	VBROADCASTSD c000fffffffffffff<>+0(SB), Z3
 	VANDPD       Z3, Z1, Z1
@@ -11116,17 +12727,18 @@ loop4:
 	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z3
 	VFMADD231PD  Z3, Z2, Z1
 	VBROADCASTSD c7ff0000000000000<>+0(SB), Z2
-	VCMPPD       $0x11, Z2, Z0, K2
-	VBLENDMPD    Z1, Z0, K2, Z1
+	VCMPPD       $0x11, Z2, Z0, K1
+	VBLENDMPD    Z1, Z0, K1, Z1
 	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x00, Z2, Z0, K2
+	VCMPPD       $0x00, Z2, Z0, K1
 	VBROADCASTSD cfff0000000000000<>+0(SB), Z2
-	VBLENDMPD    Z2, Z1, K2, Z1
+	VBLENDMPD    Z2, Z1, K1, Z1
 	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x11, Z2, Z0, K2
+	VCMPPD       $0x11, Z2, Z0, K1
 	VBROADCASTSD c7ff8000000000001<>+0(SB), Z0
-	VBLENDMPD    Z0, Z1, K2, Z0
+	VBLENDMPD    Z0, Z1, K1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -11134,8 +12746,10 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMOVUPD.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (SI), K1, Z0
 	VBROADCASTSD c0010000000000000<>+0(SB), Z1
 	VCMPPD       $0x11, Z1, Z0, K2
 	VBROADCASTSD c4330000000000000<>+0(SB), Z1
@@ -11203,7 +12817,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -11212,11 +12826,6 @@ TEXT ·avx512Log1pF64(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -11224,15 +12833,15 @@ TEXT ·avx512Log1pF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -11241,8 +12850,7 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VADDPD       Z1, Z0, Z1
 	VBROADCASTSD cbff0000000000000<>+0(SB), Z2
@@ -11250,10 +12858,10 @@ loop4:
 	VSUBPD       Z2, Z0, Z0
 	VDIVPD       Z1, Z0, Z0
 	VBROADCASTSD c0010000000000000<>+0(SB), Z2
-	VCMPPD       $0x11, Z2, Z1, K2
+	VCMPPD       $0x11, Z2, Z1, K1
 	VBROADCASTSD c4330000000000000<>+0(SB), Z2
 	VMULPD       Z2, Z1, Z2
-	VBLENDMPD    Z2, Z1, K2, Z2
+	VBLENDMPD    Z2, Z1, K1, Z2
 	VBROADCASTSD c00095f619980c433<>+0(SB), Z3
 	VPADDQ       Z3, Z2, Z2
 	VPSRLQ       $0x34, Z2, Z3
@@ -11262,7 +12870,7 @@ loop4:
 	VBROADCASTSD cc3300000000003ff<>+0(SB), Z4
 	VADDPD       Z4, Z3, Z3
 	VBROADCASTSD c404a000000000000<>+0(SB), Z4
-	VMOVAPD.Z    Z4, K2, Z4
+	VMOVAPD.Z    Z4, K1, Z4
 	VSUBPD       Z4, Z3, Z3
 	VBROADCASTSD c000fffffffffffff<>+0(SB), Z4
 	VANDPD       Z4, Z2, Z2
@@ -11301,20 +12909,21 @@ loop4:
 	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z4
 	VFMADD231PD  Z4, Z3, Z2
 	VBROADCASTSD c7ff0000000000000<>+0(SB), Z3
-	VCMPPD       $0x11, Z3, Z1, K2
-	VBLENDMPD    Z2, Z1, K2, Z2
+	VCMPPD       $0x11, Z3, Z1, K1
+	VBLENDMPD    Z2, Z1, K1, Z2
 	VXORPS       Z3, Z3, Z3
-	VCMPPD       $0x00, Z3, Z1, K2
+	VCMPPD       $0x00, Z3, Z1, K1
 	VBROADCASTSD cfff0000000000000<>+0(SB), Z3
-	VBLENDMPD    Z3, Z2, K2, Z2
+	VBLENDMPD    Z3, Z2, K1, Z2
 	VXORPS       Z3, Z3, Z3
-	VCMPPD       $0x11, Z3, Z1, K2
+	VCMPPD       $0x11, Z3, Z1, K1
 	VBROADCASTSD c7ff8000000000001<>+0(SB), Z1
-	VBLENDMPD    Z1, Z2, K2, Z1
-	VCMPPD       $0x00, Z0, Z0, K2
-	VMOVAPD.Z    Z0, K2, Z0
+	VBLENDMPD    Z1, Z2, K1, Z1
+	VCMPPD       $0x00, Z0, Z0, K1
+	VMOVAPD.Z    Z0, K1, Z0
 	VADDPD       Z0, Z1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -11322,8 +12931,10 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMOVUPD.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (SI), K1, Z0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VADDPD       Z1, Z0, Z1
 	VBROADCASTSD cbff0000000000000<>+0(SB), Z2
@@ -11400,46 +13011,157 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
-TEXT ·avx512TanhF64(SB), $136-8
+TEXT ·avx512TanhF64(SB), $200-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 192(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         128(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
+	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z1
+	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z3
+	VANDPD       Z1, Z0, Z1
+	VANDPD       Z3, Z2, Z4
+	VBROADCASTSD c4034000000000000<>+0(SB), Z3
+	VBROADCASTSD c4034000000000000<>+0(SB), Z5
+	VMINPD       Z1, Z3, Z1
+	VMINPD       Z4, Z5, Z3
+	VADDPD       Z1, Z1, Z1
+	VADDPD       Z3, Z3, Z5
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z6
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z4
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z7
+	VFMADD231PD  Z4, Z1, Z3
+	VFMADD231PD  Z7, Z5, Z6
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z7
+	VSUBPD       Z4, Z3, Z4
+	VSUBPD       Z7, Z6, Z7
+	VMOVAPS      Z1, Z1
+	VMOVAPS      Z5, Z8
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z5
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z9
+	VFNMADD231PD Z5, Z4, Z1
+	VFNMADD231PD Z9, Z7, Z8
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z5
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z9
+	VFNMADD231PD Z5, Z4, Z1
+	VFNMADD231PD Z9, Z7, Z8
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z4
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z7
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z5
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z9
+	VFMADD231PD  Z1, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z7
+	VFMADD231PD  Z1, Z5, Z4
+	VFMADD231PD  Z8, Z9, Z7
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z5
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z9
+	VFMADD231PD  Z1, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z7
+	VFMADD231PD  Z1, Z5, Z4
+	VFMADD231PD  Z8, Z9, Z7
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z5
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z9
+	VFMADD231PD  Z1, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z7
+	VFMADD231PD  Z1, Z5, Z4
+	VFMADD231PD  Z8, Z9, Z7
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z5
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z9
+	VFMADD231PD  Z1, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z7
+	VFMADD231PD  Z1, Z5, Z4
+	VFMADD231PD  Z8, Z9, Z7
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z5
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z9
+	VFMADD231PD  Z1, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z7
+	VFMADD231PD  Z1, Z5, Z4
+	VFMADD231PD  Z8, Z9, Z7
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z9
+	VFMADD231PD  Z1, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VMULPD       Z1, Z1, Z4
+	VMULPD       Z8, Z8, Z7
+	VFMADD231PD  Z5, Z4, Z1
+	VFMADD231PD  Z9, Z7, Z8
+	VPSLLQ       $0x34, Z3, Z3
+	VPSLLQ       $0x34, Z6, Z5
+	VBROADCASTSD cbff0000000000000<>+0(SB), Z4
+	VBROADCASTSD cbff0000000000000<>+0(SB), Z6
+	VADDPD       Z4, Z3, Z4
+	VADDPD       Z6, Z5, Z6
+	VFMADD231PD  Z1, Z3, Z4
+	VFMADD231PD  Z8, Z5, Z6
+	VBROADCASTSD c4000000000000000<>+0(SB), Z1
+	VBROADCASTSD c4000000000000000<>+0(SB), Z3
+	VADDPD       Z1, Z4, Z1
+	VADDPD       Z3, Z6, Z3
+	VDIVPD       Z1, Z4, Z1
+	VDIVPD       Z3, Z6, Z4
+	VBROADCASTSD c8000000000000000<>+0(SB), Z3
+	VBROADCASTSD c8000000000000000<>+0(SB), Z5
+	VANDPD       Z3, Z0, Z0
+	VANDPD       Z5, Z2, Z2
+	VORPD        Z0, Z1, Z0
+	VORPD        Z2, Z4, Z1
+	VMOVUPS      Z0, (CX)(R9*1)
+	VMOVUPS      Z1, 64(CX)(R9*1)
+	ADDQ         192(SP), SI
+	ADDQ         192(SP), SI
+	ADDQ         $+128, R9
+	SUBQ         $+16, R8
+	JGE          loop4
+
+done3:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Z0
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z1
 	VANDPD       Z1, Z0, Z1
 	VBROADCASTSD c4034000000000000<>+0(SB), Z2
@@ -11455,31 +13177,31 @@ loop4:
 	VFNMADD231PD Z4, Z3, Z1
 	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z4
 	VFNMADD231PD Z4, Z3, Z1
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z3
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
 	VMULPD       Z1, Z1, Z3
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z4
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z5
-	VFMADD231PD  Z1, Z4, Z5
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z4
-	VFMADD231PD  Z1, Z5, Z4
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z5
-	VFMADD231PD  Z1, Z4, Z5
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z4
-	VFMADD231PD  Z1, Z5, Z4
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z5
-	VFMADD231PD  Z1, Z4, Z5
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z4
-	VFMADD231PD  Z1, Z5, Z4
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z5
-	VFMADD231PD  Z1, Z4, Z5
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z4
-	VFMADD231PD  Z1, Z5, Z4
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z5
-	VFMADD231PD  Z1, Z4, Z5
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z4
-	VFMADD231PD  Z1, Z5, Z4
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z5
-	VFMADD231PD  Z1, Z4, Z5
-	VFMADD231PD  Z5, Z3, Z1
+	VFMADD231PD  Z4, Z3, Z1
 	VPSLLQ       $0x34, Z2, Z2
 	VBROADCASTSD cbff0000000000000<>+0(SB), Z3
 	VADDPD       Z3, Z2, Z3
@@ -11491,15 +13213,18 @@ loop4:
 	VANDPD       Z2, Z0, Z0
 	VORPD        Z0, Z1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         192(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+8, R8
-	JGE          loop4
+	JGE          loop6
 
-done3:
+done5:
 	ADDQ         $+8, R8
-	JZ           whole5
-	VMOVUPD.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	JZ           whole7
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (SI), K1, Z0
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z1
 	VANDPD       Z1, Z0, Z1
 	VBROADCASTSD c4034000000000000<>+0(SB), Z2
@@ -11515,31 +13240,31 @@ done3:
 	VFNMADD231PD Z4, Z3, Z1
 	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z4
 	VFNMADD231PD Z4, Z3, Z1
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z3
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
 	VMULPD       Z1, Z1, Z3
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z4
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z5
-	VFMADD231PD  Z1, Z4, Z5
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z4
-	VFMADD231PD  Z1, Z5, Z4
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z5
-	VFMADD231PD  Z1, Z4, Z5
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z4
-	VFMADD231PD  Z1, Z5, Z4
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z5
-	VFMADD231PD  Z1, Z4, Z5
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z4
-	VFMADD231PD  Z1, Z5, Z4
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z5
-	VFMADD231PD  Z1, Z4, Z5
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z4
-	VFMADD231PD  Z1, Z5, Z4
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z5
-	VFMADD231PD  Z1, Z4, Z5
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z4
-	VFMADD231PD  Z1, Z5, Z4
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z5
-	VFMADD231PD  Z1, Z4, Z5
-	VFMADD231PD  Z5, Z3, Z1
+	VFMADD231PD  Z4, Z3, Z1
 	VPSLLQ       $0x34, Z2, Z2
 	VBROADCASTSD cbff0000000000000<>+0(SB), Z3
 	VADDPD       Z3, Z2, Z3
@@ -11552,10 +13277,10 @@ done3:
 	VORPD        Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -11567,11 +13292,6 @@ TEXT ·avx512FloorF64(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -11579,15 +13299,15 @@ TEXT ·avx512FloorF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -11596,10 +13316,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS     (DI), Z0
-	ADDQ        128(SP), DI
+	VMOVUPS     (SI), Z0
 	VRNDSCALEPD $0x09, Z0, Z0
 	VMOVUPS     Z0, (CX)(R9*1)
+	ADDQ        128(SP), SI
 	ADDQ        $+64, R9
 	SUBQ        $+8, R8
 	JGE         loop4
@@ -11607,15 +13327,17 @@ loop4:
 done3:
 	ADDQ        $+8, R8
 	JZ          whole5
-	VMOVUPD.Z   (DI), K1, Z0
-	ADDQ        128(SP), DI
+	MOVQ        $-1, R10
+	BZHIQ       R8, R10, R10
+	KMOVW       R10, K1
+	VMOVUPD.Z   (SI), K1, Z0
 	VRNDSCALEPD $0x09, Z0, Z0
 	VMOVUPD     Z0, K1, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -11624,11 +13346,6 @@ TEXT ·avx512CeilF64(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -11636,15 +13353,15 @@ TEXT ·avx512CeilF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -11653,10 +13370,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS     (DI), Z0
-	ADDQ        128(SP), DI
+	VMOVUPS     (SI), Z0
 	VRNDSCALEPD $0x0a, Z0, Z0
 	VMOVUPS     Z0, (CX)(R9*1)
+	ADDQ        128(SP), SI
 	ADDQ        $+64, R9
 	SUBQ        $+8, R8
 	JGE         loop4
@@ -11664,15 +13381,17 @@ loop4:
 done3:
 	ADDQ        $+8, R8
 	JZ          whole5
-	VMOVUPD.Z   (DI), K1, Z0
-	ADDQ        128(SP), DI
+	MOVQ        $-1, R10
+	BZHIQ       R8, R10, R10
+	KMOVW       R10, K1
+	VMOVUPD.Z   (SI), K1, Z0
 	VRNDSCALEPD $0x0a, Z0, Z0
 	VMOVUPD     Z0, K1, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -11681,11 +13400,6 @@ TEXT ·avx512RoundF64(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -11693,15 +13407,15 @@ TEXT ·avx512RoundF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -11710,10 +13424,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS     (DI), Z0
-	ADDQ        128(SP), DI
+	VMOVUPS     (SI), Z0
 	VRNDSCALEPD $0x08, Z0, Z0
 	VMOVUPS     Z0, (CX)(R9*1)
+	ADDQ        128(SP), SI
 	ADDQ        $+64, R9
 	SUBQ        $+8, R8
 	JGE         loop4
@@ -11721,15 +13435,17 @@ loop4:
 done3:
 	ADDQ        $+8, R8
 	JZ          whole5
-	VMOVUPD.Z   (DI), K1, Z0
-	ADDQ        128(SP), DI
+	MOVQ        $-1, R10
+	BZHIQ       R8, R10, R10
+	KMOVW       R10, K1
+	VMOVUPD.Z   (SI), K1, Z0
 	VRNDSCALEPD $0x08, Z0, Z0
 	VMOVUPD     Z0, K1, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -11738,11 +13454,6 @@ TEXT ·avx512TruncF64(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -11750,15 +13461,15 @@ TEXT ·avx512TruncF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -11767,10 +13478,10 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS     (DI), Z0
-	ADDQ        128(SP), DI
+	VMOVUPS     (SI), Z0
 	VRNDSCALEPD $0x0b, Z0, Z0
 	VMOVUPS     Z0, (CX)(R9*1)
+	ADDQ        128(SP), SI
 	ADDQ        $+64, R9
 	SUBQ        $+8, R8
 	JGE         loop4
@@ -11778,186 +13489,289 @@ loop4:
 done3:
 	ADDQ        $+8, R8
 	JZ          whole5
-	VMOVUPD.Z   (DI), K1, Z0
-	ADDQ        128(SP), DI
+	MOVQ        $-1, R10
+	BZHIQ       R8, R10, R10
+	KMOVW       R10, K1
+	VMOVUPD.Z   (SI), K1, Z0
 	VRNDSCALEPD $0x0b, Z0, Z0
 	VMOVUPD     Z0, K1, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
-TEXT ·avx512SigmoidF64(SB), $136-8
+TEXT ·avx512SigmoidF64(SB), $200-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 192(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         128(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
 	VBROADCASTSD c8000000000000000<>+0(SB), Z1
+	VBROADCASTSD c8000000000000000<>+0(SB), Z3
 	VORPD        Z1, Z0, Z1
-	VBROADCASTSD cc086200000000000<>+0(SB), Z2
-	VMAXPD       Z1, Z2, Z3
+	VORPD        Z3, Z2, Z4
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z3
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z5
+	VMAXPD       Z1, Z3, Z1
+	VMAXPD       Z4, Z5, Z5
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z6
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z4
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z7
+	VFMADD231PD  Z4, Z1, Z3
+	VFMADD231PD  Z7, Z5, Z6
 	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z5
-	VFMADD231PD  Z5, Z3, Z4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z5
-	VSUBPD       Z5, Z4, Z5
-	VMOVAPS      Z3, Z3
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z6
-	VFNMADD231PD Z6, Z5, Z3
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z6
-	VFNMADD231PD Z6, Z5, Z3
-	VMULPD       Z3, Z3, Z5
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z6
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VFMADD231PD  Z7, Z5, Z3
-	VPSLLQ       $0x34, Z4, Z4
-	VCMPPD       $0x16, Z2, Z1, K2
-	VFMADD231PD  Z3, Z4, Z4
-	VMOVAPD.Z    Z4, K2, Z1
-	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x11, Z2, Z0, K2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z7
+	VSUBPD       Z4, Z3, Z4
+	VSUBPD       Z7, Z6, Z7
+	VMOVAPS      Z1, Z1
+	VMOVAPS      Z5, Z8
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z5
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z9
+	VFNMADD231PD Z5, Z4, Z1
+	VFNMADD231PD Z9, Z7, Z8
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z5
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z9
+	VFNMADD231PD Z5, Z4, Z1
+	VFNMADD231PD Z9, Z7, Z8
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z4
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z7
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z5
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z9
+	VFMADD231PD  Z1, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z7
+	VFMADD231PD  Z1, Z5, Z4
+	VFMADD231PD  Z8, Z9, Z7
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z5
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z9
+	VFMADD231PD  Z1, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z7
+	VFMADD231PD  Z1, Z5, Z4
+	VFMADD231PD  Z8, Z9, Z7
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z5
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z9
+	VFMADD231PD  Z1, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z7
+	VFMADD231PD  Z1, Z5, Z4
+	VFMADD231PD  Z8, Z9, Z7
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z5
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z9
+	VFMADD231PD  Z1, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z7
+	VFMADD231PD  Z1, Z5, Z4
+	VFMADD231PD  Z8, Z9, Z7
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z5
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z9
+	VFMADD231PD  Z1, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z7
+	VFMADD231PD  Z1, Z5, Z4
+	VFMADD231PD  Z8, Z9, Z7
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z9
+	VFMADD231PD  Z1, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VMULPD       Z1, Z1, Z4
+	VMULPD       Z8, Z8, Z7
+	VFMADD231PD  Z5, Z4, Z1
+	VFMADD231PD  Z9, Z7, Z8
+	VPSLLQ       $0x34, Z3, Z3
+	VPSLLQ       $0x34, Z6, Z4
+	VFMADD231PD  Z1, Z3, Z3
+	VFMADD231PD  Z8, Z4, Z4
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z5, Z5, Z5
+	VCMPPD       $0x11, Z1, Z0, K1
+	VCMPPD       $0x11, Z5, Z2, K2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VBLENDMPD    Z1, Z0, K2, Z0
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
-	VADDPD       Z2, Z1, Z1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VBLENDMPD    Z3, Z0, K1, Z0
+	VBLENDMPD    Z4, Z1, K2, Z2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z5
+	VADDPD       Z1, Z3, Z1
+	VADDPD       Z5, Z4, Z3
 	VDIVPD       Z1, Z0, Z0
+	VDIVPD       Z3, Z2, Z1
 	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
+	VMOVUPS      Z1, 64(CX)(R9*1)
+	ADDQ         192(SP), SI
+	ADDQ         192(SP), SI
+	ADDQ         $+128, R9
+	SUBQ         $+16, R8
 	JGE          loop4
 
 done3:
-	ADDQ         $+8, R8
-	JZ           whole5
-	VMOVUPD.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Z0
 	VBROADCASTSD c8000000000000000<>+0(SB), Z1
 	VORPD        Z1, Z0, Z1
-	VBROADCASTSD cc086200000000000<>+0(SB), Z2
-	VMAXPD       Z1, Z2, Z3
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z5
-	VFMADD231PD  Z5, Z3, Z4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z5
-	VSUBPD       Z5, Z4, Z5
-	VMOVAPS      Z3, Z3
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z6
-	VFNMADD231PD Z6, Z5, Z3
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z6
-	VFNMADD231PD Z6, Z5, Z3
-	VMULPD       Z3, Z3, Z5
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z6
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VFMADD231PD  Z7, Z5, Z3
-	VPSLLQ       $0x34, Z4, Z4
-	VCMPPD       $0x16, Z2, Z1, K2
-	VFMADD231PD  Z3, Z4, Z4
-	VMOVAPD.Z    Z4, K2, Z1
-	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x11, Z2, Z0, K2
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z2
+	VMAXPD       Z1, Z2, Z1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z2
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z3
+	VFMADD231PD  Z3, Z1, Z2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
+	VSUBPD       Z3, Z2, Z3
+	VMOVAPS      Z1, Z1
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z4
+	VFNMADD231PD Z4, Z3, Z1
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z4
+	VFNMADD231PD Z4, Z3, Z1
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z3
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VMULPD       Z1, Z1, Z3
+	VFMADD231PD  Z4, Z3, Z1
+	VPSLLQ       $0x34, Z2, Z2
+	VFMADD231PD  Z1, Z2, Z2
+	VXORPS       Z1, Z1, Z1
+	VCMPPD       $0x11, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VBLENDMPD    Z1, Z0, K2, Z0
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
-	VADDPD       Z2, Z1, Z1
+	VBLENDMPD    Z2, Z0, K1, Z0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VADDPD       Z1, Z2, Z1
+	VDIVPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         192(SP), SI
+	ADDQ         $+64, R9
+	SUBQ         $+8, R8
+	JGE          loop6
+
+done5:
+	ADDQ         $+8, R8
+	JZ           whole7
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (SI), K1, Z0
+	VBROADCASTSD c8000000000000000<>+0(SB), Z1
+	VORPD        Z1, Z0, Z1
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z2
+	VMAXPD       Z1, Z2, Z1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z2
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z3
+	VFMADD231PD  Z3, Z1, Z2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
+	VSUBPD       Z3, Z2, Z3
+	VMOVAPS      Z1, Z1
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z4
+	VFNMADD231PD Z4, Z3, Z1
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z4
+	VFNMADD231PD Z4, Z3, Z1
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z3
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VMULPD       Z1, Z1, Z3
+	VFMADD231PD  Z4, Z3, Z1
+	VPSLLQ       $0x34, Z2, Z2
+	VFMADD231PD  Z1, Z2, Z2
+	VXORPS       Z1, Z1, Z1
+	VCMPPD       $0x11, Z1, Z0, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VBLENDMPD    Z2, Z0, K2, Z0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VADDPD       Z1, Z2, Z1
 	VDIVPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
-DATA cc086200000000000<>+0(SB)/8, $0xc086200000000000
-GLOBL cc086200000000000<>(SB), RODATA|NOPTR, $8
+DATA cc08628b76e3a7b61<>+0(SB)/8, $0xc08628b76e3a7b61
+GLOBL cc08628b76e3a7b61<>(SB), RODATA|NOPTR, $8
 
 TEXT ·avx512ReLUF64(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -11965,15 +13779,15 @@ TEXT ·avx512ReLUF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -11982,11 +13796,11 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (DI), Z0
-	ADDQ    128(SP), DI
+	VMOVUPS (SI), Z0
 	VXORPS  Z1, Z1, Z1
 	VMAXPD  Z0, Z1, Z0
 	VMOVUPS Z0, (CX)(R9*1)
+	ADDQ    128(SP), SI
 	ADDQ    $+64, R9
 	SUBQ    $+8, R8
 	JGE     loop4
@@ -11994,8 +13808,10 @@ loop4:
 done3:
 	ADDQ      $+8, R8
 	JZ        whole5
-	VMOVUPD.Z (DI), K1, Z0
-	ADDQ      128(SP), DI
+	MOVQ      $-1, R10
+	BZHIQ     R8, R10, R10
+	KMOVW     R10, K1
+	VMOVUPD.Z (SI), K1, Z0
 	VXORPS    Z1, Z1, Z1
 	VMAXPD    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (CX)(R9*1)
@@ -12003,112 +13819,165 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
-TEXT ·avx512GELUTanhF64(SB), $136-8
+TEXT ·avx512GELUTanhF64(SB), $200-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 192(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         128(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z4
 	VMULPD       Z0, Z0, Z1
+	VMULPD       Z4, Z4, Z5
 	VBROADCASTSD c3fb2444f2a4d8b4b<>+0(SB), Z2
+	VBROADCASTSD c3fb2444f2a4d8b4b<>+0(SB), Z6
 	VBROADCASTSD c3ff9884533d43651<>+0(SB), Z3
+	VBROADCASTSD c3ff9884533d43651<>+0(SB), Z7
 	VFMADD231PD  Z1, Z2, Z3
+	VFMADD231PD  Z5, Z6, Z7
 	VMULPD       Z3, Z0, Z1
+	VMULPD       Z7, Z4, Z3
 	VBROADCASTSD c8000000000000000<>+0(SB), Z2
+	VBROADCASTSD c8000000000000000<>+0(SB), Z5
 	VORPD        Z2, Z1, Z2
-	VBROADCASTSD cc086200000000000<>+0(SB), Z3
-	VMAXPD       Z2, Z3, Z4
+	VORPD        Z5, Z3, Z6
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z5
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z7
+	VMAXPD       Z2, Z5, Z2
+	VMAXPD       Z6, Z7, Z7
 	VBROADCASTSD c43380000000003ff<>+0(SB), Z5
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z8
 	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z6
-	VFMADD231PD  Z6, Z4, Z5
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z9
+	VFMADD231PD  Z6, Z2, Z5
+	VFMADD231PD  Z9, Z7, Z8
 	VBROADCASTSD c43380000000003ff<>+0(SB), Z6
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z9
 	VSUBPD       Z6, Z5, Z6
-	VMOVAPS      Z4, Z4
+	VSUBPD       Z9, Z8, Z9
+	VMOVAPS      Z2, Z2
+	VMOVAPS      Z7, Z10
 	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z7
-	VFNMADD231PD Z7, Z6, Z4
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z11
+	VFNMADD231PD Z7, Z6, Z2
+	VFNMADD231PD Z11, Z9, Z10
 	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z7
-	VFNMADD231PD Z7, Z6, Z4
-	VMULPD       Z4, Z4, Z6
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z7
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z7
-	VFMADD231PD  Z4, Z8, Z7
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z7
-	VFMADD231PD  Z4, Z8, Z7
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z7
-	VFMADD231PD  Z4, Z8, Z7
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z7
-	VFMADD231PD  Z4, Z8, Z7
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z7
-	VFMADD231PD  Z4, Z8, Z7
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VFMADD231PD  Z8, Z6, Z4
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z11
+	VFNMADD231PD Z7, Z6, Z2
+	VFNMADD231PD Z11, Z9, Z10
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z6
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z9
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z7
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z11
+	VFMADD231PD  Z2, Z6, Z7
+	VFMADD231PD  Z10, Z9, Z11
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z6
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z9
+	VFMADD231PD  Z2, Z7, Z6
+	VFMADD231PD  Z10, Z11, Z9
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z7
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z11
+	VFMADD231PD  Z2, Z6, Z7
+	VFMADD231PD  Z10, Z9, Z11
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z6
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z9
+	VFMADD231PD  Z2, Z7, Z6
+	VFMADD231PD  Z10, Z11, Z9
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z7
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z11
+	VFMADD231PD  Z2, Z6, Z7
+	VFMADD231PD  Z10, Z9, Z11
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z6
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z9
+	VFMADD231PD  Z2, Z7, Z6
+	VFMADD231PD  Z10, Z11, Z9
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z7
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z11
+	VFMADD231PD  Z2, Z6, Z7
+	VFMADD231PD  Z10, Z9, Z11
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z6
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z9
+	VFMADD231PD  Z2, Z7, Z6
+	VFMADD231PD  Z10, Z11, Z9
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z7
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z11
+	VFMADD231PD  Z2, Z6, Z7
+	VFMADD231PD  Z10, Z9, Z11
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z6
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z9
+	VFMADD231PD  Z2, Z7, Z6
+	VFMADD231PD  Z10, Z11, Z9
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z7
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z11
+	VFMADD231PD  Z2, Z6, Z7
+	VFMADD231PD  Z10, Z9, Z11
+	VMULPD       Z2, Z2, Z6
+	VMULPD       Z10, Z10, Z9
+	VFMADD231PD  Z7, Z6, Z2
+	VFMADD231PD  Z11, Z9, Z10
 	VPSLLQ       $0x34, Z5, Z5
-	VCMPPD       $0x16, Z3, Z2, K2
-	VFMADD231PD  Z4, Z5, Z5
-	VMOVAPD.Z    Z5, K2, Z2
-	VXORPS       Z3, Z3, Z3
-	VCMPPD       $0x11, Z3, Z1, K2
+	VPSLLQ       $0x34, Z8, Z6
+	VFMADD231PD  Z2, Z5, Z5
+	VFMADD231PD  Z10, Z6, Z6
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z7, Z7, Z7
+	VCMPPD       $0x11, Z2, Z1, K1
+	VCMPPD       $0x11, Z7, Z3, K2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
-	VBLENDMPD    Z2, Z1, K2, Z1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z3
-	VADDPD       Z3, Z2, Z2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
+	VBLENDMPD    Z5, Z1, K1, Z1
+	VBLENDMPD    Z6, Z2, K2, Z3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z7
+	VADDPD       Z2, Z5, Z2
+	VADDPD       Z7, Z6, Z5
 	VDIVPD       Z2, Z1, Z1
+	VDIVPD       Z5, Z3, Z2
 	VMULPD       Z1, Z0, Z0
+	VMULPD       Z2, Z4, Z1
 	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
+	VMOVUPS      Z1, 64(CX)(R9*1)
+	ADDQ         192(SP), SI
+	ADDQ         192(SP), SI
+	ADDQ         $+128, R9
+	SUBQ         $+16, R8
 	JGE          loop4
 
 done3:
-	ADDQ         $+8, R8
-	JZ           whole5
-	VMOVUPD.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Z0
 	VMULPD       Z0, Z0, Z1
 	VBROADCASTSD c3fb2444f2a4d8b4b<>+0(SB), Z2
 	VBROADCASTSD c3ff9884533d43651<>+0(SB), Z3
@@ -12116,61 +13985,126 @@ done3:
 	VMULPD       Z3, Z0, Z1
 	VBROADCASTSD c8000000000000000<>+0(SB), Z2
 	VORPD        Z2, Z1, Z2
-	VBROADCASTSD cc086200000000000<>+0(SB), Z3
-	VMAXPD       Z2, Z3, Z4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z5
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z6
-	VFMADD231PD  Z6, Z4, Z5
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z6
-	VSUBPD       Z6, Z5, Z6
-	VMOVAPS      Z4, Z4
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z7
-	VFNMADD231PD Z7, Z6, Z4
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z7
-	VFNMADD231PD Z7, Z6, Z4
-	VMULPD       Z4, Z4, Z6
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z7
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z7
-	VFMADD231PD  Z4, Z8, Z7
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z7
-	VFMADD231PD  Z4, Z8, Z7
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z7
-	VFMADD231PD  Z4, Z8, Z7
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z7
-	VFMADD231PD  Z4, Z8, Z7
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z7
-	VFMADD231PD  Z4, Z8, Z7
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VFMADD231PD  Z8, Z6, Z4
-	VPSLLQ       $0x34, Z5, Z5
-	VCMPPD       $0x16, Z3, Z2, K2
-	VFMADD231PD  Z4, Z5, Z5
-	VMOVAPD.Z    Z5, K2, Z2
-	VXORPS       Z3, Z3, Z3
-	VCMPPD       $0x11, Z3, Z1, K2
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z3
+	VMAXPD       Z2, Z3, Z2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z4
+	VFMADD231PD  Z4, Z2, Z3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
+	VSUBPD       Z4, Z3, Z4
+	VMOVAPS      Z2, Z2
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z5
+	VFNMADD231PD Z5, Z4, Z2
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z5
+	VFNMADD231PD Z5, Z4, Z2
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z4
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VMULPD       Z2, Z2, Z4
+	VFMADD231PD  Z5, Z4, Z2
+	VPSLLQ       $0x34, Z3, Z3
+	VFMADD231PD  Z2, Z3, Z3
+	VXORPS       Z2, Z2, Z2
+	VCMPPD       $0x11, Z2, Z1, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
-	VBLENDMPD    Z2, Z1, K2, Z1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z3
-	VADDPD       Z3, Z2, Z2
+	VBLENDMPD    Z3, Z1, K1, Z1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
+	VADDPD       Z2, Z3, Z2
+	VDIVPD       Z2, Z1, Z1
+	VMULPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         192(SP), SI
+	ADDQ         $+64, R9
+	SUBQ         $+8, R8
+	JGE          loop6
+
+done5:
+	ADDQ         $+8, R8
+	JZ           whole7
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (SI), K1, Z0
+	VMULPD       Z0, Z0, Z1
+	VBROADCASTSD c3fb2444f2a4d8b4b<>+0(SB), Z2
+	VBROADCASTSD c3ff9884533d43651<>+0(SB), Z3
+	VFMADD231PD  Z1, Z2, Z3
+	VMULPD       Z3, Z0, Z1
+	VBROADCASTSD c8000000000000000<>+0(SB), Z2
+	VORPD        Z2, Z1, Z2
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z3
+	VMAXPD       Z2, Z3, Z2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z4
+	VFMADD231PD  Z4, Z2, Z3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
+	VSUBPD       Z4, Z3, Z4
+	VMOVAPS      Z2, Z2
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z5
+	VFNMADD231PD Z5, Z4, Z2
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z5
+	VFNMADD231PD Z5, Z4, Z2
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z4
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VMULPD       Z2, Z2, Z4
+	VFMADD231PD  Z5, Z4, Z2
+	VPSLLQ       $0x34, Z3, Z3
+	VFMADD231PD  Z2, Z3, Z3
+	VXORPS       Z2, Z2, Z2
+	VCMPPD       $0x11, Z2, Z1, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VBLENDMPD    Z3, Z1, K2, Z1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
+	VADDPD       Z2, Z3, Z2
 	VDIVPD       Z2, Z1, Z1
 	VMULPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -12181,159 +14115,267 @@ GLOBL c3fb2444f2a4d8b4b<>(SB), RODATA|NOPTR, $8
 DATA c3ff9884533d43651<>+0(SB)/8, $0x3ff9884533d43651
 GLOBL c3ff9884533d43651<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx512SiLUF64(SB), $136-8
+TEXT ·avx512SiLUF64(SB), $200-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    SI, 192(SP)
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
-	CMPQ         128(SP), $+0
+	MOVQ         DX, SI
+	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
 	VBROADCASTSD c8000000000000000<>+0(SB), Z1
+	VBROADCASTSD c8000000000000000<>+0(SB), Z3
 	VORPD        Z1, Z0, Z1
-	VBROADCASTSD cc086200000000000<>+0(SB), Z2
-	VMAXPD       Z1, Z2, Z3
+	VORPD        Z3, Z2, Z4
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z3
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z5
+	VMAXPD       Z1, Z3, Z1
+	VMAXPD       Z4, Z5, Z5
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z6
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z4
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z7
+	VFMADD231PD  Z4, Z1, Z3
+	VFMADD231PD  Z7, Z5, Z6
 	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z5
-	VFMADD231PD  Z5, Z3, Z4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z5
-	VSUBPD       Z5, Z4, Z5
-	VMOVAPS      Z3, Z3
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z6
-	VFNMADD231PD Z6, Z5, Z3
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z6
-	VFNMADD231PD Z6, Z5, Z3
-	VMULPD       Z3, Z3, Z5
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z6
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VFMADD231PD  Z7, Z5, Z3
-	VPSLLQ       $0x34, Z4, Z4
-	VCMPPD       $0x16, Z2, Z1, K2
-	VFMADD231PD  Z3, Z4, Z4
-	VMOVAPD.Z    Z4, K2, Z1
-	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x11, Z2, Z0, K2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
-	VBLENDMPD    Z1, Z2, K2, Z2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z3
-	VADDPD       Z3, Z1, Z1
-	VDIVPD       Z1, Z2, Z1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z7
+	VSUBPD       Z4, Z3, Z4
+	VSUBPD       Z7, Z6, Z7
+	VMOVAPS      Z1, Z1
+	VMOVAPS      Z5, Z8
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z5
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z9
+	VFNMADD231PD Z5, Z4, Z1
+	VFNMADD231PD Z9, Z7, Z8
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z5
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z9
+	VFNMADD231PD Z5, Z4, Z1
+	VFNMADD231PD Z9, Z7, Z8
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z4
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z7
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z5
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z9
+	VFMADD231PD  Z1, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z7
+	VFMADD231PD  Z1, Z5, Z4
+	VFMADD231PD  Z8, Z9, Z7
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z5
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z9
+	VFMADD231PD  Z1, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z7
+	VFMADD231PD  Z1, Z5, Z4
+	VFMADD231PD  Z8, Z9, Z7
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z5
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z9
+	VFMADD231PD  Z1, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z7
+	VFMADD231PD  Z1, Z5, Z4
+	VFMADD231PD  Z8, Z9, Z7
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z5
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z9
+	VFMADD231PD  Z1, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z7
+	VFMADD231PD  Z1, Z5, Z4
+	VFMADD231PD  Z8, Z9, Z7
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z5
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z9
+	VFMADD231PD  Z1, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z7
+	VFMADD231PD  Z1, Z5, Z4
+	VFMADD231PD  Z8, Z9, Z7
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z9
+	VFMADD231PD  Z1, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VMULPD       Z1, Z1, Z4
+	VMULPD       Z8, Z8, Z7
+	VFMADD231PD  Z5, Z4, Z1
+	VFMADD231PD  Z9, Z7, Z8
+	VPSLLQ       $0x34, Z3, Z3
+	VPSLLQ       $0x34, Z6, Z4
+	VFMADD231PD  Z1, Z3, Z3
+	VFMADD231PD  Z8, Z4, Z4
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z5, Z5, Z5
+	VCMPPD       $0x11, Z1, Z0, K1
+	VCMPPD       $0x11, Z5, Z2, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z5
+	VBLENDMPD    Z3, Z1, K1, Z1
+	VBLENDMPD    Z4, Z5, K2, Z6
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z5
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z7
+	VADDPD       Z5, Z3, Z3
+	VADDPD       Z7, Z4, Z4
+	VDIVPD       Z3, Z1, Z1
+	VDIVPD       Z4, Z6, Z3
 	VMULPD       Z1, Z0, Z0
+	VMULPD       Z3, Z2, Z1
 	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
+	VMOVUPS      Z1, 64(CX)(R9*1)
+	ADDQ         192(SP), SI
+	ADDQ         192(SP), SI
+	ADDQ         $+128, R9
+	SUBQ         $+16, R8
 	JGE          loop4
 
 done3:
-	ADDQ         $+8, R8
-	JZ           whole5
-	VMOVUPD.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done5
+
+loop6:
+	VMOVUPS      (SI), Z0
 	VBROADCASTSD c8000000000000000<>+0(SB), Z1
 	VORPD        Z1, Z0, Z1
-	VBROADCASTSD cc086200000000000<>+0(SB), Z2
-	VMAXPD       Z1, Z2, Z3
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z5
-	VFMADD231PD  Z5, Z3, Z4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z5
-	VSUBPD       Z5, Z4, Z5
-	VMOVAPS      Z3, Z3
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z6
-	VFNMADD231PD Z6, Z5, Z3
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z6
-	VFNMADD231PD Z6, Z5, Z3
-	VMULPD       Z3, Z3, Z5
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z6
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VFMADD231PD  Z7, Z5, Z3
-	VPSLLQ       $0x34, Z4, Z4
-	VCMPPD       $0x16, Z2, Z1, K2
-	VFMADD231PD  Z3, Z4, Z4
-	VMOVAPD.Z    Z4, K2, Z1
-	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x11, Z2, Z0, K2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
-	VBLENDMPD    Z1, Z2, K2, Z2
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z2
+	VMAXPD       Z1, Z2, Z1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z2
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z3
+	VFMADD231PD  Z3, Z1, Z2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
+	VSUBPD       Z3, Z2, Z3
+	VMOVAPS      Z1, Z1
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z4
+	VFNMADD231PD Z4, Z3, Z1
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z4
+	VFNMADD231PD Z4, Z3, Z1
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z3
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VMULPD       Z1, Z1, Z3
+	VFMADD231PD  Z4, Z3, Z1
+	VPSLLQ       $0x34, Z2, Z2
+	VFMADD231PD  Z1, Z2, Z2
+	VXORPS       Z1, Z1, Z1
+	VCMPPD       $0x11, Z1, Z0, K1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VBLENDMPD    Z2, Z1, K1, Z1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z3
-	VADDPD       Z3, Z1, Z1
-	VDIVPD       Z1, Z2, Z1
+	VADDPD       Z3, Z2, Z2
+	VDIVPD       Z2, Z1, Z1
+	VMULPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         192(SP), SI
+	ADDQ         $+64, R9
+	SUBQ         $+8, R8
+	JGE          loop6
+
+done5:
+	ADDQ         $+8, R8
+	JZ           whole7
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (SI), K1, Z0
+	VBROADCASTSD c8000000000000000<>+0(SB), Z1
+	VORPD        Z1, Z0, Z1
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z2
+	VMAXPD       Z1, Z2, Z1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z2
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z3
+	VFMADD231PD  Z3, Z1, Z2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
+	VSUBPD       Z3, Z2, Z3
+	VMOVAPS      Z1, Z1
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z4
+	VFNMADD231PD Z4, Z3, Z1
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z4
+	VFNMADD231PD Z4, Z3, Z1
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z3
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z3
+	VFMADD231PD  Z1, Z4, Z3
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VMULPD       Z1, Z1, Z3
+	VFMADD231PD  Z4, Z3, Z1
+	VPSLLQ       $0x34, Z2, Z2
+	VFMADD231PD  Z1, Z2, Z2
+	VXORPS       Z1, Z1, Z1
+	VCMPPD       $0x11, Z1, Z0, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VBLENDMPD    Z2, Z1, K2, Z1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z3
+	VADDPD       Z3, Z2, Z2
+	VDIVPD       Z2, Z1, Z1
 	VMULPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -12342,11 +14384,6 @@ TEXT ·avx512SoftplusF64(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -12354,15 +14391,15 @@ TEXT ·avx512SoftplusF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -12371,66 +14408,63 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VXORPS       Z1, Z1, Z1
 	VMAXPD       Z0, Z1, Z1
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z2
 	VANDPD       Z2, Z0, Z0
 	VBROADCASTSD c8000000000000000<>+0(SB), Z2
 	VXORPD       Z2, Z0, Z0
-	VBROADCASTSD cc086200000000000<>+0(SB), Z2
-	VMAXPD       Z0, Z2, Z3
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z5
-	VFMADD231PD  Z5, Z3, Z4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z5
-	VSUBPD       Z5, Z4, Z5
-	VMOVAPS      Z3, Z3
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z6
-	VFNMADD231PD Z6, Z5, Z3
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z6
-	VFNMADD231PD Z6, Z5, Z3
-	VMULPD       Z3, Z3, Z5
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z6
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VFMADD231PD  Z7, Z5, Z3
-	VPSLLQ       $0x34, Z4, Z4
-	VCMPPD       $0x16, Z2, Z0, K2
-	VFMADD231PD  Z3, Z4, Z4
-	VMOVAPD.Z    Z4, K2, Z0
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
-	VADDPD       Z2, Z0, Z2
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z2
+	VMAXPD       Z0, Z2, Z0
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z2
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z3
+	VFMADD231PD  Z3, Z0, Z2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
+	VSUBPD       Z3, Z2, Z3
+	VMOVAPS      Z0, Z0
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z4
+	VFNMADD231PD Z4, Z3, Z0
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z4
+	VFNMADD231PD Z4, Z3, Z0
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z3
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VMULPD       Z0, Z0, Z3
+	VFMADD231PD  Z4, Z3, Z0
+	VPSLLQ       $0x34, Z2, Z2
+	VFMADD231PD  Z0, Z2, Z2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VADDPD       Z0, Z2, Z0
 	VBROADCASTSD cbff0000000000000<>+0(SB), Z3
-	VADDPD       Z3, Z2, Z3
-	VSUBPD       Z3, Z0, Z0
-	VDIVPD       Z2, Z0, Z0
+	VADDPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VDIVPD       Z0, Z2, Z2
 	VBROADCASTSD c0010000000000000<>+0(SB), Z3
-	VCMPPD       $0x11, Z3, Z2, K2
+	VCMPPD       $0x11, Z3, Z0, K1
 	VBROADCASTSD c4330000000000000<>+0(SB), Z3
-	VMULPD       Z3, Z2, Z3
-	VBLENDMPD    Z3, Z2, K2, Z3
+	VMULPD       Z3, Z0, Z3
+	VBLENDMPD    Z3, Z0, K1, Z3
 	VBROADCASTSD c00095f619980c433<>+0(SB), Z4
 	VPADDQ       Z4, Z3, Z3
 	VPSRLQ       $0x34, Z3, Z4
@@ -12439,7 +14473,7 @@ loop4:
 	VBROADCASTSD cc3300000000003ff<>+0(SB), Z5
 	VADDPD       Z5, Z4, Z4
 	VBROADCASTSD c404a000000000000<>+0(SB), Z5
-	VMOVAPD.Z    Z5, K2, Z5
+	VMOVAPD.Z    Z5, K1, Z5
 	VSUBPD       Z5, Z4, Z4
 	VBROADCASTSD c000fffffffffffff<>+0(SB), Z5
 	VANDPD       Z5, Z3, Z3
@@ -12478,21 +14512,22 @@ loop4:
 	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z5
 	VFMADD231PD  Z5, Z4, Z3
 	VBROADCASTSD c7ff0000000000000<>+0(SB), Z4
-	VCMPPD       $0x11, Z4, Z2, K2
-	VBLENDMPD    Z3, Z2, K2, Z3
+	VCMPPD       $0x11, Z4, Z0, K1
+	VBLENDMPD    Z3, Z0, K1, Z3
 	VXORPS       Z4, Z4, Z4
-	VCMPPD       $0x00, Z4, Z2, K2
+	VCMPPD       $0x00, Z4, Z0, K1
 	VBROADCASTSD cfff0000000000000<>+0(SB), Z4
-	VBLENDMPD    Z4, Z3, K2, Z3
+	VBLENDMPD    Z4, Z3, K1, Z3
 	VXORPS       Z4, Z4, Z4
-	VCMPPD       $0x11, Z4, Z2, K2
-	VBROADCASTSD c7ff8000000000001<>+0(SB), Z2
-	VBLENDMPD    Z2, Z3, K2, Z2
-	VCMPPD       $0x00, Z0, Z0, K2
-	VMOVAPD.Z    Z0, K2, Z0
-	VADDPD       Z0, Z2, Z0
+	VCMPPD       $0x11, Z4, Z0, K1
+	VBROADCASTSD c7ff8000000000001<>+0(SB), Z0
+	VBLENDMPD    Z0, Z3, K1, Z0
+	VCMPPD       $0x00, Z2, Z2, K1
+	VMOVAPD.Z    Z2, K1, Z2
+	VADDPD       Z2, Z0, Z0
 	VADDPD       Z0, Z1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -12500,66 +14535,66 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMOVUPD.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (SI), K1, Z0
 	VXORPS       Z1, Z1, Z1
 	VMAXPD       Z0, Z1, Z1
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z2
 	VANDPD       Z2, Z0, Z0
 	VBROADCASTSD c8000000000000000<>+0(SB), Z2
 	VXORPD       Z2, Z0, Z0
-	VBROADCASTSD cc086200000000000<>+0(SB), Z2
-	VMAXPD       Z0, Z2, Z3
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z5
-	VFMADD231PD  Z5, Z3, Z4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z5
-	VSUBPD       Z5, Z4, Z5
-	VMOVAPS      Z3, Z3
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z6
-	VFNMADD231PD Z6, Z5, Z3
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z6
-	VFNMADD231PD Z6, Z5, Z3
-	VMULPD       Z3, Z3, Z5
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z6
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VFMADD231PD  Z7, Z5, Z3
-	VPSLLQ       $0x34, Z4, Z4
-	VCMPPD       $0x16, Z2, Z0, K2
-	VFMADD231PD  Z3, Z4, Z4
-	VMOVAPD.Z    Z4, K2, Z0
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
-	VADDPD       Z2, Z0, Z2
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z2
+	VMAXPD       Z0, Z2, Z0
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z2
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z3
+	VFMADD231PD  Z3, Z0, Z2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
+	VSUBPD       Z3, Z2, Z3
+	VMOVAPS      Z0, Z0
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z4
+	VFNMADD231PD Z4, Z3, Z0
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z4
+	VFNMADD231PD Z4, Z3, Z0
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z3
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VMULPD       Z0, Z0, Z3
+	VFMADD231PD  Z4, Z3, Z0
+	VPSLLQ       $0x34, Z2, Z2
+	VFMADD231PD  Z0, Z2, Z2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VADDPD       Z0, Z2, Z0
 	VBROADCASTSD cbff0000000000000<>+0(SB), Z3
-	VADDPD       Z3, Z2, Z3
-	VSUBPD       Z3, Z0, Z0
-	VDIVPD       Z2, Z0, Z0
+	VADDPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VDIVPD       Z0, Z2, Z2
 	VBROADCASTSD c0010000000000000<>+0(SB), Z3
-	VCMPPD       $0x11, Z3, Z2, K2
+	VCMPPD       $0x11, Z3, Z0, K2
 	VBROADCASTSD c4330000000000000<>+0(SB), Z3
-	VMULPD       Z3, Z2, Z3
-	VBLENDMPD    Z3, Z2, K2, Z3
+	VMULPD       Z3, Z0, Z3
+	VBLENDMPD    Z3, Z0, K2, Z3
 	VBROADCASTSD c00095f619980c433<>+0(SB), Z4
 	VPADDQ       Z4, Z3, Z3
 	VPSRLQ       $0x34, Z3, Z4
@@ -12607,26 +14642,26 @@ done3:
 	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z5
 	VFMADD231PD  Z5, Z4, Z3
 	VBROADCASTSD c7ff0000000000000<>+0(SB), Z4
-	VCMPPD       $0x11, Z4, Z2, K2
-	VBLENDMPD    Z3, Z2, K2, Z3
+	VCMPPD       $0x11, Z4, Z0, K2
+	VBLENDMPD    Z3, Z0, K2, Z3
 	VXORPS       Z4, Z4, Z4
-	VCMPPD       $0x00, Z4, Z2, K2
+	VCMPPD       $0x00, Z4, Z0, K2
 	VBROADCASTSD cfff0000000000000<>+0(SB), Z4
 	VBLENDMPD    Z4, Z3, K2, Z3
 	VXORPS       Z4, Z4, Z4
-	VCMPPD       $0x11, Z4, Z2, K2
-	VBROADCASTSD c7ff8000000000001<>+0(SB), Z2
-	VBLENDMPD    Z2, Z3, K2, Z2
-	VCMPPD       $0x00, Z0, Z0, K2
-	VMOVAPD.Z    Z0, K2, Z0
-	VADDPD       Z0, Z2, Z0
+	VCMPPD       $0x11, Z4, Z0, K2
+	VBROADCASTSD c7ff8000000000001<>+0(SB), Z0
+	VBLENDMPD    Z0, Z3, K2, Z0
+	VCMPPD       $0x00, Z2, Z2, K2
+	VMOVAPD.Z    Z2, K2, Z2
+	VADDPD       Z2, Z0, Z0
 	VADDPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -12635,11 +14670,6 @@ TEXT ·avx512IsNaNF64(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -12647,15 +14677,15 @@ TEXT ·avx512IsNaNF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -12664,12 +14694,12 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
-	VCMPPD       $0x03, Z0, Z0, K2
+	VMOVUPS      (SI), Z0
+	VCMPPD       $0x03, Z0, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
+	VMOVAPD.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -12677,8 +14707,10 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMOVUPD.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (SI), K1, Z0
 	VCMPPD       $0x03, Z0, Z0, K2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K2, Z0
@@ -12687,7 +14719,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -12696,11 +14728,6 @@ TEXT ·avx512IsInfF64(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -12708,15 +14735,15 @@ TEXT ·avx512IsInfF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -12725,15 +14752,15 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z1
 	VANDPD       Z1, Z0, Z0
 	VBROADCASTSD c7ff0000000000000<>+0(SB), Z1
-	VCMPPD       $0x00, Z1, Z0, K2
+	VCMPPD       $0x00, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
+	VMOVAPD.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -12741,8 +14768,10 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMOVUPD.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (SI), K1, Z0
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z1
 	VANDPD       Z1, Z0, Z0
 	VBROADCASTSD c7ff0000000000000<>+0(SB), Z1
@@ -12754,7 +14783,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -12763,11 +14792,6 @@ TEXT ·avx512IsFiniteF64(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -12775,15 +14799,15 @@ TEXT ·avx512IsFiniteF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -12792,15 +14816,15 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z1
 	VANDPD       Z1, Z0, Z0
 	VBROADCASTSD c7ff0000000000000<>+0(SB), Z1
-	VCMPPD       $0x11, Z1, Z0, K2
+	VCMPPD       $0x11, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
+	VMOVAPD.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -12808,8 +14832,10 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMOVUPD.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (SI), K1, Z0
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z1
 	VANDPD       Z1, Z0, Z0
 	VBROADCASTSD c7ff0000000000000<>+0(SB), Z1
@@ -12821,7 +14847,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -12830,11 +14856,6 @@ TEXT ·avx512NotF64(SB), $136-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
-	MOVQ    8(AX), BX
-	ANDQ    $+7, BX
-	MOVQ    $-1, SI
-	BZHIQ   BX, SI, SI
-	KMOVW   SI, K1
 	LEAQ    63(SP), BX
 	ANDQ    $-64, BX
 	MOVQ    56(AX), SI
@@ -12842,15 +14863,15 @@ TEXT ·avx512NotF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
-	MOVQ    (AX), SI
+	MOVQ    (AX), DI
 
 repeat1:
-	MOVQ         DX, DI
+	MOVQ         DX, SI
 	CMPQ         128(SP), $+0
 	JNE          moves2
-	LEAQ         (BX), DI
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (DI)
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
 
 moves2:
 	MOVQ 8(AX), R8
@@ -12859,13 +14880,13 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS      (DI), Z0
-	ADDQ         128(SP), DI
+	VMOVUPS      (SI), Z0
 	VXORPS       Z1, Z1, Z1
-	VCMPPD       $0x00, Z1, Z0, K2
+	VCMPPD       $0x00, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
+	VMOVAPD.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(R9*1)
+	ADDQ         128(SP), SI
 	ADDQ         $+64, R9
 	SUBQ         $+8, R8
 	JGE          loop4
@@ -12873,8 +14894,10 @@ loop4:
 done3:
 	ADDQ         $+8, R8
 	JZ           whole5
-	VMOVUPD.Z    (DI), K1, Z0
-	ADDQ         128(SP), DI
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (SI), K1, Z0
 	VXORPS       Z1, Z1, Z1
 	VCMPPD       $0x00, Z1, Z0, K2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
@@ -12884,7 +14907,7 @@ done3:
 whole5:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
-	DECQ SI
+	DECQ DI
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -12894,11 +14917,6 @@ TEXT ·avx512AddF64(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -12911,23 +14929,23 @@ TEXT ·avx512AddF64(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -12936,12 +14954,12 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (R8), Z0
-	ADDQ    192(SP), R8
-	VMOVUPS (R9), Z1
-	ADDQ    200(SP), R9
+	VMOVUPS (DI), Z0
+	VMOVUPS (R8), Z1
 	VADDPD  Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(R11*1)
+	ADDQ    192(SP), DI
+	ADDQ    200(SP), R8
 	ADDQ    $+64, R11
 	SUBQ    $+8, R10
 	JGE     loop5
@@ -12949,10 +14967,11 @@ loop5:
 done4:
 	ADDQ      $+8, R10
 	JZ        whole6
-	VMOVUPD.Z (R8), K1, Z0
-	ADDQ      192(SP), R8
-	VMOVUPD.Z (R9), K1, Z1
-	ADDQ      200(SP), R9
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPD.Z (DI), K1, Z0
+	VMOVUPD.Z (R8), K1, Z1
 	VADDPD    Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (CX)(R11*1)
 
@@ -12960,7 +14979,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -12970,11 +14989,6 @@ TEXT ·avx512SubF64(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -12987,23 +15001,23 @@ TEXT ·avx512SubF64(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -13012,12 +15026,12 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (R8), Z0
-	ADDQ    192(SP), R8
-	VMOVUPS (R9), Z1
-	ADDQ    200(SP), R9
+	VMOVUPS (DI), Z0
+	VMOVUPS (R8), Z1
 	VSUBPD  Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(R11*1)
+	ADDQ    192(SP), DI
+	ADDQ    200(SP), R8
 	ADDQ    $+64, R11
 	SUBQ    $+8, R10
 	JGE     loop5
@@ -13025,10 +15039,11 @@ loop5:
 done4:
 	ADDQ      $+8, R10
 	JZ        whole6
-	VMOVUPD.Z (R8), K1, Z0
-	ADDQ      192(SP), R8
-	VMOVUPD.Z (R9), K1, Z1
-	ADDQ      200(SP), R9
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPD.Z (DI), K1, Z0
+	VMOVUPD.Z (R8), K1, Z1
 	VSUBPD    Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (CX)(R11*1)
 
@@ -13036,7 +15051,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13046,11 +15061,6 @@ TEXT ·avx512MulF64(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -13063,23 +15073,23 @@ TEXT ·avx512MulF64(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -13088,12 +15098,12 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (R8), Z0
-	ADDQ    192(SP), R8
-	VMOVUPS (R9), Z1
-	ADDQ    200(SP), R9
+	VMOVUPS (DI), Z0
+	VMOVUPS (R8), Z1
 	VMULPD  Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(R11*1)
+	ADDQ    192(SP), DI
+	ADDQ    200(SP), R8
 	ADDQ    $+64, R11
 	SUBQ    $+8, R10
 	JGE     loop5
@@ -13101,10 +15111,11 @@ loop5:
 done4:
 	ADDQ      $+8, R10
 	JZ        whole6
-	VMOVUPD.Z (R8), K1, Z0
-	ADDQ      192(SP), R8
-	VMOVUPD.Z (R9), K1, Z1
-	ADDQ      200(SP), R9
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPD.Z (DI), K1, Z0
+	VMOVUPD.Z (R8), K1, Z1
 	VMULPD    Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (CX)(R11*1)
 
@@ -13112,7 +15123,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13122,11 +15133,6 @@ TEXT ·avx512DivF64(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -13139,23 +15145,23 @@ TEXT ·avx512DivF64(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -13164,12 +15170,12 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (R8), Z0
-	ADDQ    192(SP), R8
-	VMOVUPS (R9), Z1
-	ADDQ    200(SP), R9
+	VMOVUPS (DI), Z0
+	VMOVUPS (R8), Z1
 	VDIVPD  Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(R11*1)
+	ADDQ    192(SP), DI
+	ADDQ    200(SP), R8
 	ADDQ    $+64, R11
 	SUBQ    $+8, R10
 	JGE     loop5
@@ -13177,10 +15183,11 @@ loop5:
 done4:
 	ADDQ      $+8, R10
 	JZ        whole6
-	VMOVUPD.Z (R8), K1, Z0
-	ADDQ      192(SP), R8
-	VMOVUPD.Z (R9), K1, Z1
-	ADDQ      200(SP), R9
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPD.Z (DI), K1, Z0
+	VMOVUPD.Z (R8), K1, Z1
 	VDIVPD    Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (CX)(R11*1)
 
@@ -13188,7 +15195,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13198,11 +15205,6 @@ TEXT ·avx512MaximumF64(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -13215,23 +15217,23 @@ TEXT ·avx512MaximumF64(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -13240,14 +15242,14 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS   (R8), Z0
-	ADDQ      192(SP), R8
-	VMOVUPS   (R9), Z1
-	ADDQ      200(SP), R9
-	VCMPPD    $0x03, Z1, Z1, K2
+	VMOVUPS   (DI), Z0
+	VMOVUPS   (R8), Z1
+	VCMPPD    $0x03, Z1, Z1, K1
 	VMAXPD    Z0, Z1, Z0
-	VBLENDMPD Z1, Z0, K2, Z0
+	VBLENDMPD Z1, Z0, K1, Z0
 	VMOVUPS   Z0, (CX)(R11*1)
+	ADDQ      192(SP), DI
+	ADDQ      200(SP), R8
 	ADDQ      $+64, R11
 	SUBQ      $+8, R10
 	JGE       loop5
@@ -13255,10 +15257,11 @@ loop5:
 done4:
 	ADDQ      $+8, R10
 	JZ        whole6
-	VMOVUPD.Z (R8), K1, Z0
-	ADDQ      192(SP), R8
-	VMOVUPD.Z (R9), K1, Z1
-	ADDQ      200(SP), R9
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPD.Z (DI), K1, Z0
+	VMOVUPD.Z (R8), K1, Z1
 	VCMPPD    $0x03, Z1, Z1, K2
 	VMAXPD    Z0, Z1, Z0
 	VBLENDMPD Z1, Z0, K2, Z0
@@ -13268,7 +15271,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13278,11 +15281,6 @@ TEXT ·avx512MinimumF64(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -13295,23 +15293,23 @@ TEXT ·avx512MinimumF64(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -13320,14 +15318,14 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS   (R8), Z0
-	ADDQ      192(SP), R8
-	VMOVUPS   (R9), Z1
-	ADDQ      200(SP), R9
-	VCMPPD    $0x03, Z1, Z1, K2
+	VMOVUPS   (DI), Z0
+	VMOVUPS   (R8), Z1
+	VCMPPD    $0x03, Z1, Z1, K1
 	VMINPD    Z0, Z1, Z0
-	VBLENDMPD Z1, Z0, K2, Z0
+	VBLENDMPD Z1, Z0, K1, Z0
 	VMOVUPS   Z0, (CX)(R11*1)
+	ADDQ      192(SP), DI
+	ADDQ      200(SP), R8
 	ADDQ      $+64, R11
 	SUBQ      $+8, R10
 	JGE       loop5
@@ -13335,10 +15333,11 @@ loop5:
 done4:
 	ADDQ      $+8, R10
 	JZ        whole6
-	VMOVUPD.Z (R8), K1, Z0
-	ADDQ      192(SP), R8
-	VMOVUPD.Z (R9), K1, Z1
-	ADDQ      200(SP), R9
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPD.Z (DI), K1, Z0
+	VMOVUPD.Z (R8), K1, Z1
 	VCMPPD    $0x03, Z1, Z1, K2
 	VMINPD    Z0, Z1, Z0
 	VBLENDMPD Z1, Z0, K2, Z0
@@ -13348,7 +15347,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13358,11 +15357,6 @@ TEXT ·avx512EqF64(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -13375,23 +15369,23 @@ TEXT ·avx512EqF64(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -13400,14 +15394,14 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
-	VCMPPD       $0x00, Z1, Z0, K2
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPD       $0x00, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
+	VMOVAPD.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -13415,10 +15409,11 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMOVUPD.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPD.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
 	VCMPPD       $0x00, Z1, Z0, K2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K2, Z0
@@ -13428,7 +15423,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13438,11 +15433,6 @@ TEXT ·avx512NeF64(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -13455,23 +15445,23 @@ TEXT ·avx512NeF64(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -13480,14 +15470,14 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
-	VCMPPD       $0x04, Z1, Z0, K2
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPD       $0x04, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
+	VMOVAPD.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -13495,10 +15485,11 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMOVUPD.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPD.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
 	VCMPPD       $0x04, Z1, Z0, K2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K2, Z0
@@ -13508,7 +15499,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13518,11 +15509,6 @@ TEXT ·avx512LtF64(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -13535,23 +15521,23 @@ TEXT ·avx512LtF64(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -13560,14 +15546,14 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
-	VCMPPD       $0x11, Z1, Z0, K2
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPD       $0x11, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
+	VMOVAPD.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -13575,10 +15561,11 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMOVUPD.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPD.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
 	VCMPPD       $0x11, Z1, Z0, K2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K2, Z0
@@ -13588,7 +15575,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13598,11 +15585,6 @@ TEXT ·avx512LeF64(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -13615,23 +15597,23 @@ TEXT ·avx512LeF64(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -13640,14 +15622,14 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
-	VCMPPD       $0x12, Z1, Z0, K2
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPD       $0x12, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
+	VMOVAPD.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -13655,10 +15637,11 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMOVUPD.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPD.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
 	VCMPPD       $0x12, Z1, Z0, K2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K2, Z0
@@ -13668,7 +15651,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13678,11 +15661,6 @@ TEXT ·avx512GtF64(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -13695,23 +15673,23 @@ TEXT ·avx512GtF64(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -13720,14 +15698,14 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
-	VCMPPD       $0x1e, Z1, Z0, K2
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPD       $0x1e, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
+	VMOVAPD.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -13735,10 +15713,11 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMOVUPD.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPD.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
 	VCMPPD       $0x1e, Z1, Z0, K2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K2, Z0
@@ -13748,7 +15727,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13758,11 +15737,6 @@ TEXT ·avx512GeF64(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -13775,23 +15749,23 @@ TEXT ·avx512GeF64(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -13800,14 +15774,14 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
-	VCMPPD       $0x1d, Z1, Z0, K2
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPD       $0x1d, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
+	VMOVAPD.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -13815,10 +15789,11 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMOVUPD.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPD.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
 	VCMPPD       $0x1d, Z1, Z0, K2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K2, Z0
@@ -13828,7 +15803,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13838,11 +15813,6 @@ TEXT ·avx512AndF64(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -13855,23 +15825,23 @@ TEXT ·avx512AndF64(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -13880,20 +15850,20 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
 	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x04, Z2, Z0, K2
+	VCMPPD       $0x04, Z2, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
+	VMOVAPD.Z    Z0, K1, Z0
 	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x04, Z2, Z1, K2
+	VCMPPD       $0x04, Z2, Z1, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
-	VMOVAPD.Z    Z1, K2, Z1
+	VMOVAPD.Z    Z1, K1, Z1
 	VANDPD       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -13901,10 +15871,11 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMOVUPD.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPD.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
 	VXORPS       Z2, Z2, Z2
 	VCMPPD       $0x04, Z2, Z0, K2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
@@ -13920,7 +15891,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -13930,11 +15901,6 @@ TEXT ·avx512OrF64(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -13947,23 +15913,23 @@ TEXT ·avx512OrF64(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -13972,20 +15938,20 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
 	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x04, Z2, Z0, K2
+	VCMPPD       $0x04, Z2, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
+	VMOVAPD.Z    Z0, K1, Z0
 	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x04, Z2, Z1, K2
+	VCMPPD       $0x04, Z2, Z1, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
-	VMOVAPD.Z    Z1, K2, Z1
+	VMOVAPD.Z    Z1, K1, Z1
 	VORPD        Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -13993,10 +15959,11 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMOVUPD.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPD.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
 	VXORPS       Z2, Z2, Z2
 	VCMPPD       $0x04, Z2, Z0, K2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
@@ -14012,7 +15979,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -14022,11 +15989,6 @@ TEXT ·avx512XorF64(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -14039,23 +16001,23 @@ TEXT ·avx512XorF64(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -14064,20 +16026,20 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
 	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x04, Z2, Z0, K2
+	VCMPPD       $0x04, Z2, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
+	VMOVAPD.Z    Z0, K1, Z0
 	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x04, Z2, Z1, K2
+	VCMPPD       $0x04, Z2, Z1, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
-	VMOVAPD.Z    Z1, K2, Z1
+	VMOVAPD.Z    Z1, K1, Z1
 	VXORPD       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -14085,10 +16047,11 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMOVUPD.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPD.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
 	VXORPS       Z2, Z2, Z2
 	VCMPPD       $0x04, Z2, Z0, K2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
@@ -14104,7 +16067,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -14114,11 +16077,6 @@ TEXT ·avx512LeakyReLUF64(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -14131,23 +16089,23 @@ TEXT ·avx512LeakyReLUF64(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -14156,15 +16114,15 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS   (R8), Z0
-	ADDQ      192(SP), R8
-	VMOVUPS   (R9), Z1
-	ADDQ      200(SP), R9
+	VMOVUPS   (DI), Z0
+	VMOVUPS   (R8), Z1
 	VXORPS    Z2, Z2, Z2
-	VCMPPD    $0x1e, Z2, Z0, K2
+	VCMPPD    $0x1e, Z2, Z0, K1
 	VMULPD    Z1, Z0, Z1
-	VBLENDMPD Z0, Z1, K2, Z0
+	VBLENDMPD Z0, Z1, K1, Z0
 	VMOVUPS   Z0, (CX)(R11*1)
+	ADDQ      192(SP), DI
+	ADDQ      200(SP), R8
 	ADDQ      $+64, R11
 	SUBQ      $+8, R10
 	JGE       loop5
@@ -14172,10 +16130,11 @@ loop5:
 done4:
 	ADDQ      $+8, R10
 	JZ        whole6
-	VMOVUPD.Z (R8), K1, Z0
-	ADDQ      192(SP), R8
-	VMOVUPD.Z (R9), K1, Z1
-	ADDQ      200(SP), R9
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPD.Z (DI), K1, Z0
+	VMOVUPD.Z (R8), K1, Z1
 	VXORPS    Z2, Z2, Z2
 	VCMPPD    $0x1e, Z2, Z0, K2
 	VMULPD    Z1, Z0, Z1
@@ -14186,7 +16145,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -14196,11 +16155,6 @@ TEXT ·avx512ReLUGradF64(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -14213,23 +16167,23 @@ TEXT ·avx512ReLUGradF64(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -14238,14 +16192,14 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS   (R8), Z0
-	ADDQ      192(SP), R8
-	VMOVUPS   (R9), Z1
-	ADDQ      200(SP), R9
+	VMOVUPS   (DI), Z0
+	VMOVUPS   (R8), Z1
 	VXORPS    Z2, Z2, Z2
-	VCMPPD    $0x16, Z2, Z1, K2
-	VMOVAPD.Z Z0, K2, Z0
+	VCMPPD    $0x16, Z2, Z1, K1
+	VMOVAPD.Z Z0, K1, Z0
 	VMOVUPS   Z0, (CX)(R11*1)
+	ADDQ      192(SP), DI
+	ADDQ      200(SP), R8
 	ADDQ      $+64, R11
 	SUBQ      $+8, R10
 	JGE       loop5
@@ -14253,10 +16207,11 @@ loop5:
 done4:
 	ADDQ      $+8, R10
 	JZ        whole6
-	VMOVUPD.Z (R8), K1, Z0
-	ADDQ      192(SP), R8
-	VMOVUPD.Z (R9), K1, Z1
-	ADDQ      200(SP), R9
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPD.Z (DI), K1, Z0
+	VMOVUPD.Z (R8), K1, Z1
 	VXORPS    Z2, Z2, Z2
 	VCMPPD    $0x16, Z2, Z1, K2
 	VMOVAPD.Z Z0, K2, Z0
@@ -14266,7 +16221,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -14276,11 +16231,6 @@ TEXT ·avx512SigmoidGradF64(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -14293,23 +16243,23 @@ TEXT ·avx512SigmoidGradF64(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -14318,15 +16268,15 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
 	VSUBPD       Z1, Z2, Z2
 	VMULPD       Z2, Z1, Z1
 	VMULPD       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -14334,10 +16284,11 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMOVUPD.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPD.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
 	VSUBPD       Z1, Z2, Z2
 	VMULPD       Z2, Z1, Z1
@@ -14348,7 +16299,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -14358,11 +16309,6 @@ TEXT ·avx512TanhGradF64(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -14375,23 +16321,23 @@ TEXT ·avx512TanhGradF64(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -14400,14 +16346,14 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
 	VFNMADD231PD Z1, Z1, Z2
 	VMULPD       Z2, Z0, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -14415,10 +16361,11 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMOVUPD.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPD.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
 	VFNMADD231PD Z1, Z1, Z2
 	VMULPD       Z2, Z0, Z0
@@ -14428,7 +16375,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -14438,11 +16385,6 @@ TEXT ·avx512GELUTanhGradF64(SB), $208-8
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
@@ -14455,23 +16397,23 @@ TEXT ·avx512GELUTanhGradF64(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	CMPQ         192(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
 
 moves2:
-	MOVQ         BX, R9
+	MOVQ         BX, R8
 	CMPQ         200(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         64(SI), R8
+	VMOVUPS      Z0, (R8)
 
 moves3:
 	MOVQ 8(AX), R10
@@ -14480,10 +16422,8 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
 	VMULPD       Z1, Z1, Z2
 	VBROADCASTSD c3fb2444f2a4d8b4b<>+0(SB), Z3
 	VBROADCASTSD c3ff9884533d43651<>+0(SB), Z4
@@ -14496,61 +16436,61 @@ loop5:
 	VMULPD       Z5, Z1, Z1
 	VBROADCASTSD c8000000000000000<>+0(SB), Z3
 	VORPD        Z3, Z2, Z3
-	VBROADCASTSD cc086200000000000<>+0(SB), Z4
-	VMAXPD       Z3, Z4, Z5
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z6
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z7
-	VFMADD231PD  Z7, Z5, Z6
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z7
-	VSUBPD       Z7, Z6, Z7
-	VMOVAPS      Z5, Z5
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z8
-	VFNMADD231PD Z8, Z7, Z5
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z8
-	VFNMADD231PD Z8, Z7, Z5
-	VMULPD       Z5, Z5, Z7
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z8
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z9
-	VFMADD231PD  Z5, Z8, Z9
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z8
-	VFMADD231PD  Z5, Z9, Z8
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z9
-	VFMADD231PD  Z5, Z8, Z9
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z8
-	VFMADD231PD  Z5, Z9, Z8
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z9
-	VFMADD231PD  Z5, Z8, Z9
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z8
-	VFMADD231PD  Z5, Z9, Z8
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z9
-	VFMADD231PD  Z5, Z8, Z9
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z8
-	VFMADD231PD  Z5, Z9, Z8
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z9
-	VFMADD231PD  Z5, Z8, Z9
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z8
-	VFMADD231PD  Z5, Z9, Z8
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z9
-	VFMADD231PD  Z5, Z8, Z9
-	VFMADD231PD  Z9, Z7, Z5
-	VPSLLQ       $0x34, Z6, Z6
-	VCMPPD       $0x16, Z4, Z3, K2
-	VFMADD231PD  Z5, Z6, Z6
-	VMOVAPD.Z    Z6, K2, Z3
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z4
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z4
+	VMAXPD       Z3, Z4, Z3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z5
+	VFMADD231PD  Z5, Z3, Z4
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z5
+	VSUBPD       Z5, Z4, Z5
+	VMOVAPS      Z3, Z3
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z6
+	VFNMADD231PD Z6, Z5, Z3
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z6
+	VFNMADD231PD Z6, Z5, Z3
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z5
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z6
+	VFMADD231PD  Z3, Z5, Z6
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z5
+	VFMADD231PD  Z3, Z6, Z5
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z6
+	VFMADD231PD  Z3, Z5, Z6
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z5
+	VFMADD231PD  Z3, Z6, Z5
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z6
+	VFMADD231PD  Z3, Z5, Z6
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z5
+	VFMADD231PD  Z3, Z6, Z5
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z6
+	VFMADD231PD  Z3, Z5, Z6
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z5
+	VFMADD231PD  Z3, Z6, Z5
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z6
+	VFMADD231PD  Z3, Z5, Z6
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z5
+	VFMADD231PD  Z3, Z6, Z5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z6
+	VFMADD231PD  Z3, Z5, Z6
+	VMULPD       Z3, Z3, Z5
+	VFMADD231PD  Z6, Z5, Z3
+	VPSLLQ       $0x34, Z4, Z4
+	VFMADD231PD  Z3, Z4, Z4
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z3
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z5
-	VADDPD       Z5, Z3, Z5
-	VDIVPD       Z5, Z4, Z4
-	VMULPD       Z4, Z3, Z3
+	VADDPD       Z5, Z4, Z5
+	VDIVPD       Z5, Z3, Z3
+	VMULPD       Z3, Z4, Z4
 	VXORPS       Z5, Z5, Z5
-	VCMPPD       $0x11, Z5, Z2, K2
-	VBLENDMPD    Z3, Z4, K2, Z2
-	VBLENDMPD    Z4, Z3, K2, Z3
+	VCMPPD       $0x11, Z5, Z2, K1
+	VBLENDMPD    Z4, Z3, K1, Z2
+	VBLENDMPD    Z3, Z4, K1, Z3
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z4
 	VFMADD231PD  Z3, Z1, Z4
 	VMULPD       Z4, Z0, Z0
 	VMULPD       Z2, Z0, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         192(SP), DI
+	ADDQ         200(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+8, R10
 	JGE          loop5
@@ -14558,10 +16498,11 @@ loop5:
 done4:
 	ADDQ         $+8, R10
 	JZ           whole6
-	VMOVUPD.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPD.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
 	VMULPD       Z1, Z1, Z2
 	VBROADCASTSD c3fb2444f2a4d8b4b<>+0(SB), Z3
 	VBROADCASTSD c3ff9884533d43651<>+0(SB), Z4
@@ -14574,56 +16515,54 @@ done4:
 	VMULPD       Z5, Z1, Z1
 	VBROADCASTSD c8000000000000000<>+0(SB), Z3
 	VORPD        Z3, Z2, Z3
-	VBROADCASTSD cc086200000000000<>+0(SB), Z4
-	VMAXPD       Z3, Z4, Z5
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z6
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z7
-	VFMADD231PD  Z7, Z5, Z6
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z7
-	VSUBPD       Z7, Z6, Z7
-	VMOVAPS      Z5, Z5
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z8
-	VFNMADD231PD Z8, Z7, Z5
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z8
-	VFNMADD231PD Z8, Z7, Z5
-	VMULPD       Z5, Z5, Z7
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z8
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z9
-	VFMADD231PD  Z5, Z8, Z9
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z8
-	VFMADD231PD  Z5, Z9, Z8
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z9
-	VFMADD231PD  Z5, Z8, Z9
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z8
-	VFMADD231PD  Z5, Z9, Z8
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z9
-	VFMADD231PD  Z5, Z8, Z9
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z8
-	VFMADD231PD  Z5, Z9, Z8
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z9
-	VFMADD231PD  Z5, Z8, Z9
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z8
-	VFMADD231PD  Z5, Z9, Z8
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z9
-	VFMADD231PD  Z5, Z8, Z9
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z8
-	VFMADD231PD  Z5, Z9, Z8
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z9
-	VFMADD231PD  Z5, Z8, Z9
-	VFMADD231PD  Z9, Z7, Z5
-	VPSLLQ       $0x34, Z6, Z6
-	VCMPPD       $0x16, Z4, Z3, K2
-	VFMADD231PD  Z5, Z6, Z6
-	VMOVAPD.Z    Z6, K2, Z3
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z4
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z4
+	VMAXPD       Z3, Z4, Z3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z5
+	VFMADD231PD  Z5, Z3, Z4
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z5
+	VSUBPD       Z5, Z4, Z5
+	VMOVAPS      Z3, Z3
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z6
+	VFNMADD231PD Z6, Z5, Z3
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z6
+	VFNMADD231PD Z6, Z5, Z3
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z5
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z6
+	VFMADD231PD  Z3, Z5, Z6
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z5
+	VFMADD231PD  Z3, Z6, Z5
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z6
+	VFMADD231PD  Z3, Z5, Z6
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z5
+	VFMADD231PD  Z3, Z6, Z5
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z6
+	VFMADD231PD  Z3, Z5, Z6
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z5
+	VFMADD231PD  Z3, Z6, Z5
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z6
+	VFMADD231PD  Z3, Z5, Z6
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z5
+	VFMADD231PD  Z3, Z6, Z5
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z6
+	VFMADD231PD  Z3, Z5, Z6
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z5
+	VFMADD231PD  Z3, Z6, Z5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z6
+	VFMADD231PD  Z3, Z5, Z6
+	VMULPD       Z3, Z3, Z5
+	VFMADD231PD  Z6, Z5, Z3
+	VPSLLQ       $0x34, Z4, Z4
+	VFMADD231PD  Z3, Z4, Z4
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z3
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z5
-	VADDPD       Z5, Z3, Z5
-	VDIVPD       Z5, Z4, Z4
-	VMULPD       Z4, Z3, Z3
+	VADDPD       Z5, Z4, Z5
+	VDIVPD       Z5, Z3, Z3
+	VMULPD       Z3, Z4, Z4
 	VXORPS       Z5, Z5, Z5
 	VCMPPD       $0x11, Z5, Z2, K2
-	VBLENDMPD    Z3, Z4, K2, Z2
-	VBLENDMPD    Z4, Z3, K2, Z3
+	VBLENDMPD    Z4, Z3, K2, Z2
+	VBLENDMPD    Z3, Z4, K2, Z3
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z4
 	VFMADD231PD  Z3, Z1, Z4
 	VMULPD       Z4, Z0, Z0
@@ -14634,7 +16573,7 @@ whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -14642,188 +16581,310 @@ whole6:
 DATA c3fcb6676bf7450f1<>+0(SB)/8, $0x3fcb6676bf7450f1
 GLOBL c3fcb6676bf7450f1<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx512SiLUGradF64(SB), $208-8
+TEXT ·avx512SiLUGradF64(SB), $336-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
-	MOVQ    8(AX), SI
-	ANDQ    $+7, SI
-	MOVQ    $-1, DI
-	BZHIQ   SI, DI, DI
-	KMOVW   DI, K1
 	LEAQ    63(SP), SI
 	ANDQ    $-64, SI
 	MOVQ    56(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
+	MOVQ    DI, 320(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), DI
+	MOVQ    DI, 328(SP)
+	MOVQ    (AX), R9
 
 repeat1:
-	MOVQ         DX, R8
-	CMPQ         192(SP), $+0
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
 	JNE          moves2
-	LEAQ         (SI), R8
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R8)
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
 
 moves2:
-	MOVQ         BX, R9
-	CMPQ         200(SP), $+0
+	MOVQ         BX, R8
+	CMPQ         328(SP), $+0
 	JNE          moves3
-	LEAQ         64(SI), R9
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
-	VMOVUPS      (R8), Z0
-	ADDQ         192(SP), R8
-	VMOVUPS      (R9), Z1
-	ADDQ         200(SP), R9
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z3
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z4
+	VBROADCASTSD c8000000000000000<>+0(SB), Z2
+	VBROADCASTSD c8000000000000000<>+0(SB), Z5
+	VORPD        Z2, Z1, Z2
+	VORPD        Z5, Z4, Z6
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z5
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z7
+	VMAXPD       Z2, Z5, Z2
+	VMAXPD       Z6, Z7, Z7
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z5
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z8
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z6
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z9
+	VFMADD231PD  Z6, Z2, Z5
+	VFMADD231PD  Z9, Z7, Z8
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z6
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z9
+	VSUBPD       Z6, Z5, Z6
+	VSUBPD       Z9, Z8, Z9
+	VMOVAPS      Z2, Z2
+	VMOVAPS      Z7, Z10
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z7
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z11
+	VFNMADD231PD Z7, Z6, Z2
+	VFNMADD231PD Z11, Z9, Z10
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z7
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z11
+	VFNMADD231PD Z7, Z6, Z2
+	VFNMADD231PD Z11, Z9, Z10
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z6
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z9
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z7
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z11
+	VFMADD231PD  Z2, Z6, Z7
+	VFMADD231PD  Z10, Z9, Z11
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z6
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z9
+	VFMADD231PD  Z2, Z7, Z6
+	VFMADD231PD  Z10, Z11, Z9
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z7
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z11
+	VFMADD231PD  Z2, Z6, Z7
+	VFMADD231PD  Z10, Z9, Z11
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z6
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z9
+	VFMADD231PD  Z2, Z7, Z6
+	VFMADD231PD  Z10, Z11, Z9
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z7
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z11
+	VFMADD231PD  Z2, Z6, Z7
+	VFMADD231PD  Z10, Z9, Z11
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z6
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z9
+	VFMADD231PD  Z2, Z7, Z6
+	VFMADD231PD  Z10, Z11, Z9
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z7
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z11
+	VFMADD231PD  Z2, Z6, Z7
+	VFMADD231PD  Z10, Z9, Z11
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z6
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z9
+	VFMADD231PD  Z2, Z7, Z6
+	VFMADD231PD  Z10, Z11, Z9
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z7
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z11
+	VFMADD231PD  Z2, Z6, Z7
+	VFMADD231PD  Z10, Z9, Z11
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z6
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z9
+	VFMADD231PD  Z2, Z7, Z6
+	VFMADD231PD  Z10, Z11, Z9
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z7
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z11
+	VFMADD231PD  Z2, Z6, Z7
+	VFMADD231PD  Z10, Z9, Z11
+	VMULPD       Z2, Z2, Z6
+	VMULPD       Z10, Z10, Z9
+	VFMADD231PD  Z7, Z6, Z2
+	VFMADD231PD  Z11, Z9, Z10
+	VPSLLQ       $0x34, Z5, Z5
+	VPSLLQ       $0x34, Z8, Z6
+	VFMADD231PD  Z2, Z5, Z5
+	VFMADD231PD  Z10, Z6, Z6
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z8
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z7
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z9
+	VADDPD       Z7, Z5, Z7
+	VADDPD       Z9, Z6, Z9
+	VDIVPD       Z7, Z2, Z2
+	VDIVPD       Z9, Z8, Z7
+	VMULPD       Z2, Z5, Z5
+	VMULPD       Z7, Z6, Z8
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z9, Z9, Z9
+	VCMPPD       $0x11, Z6, Z1, K1
+	VCMPPD       $0x11, Z9, Z4, K2
+	VBLENDMPD    Z5, Z2, K1, Z6
+	VBLENDMPD    Z8, Z7, K2, Z9
+	VBLENDMPD    Z2, Z5, K1, Z2
+	VBLENDMPD    Z7, Z8, K2, Z7
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z5
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z8
+	VFMADD231PD  Z2, Z1, Z5
+	VFMADD231PD  Z7, Z4, Z8
+	VMULPD       Z5, Z0, Z0
+	VMULPD       Z8, Z3, Z1
+	VMULPD       Z6, Z0, Z0
+	VMULPD       Z9, Z1, Z1
+	VMOVUPS      Z0, (CX)(R11*1)
+	VMOVUPS      Z1, 64(CX)(R11*1)
+	ADDQ         320(SP), DI
+	ADDQ         320(SP), DI
+	ADDQ         328(SP), R8
+	ADDQ         328(SP), R8
+	ADDQ         $+128, R11
+	SUBQ         $+16, R10
+	JGE          loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done6
+
+loop7:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
 	VBROADCASTSD c8000000000000000<>+0(SB), Z2
 	VORPD        Z2, Z1, Z2
-	VBROADCASTSD cc086200000000000<>+0(SB), Z3
-	VMAXPD       Z2, Z3, Z4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z5
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z6
-	VFMADD231PD  Z6, Z4, Z5
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z6
-	VSUBPD       Z6, Z5, Z6
-	VMOVAPS      Z4, Z4
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z7
-	VFNMADD231PD Z7, Z6, Z4
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z7
-	VFNMADD231PD Z7, Z6, Z4
-	VMULPD       Z4, Z4, Z6
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z7
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z7
-	VFMADD231PD  Z4, Z8, Z7
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z7
-	VFMADD231PD  Z4, Z8, Z7
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z7
-	VFMADD231PD  Z4, Z8, Z7
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z7
-	VFMADD231PD  Z4, Z8, Z7
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z7
-	VFMADD231PD  Z4, Z8, Z7
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VFMADD231PD  Z8, Z6, Z4
-	VPSLLQ       $0x34, Z5, Z5
-	VCMPPD       $0x16, Z3, Z2, K2
-	VFMADD231PD  Z4, Z5, Z5
-	VMOVAPD.Z    Z5, K2, Z2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z3
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z3
+	VMAXPD       Z2, Z3, Z2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z4
+	VFMADD231PD  Z4, Z2, Z3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
+	VSUBPD       Z4, Z3, Z4
+	VMOVAPS      Z2, Z2
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z5
+	VFNMADD231PD Z5, Z4, Z2
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z5
+	VFNMADD231PD Z5, Z4, Z2
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z4
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VMULPD       Z2, Z2, Z4
+	VFMADD231PD  Z5, Z4, Z2
+	VPSLLQ       $0x34, Z3, Z3
+	VFMADD231PD  Z2, Z3, Z3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z4
-	VADDPD       Z4, Z2, Z4
-	VDIVPD       Z4, Z3, Z3
-	VMULPD       Z3, Z2, Z2
+	VADDPD       Z4, Z3, Z4
+	VDIVPD       Z4, Z2, Z2
+	VMULPD       Z2, Z3, Z3
 	VXORPS       Z4, Z4, Z4
-	VCMPPD       $0x11, Z4, Z1, K2
-	VBLENDMPD    Z2, Z3, K2, Z4
-	VBLENDMPD    Z3, Z2, K2, Z2
+	VCMPPD       $0x11, Z4, Z1, K1
+	VBLENDMPD    Z3, Z2, K1, Z4
+	VBLENDMPD    Z2, Z3, K1, Z2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z3
 	VFMADD231PD  Z2, Z1, Z3
 	VMULPD       Z3, Z0, Z0
 	VMULPD       Z4, Z0, Z0
 	VMOVUPS      Z0, (CX)(R11*1)
+	ADDQ         320(SP), DI
+	ADDQ         328(SP), R8
 	ADDQ         $+64, R11
 	SUBQ         $+8, R10
-	JGE          loop5
+	JGE          loop7
 
-done4:
+done6:
 	ADDQ         $+8, R10
-	JZ           whole6
-	VMOVUPD.Z    (R8), K1, Z0
-	ADDQ         192(SP), R8
-	VMOVUPD.Z    (R9), K1, Z1
-	ADDQ         200(SP), R9
+	JZ           whole8
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
 	VBROADCASTSD c8000000000000000<>+0(SB), Z2
 	VORPD        Z2, Z1, Z2
-	VBROADCASTSD cc086200000000000<>+0(SB), Z3
-	VMAXPD       Z2, Z3, Z4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z5
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z6
-	VFMADD231PD  Z6, Z4, Z5
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z6
-	VSUBPD       Z6, Z5, Z6
-	VMOVAPS      Z4, Z4
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z7
-	VFNMADD231PD Z7, Z6, Z4
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z7
-	VFNMADD231PD Z7, Z6, Z4
-	VMULPD       Z4, Z4, Z6
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z7
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z7
-	VFMADD231PD  Z4, Z8, Z7
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z7
-	VFMADD231PD  Z4, Z8, Z7
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z7
-	VFMADD231PD  Z4, Z8, Z7
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z7
-	VFMADD231PD  Z4, Z8, Z7
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z7
-	VFMADD231PD  Z4, Z8, Z7
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z8
-	VFMADD231PD  Z4, Z7, Z8
-	VFMADD231PD  Z8, Z6, Z4
-	VPSLLQ       $0x34, Z5, Z5
-	VCMPPD       $0x16, Z3, Z2, K2
-	VFMADD231PD  Z4, Z5, Z5
-	VMOVAPD.Z    Z5, K2, Z2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z3
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z3
+	VMAXPD       Z2, Z3, Z2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z4
+	VFMADD231PD  Z4, Z2, Z3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
+	VSUBPD       Z4, Z3, Z4
+	VMOVAPS      Z2, Z2
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z5
+	VFNMADD231PD Z5, Z4, Z2
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z5
+	VFNMADD231PD Z5, Z4, Z2
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z4
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VMULPD       Z2, Z2, Z4
+	VFMADD231PD  Z5, Z4, Z2
+	VPSLLQ       $0x34, Z3, Z3
+	VFMADD231PD  Z2, Z3, Z3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z4
-	VADDPD       Z4, Z2, Z4
-	VDIVPD       Z4, Z3, Z3
-	VMULPD       Z3, Z2, Z2
+	VADDPD       Z4, Z3, Z4
+	VDIVPD       Z4, Z2, Z2
+	VMULPD       Z2, Z3, Z3
 	VXORPS       Z4, Z4, Z4
 	VCMPPD       $0x11, Z4, Z1, K2
-	VBLENDMPD    Z2, Z3, K2, Z4
-	VBLENDMPD    Z3, Z2, K2, Z2
+	VBLENDMPD    Z3, Z2, K2, Z4
+	VBLENDMPD    Z2, Z3, K2, Z2
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z3
 	VFMADD231PD  Z2, Z1, Z3
 	VMULPD       Z3, Z0, Z0
 	VMULPD       Z4, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
-	DECQ DI
+	DECQ R9
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -14834,11 +16895,6 @@ TEXT ·avx512WhereF64(SB), $280-8
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
 	MOVQ    88(AX), SI
-	MOVQ    8(AX), DI
-	ANDQ    $+7, DI
-	MOVQ    $-1, R8
-	BZHIQ   DI, R8, R8
-	KMOVW   R8, K1
 	LEAQ    63(SP), DI
 	ANDQ    $-64, DI
 	MOVQ    56(AX), R8
@@ -14856,31 +16912,31 @@ TEXT ·avx512WhereF64(SB), $280-8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
 	MOVQ    R8, 272(SP)
-	MOVQ    (AX), R8
+	MOVQ    (AX), R11
 
 repeat1:
-	MOVQ         DX, R9
+	MOVQ         DX, R8
 	CMPQ         256(SP), $+0
 	JNE          moves2
-	LEAQ         (DI), R9
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         (DI), R8
+	VMOVUPS      Z0, (R8)
 
 moves2:
-	MOVQ         BX, R10
+	MOVQ         BX, R9
 	CMPQ         264(SP), $+0
 	JNE          moves3
-	LEAQ         64(DI), R10
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R10)
+	VBROADCASTSD (R9), Z0
+	LEAQ         64(DI), R9
+	VMOVUPS      Z0, (R9)
 
 moves3:
-	MOVQ         SI, R11
+	MOVQ         SI, R10
 	CMPQ         272(SP), $+0
 	JNE          moves4
-	LEAQ         128(DI), R11
-	VBROADCASTSD (SI), Z0
-	VMOVUPS      Z0, (R11)
+	VBROADCASTSD (R10), Z0
+	LEAQ         128(DI), R10
+	VMOVUPS      Z0, (R10)
 
 moves4:
 	MOVQ 8(AX), R12
@@ -14889,16 +16945,16 @@ moves4:
 	JL   done5
 
 loop6:
-	VMOVUPS   (R9), Z0
-	ADDQ      256(SP), R9
-	VMOVUPS   (R10), Z1
-	ADDQ      264(SP), R10
-	VMOVUPS   (R11), Z2
-	ADDQ      272(SP), R11
+	VMOVUPS   (R8), Z0
+	VMOVUPS   (R9), Z1
+	VMOVUPS   (R10), Z2
 	VXORPS    Z3, Z3, Z3
-	VCMPPD    $0x04, Z3, Z0, K2
-	VBLENDMPD Z1, Z2, K2, Z0
+	VCMPPD    $0x04, Z3, Z0, K1
+	VBLENDMPD Z1, Z2, K1, Z0
 	VMOVUPS   Z0, (CX)(R13*1)
+	ADDQ      256(SP), R8
+	ADDQ      264(SP), R9
+	ADDQ      272(SP), R10
 	ADDQ      $+64, R13
 	SUBQ      $+8, R12
 	JGE       loop6
@@ -14906,12 +16962,12 @@ loop6:
 done5:
 	ADDQ      $+8, R12
 	JZ        whole7
-	VMOVUPD.Z (R9), K1, Z0
-	ADDQ      256(SP), R9
-	VMOVUPD.Z (R10), K1, Z1
-	ADDQ      264(SP), R10
-	VMOVUPD.Z (R11), K1, Z2
-	ADDQ      272(SP), R11
+	MOVQ      $-1, R14
+	BZHIQ     R12, R14, R14
+	KMOVW     R14, K1
+	VMOVUPD.Z (R8), K1, Z0
+	VMOVUPD.Z (R9), K1, Z1
+	VMOVUPD.Z (R10), K1, Z2
 	VXORPS    Z3, Z3, Z3
 	VCMPPD    $0x04, Z3, Z0, K2
 	VBLENDMPD Z1, Z2, K2, Z0
@@ -14922,7 +16978,7 @@ whole7:
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
 	ADDQ 96(AX), SI
-	DECQ R8
+	DECQ R11
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -14933,11 +16989,6 @@ TEXT ·avx512ClampF64(SB), $280-8
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
 	MOVQ    88(AX), SI
-	MOVQ    8(AX), DI
-	ANDQ    $+7, DI
-	MOVQ    $-1, R8
-	BZHIQ   DI, R8, R8
-	KMOVW   R8, K1
 	LEAQ    63(SP), DI
 	ANDQ    $-64, DI
 	MOVQ    56(AX), R8
@@ -14955,31 +17006,31 @@ TEXT ·avx512ClampF64(SB), $280-8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
 	MOVQ    R8, 272(SP)
-	MOVQ    (AX), R8
+	MOVQ    (AX), R11
 
 repeat1:
-	MOVQ         DX, R9
+	MOVQ         DX, R8
 	CMPQ         256(SP), $+0
 	JNE          moves2
-	LEAQ         (DI), R9
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         (DI), R8
+	VMOVUPS      Z0, (R8)
 
 moves2:
-	MOVQ         BX, R10
+	MOVQ         BX, R9
 	CMPQ         264(SP), $+0
 	JNE          moves3
-	LEAQ         64(DI), R10
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R10)
+	VBROADCASTSD (R9), Z0
+	LEAQ         64(DI), R9
+	VMOVUPS      Z0, (R9)
 
 moves3:
-	MOVQ         SI, R11
+	MOVQ         SI, R10
 	CMPQ         272(SP), $+0
 	JNE          moves4
-	LEAQ         128(DI), R11
-	VBROADCASTSD (SI), Z0
-	VMOVUPS      Z0, (R11)
+	VBROADCASTSD (R10), Z0
+	LEAQ         128(DI), R10
+	VMOVUPS      Z0, (R10)
 
 moves4:
 	MOVQ 8(AX), R12
@@ -14988,19 +17039,19 @@ moves4:
 	JL   done5
 
 loop6:
-	VMOVUPS   (R9), Z0
-	ADDQ      256(SP), R9
-	VMOVUPS   (R10), Z1
-	ADDQ      264(SP), R10
-	VMOVUPS   (R11), Z2
-	ADDQ      272(SP), R11
-	VCMPPD    $0x03, Z1, Z1, K2
+	VMOVUPS   (R8), Z0
+	VMOVUPS   (R9), Z1
+	VMOVUPS   (R10), Z2
+	VCMPPD    $0x03, Z1, Z1, K1
 	VMAXPD    Z0, Z1, Z0
-	VBLENDMPD Z1, Z0, K2, Z0
-	VCMPPD    $0x03, Z2, Z2, K2
+	VBLENDMPD Z1, Z0, K1, Z0
+	VCMPPD    $0x03, Z2, Z2, K1
 	VMINPD    Z0, Z2, Z0
-	VBLENDMPD Z2, Z0, K2, Z0
+	VBLENDMPD Z2, Z0, K1, Z0
 	VMOVUPS   Z0, (CX)(R13*1)
+	ADDQ      256(SP), R8
+	ADDQ      264(SP), R9
+	ADDQ      272(SP), R10
 	ADDQ      $+64, R13
 	SUBQ      $+8, R12
 	JGE       loop6
@@ -15008,12 +17059,12 @@ loop6:
 done5:
 	ADDQ      $+8, R12
 	JZ        whole7
-	VMOVUPD.Z (R9), K1, Z0
-	ADDQ      256(SP), R9
-	VMOVUPD.Z (R10), K1, Z1
-	ADDQ      264(SP), R10
-	VMOVUPD.Z (R11), K1, Z2
-	ADDQ      272(SP), R11
+	MOVQ      $-1, R14
+	BZHIQ     R12, R14, R14
+	KMOVW     R14, K1
+	VMOVUPD.Z (R8), K1, Z0
+	VMOVUPD.Z (R9), K1, Z1
+	VMOVUPD.Z (R10), K1, Z2
 	VCMPPD    $0x03, Z1, Z1, K2
 	VMAXPD    Z0, Z1, Z0
 	VBLENDMPD Z1, Z0, K2, Z0
@@ -15027,7 +17078,7 @@ whole7:
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
 	ADDQ 96(AX), SI
-	DECQ R8
+	DECQ R11
 	JNZ  repeat1
 	VZEROUPPER
 	RET
@@ -15038,11 +17089,6 @@ TEXT ·avx512MulAddF64(SB), $280-8
 	MOVQ    40(AX), DX
 	MOVQ    64(AX), BX
 	MOVQ    88(AX), SI
-	MOVQ    8(AX), DI
-	ANDQ    $+7, DI
-	MOVQ    $-1, R8
-	BZHIQ   DI, R8, R8
-	KMOVW   R8, K1
 	LEAQ    63(SP), DI
 	ANDQ    $-64, DI
 	MOVQ    56(AX), R8
@@ -15060,31 +17106,31 @@ TEXT ·avx512MulAddF64(SB), $280-8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
 	MOVQ    R8, 272(SP)
-	MOVQ    (AX), R8
+	MOVQ    (AX), R11
 
 repeat1:
-	MOVQ         DX, R9
+	MOVQ         DX, R8
 	CMPQ         256(SP), $+0
 	JNE          moves2
-	LEAQ         (DI), R9
-	VBROADCASTSD (DX), Z0
-	VMOVUPS      Z0, (R9)
+	VBROADCASTSD (R8), Z0
+	LEAQ         (DI), R8
+	VMOVUPS      Z0, (R8)
 
 moves2:
-	MOVQ         BX, R10
+	MOVQ         BX, R9
 	CMPQ         264(SP), $+0
 	JNE          moves3
-	LEAQ         64(DI), R10
-	VBROADCASTSD (BX), Z0
-	VMOVUPS      Z0, (R10)
+	VBROADCASTSD (R9), Z0
+	LEAQ         64(DI), R9
+	VMOVUPS      Z0, (R9)
 
 moves3:
-	MOVQ         SI, R11
+	MOVQ         SI, R10
 	CMPQ         272(SP), $+0
 	JNE          moves4
-	LEAQ         128(DI), R11
-	VBROADCASTSD (SI), Z0
-	VMOVUPS      Z0, (R11)
+	VBROADCASTSD (R10), Z0
+	LEAQ         128(DI), R10
+	VMOVUPS      Z0, (R10)
 
 moves4:
 	MOVQ 8(AX), R12
@@ -15093,14 +17139,14 @@ moves4:
 	JL   done5
 
 loop6:
-	VMOVUPS     (R9), Z0
-	ADDQ        256(SP), R9
-	VMOVUPS     (R10), Z1
-	ADDQ        264(SP), R10
-	VMOVUPS     (R11), Z2
-	ADDQ        272(SP), R11
+	VMOVUPS     (R8), Z0
+	VMOVUPS     (R9), Z1
+	VMOVUPS     (R10), Z2
 	VFMADD231PD Z1, Z0, Z2
 	VMOVUPS     Z2, (CX)(R13*1)
+	ADDQ        256(SP), R8
+	ADDQ        264(SP), R9
+	ADDQ        272(SP), R10
 	ADDQ        $+64, R13
 	SUBQ        $+8, R12
 	JGE         loop6
@@ -15108,12 +17154,12 @@ loop6:
 done5:
 	ADDQ        $+8, R12
 	JZ          whole7
-	VMOVUPD.Z   (R9), K1, Z0
-	ADDQ        256(SP), R9
-	VMOVUPD.Z   (R10), K1, Z1
-	ADDQ        264(SP), R10
-	VMOVUPD.Z   (R11), K1, Z2
-	ADDQ        272(SP), R11
+	MOVQ        $-1, R14
+	BZHIQ       R12, R14, R14
+	KMOVW       R14, K1
+	VMOVUPD.Z   (R8), K1, Z0
+	VMOVUPD.Z   (R9), K1, Z1
+	VMOVUPD.Z   (R10), K1, Z2
 	VFMADD231PD Z1, Z0, Z2
 	VMOVUPD     Z2, K1, (CX)(R13*1)
 
@@ -15122,21 +17168,16 @@ whole7:
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
 	ADDQ 96(AX), SI
-	DECQ R8
+	DECQ R11
 	JNZ  repeat1
 	VZEROUPPER
 	RET
 
 TEXT ·avx512RowSumF64(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  8(AX), BX
-	ANDQ  $+7, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  (AX), BX
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
 
 repeat1:
 	VXORPS Z0, Z0, Z0
@@ -15150,16 +17191,16 @@ repeat1:
 
 loop3:
 	VMOVUPS (DX)(DI*1), Z4
+	VMOVUPS 64(DX)(DI*1), Z5
+	VMOVUPS 128(DX)(DI*1), Z6
+	VMOVUPS 192(DX)(DI*1), Z7
 	VADDPD  Z4, Z0, Z0
+	VADDPD  Z5, Z1, Z1
+	VADDPD  Z6, Z2, Z2
+	VADDPD  Z7, Z3, Z3
 	VMOVAPS Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z4
-	VADDPD  Z4, Z1, Z1
 	VMOVAPS Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z4
-	VADDPD  Z4, Z2, Z2
 	VMOVAPS Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z4
-	VADDPD  Z4, Z3, Z3
 	VMOVAPS Z3, Z3
 	ADDQ    $+256, DI
 	SUBQ    $+32, SI
@@ -15181,6 +17222,9 @@ loop5:
 done4:
 	ADDQ      $+8, SI
 	JZ        whole6
+	MOVQ      $-1, R8
+	BZHIQ     SI, R8, R8
+	KMOVW     R8, K1
 	VMOVUPD.Z (DX)(DI*1), K1, Z4
 	VXORPS    Z5, Z5, Z5
 	VBLENDMPD Z4, Z5, K1, Z4
@@ -15206,15 +17250,10 @@ whole6:
 	RET
 
 TEXT ·avx512RowMaxF64(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  8(AX), BX
-	ANDQ  $+7, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  (AX), BX
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
 
 repeat1:
 	VBROADCASTSD cfff0000000000000<>+0(SB), Z0
@@ -15226,14 +17265,14 @@ repeat1:
 
 loop3:
 	VMOVUPS   (DX)(DI*1), Z2
-	VCMPPD    $0x03, Z2, Z2, K2
+	VMOVUPS   64(DX)(DI*1), Z3
+	VCMPPD    $0x03, Z2, Z2, K1
+	VCMPPD    $0x03, Z3, Z3, K2
 	VMAXPD    Z0, Z2, Z0
-	VBLENDMPD Z2, Z0, K2, Z0
+	VMAXPD    Z1, Z3, Z1
+	VBLENDMPD Z2, Z0, K1, Z0
+	VBLENDMPD Z3, Z1, K2, Z1
 	VMOVAPS   Z0, Z0
-	VMOVUPS   64(DX)(DI*1), Z2
-	VCMPPD    $0x03, Z2, Z2, K2
-	VMAXPD    Z1, Z2, Z1
-	VBLENDMPD Z2, Z1, K2, Z1
 	VMOVAPS   Z1, Z1
 	ADDQ      $+128, DI
 	SUBQ      $+16, SI
@@ -15246,9 +17285,9 @@ done2:
 
 loop5:
 	VMOVUPS   (DX)(DI*1), Z2
-	VCMPPD    $0x03, Z2, Z2, K2
+	VCMPPD    $0x03, Z2, Z2, K1
 	VMAXPD    Z0, Z2, Z0
-	VBLENDMPD Z2, Z0, K2, Z0
+	VBLENDMPD Z2, Z0, K1, Z0
 	VMOVAPS   Z0, Z0
 	ADDQ      $+64, DI
 	SUBQ      $+8, SI
@@ -15257,30 +17296,33 @@ loop5:
 done4:
 	ADDQ         $+8, SI
 	JZ           whole6
+	MOVQ         $-1, R8
+	BZHIQ        SI, R8, R8
+	KMOVW        R8, K1
 	VMOVUPD.Z    (DX)(DI*1), K1, Z2
 	VBROADCASTSD cfff0000000000000<>+0(SB), Z3
 	VBLENDMPD    Z2, Z3, K1, Z2
-	VCMPPD       $0x03, Z2, Z2, K2
+	VCMPPD       $0x03, Z2, Z2, K1
 	VMAXPD       Z1, Z2, Z1
-	VBLENDMPD    Z2, Z1, K2, Z1
+	VBLENDMPD    Z2, Z1, K1, Z1
 	VMOVAPS      Z1, Z1
 
 whole6:
-	VCMPPD     $0x03, Z1, Z1, K2
+	VCMPPD     $0x03, Z1, Z1, K1
 	VMAXPD     Z0, Z1, Z0
-	VBLENDMPD  Z1, Z0, K2, Z0
+	VBLENDMPD  Z1, Z0, K1, Z0
 	VSHUFF32X4 $0x4e, Z0, Z0, Z1
-	VCMPPD     $0x03, Z1, Z1, K2
+	VCMPPD     $0x03, Z1, Z1, K1
 	VMAXPD     Z0, Z1, Z0
-	VBLENDMPD  Z1, Z0, K2, Z0
+	VBLENDMPD  Z1, Z0, K1, Z0
 	VSHUFF32X4 $0xb1, Z0, Z0, Z1
-	VCMPPD     $0x03, Z1, Z1, K2
+	VCMPPD     $0x03, Z1, Z1, K1
 	VMAXPD     Z0, Z1, Z0
-	VBLENDMPD  Z1, Z0, K2, Z0
+	VBLENDMPD  Z1, Z0, K1, Z0
 	VPERMILPS  $0x4e, Z0, Z1
-	VCMPPD     $0x03, Z1, Z1, K2
+	VCMPPD     $0x03, Z1, Z1, K1
 	VMAXPD     Z0, Z1, Z0
-	VBLENDMPD  Z1, Z0, K2, Z0
+	VBLENDMPD  Z1, Z0, K1, Z0
 	VMOVSD     X0, (CX)
 	ADDQ       24(AX), CX
 	ADDQ       48(AX), DX
@@ -15290,15 +17332,10 @@ whole6:
 	RET
 
 TEXT ·avx512RowMinF64(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  8(AX), BX
-	ANDQ  $+7, BX
-	MOVQ  $-1, SI
-	BZHIQ BX, SI, SI
-	KMOVW SI, K1
-	MOVQ  (AX), BX
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ (AX), BX
 
 repeat1:
 	VBROADCASTSD c7ff0000000000000<>+0(SB), Z0
@@ -15310,14 +17347,14 @@ repeat1:
 
 loop3:
 	VMOVUPS   (DX)(DI*1), Z2
-	VCMPPD    $0x03, Z2, Z2, K2
+	VMOVUPS   64(DX)(DI*1), Z3
+	VCMPPD    $0x03, Z2, Z2, K1
+	VCMPPD    $0x03, Z3, Z3, K2
 	VMINPD    Z0, Z2, Z0
-	VBLENDMPD Z2, Z0, K2, Z0
+	VMINPD    Z1, Z3, Z1
+	VBLENDMPD Z2, Z0, K1, Z0
+	VBLENDMPD Z3, Z1, K2, Z1
 	VMOVAPS   Z0, Z0
-	VMOVUPS   64(DX)(DI*1), Z2
-	VCMPPD    $0x03, Z2, Z2, K2
-	VMINPD    Z1, Z2, Z1
-	VBLENDMPD Z2, Z1, K2, Z1
 	VMOVAPS   Z1, Z1
 	ADDQ      $+128, DI
 	SUBQ      $+16, SI
@@ -15330,9 +17367,9 @@ done2:
 
 loop5:
 	VMOVUPS   (DX)(DI*1), Z2
-	VCMPPD    $0x03, Z2, Z2, K2
+	VCMPPD    $0x03, Z2, Z2, K1
 	VMINPD    Z0, Z2, Z0
-	VBLENDMPD Z2, Z0, K2, Z0
+	VBLENDMPD Z2, Z0, K1, Z0
 	VMOVAPS   Z0, Z0
 	ADDQ      $+64, DI
 	SUBQ      $+8, SI
@@ -15341,30 +17378,33 @@ loop5:
 done4:
 	ADDQ         $+8, SI
 	JZ           whole6
+	MOVQ         $-1, R8
+	BZHIQ        SI, R8, R8
+	KMOVW        R8, K1
 	VMOVUPD.Z    (DX)(DI*1), K1, Z2
 	VBROADCASTSD c7ff0000000000000<>+0(SB), Z3
 	VBLENDMPD    Z2, Z3, K1, Z2
-	VCMPPD       $0x03, Z2, Z2, K2
+	VCMPPD       $0x03, Z2, Z2, K1
 	VMINPD       Z1, Z2, Z1
-	VBLENDMPD    Z2, Z1, K2, Z1
+	VBLENDMPD    Z2, Z1, K1, Z1
 	VMOVAPS      Z1, Z1
 
 whole6:
-	VCMPPD     $0x03, Z1, Z1, K2
+	VCMPPD     $0x03, Z1, Z1, K1
 	VMINPD     Z0, Z1, Z0
-	VBLENDMPD  Z1, Z0, K2, Z0
+	VBLENDMPD  Z1, Z0, K1, Z0
 	VSHUFF32X4 $0x4e, Z0, Z0, Z1
-	VCMPPD     $0x03, Z1, Z1, K2
+	VCMPPD     $0x03, Z1, Z1, K1
 	VMINPD     Z0, Z1, Z0
-	VBLENDMPD  Z1, Z0, K2, Z0
+	VBLENDMPD  Z1, Z0, K1, Z0
 	VSHUFF32X4 $0xb1, Z0, Z0, Z1
-	VCMPPD     $0x03, Z1, Z1, K2
+	VCMPPD     $0x03, Z1, Z1, K1
 	VMINPD     Z0, Z1, Z0
-	VBLENDMPD  Z1, Z0, K2, Z0
+	VBLENDMPD  Z1, Z0, K1, Z0
 	VPERMILPS  $0x4e, Z0, Z1
-	VCMPPD     $0x03, Z1, Z1, K2
+	VCMPPD     $0x03, Z1, Z1, K1
 	VMINPD     Z0, Z1, Z0
-	VBLENDMPD  Z1, Z0, K2, Z0
+	VBLENDMPD  Z1, Z0, K1, Z0
 	VMOVSD     X0, (CX)
 	ADDQ       24(AX), CX
 	ADDQ       48(AX), DX
@@ -15374,16 +17414,11 @@ whole6:
 	RET
 
 TEXT ·avx512RowDotF64(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  64(AX), BX
-	MOVQ  8(AX), SI
-	ANDQ  $+7, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  (AX), SI
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ (AX), SI
 
 repeat1:
 	VXORPS Z0, Z0, Z0
@@ -15397,24 +17432,24 @@ repeat1:
 
 loop3:
 	VMOVUPS (DX)(R8*1), Z4
+	VMOVUPS 64(DX)(R8*1), Z6
+	VMOVUPS 128(DX)(R8*1), Z8
+	VMOVUPS 192(DX)(R8*1), Z10
 	VMOVUPS (BX)(R8*1), Z5
+	VMOVUPS 64(BX)(R8*1), Z7
+	VMOVUPS 128(BX)(R8*1), Z9
+	VMOVUPS 192(BX)(R8*1), Z11
 	VMULPD  Z5, Z4, Z4
+	VMULPD  Z7, Z6, Z5
+	VMULPD  Z9, Z8, Z6
+	VMULPD  Z11, Z10, Z7
 	VADDPD  Z4, Z0, Z0
+	VADDPD  Z5, Z1, Z1
+	VADDPD  Z6, Z2, Z2
+	VADDPD  Z7, Z3, Z3
 	VMOVAPS Z0, Z0
-	VMOVUPS 64(DX)(R8*1), Z4
-	VMOVUPS 64(BX)(R8*1), Z5
-	VMULPD  Z5, Z4, Z4
-	VADDPD  Z4, Z1, Z1
 	VMOVAPS Z1, Z1
-	VMOVUPS 128(DX)(R8*1), Z4
-	VMOVUPS 128(BX)(R8*1), Z5
-	VMULPD  Z5, Z4, Z4
-	VADDPD  Z4, Z2, Z2
 	VMOVAPS Z2, Z2
-	VMOVUPS 192(DX)(R8*1), Z4
-	VMOVUPS 192(BX)(R8*1), Z5
-	VMULPD  Z5, Z4, Z4
-	VADDPD  Z4, Z3, Z3
 	VMOVAPS Z3, Z3
 	ADDQ    $+256, R8
 	SUBQ    $+32, DI
@@ -15438,6 +17473,9 @@ loop5:
 done4:
 	ADDQ      $+8, DI
 	JZ        whole6
+	MOVQ      $-1, R9
+	BZHIQ     DI, R9, R9
+	KMOVW     R9, K1
 	VMOVUPD.Z (DX)(R8*1), K1, Z4
 	VMOVUPD.Z (BX)(R8*1), K1, Z5
 	VMULPD    Z5, Z4, Z4
@@ -15466,16 +17504,11 @@ whole6:
 	RET
 
 TEXT ·avx512RowDeviationF64(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  64(AX), BX
-	MOVQ  8(AX), SI
-	ANDQ  $+7, SI
-	MOVQ  $-1, DI
-	BZHIQ SI, DI, DI
-	KMOVW DI, K1
-	MOVQ  (AX), SI
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ (AX), SI
 
 repeat1:
 	VXORPS Z0, Z0, Z0
@@ -15489,28 +17522,28 @@ repeat1:
 
 loop3:
 	VMOVUPS      (DX)(R8*1), Z4
+	VMOVUPS      64(DX)(R8*1), Z6
+	VMOVUPS      128(DX)(R8*1), Z8
+	VMOVUPS      192(DX)(R8*1), Z10
 	VBROADCASTSD (BX), Z5
+	VBROADCASTSD (BX), Z7
+	VBROADCASTSD (BX), Z9
+	VBROADCASTSD (BX), Z11
 	VSUBPD       Z5, Z4, Z4
+	VSUBPD       Z7, Z6, Z5
+	VSUBPD       Z9, Z8, Z6
+	VSUBPD       Z11, Z10, Z7
 	VMULPD       Z4, Z4, Z4
+	VMULPD       Z5, Z5, Z5
+	VMULPD       Z6, Z6, Z6
+	VMULPD       Z7, Z7, Z7
 	VADDPD       Z4, Z0, Z0
+	VADDPD       Z5, Z1, Z1
+	VADDPD       Z6, Z2, Z2
+	VADDPD       Z7, Z3, Z3
 	VMOVAPS      Z0, Z0
-	VMOVUPS      64(DX)(R8*1), Z4
-	VBROADCASTSD (BX), Z5
-	VSUBPD       Z5, Z4, Z4
-	VMULPD       Z4, Z4, Z4
-	VADDPD       Z4, Z1, Z1
 	VMOVAPS      Z1, Z1
-	VMOVUPS      128(DX)(R8*1), Z4
-	VBROADCASTSD (BX), Z5
-	VSUBPD       Z5, Z4, Z4
-	VMULPD       Z4, Z4, Z4
-	VADDPD       Z4, Z2, Z2
 	VMOVAPS      Z2, Z2
-	VMOVUPS      192(DX)(R8*1), Z4
-	VBROADCASTSD (BX), Z5
-	VSUBPD       Z5, Z4, Z4
-	VMULPD       Z4, Z4, Z4
-	VADDPD       Z4, Z3, Z3
 	VMOVAPS      Z3, Z3
 	ADDQ         $+256, R8
 	SUBQ         $+32, DI
@@ -15535,6 +17568,9 @@ loop5:
 done4:
 	ADDQ         $+8, DI
 	JZ           whole6
+	MOVQ         $-1, R9
+	BZHIQ        DI, R9, R9
+	KMOVW        R9, K1
 	VMOVUPD.Z    (DX)(R8*1), K1, Z4
 	VBROADCASTSD (BX), Z5
 	VSUBPD       Z5, Z4, Z4
@@ -15564,136 +17600,236 @@ whole6:
 	RET
 
 TEXT ·avx512RowExpSumF64(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  64(AX), BX
-	MOVQ  88(AX), SI
-	MOVQ  112(AX), DI
-	MOVQ  8(AX), R8
-	ANDQ  $+7, R8
-	MOVQ  $-1, R9
-	BZHIQ R8, R9, R9
-	KMOVW R9, K1
-	MOVQ  (AX), R8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ (AX), R8
 
 repeat1:
 	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
 	MOVQ   8(AX), R9
 	MOVQ   $+0, R10
-	SUBQ   $+8, R9
+	SUBQ   $+16, R9
 	JL     done2
 
 loop3:
-	VMOVUPS      (BX)(R10*1), Z1
-	VBROADCASTSD (SI), Z2
-	VMULPD       Z2, Z1, Z1
-	VBROADCASTSD (DI), Z2
-	VSUBPD       Z2, Z1, Z1
-	VBROADCASTSD cc086200000000000<>+0(SB), Z2
-	VMAXPD       Z1, Z2, Z3
+	VMOVUPS      (BX)(R10*1), Z2
+	VMOVUPS      64(BX)(R10*1), Z4
+	VBROADCASTSD (SI), Z3
+	VBROADCASTSD (SI), Z5
+	VMULPD       Z3, Z2, Z2
+	VMULPD       Z5, Z4, Z4
+	VBROADCASTSD (DI), Z3
+	VBROADCASTSD (DI), Z5
+	VSUBPD       Z3, Z2, Z2
+	VSUBPD       Z5, Z4, Z4
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z3
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z5
+	VMAXPD       Z2, Z3, Z2
+	VMAXPD       Z4, Z5, Z5
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z6
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z4
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z7
+	VFMADD231PD  Z4, Z2, Z3
+	VFMADD231PD  Z7, Z5, Z6
 	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z5
-	VFMADD231PD  Z5, Z3, Z4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z5
-	VSUBPD       Z5, Z4, Z5
-	VMOVAPS      Z3, Z3
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z6
-	VFNMADD231PD Z6, Z5, Z3
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z6
-	VFNMADD231PD Z6, Z5, Z3
-	VMULPD       Z3, Z3, Z5
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z6
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VFMADD231PD  Z7, Z5, Z3
-	VPSLLQ       $0x34, Z4, Z4
-	VCMPPD       $0x16, Z2, Z1, K2
-	VFMADD231PD  Z3, Z4, Z4
-	VMOVAPD.Z    Z4, K2, Z1
-	VMOVUPS      Z1, (CX)(R10*1)
-	VADDPD       Z1, Z0, Z0
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z7
+	VSUBPD       Z4, Z3, Z4
+	VSUBPD       Z7, Z6, Z7
+	VMOVAPS      Z2, Z2
+	VMOVAPS      Z5, Z8
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z5
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z9
+	VFNMADD231PD Z5, Z4, Z2
+	VFNMADD231PD Z9, Z7, Z8
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z5
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z9
+	VFNMADD231PD Z5, Z4, Z2
+	VFNMADD231PD Z9, Z7, Z8
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z4
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z7
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z5
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z9
+	VFMADD231PD  Z2, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z4
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z7
+	VFMADD231PD  Z2, Z5, Z4
+	VFMADD231PD  Z8, Z9, Z7
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z5
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z9
+	VFMADD231PD  Z2, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z4
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z7
+	VFMADD231PD  Z2, Z5, Z4
+	VFMADD231PD  Z8, Z9, Z7
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z5
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z9
+	VFMADD231PD  Z2, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z4
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z7
+	VFMADD231PD  Z2, Z5, Z4
+	VFMADD231PD  Z8, Z9, Z7
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z5
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z9
+	VFMADD231PD  Z2, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z4
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z7
+	VFMADD231PD  Z2, Z5, Z4
+	VFMADD231PD  Z8, Z9, Z7
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z5
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z9
+	VFMADD231PD  Z2, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z4
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z7
+	VFMADD231PD  Z2, Z5, Z4
+	VFMADD231PD  Z8, Z9, Z7
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z9
+	VFMADD231PD  Z2, Z4, Z5
+	VFMADD231PD  Z8, Z7, Z9
+	VMULPD       Z2, Z2, Z4
+	VMULPD       Z8, Z8, Z7
+	VFMADD231PD  Z5, Z4, Z2
+	VFMADD231PD  Z9, Z7, Z8
+	VPSLLQ       $0x34, Z3, Z3
+	VPSLLQ       $0x34, Z6, Z4
+	VFMADD231PD  Z2, Z3, Z3
+	VFMADD231PD  Z8, Z4, Z4
+	VMOVUPS      Z3, (CX)(R10*1)
+	VMOVUPS      Z4, 64(CX)(R10*1)
+	VADDPD       Z3, Z0, Z0
+	VADDPD       Z4, Z1, Z1
 	VMOVAPS      Z0, Z0
-	ADDQ         $+64, R10
-	SUBQ         $+8, R9
+	VMOVAPS      Z1, Z1
+	ADDQ         $+128, R10
+	SUBQ         $+16, R9
 	JGE          loop3
 
 done2:
-	ADDQ         $+8, R9
-	JZ           whole4
-	VMOVUPD.Z    (BX)(R10*1), K1, Z1
-	VBROADCASTSD (SI), Z2
-	VMULPD       Z2, Z1, Z1
-	VBROADCASTSD (DI), Z2
-	VSUBPD       Z2, Z1, Z1
-	VBROADCASTSD cc086200000000000<>+0(SB), Z2
-	VMAXPD       Z1, Z2, Z3
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z5
-	VFMADD231PD  Z5, Z3, Z4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z5
-	VSUBPD       Z5, Z4, Z5
-	VMOVAPS      Z3, Z3
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z6
-	VFNMADD231PD Z6, Z5, Z3
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z6
-	VFNMADD231PD Z6, Z5, Z3
-	VMULPD       Z3, Z3, Z5
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z6
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z6
-	VFMADD231PD  Z3, Z7, Z6
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VFMADD231PD  Z7, Z5, Z3
-	VPSLLQ       $0x34, Z4, Z4
-	VCMPPD       $0x16, Z2, Z1, K2
-	VFMADD231PD  Z3, Z4, Z4
-	VMOVAPD.Z    Z4, K2, Z1
-	VMOVUPD      Z1, K1, (CX)(R10*1)
-	VXORPS       Z2, Z2, Z2
-	VBLENDMPD    Z1, Z2, K1, Z1
-	VADDPD       Z1, Z0, Z0
-	VMOVAPS      Z0, Z0
+	ADDQ $+16, R9
+	SUBQ $+8, R9
+	JL   done4
 
-whole4:
+loop5:
+	VMOVUPS      (BX)(R10*1), Z2
+	VBROADCASTSD (SI), Z3
+	VMULPD       Z3, Z2, Z2
+	VBROADCASTSD (DI), Z3
+	VSUBPD       Z3, Z2, Z2
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z3
+	VMAXPD       Z2, Z3, Z2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z4
+	VFMADD231PD  Z4, Z2, Z3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
+	VSUBPD       Z4, Z3, Z4
+	VMOVAPS      Z2, Z2
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z5
+	VFNMADD231PD Z5, Z4, Z2
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z5
+	VFNMADD231PD Z5, Z4, Z2
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z4
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VMULPD       Z2, Z2, Z4
+	VFMADD231PD  Z5, Z4, Z2
+	VPSLLQ       $0x34, Z3, Z3
+	VFMADD231PD  Z2, Z3, Z3
+	VMOVUPS      Z3, (CX)(R10*1)
+	VADDPD       Z3, Z0, Z0
+	VMOVAPS      Z0, Z0
+	ADDQ         $+64, R10
+	SUBQ         $+8, R9
+	JGE          loop5
+
+done4:
+	ADDQ         $+8, R9
+	JZ           whole6
+	MOVQ         $-1, R11
+	BZHIQ        R9, R11, R11
+	KMOVW        R11, K1
+	VMOVUPD.Z    (BX)(R10*1), K1, Z2
+	VBROADCASTSD (SI), Z3
+	VMULPD       Z3, Z2, Z2
+	VBROADCASTSD (DI), Z3
+	VSUBPD       Z3, Z2, Z2
+	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z3
+	VMAXPD       Z2, Z3, Z2
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z4
+	VFMADD231PD  Z4, Z2, Z3
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
+	VSUBPD       Z4, Z3, Z4
+	VMOVAPS      Z2, Z2
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z5
+	VFNMADD231PD Z5, Z4, Z2
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z5
+	VFNMADD231PD Z5, Z4, Z2
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z4
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z4
+	VFMADD231PD  Z2, Z5, Z4
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VMULPD       Z2, Z2, Z4
+	VFMADD231PD  Z5, Z4, Z2
+	VPSLLQ       $0x34, Z3, Z3
+	VFMADD231PD  Z2, Z3, Z3
+	VMOVUPD      Z3, K1, (CX)(R10*1)
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPD    Z3, Z2, K1, Z2
+	VADDPD       Z2, Z1, Z1
+	VMOVAPS      Z1, Z1
+
+whole6:
+	VADDPD     Z1, Z0, Z0
 	VSHUFF32X4 $0x4e, Z0, Z0, Z1
 	VADDPD     Z1, Z0, Z0
 	VSHUFF32X4 $0xb1, Z0, Z0, Z1
@@ -15712,18 +17848,13 @@ whole4:
 	RET
 
 TEXT ·avx512RowScoreGradF64(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  64(AX), BX
-	MOVQ  88(AX), SI
-	MOVQ  112(AX), DI
-	MOVQ  8(AX), R8
-	ANDQ  $+7, R8
-	MOVQ  $-1, R9
-	BZHIQ R8, R9, R9
-	KMOVW R9, K1
-	MOVQ  (AX), R8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ (AX), R8
 
 repeat1:
 	MOVQ 8(AX), R9
@@ -15747,6 +17878,9 @@ loop3:
 done2:
 	ADDQ         $+8, R9
 	JZ           whole4
+	MOVQ         $-1, R11
+	BZHIQ        R9, R11, R11
+	KMOVW        R11, K1
 	VMOVUPD.Z    (DX)(R10*1), K1, Z0
 	VMOVUPD.Z    (BX)(R10*1), K1, Z1
 	VBROADCASTSD (SI), Z2
@@ -15768,18 +17902,13 @@ whole4:
 	RET
 
 TEXT ·avx512RowNormalizeF64(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  64(AX), BX
-	MOVQ  88(AX), SI
-	MOVQ  112(AX), DI
-	MOVQ  8(AX), R8
-	ANDQ  $+7, R8
-	MOVQ  $-1, R9
-	BZHIQ R8, R9, R9
-	KMOVW R9, K1
-	MOVQ  (AX), R8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ (AX), R8
 
 repeat1:
 	MOVQ 8(AX), R9
@@ -15804,6 +17933,9 @@ loop3:
 done2:
 	ADDQ         $+8, R9
 	JZ           whole4
+	MOVQ         $-1, R11
+	BZHIQ        R9, R11, R11
+	KMOVW        R11, K1
 	VMOVUPD.Z    (SI)(R10*1), K1, Z0
 	VMOVUPD.Z    (DX)(R10*1), K1, Z1
 	VBROADCASTSD (DI), Z2
@@ -15826,20 +17958,15 @@ whole4:
 	RET
 
 TEXT ·avx512RowNormSumsF64(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  64(AX), BX
-	MOVQ  88(AX), SI
-	MOVQ  112(AX), DI
-	MOVQ  136(AX), R8
-	MOVQ  160(AX), R9
-	MOVQ  8(AX), R10
-	ANDQ  $+7, R10
-	MOVQ  $-1, R11
-	BZHIQ R10, R11, R11
-	KMOVW R11, K1
-	MOVQ  (AX), R10
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ 136(AX), R8
+	MOVQ 160(AX), R9
+	MOVQ (AX), R10
 
 repeat1:
 	VXORPS Z0, Z0, Z0
@@ -15876,6 +18003,9 @@ loop3:
 done2:
 	ADDQ         $+8, R11
 	JZ           whole4
+	MOVQ         $-1, R13
+	BZHIQ        R11, R13, R13
+	KMOVW        R13, K1
 	VMOVUPD.Z    (SI)(R12*1), K1, Z2
 	VMOVUPD.Z    (DI)(R12*1), K1, Z3
 	VBROADCASTSD (R9), Z4
@@ -15928,19 +18058,14 @@ whole4:
 	RET
 
 TEXT ·avx512RowNormGradF64(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  64(AX), BX
-	MOVQ  88(AX), SI
-	MOVQ  112(AX), DI
-	MOVQ  136(AX), R8
-	MOVQ  8(AX), R9
-	ANDQ  $+7, R9
-	MOVQ  $-1, R10
-	BZHIQ R9, R10, R10
-	KMOVW R10, K1
-	MOVQ  (AX), R9
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ 136(AX), R8
+	MOVQ (AX), R9
 
 repeat1:
 	MOVQ 8(AX), R10
@@ -15971,6 +18096,9 @@ loop3:
 done2:
 	ADDQ         $+8, R10
 	JZ           whole4
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
 	VMOVUPD.Z    (DX)(R11*1), K1, Z0
 	VMOVUPD.Z    (SI)(R11*1), K1, Z1
 	VMULPD       Z1, Z0, Z0
@@ -16000,27 +18128,88 @@ whole4:
 	RET
 
 TEXT ·avx512RowAdamF64(SB), $0-8
-	MOVQ  args+0(FP), AX
-	MOVQ  16(AX), CX
-	MOVQ  40(AX), DX
-	MOVQ  64(AX), BX
-	MOVQ  88(AX), SI
-	MOVQ  112(AX), DI
-	MOVQ  136(AX), R8
-	MOVQ  8(AX), R9
-	ANDQ  $+7, R9
-	MOVQ  $-1, R10
-	BZHIQ R9, R10, R10
-	KMOVW R10, K1
-	MOVQ  (AX), R9
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ 112(AX), DI
+	MOVQ 136(AX), R8
+	MOVQ (AX), R9
 
 repeat1:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+16, R10
 	JL   done2
 
 loop3:
+	VMOVUPS      (SI)(R11*1), Z0
+	VMOVUPS      64(SI)(R11*1), Z4
+	VMOVUPS      (DX)(R11*1), Z1
+	VMOVUPS      64(DX)(R11*1), Z5
+	VMOVUPS      (DI)(R11*1), Z2
+	VMOVUPS      64(DI)(R11*1), Z6
+	VBROADCASTSD (R8), Z3
+	VBROADCASTSD (R8), Z7
+	VMULPD       Z3, Z2, Z2
+	VMULPD       Z7, Z6, Z6
+	VBROADCASTSD 8(R8), Z3
+	VBROADCASTSD 8(R8), Z7
+	VFMADD231PD  Z3, Z0, Z2
+	VFMADD231PD  Z7, Z4, Z6
+	VSUBPD       Z1, Z2, Z3
+	VSUBPD       Z5, Z6, Z8
+	VBROADCASTSD 24(R8), Z7
+	VBROADCASTSD 24(R8), Z9
+	VFMADD231PD  Z7, Z3, Z1
+	VFMADD231PD  Z9, Z8, Z5
+	VMOVUPS      (BX)(R11*1), Z3
+	VMOVUPS      64(BX)(R11*1), Z8
+	VBROADCASTSD 32(R8), Z7
+	VBROADCASTSD 32(R8), Z9
+	VMULPD       Z7, Z3, Z3
+	VMULPD       Z9, Z8, Z8
+	VBROADCASTSD 40(R8), Z7
+	VBROADCASTSD 40(R8), Z9
+	VMULPD       Z7, Z2, Z7
+	VMULPD       Z9, Z6, Z9
+	VFMADD231PD  Z2, Z7, Z3
+	VFMADD231PD  Z6, Z9, Z8
+	VMOVUPS      Z1, (DX)(R11*1)
+	VMOVUPS      Z5, 64(DX)(R11*1)
+	VMOVUPS      Z3, (BX)(R11*1)
+	VMOVUPS      Z8, 64(BX)(R11*1)
+	VBROADCASTSD 56(R8), Z2
+	VBROADCASTSD 56(R8), Z6
+	VSQRTPD      Z3, Z3
+	VSQRTPD      Z8, Z8
+	VBROADCASTSD 48(R8), Z7
+	VBROADCASTSD 48(R8), Z9
+	VFMADD231PD  Z7, Z3, Z2
+	VFMADD231PD  Z9, Z8, Z6
+	VDIVPD       Z2, Z1, Z1
+	VDIVPD       Z6, Z5, Z3
+	VBROADCASTSD 16(R8), Z2
+	VBROADCASTSD 16(R8), Z5
+	VMULPD       Z2, Z0, Z0
+	VMULPD       Z5, Z4, Z4
+	VBROADCASTSD 64(R8), Z2
+	VBROADCASTSD 64(R8), Z5
+	VFNMADD231PD Z2, Z1, Z0
+	VFNMADD231PD Z5, Z3, Z4
+	VMOVUPS      Z0, (CX)(R11*1)
+	VMOVUPS      Z4, 64(CX)(R11*1)
+	ADDQ         $+128, R11
+	SUBQ         $+16, R10
+	JGE          loop3
+
+done2:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done4
+
+loop5:
 	VMOVUPS      (SI)(R11*1), Z0
 	VMOVUPS      (DX)(R11*1), Z1
 	VMOVUPS      (DI)(R11*1), Z2
@@ -16051,11 +18240,14 @@ loop3:
 	VMOVUPS      Z0, (CX)(R11*1)
 	ADDQ         $+64, R11
 	SUBQ         $+8, R10
-	JGE          loop3
+	JGE          loop5
 
-done2:
+done4:
 	ADDQ         $+8, R10
-	JZ           whole4
+	JZ           whole6
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
 	VMOVUPD.Z    (SI)(R11*1), K1, Z0
 	VMOVUPD.Z    (DX)(R11*1), K1, Z1
 	VMOVUPD.Z    (DI)(R11*1), K1, Z2
@@ -16085,7 +18277,7 @@ done2:
 	VFNMADD231PD Z2, Z1, Z0
 	VMOVUPD      Z0, K1, (CX)(R11*1)
 
-whole4:
+whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -16096,6 +18288,605 @@ whole4:
 	JNZ  repeat1
 	VZEROUPPER
 	RET
+
+TEXT ·avx512RowPhiloxF64(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ 88(AX), SI
+	MOVQ (AX), DI
+
+repeat1:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+16, R8
+	JL   done2
+
+loop3:
+	VMOVUPS      (BX)(R9*1), Z0
+	VMOVUPS      64(BX)(R9*1), Z2
+	VBROADCASTSD (SI), Z1
+	VBROADCASTSD (SI), Z3
+	VPADDQ       Z1, Z0, Z0
+	VPADDQ       Z3, Z2, Z5
+	VPSRLQ       $0x20, Z0, Z1
+	VPSRLQ       $0x20, Z5, Z6
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z9
+	VPMULUDQ     Z4, Z0, Z0
+	VPMULUDQ     Z9, Z5, Z5
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z9
+	VPMULUDQ     Z4, Z2, Z2
+	VPMULUDQ     Z9, Z7, Z9
+	VPSRLQ       $0x20, Z2, Z4
+	VPSRLQ       $0x20, Z9, Z10
+	VBROADCASTSD 8(SI), Z7
+	VBROADCASTSD 8(SI), Z11
+	VXORPD       Z7, Z1, Z1
+	VXORPD       Z11, Z6, Z6
+	VXORPD       Z1, Z4, Z1
+	VXORPD       Z6, Z10, Z7
+	VPSRLQ       $0x20, Z0, Z4
+	VPSRLQ       $0x20, Z5, Z10
+	VBROADCASTSD 16(SI), Z6
+	VBROADCASTSD 16(SI), Z11
+	VXORPD       Z6, Z3, Z3
+	VXORPD       Z11, Z8, Z6
+	VXORPD       Z3, Z4, Z3
+	VXORPD       Z6, Z10, Z6
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z8
+	VPMULUDQ     Z4, Z1, Z1
+	VPMULUDQ     Z8, Z7, Z7
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z8
+	VPMULUDQ     Z4, Z3, Z3
+	VPMULUDQ     Z8, Z6, Z8
+	VPSRLQ       $0x20, Z3, Z4
+	VPSRLQ       $0x20, Z8, Z10
+	VBROADCASTSD 24(SI), Z6
+	VBROADCASTSD 24(SI), Z11
+	VXORPD       Z6, Z2, Z2
+	VXORPD       Z11, Z9, Z6
+	VXORPD       Z2, Z4, Z2
+	VXORPD       Z6, Z10, Z9
+	VPSRLQ       $0x20, Z1, Z4
+	VPSRLQ       $0x20, Z7, Z10
+	VBROADCASTSD 32(SI), Z6
+	VBROADCASTSD 32(SI), Z11
+	VXORPD       Z6, Z0, Z0
+	VXORPD       Z11, Z5, Z5
+	VXORPD       Z0, Z4, Z0
+	VXORPD       Z5, Z10, Z5
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z6
+	VPMULUDQ     Z4, Z2, Z2
+	VPMULUDQ     Z6, Z9, Z6
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z9
+	VPMULUDQ     Z4, Z0, Z0
+	VPMULUDQ     Z9, Z5, Z9
+	VPSRLQ       $0x20, Z0, Z4
+	VPSRLQ       $0x20, Z9, Z10
+	VBROADCASTSD 40(SI), Z5
+	VBROADCASTSD 40(SI), Z11
+	VXORPD       Z5, Z3, Z3
+	VXORPD       Z11, Z8, Z5
+	VXORPD       Z3, Z4, Z3
+	VXORPD       Z5, Z10, Z8
+	VPSRLQ       $0x20, Z2, Z4
+	VPSRLQ       $0x20, Z6, Z10
+	VBROADCASTSD 48(SI), Z5
+	VBROADCASTSD 48(SI), Z11
+	VXORPD       Z5, Z1, Z1
+	VXORPD       Z11, Z7, Z5
+	VXORPD       Z1, Z4, Z1
+	VXORPD       Z5, Z10, Z5
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z7
+	VPMULUDQ     Z4, Z3, Z3
+	VPMULUDQ     Z7, Z8, Z7
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z8
+	VPMULUDQ     Z4, Z1, Z1
+	VPMULUDQ     Z8, Z5, Z8
+	VPSRLQ       $0x20, Z1, Z4
+	VPSRLQ       $0x20, Z8, Z10
+	VBROADCASTSD 56(SI), Z5
+	VBROADCASTSD 56(SI), Z11
+	VXORPD       Z5, Z0, Z0
+	VXORPD       Z11, Z9, Z5
+	VXORPD       Z0, Z4, Z0
+	VXORPD       Z5, Z10, Z9
+	VPSRLQ       $0x20, Z3, Z4
+	VPSRLQ       $0x20, Z7, Z10
+	VBROADCASTSD 64(SI), Z5
+	VBROADCASTSD 64(SI), Z11
+	VXORPD       Z5, Z2, Z2
+	VXORPD       Z11, Z6, Z5
+	VXORPD       Z2, Z4, Z2
+	VXORPD       Z5, Z10, Z5
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z6
+	VPMULUDQ     Z4, Z0, Z0
+	VPMULUDQ     Z6, Z9, Z6
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z9
+	VPMULUDQ     Z4, Z2, Z2
+	VPMULUDQ     Z9, Z5, Z9
+	VPSRLQ       $0x20, Z2, Z4
+	VPSRLQ       $0x20, Z9, Z10
+	VBROADCASTSD 72(SI), Z5
+	VBROADCASTSD 72(SI), Z11
+	VXORPD       Z5, Z1, Z1
+	VXORPD       Z11, Z8, Z5
+	VXORPD       Z1, Z4, Z1
+	VXORPD       Z5, Z10, Z8
+	VPSRLQ       $0x20, Z0, Z4
+	VPSRLQ       $0x20, Z6, Z10
+	VBROADCASTSD 80(SI), Z5
+	VBROADCASTSD 80(SI), Z11
+	VXORPD       Z5, Z3, Z3
+	VXORPD       Z11, Z7, Z5
+	VXORPD       Z3, Z4, Z3
+	VXORPD       Z5, Z10, Z5
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z7
+	VPMULUDQ     Z4, Z1, Z1
+	VPMULUDQ     Z7, Z8, Z7
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z8
+	VPMULUDQ     Z4, Z3, Z3
+	VPMULUDQ     Z8, Z5, Z8
+	VPSRLQ       $0x20, Z3, Z4
+	VPSRLQ       $0x20, Z8, Z10
+	VBROADCASTSD 88(SI), Z5
+	VBROADCASTSD 88(SI), Z11
+	VXORPD       Z5, Z2, Z2
+	VXORPD       Z11, Z9, Z5
+	VXORPD       Z2, Z4, Z2
+	VXORPD       Z5, Z10, Z9
+	VPSRLQ       $0x20, Z1, Z4
+	VPSRLQ       $0x20, Z7, Z10
+	VBROADCASTSD 96(SI), Z5
+	VBROADCASTSD 96(SI), Z11
+	VXORPD       Z5, Z0, Z0
+	VXORPD       Z11, Z6, Z5
+	VXORPD       Z0, Z4, Z0
+	VXORPD       Z5, Z10, Z5
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z6
+	VPMULUDQ     Z4, Z2, Z2
+	VPMULUDQ     Z6, Z9, Z6
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z9
+	VPMULUDQ     Z4, Z0, Z0
+	VPMULUDQ     Z9, Z5, Z9
+	VPSRLQ       $0x20, Z0, Z4
+	VPSRLQ       $0x20, Z9, Z10
+	VBROADCASTSD 104(SI), Z5
+	VBROADCASTSD 104(SI), Z11
+	VXORPD       Z5, Z3, Z3
+	VXORPD       Z11, Z8, Z5
+	VXORPD       Z3, Z4, Z3
+	VXORPD       Z5, Z10, Z8
+	VPSRLQ       $0x20, Z2, Z4
+	VPSRLQ       $0x20, Z6, Z10
+	VBROADCASTSD 112(SI), Z5
+	VBROADCASTSD 112(SI), Z11
+	VXORPD       Z5, Z1, Z1
+	VXORPD       Z11, Z7, Z5
+	VXORPD       Z1, Z4, Z1
+	VXORPD       Z5, Z10, Z5
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z7
+	VPMULUDQ     Z4, Z3, Z3
+	VPMULUDQ     Z7, Z8, Z7
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z8
+	VPMULUDQ     Z4, Z1, Z1
+	VPMULUDQ     Z8, Z5, Z8
+	VPSRLQ       $0x20, Z1, Z4
+	VPSRLQ       $0x20, Z8, Z10
+	VBROADCASTSD 120(SI), Z5
+	VBROADCASTSD 120(SI), Z11
+	VXORPD       Z5, Z0, Z0
+	VXORPD       Z11, Z9, Z5
+	VXORPD       Z0, Z4, Z0
+	VXORPD       Z5, Z10, Z9
+	VPSRLQ       $0x20, Z3, Z4
+	VPSRLQ       $0x20, Z7, Z10
+	VBROADCASTSD 128(SI), Z5
+	VBROADCASTSD 128(SI), Z11
+	VXORPD       Z5, Z2, Z2
+	VXORPD       Z11, Z6, Z5
+	VXORPD       Z2, Z4, Z2
+	VXORPD       Z5, Z10, Z5
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z6
+	VPMULUDQ     Z4, Z0, Z0
+	VPMULUDQ     Z6, Z9, Z6
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z9
+	VPMULUDQ     Z4, Z2, Z2
+	VPMULUDQ     Z9, Z5, Z9
+	VPSRLQ       $0x20, Z2, Z4
+	VPSRLQ       $0x20, Z9, Z10
+	VBROADCASTSD 136(SI), Z5
+	VBROADCASTSD 136(SI), Z11
+	VXORPD       Z5, Z1, Z1
+	VXORPD       Z11, Z8, Z5
+	VXORPD       Z1, Z4, Z1
+	VXORPD       Z5, Z10, Z8
+	VPSRLQ       $0x20, Z0, Z4
+	VPSRLQ       $0x20, Z6, Z10
+	VBROADCASTSD 144(SI), Z5
+	VBROADCASTSD 144(SI), Z11
+	VXORPD       Z5, Z3, Z3
+	VXORPD       Z11, Z7, Z5
+	VXORPD       Z3, Z4, Z3
+	VXORPD       Z5, Z10, Z5
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z7
+	VPMULUDQ     Z4, Z1, Z1
+	VPMULUDQ     Z7, Z8, Z7
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z8
+	VPMULUDQ     Z4, Z3, Z3
+	VPMULUDQ     Z8, Z5, Z8
+	VPSRLQ       $0x20, Z3, Z4
+	VPSRLQ       $0x20, Z8, Z10
+	VBROADCASTSD 152(SI), Z5
+	VBROADCASTSD 152(SI), Z11
+	VXORPD       Z5, Z2, Z2
+	VXORPD       Z11, Z9, Z5
+	VXORPD       Z2, Z4, Z2
+	VXORPD       Z5, Z10, Z9
+	VPSRLQ       $0x20, Z1, Z4
+	VPSRLQ       $0x20, Z7, Z10
+	VBROADCASTSD 160(SI), Z5
+	VBROADCASTSD 160(SI), Z11
+	VXORPD       Z5, Z0, Z0
+	VXORPD       Z11, Z6, Z5
+	VXORPD       Z0, Z4, Z0
+	VXORPD       Z5, Z10, Z4
+	VPSLLQ       $0x20, Z2, Z2
+	VPSLLQ       $0x20, Z9, Z6
+	VBROADCASTSD c00000000ffffffff<>+0(SB), Z5
+	VBROADCASTSD c00000000ffffffff<>+0(SB), Z9
+	VANDPD       Z5, Z3, Z3
+	VANDPD       Z9, Z8, Z5
+	VORPD        Z3, Z2, Z2
+	VORPD        Z5, Z6, Z3
+	VMOVUPS      Z2, (CX)(R9*1)
+	VMOVUPS      Z3, 64(CX)(R9*1)
+	VPSLLQ       $0x20, Z0, Z0
+	VPSLLQ       $0x20, Z4, Z3
+	VBROADCASTSD c00000000ffffffff<>+0(SB), Z2
+	VBROADCASTSD c00000000ffffffff<>+0(SB), Z4
+	VANDPD       Z2, Z1, Z1
+	VANDPD       Z4, Z7, Z2
+	VORPD        Z1, Z0, Z0
+	VORPD        Z2, Z3, Z1
+	VMOVUPS      Z0, (DX)(R9*1)
+	VMOVUPS      Z1, 64(DX)(R9*1)
+	ADDQ         $+128, R9
+	SUBQ         $+16, R8
+	JGE          loop3
+
+done2:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done4
+
+loop5:
+	VMOVUPS      (BX)(R9*1), Z0
+	VBROADCASTSD (SI), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VPMULUDQ     Z4, Z0, Z0
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VPMULUDQ     Z4, Z2, Z2
+	VPSRLQ       $0x20, Z2, Z4
+	VBROADCASTSD 8(SI), Z5
+	VXORPD       Z5, Z1, Z1
+	VXORPD       Z1, Z4, Z1
+	VPSRLQ       $0x20, Z0, Z4
+	VBROADCASTSD 16(SI), Z5
+	VXORPD       Z5, Z3, Z3
+	VXORPD       Z3, Z4, Z3
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VPMULUDQ     Z4, Z1, Z1
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VPMULUDQ     Z4, Z3, Z3
+	VPSRLQ       $0x20, Z3, Z4
+	VBROADCASTSD 24(SI), Z5
+	VXORPD       Z5, Z2, Z2
+	VXORPD       Z2, Z4, Z2
+	VPSRLQ       $0x20, Z1, Z4
+	VBROADCASTSD 32(SI), Z5
+	VXORPD       Z5, Z0, Z0
+	VXORPD       Z0, Z4, Z0
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VPMULUDQ     Z4, Z2, Z2
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VPMULUDQ     Z4, Z0, Z0
+	VPSRLQ       $0x20, Z0, Z4
+	VBROADCASTSD 40(SI), Z5
+	VXORPD       Z5, Z3, Z3
+	VXORPD       Z3, Z4, Z3
+	VPSRLQ       $0x20, Z2, Z4
+	VBROADCASTSD 48(SI), Z5
+	VXORPD       Z5, Z1, Z1
+	VXORPD       Z1, Z4, Z1
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VPMULUDQ     Z4, Z3, Z3
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VPMULUDQ     Z4, Z1, Z1
+	VPSRLQ       $0x20, Z1, Z4
+	VBROADCASTSD 56(SI), Z5
+	VXORPD       Z5, Z0, Z0
+	VXORPD       Z0, Z4, Z0
+	VPSRLQ       $0x20, Z3, Z4
+	VBROADCASTSD 64(SI), Z5
+	VXORPD       Z5, Z2, Z2
+	VXORPD       Z2, Z4, Z2
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VPMULUDQ     Z4, Z0, Z0
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VPMULUDQ     Z4, Z2, Z2
+	VPSRLQ       $0x20, Z2, Z4
+	VBROADCASTSD 72(SI), Z5
+	VXORPD       Z5, Z1, Z1
+	VXORPD       Z1, Z4, Z1
+	VPSRLQ       $0x20, Z0, Z4
+	VBROADCASTSD 80(SI), Z5
+	VXORPD       Z5, Z3, Z3
+	VXORPD       Z3, Z4, Z3
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VPMULUDQ     Z4, Z1, Z1
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VPMULUDQ     Z4, Z3, Z3
+	VPSRLQ       $0x20, Z3, Z4
+	VBROADCASTSD 88(SI), Z5
+	VXORPD       Z5, Z2, Z2
+	VXORPD       Z2, Z4, Z2
+	VPSRLQ       $0x20, Z1, Z4
+	VBROADCASTSD 96(SI), Z5
+	VXORPD       Z5, Z0, Z0
+	VXORPD       Z0, Z4, Z0
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VPMULUDQ     Z4, Z2, Z2
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VPMULUDQ     Z4, Z0, Z0
+	VPSRLQ       $0x20, Z0, Z4
+	VBROADCASTSD 104(SI), Z5
+	VXORPD       Z5, Z3, Z3
+	VXORPD       Z3, Z4, Z3
+	VPSRLQ       $0x20, Z2, Z4
+	VBROADCASTSD 112(SI), Z5
+	VXORPD       Z5, Z1, Z1
+	VXORPD       Z1, Z4, Z1
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VPMULUDQ     Z4, Z3, Z3
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VPMULUDQ     Z4, Z1, Z1
+	VPSRLQ       $0x20, Z1, Z4
+	VBROADCASTSD 120(SI), Z5
+	VXORPD       Z5, Z0, Z0
+	VXORPD       Z0, Z4, Z0
+	VPSRLQ       $0x20, Z3, Z4
+	VBROADCASTSD 128(SI), Z5
+	VXORPD       Z5, Z2, Z2
+	VXORPD       Z2, Z4, Z2
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VPMULUDQ     Z4, Z0, Z0
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VPMULUDQ     Z4, Z2, Z2
+	VPSRLQ       $0x20, Z2, Z4
+	VBROADCASTSD 136(SI), Z5
+	VXORPD       Z5, Z1, Z1
+	VXORPD       Z1, Z4, Z1
+	VPSRLQ       $0x20, Z0, Z4
+	VBROADCASTSD 144(SI), Z5
+	VXORPD       Z5, Z3, Z3
+	VXORPD       Z3, Z4, Z3
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VPMULUDQ     Z4, Z1, Z1
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VPMULUDQ     Z4, Z3, Z3
+	VPSRLQ       $0x20, Z3, Z4
+	VBROADCASTSD 152(SI), Z5
+	VXORPD       Z5, Z2, Z2
+	VXORPD       Z2, Z4, Z2
+	VPSRLQ       $0x20, Z1, Z4
+	VBROADCASTSD 160(SI), Z5
+	VXORPD       Z5, Z0, Z0
+	VXORPD       Z0, Z4, Z0
+	VPSLLQ       $0x20, Z2, Z2
+	VBROADCASTSD c00000000ffffffff<>+0(SB), Z4
+	VANDPD       Z4, Z3, Z3
+	VORPD        Z3, Z2, Z2
+	VMOVUPS      Z2, (CX)(R9*1)
+	VPSLLQ       $0x20, Z0, Z0
+	VBROADCASTSD c00000000ffffffff<>+0(SB), Z2
+	VANDPD       Z2, Z1, Z1
+	VORPD        Z1, Z0, Z0
+	VMOVUPS      Z0, (DX)(R9*1)
+	ADDQ         $+64, R9
+	SUBQ         $+8, R8
+	JGE          loop5
+
+done4:
+	ADDQ         $+8, R8
+	JZ           whole6
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (BX)(R9*1), K1, Z0
+	VBROADCASTSD (SI), Z1
+	VPADDQ       Z1, Z0, Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VPMULUDQ     Z4, Z0, Z0
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VPMULUDQ     Z4, Z2, Z2
+	VPSRLQ       $0x20, Z2, Z4
+	VBROADCASTSD 8(SI), Z5
+	VXORPD       Z5, Z1, Z1
+	VXORPD       Z1, Z4, Z1
+	VPSRLQ       $0x20, Z0, Z4
+	VBROADCASTSD 16(SI), Z5
+	VXORPD       Z5, Z3, Z3
+	VXORPD       Z3, Z4, Z3
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VPMULUDQ     Z4, Z1, Z1
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VPMULUDQ     Z4, Z3, Z3
+	VPSRLQ       $0x20, Z3, Z4
+	VBROADCASTSD 24(SI), Z5
+	VXORPD       Z5, Z2, Z2
+	VXORPD       Z2, Z4, Z2
+	VPSRLQ       $0x20, Z1, Z4
+	VBROADCASTSD 32(SI), Z5
+	VXORPD       Z5, Z0, Z0
+	VXORPD       Z0, Z4, Z0
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VPMULUDQ     Z4, Z2, Z2
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VPMULUDQ     Z4, Z0, Z0
+	VPSRLQ       $0x20, Z0, Z4
+	VBROADCASTSD 40(SI), Z5
+	VXORPD       Z5, Z3, Z3
+	VXORPD       Z3, Z4, Z3
+	VPSRLQ       $0x20, Z2, Z4
+	VBROADCASTSD 48(SI), Z5
+	VXORPD       Z5, Z1, Z1
+	VXORPD       Z1, Z4, Z1
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VPMULUDQ     Z4, Z3, Z3
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VPMULUDQ     Z4, Z1, Z1
+	VPSRLQ       $0x20, Z1, Z4
+	VBROADCASTSD 56(SI), Z5
+	VXORPD       Z5, Z0, Z0
+	VXORPD       Z0, Z4, Z0
+	VPSRLQ       $0x20, Z3, Z4
+	VBROADCASTSD 64(SI), Z5
+	VXORPD       Z5, Z2, Z2
+	VXORPD       Z2, Z4, Z2
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VPMULUDQ     Z4, Z0, Z0
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VPMULUDQ     Z4, Z2, Z2
+	VPSRLQ       $0x20, Z2, Z4
+	VBROADCASTSD 72(SI), Z5
+	VXORPD       Z5, Z1, Z1
+	VXORPD       Z1, Z4, Z1
+	VPSRLQ       $0x20, Z0, Z4
+	VBROADCASTSD 80(SI), Z5
+	VXORPD       Z5, Z3, Z3
+	VXORPD       Z3, Z4, Z3
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VPMULUDQ     Z4, Z1, Z1
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VPMULUDQ     Z4, Z3, Z3
+	VPSRLQ       $0x20, Z3, Z4
+	VBROADCASTSD 88(SI), Z5
+	VXORPD       Z5, Z2, Z2
+	VXORPD       Z2, Z4, Z2
+	VPSRLQ       $0x20, Z1, Z4
+	VBROADCASTSD 96(SI), Z5
+	VXORPD       Z5, Z0, Z0
+	VXORPD       Z0, Z4, Z0
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VPMULUDQ     Z4, Z2, Z2
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VPMULUDQ     Z4, Z0, Z0
+	VPSRLQ       $0x20, Z0, Z4
+	VBROADCASTSD 104(SI), Z5
+	VXORPD       Z5, Z3, Z3
+	VXORPD       Z3, Z4, Z3
+	VPSRLQ       $0x20, Z2, Z4
+	VBROADCASTSD 112(SI), Z5
+	VXORPD       Z5, Z1, Z1
+	VXORPD       Z1, Z4, Z1
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VPMULUDQ     Z4, Z3, Z3
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VPMULUDQ     Z4, Z1, Z1
+	VPSRLQ       $0x20, Z1, Z4
+	VBROADCASTSD 120(SI), Z5
+	VXORPD       Z5, Z0, Z0
+	VXORPD       Z0, Z4, Z0
+	VPSRLQ       $0x20, Z3, Z4
+	VBROADCASTSD 128(SI), Z5
+	VXORPD       Z5, Z2, Z2
+	VXORPD       Z2, Z4, Z2
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VPMULUDQ     Z4, Z0, Z0
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VPMULUDQ     Z4, Z2, Z2
+	VPSRLQ       $0x20, Z2, Z4
+	VBROADCASTSD 136(SI), Z5
+	VXORPD       Z5, Z1, Z1
+	VXORPD       Z1, Z4, Z1
+	VPSRLQ       $0x20, Z0, Z4
+	VBROADCASTSD 144(SI), Z5
+	VXORPD       Z5, Z3, Z3
+	VXORPD       Z3, Z4, Z3
+	VBROADCASTSD c00000000d2511f53<>+0(SB), Z4
+	VPMULUDQ     Z4, Z1, Z1
+	VBROADCASTSD c00000000cd9e8d57<>+0(SB), Z4
+	VPMULUDQ     Z4, Z3, Z3
+	VPSRLQ       $0x20, Z3, Z4
+	VBROADCASTSD 152(SI), Z5
+	VXORPD       Z5, Z2, Z2
+	VXORPD       Z2, Z4, Z2
+	VPSRLQ       $0x20, Z1, Z4
+	VBROADCASTSD 160(SI), Z5
+	VXORPD       Z5, Z0, Z0
+	VXORPD       Z0, Z4, Z0
+	VPSLLQ       $0x20, Z2, Z2
+	VBROADCASTSD c00000000ffffffff<>+0(SB), Z4
+	VANDPD       Z4, Z3, Z3
+	VORPD        Z3, Z2, Z2
+	VMOVUPD      Z2, K1, (CX)(R9*1)
+	VPSLLQ       $0x20, Z0, Z0
+	VBROADCASTSD c00000000ffffffff<>+0(SB), Z2
+	VANDPD       Z2, Z1, Z1
+	VORPD        Z1, Z0, Z0
+	VMOVUPD      Z0, K1, (DX)(R9*1)
+
+whole6:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	ADDQ 96(AX), SI
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+DATA c00000000d2511f53<>+0(SB)/8, $0x00000000d2511f53
+GLOBL c00000000d2511f53<>(SB), RODATA|NOPTR, $8
+
+DATA c00000000cd9e8d57<>+0(SB)/8, $0x00000000cd9e8d57
+GLOBL c00000000cd9e8d57<>(SB), RODATA|NOPTR, $8
+
+DATA c00000000ffffffff<>+0(SB)/8, $0x00000000ffffffff
+GLOBL c00000000ffffffff<>(SB), RODATA|NOPTR, $8
 
 TEXT ·avx512Tile1F64(SB), $0-8
 	MOVQ args+0(FP), AX
@@ -18820,3 +21611,762 @@ wider18:
 done8:
 	VZEROUPPER
 	RET
+
+TEXT ·avx512Dots1F64(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 64(AX), CX
+	MOVQ 16(AX), DX
+	MOVQ 88(AX), BX
+	MOVQ 48(AX), SI
+	MOVQ 80(AX), DI
+	LEAQ (SI)(SI*2), SI
+	LEAQ (DI)(DI*2), SI
+	MOVQ (AX), R8
+	SUBQ $+4, R8
+	JL   done1
+
+loop2:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   40(AX), R9
+	MOVQ   CX, R10
+	MOVQ   8(AX), R11
+	SUBQ   $+8, R11
+	JL     done3
+
+loop4:
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R10), Z5
+	VFMADD231PD Z5, Z4, Z0
+	VMOVUPS     (R10)(DI*1), Z5
+	VFMADD231PD Z5, Z4, Z1
+	VMOVUPS     (R10)(DI*2), Z5
+	VFMADD231PD Z5, Z4, Z2
+	VMOVUPS     (R10)(SI*1), Z5
+	VFMADD231PD Z5, Z4, Z3
+	ADDQ        $+64, R9
+	ADDQ        $+64, R10
+	SUBQ        $+8, R11
+	JGE         loop4
+
+done3:
+	ADDQ        $+8, R11
+	JZ          whole5
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	KMOVW       R12, K1
+	VMOVUPD.Z   (R10), K1, Z4
+	VMOVUPD.Z   (R9), K1, Z5
+	VFMADD231PD Z4, Z5, Z0
+	VMOVUPD.Z   (R10)(DI*1), K1, Z4
+	VMOVUPD.Z   (R9), K1, Z5
+	VFMADD231PD Z4, Z5, Z1
+	VMOVUPD.Z   (R10)(DI*2), K1, Z4
+	VMOVUPD.Z   (R9), K1, Z5
+	VFMADD231PD Z4, Z5, Z2
+	VMOVUPD.Z   (R10)(SI*1), K1, Z4
+	VMOVUPD.Z   (R9), K1, Z5
+	VFMADD231PD Z4, Z5, Z3
+
+whole5:
+	VSHUFF32X4   $0x4e, Z0, Z0, Z4
+	VADDPD       Z4, Z0, Z0
+	VSHUFF32X4   $0xb1, Z0, Z0, Z4
+	VADDPD       Z4, Z0, Z0
+	VPERMILPS    $0x4e, Z0, Z4
+	VADDPD       Z4, Z0, Z0
+	VSHUFF32X4   $0x4e, Z1, Z1, Z4
+	VADDPD       Z4, Z1, Z1
+	VSHUFF32X4   $0xb1, Z1, Z1, Z4
+	VADDPD       Z4, Z1, Z1
+	VPERMILPS    $0x4e, Z1, Z4
+	VADDPD       Z4, Z1, Z1
+	VSHUFF32X4   $0x4e, Z2, Z2, Z4
+	VADDPD       Z4, Z2, Z2
+	VSHUFF32X4   $0xb1, Z2, Z2, Z4
+	VADDPD       Z4, Z2, Z2
+	VPERMILPS    $0x4e, Z2, Z4
+	VADDPD       Z4, Z2, Z2
+	VSHUFF32X4   $0x4e, Z3, Z3, Z4
+	VADDPD       Z4, Z3, Z3
+	VSHUFF32X4   $0xb1, Z3, Z3, Z4
+	VADDPD       Z4, Z3, Z3
+	VPERMILPS    $0x4e, Z3, Z4
+	VADDPD       Z4, Z3, Z3
+	CMPQ         88(AX), $+0
+	JE           plain6
+	MOVQ         96(AX), R9
+	VBROADCASTSD (BX), Z4
+	VADDPD       Z4, Z0, Z0
+	ADDQ         104(AX), BX
+	VBROADCASTSD (BX), Z4
+	VADDPD       Z4, Z1, Z1
+	ADDQ         104(AX), BX
+	VBROADCASTSD (BX), Z4
+	VADDPD       Z4, Z2, Z2
+	ADDQ         104(AX), BX
+	VBROADCASTSD (BX), Z4
+	VADDPD       Z4, Z3, Z3
+	ADDQ         104(AX), BX
+
+plain6:
+	MOVQ   24(AX), R9
+	VMOVSD X0, (DX)
+	ADDQ   32(AX), DX
+	VMOVSD X1, (DX)
+	ADDQ   32(AX), DX
+	VMOVSD X2, (DX)
+	ADDQ   32(AX), DX
+	VMOVSD X3, (DX)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*4), CX
+	SUBQ   $+4, R8
+	JGE    loop2
+
+done1:
+	ADDQ $+4, R8
+	SUBQ $+1, R8
+	JL   done7
+
+loop8:
+	VXORPS Z0, Z0, Z0
+	MOVQ   40(AX), SI
+	MOVQ   CX, R9
+	MOVQ   8(AX), R10
+	SUBQ   $+8, R10
+	JL     done9
+
+loop10:
+	VMOVUPS     (SI), Z1
+	VMOVUPS     (R9), Z2
+	VFMADD231PD Z2, Z1, Z0
+	ADDQ        $+64, SI
+	ADDQ        $+64, R9
+	SUBQ        $+8, R10
+	JGE         loop10
+
+done9:
+	ADDQ        $+8, R10
+	JZ          whole11
+	MOVQ        $-1, R11
+	BZHIQ       R10, R11, R11
+	KMOVW       R11, K1
+	VMOVUPD.Z   (R9), K1, Z1
+	VMOVUPD.Z   (SI), K1, Z2
+	VFMADD231PD Z1, Z2, Z0
+
+whole11:
+	VSHUFF32X4   $0x4e, Z0, Z0, Z1
+	VADDPD       Z1, Z0, Z0
+	VSHUFF32X4   $0xb1, Z0, Z0, Z1
+	VADDPD       Z1, Z0, Z0
+	VPERMILPS    $0x4e, Z0, Z1
+	VADDPD       Z1, Z0, Z0
+	CMPQ         88(AX), $+0
+	JE           plain12
+	MOVQ         96(AX), SI
+	VBROADCASTSD (BX), Z1
+	VADDPD       Z1, Z0, Z0
+	ADDQ         104(AX), BX
+
+plain12:
+	MOVQ   24(AX), SI
+	VMOVSD X0, (DX)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*1), CX
+	SUBQ   $+1, R8
+	JGE    loop8
+
+done7:
+	ADDQ $+1, R8
+	VZEROUPPER
+	RET
+
+TEXT ·avx512Dots2F64(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 64(AX), CX
+	MOVQ 16(AX), DX
+	MOVQ 88(AX), BX
+	MOVQ 48(AX), SI
+	MOVQ 80(AX), DI
+	LEAQ (SI)(SI*2), R8
+	LEAQ (DI)(DI*2), R8
+	MOVQ (AX), R9
+	SUBQ $+4, R9
+	JL   done1
+
+loop2:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   40(AX), R10
+	MOVQ   CX, R11
+	MOVQ   8(AX), R12
+	SUBQ   $+8, R12
+	JL     done3
+
+loop4:
+	VMOVUPS     (R10), Z8
+	VMOVUPS     (R10)(SI*1), Z9
+	VMOVUPS     (R11), Z10
+	VFMADD231PD Z10, Z8, Z0
+	VFMADD231PD Z10, Z9, Z1
+	VMOVUPS     (R11)(DI*1), Z10
+	VFMADD231PD Z10, Z8, Z2
+	VFMADD231PD Z10, Z9, Z3
+	VMOVUPS     (R11)(DI*2), Z10
+	VFMADD231PD Z10, Z8, Z4
+	VFMADD231PD Z10, Z9, Z5
+	VMOVUPS     (R11)(R8*1), Z10
+	VFMADD231PD Z10, Z8, Z6
+	VFMADD231PD Z10, Z9, Z7
+	ADDQ        $+64, R10
+	ADDQ        $+64, R11
+	SUBQ        $+8, R12
+	JGE         loop4
+
+done3:
+	ADDQ        $+8, R12
+	JZ          whole5
+	MOVQ        $-1, R13
+	BZHIQ       R12, R13, R13
+	KMOVW       R13, K1
+	VMOVUPD.Z   (R11), K1, Z8
+	VMOVUPD.Z   (R10), K1, Z9
+	VFMADD231PD Z8, Z9, Z0
+	VMOVUPD.Z   (R10)(SI*1), K1, Z9
+	VFMADD231PD Z8, Z9, Z1
+	VMOVUPD.Z   (R11)(DI*1), K1, Z8
+	VMOVUPD.Z   (R10), K1, Z9
+	VFMADD231PD Z8, Z9, Z2
+	VMOVUPD.Z   (R10)(SI*1), K1, Z9
+	VFMADD231PD Z8, Z9, Z3
+	VMOVUPD.Z   (R11)(DI*2), K1, Z8
+	VMOVUPD.Z   (R10), K1, Z9
+	VFMADD231PD Z8, Z9, Z4
+	VMOVUPD.Z   (R10)(SI*1), K1, Z9
+	VFMADD231PD Z8, Z9, Z5
+	VMOVUPD.Z   (R11)(R8*1), K1, Z8
+	VMOVUPD.Z   (R10), K1, Z9
+	VFMADD231PD Z8, Z9, Z6
+	VMOVUPD.Z   (R10)(SI*1), K1, Z9
+	VFMADD231PD Z8, Z9, Z7
+
+whole5:
+	VSHUFF32X4   $0x4e, Z0, Z0, Z8
+	VADDPD       Z8, Z0, Z0
+	VSHUFF32X4   $0xb1, Z0, Z0, Z8
+	VADDPD       Z8, Z0, Z0
+	VPERMILPS    $0x4e, Z0, Z8
+	VADDPD       Z8, Z0, Z0
+	VSHUFF32X4   $0x4e, Z1, Z1, Z8
+	VADDPD       Z8, Z1, Z1
+	VSHUFF32X4   $0xb1, Z1, Z1, Z8
+	VADDPD       Z8, Z1, Z1
+	VPERMILPS    $0x4e, Z1, Z8
+	VADDPD       Z8, Z1, Z1
+	VSHUFF32X4   $0x4e, Z2, Z2, Z8
+	VADDPD       Z8, Z2, Z2
+	VSHUFF32X4   $0xb1, Z2, Z2, Z8
+	VADDPD       Z8, Z2, Z2
+	VPERMILPS    $0x4e, Z2, Z8
+	VADDPD       Z8, Z2, Z2
+	VSHUFF32X4   $0x4e, Z3, Z3, Z8
+	VADDPD       Z8, Z3, Z3
+	VSHUFF32X4   $0xb1, Z3, Z3, Z8
+	VADDPD       Z8, Z3, Z3
+	VPERMILPS    $0x4e, Z3, Z8
+	VADDPD       Z8, Z3, Z3
+	VSHUFF32X4   $0x4e, Z4, Z4, Z8
+	VADDPD       Z8, Z4, Z4
+	VSHUFF32X4   $0xb1, Z4, Z4, Z8
+	VADDPD       Z8, Z4, Z4
+	VPERMILPS    $0x4e, Z4, Z8
+	VADDPD       Z8, Z4, Z4
+	VSHUFF32X4   $0x4e, Z5, Z5, Z8
+	VADDPD       Z8, Z5, Z5
+	VSHUFF32X4   $0xb1, Z5, Z5, Z8
+	VADDPD       Z8, Z5, Z5
+	VPERMILPS    $0x4e, Z5, Z8
+	VADDPD       Z8, Z5, Z5
+	VSHUFF32X4   $0x4e, Z6, Z6, Z8
+	VADDPD       Z8, Z6, Z6
+	VSHUFF32X4   $0xb1, Z6, Z6, Z8
+	VADDPD       Z8, Z6, Z6
+	VPERMILPS    $0x4e, Z6, Z8
+	VADDPD       Z8, Z6, Z6
+	VSHUFF32X4   $0x4e, Z7, Z7, Z8
+	VADDPD       Z8, Z7, Z7
+	VSHUFF32X4   $0xb1, Z7, Z7, Z8
+	VADDPD       Z8, Z7, Z7
+	VPERMILPS    $0x4e, Z7, Z8
+	VADDPD       Z8, Z7, Z7
+	CMPQ         88(AX), $+0
+	JE           plain6
+	MOVQ         96(AX), R10
+	VBROADCASTSD (BX), Z8
+	VADDPD       Z8, Z0, Z0
+	VBROADCASTSD (BX)(R10*1), Z8
+	VADDPD       Z8, Z1, Z1
+	ADDQ         104(AX), BX
+	VBROADCASTSD (BX), Z8
+	VADDPD       Z8, Z2, Z2
+	VBROADCASTSD (BX)(R10*1), Z8
+	VADDPD       Z8, Z3, Z3
+	ADDQ         104(AX), BX
+	VBROADCASTSD (BX), Z8
+	VADDPD       Z8, Z4, Z4
+	VBROADCASTSD (BX)(R10*1), Z8
+	VADDPD       Z8, Z5, Z5
+	ADDQ         104(AX), BX
+	VBROADCASTSD (BX), Z8
+	VADDPD       Z8, Z6, Z6
+	VBROADCASTSD (BX)(R10*1), Z8
+	VADDPD       Z8, Z7, Z7
+	ADDQ         104(AX), BX
+
+plain6:
+	MOVQ   24(AX), R10
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(R10*1)
+	ADDQ   32(AX), DX
+	VMOVSD X2, (DX)
+	VMOVSD X3, (DX)(R10*1)
+	ADDQ   32(AX), DX
+	VMOVSD X4, (DX)
+	VMOVSD X5, (DX)(R10*1)
+	ADDQ   32(AX), DX
+	VMOVSD X6, (DX)
+	VMOVSD X7, (DX)(R10*1)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*4), CX
+	SUBQ   $+4, R9
+	JGE    loop2
+
+done1:
+	ADDQ $+4, R9
+	SUBQ $+1, R9
+	JL   done7
+
+loop8:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   40(AX), R8
+	MOVQ   CX, R10
+	MOVQ   8(AX), R11
+	SUBQ   $+8, R11
+	JL     done9
+
+loop10:
+	VMOVUPS     (R8), Z2
+	VMOVUPS     (R8)(SI*1), Z3
+	VMOVUPS     (R10), Z4
+	VFMADD231PD Z4, Z2, Z0
+	VFMADD231PD Z4, Z3, Z1
+	ADDQ        $+64, R8
+	ADDQ        $+64, R10
+	SUBQ        $+8, R11
+	JGE         loop10
+
+done9:
+	ADDQ        $+8, R11
+	JZ          whole11
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	KMOVW       R12, K1
+	VMOVUPD.Z   (R10), K1, Z2
+	VMOVUPD.Z   (R8), K1, Z3
+	VFMADD231PD Z2, Z3, Z0
+	VMOVUPD.Z   (R8)(SI*1), K1, Z3
+	VFMADD231PD Z2, Z3, Z1
+
+whole11:
+	VSHUFF32X4   $0x4e, Z0, Z0, Z2
+	VADDPD       Z2, Z0, Z0
+	VSHUFF32X4   $0xb1, Z0, Z0, Z2
+	VADDPD       Z2, Z0, Z0
+	VPERMILPS    $0x4e, Z0, Z2
+	VADDPD       Z2, Z0, Z0
+	VSHUFF32X4   $0x4e, Z1, Z1, Z2
+	VADDPD       Z2, Z1, Z1
+	VSHUFF32X4   $0xb1, Z1, Z1, Z2
+	VADDPD       Z2, Z1, Z1
+	VPERMILPS    $0x4e, Z1, Z2
+	VADDPD       Z2, Z1, Z1
+	CMPQ         88(AX), $+0
+	JE           plain12
+	MOVQ         96(AX), R8
+	VBROADCASTSD (BX), Z2
+	VADDPD       Z2, Z0, Z0
+	VBROADCASTSD (BX)(R8*1), Z2
+	VADDPD       Z2, Z1, Z1
+	ADDQ         104(AX), BX
+
+plain12:
+	MOVQ   24(AX), R8
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(R8*1)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*1), CX
+	SUBQ   $+1, R9
+	JGE    loop8
+
+done7:
+	ADDQ $+1, R9
+	VZEROUPPER
+	RET
+
+TEXT ·avx512Dots3F64(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 64(AX), CX
+	MOVQ 16(AX), DX
+	MOVQ 88(AX), BX
+	MOVQ 48(AX), SI
+	MOVQ 80(AX), DI
+	LEAQ (SI)(SI*2), R8
+	LEAQ (DI)(DI*2), R8
+	MOVQ (AX), R9
+	SUBQ $+4, R9
+	JL   done1
+
+loop2:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   40(AX), R10
+	MOVQ   CX, R11
+	MOVQ   8(AX), R12
+	SUBQ   $+8, R12
+	JL     done3
+
+loop4:
+	VMOVUPS     (R10), Z12
+	VMOVUPS     (R10)(SI*1), Z13
+	VMOVUPS     (R10)(SI*2), Z14
+	VMOVUPS     (R11), Z15
+	VFMADD231PD Z15, Z12, Z0
+	VFMADD231PD Z15, Z13, Z1
+	VFMADD231PD Z15, Z14, Z2
+	VMOVUPS     (R11)(DI*1), Z15
+	VFMADD231PD Z15, Z12, Z3
+	VFMADD231PD Z15, Z13, Z4
+	VFMADD231PD Z15, Z14, Z5
+	VMOVUPS     (R11)(DI*2), Z15
+	VFMADD231PD Z15, Z12, Z6
+	VFMADD231PD Z15, Z13, Z7
+	VFMADD231PD Z15, Z14, Z8
+	VMOVUPS     (R11)(R8*1), Z15
+	VFMADD231PD Z15, Z12, Z9
+	VFMADD231PD Z15, Z13, Z10
+	VFMADD231PD Z15, Z14, Z11
+	ADDQ        $+64, R10
+	ADDQ        $+64, R11
+	SUBQ        $+8, R12
+	JGE         loop4
+
+done3:
+	ADDQ        $+8, R12
+	JZ          whole5
+	MOVQ        $-1, R13
+	BZHIQ       R12, R13, R13
+	KMOVW       R13, K1
+	VMOVUPD.Z   (R11), K1, Z12
+	VMOVUPD.Z   (R10), K1, Z13
+	VFMADD231PD Z12, Z13, Z0
+	VMOVUPD.Z   (R10)(SI*1), K1, Z13
+	VFMADD231PD Z12, Z13, Z1
+	VMOVUPD.Z   (R10)(SI*2), K1, Z13
+	VFMADD231PD Z12, Z13, Z2
+	VMOVUPD.Z   (R11)(DI*1), K1, Z12
+	VMOVUPD.Z   (R10), K1, Z13
+	VFMADD231PD Z12, Z13, Z3
+	VMOVUPD.Z   (R10)(SI*1), K1, Z13
+	VFMADD231PD Z12, Z13, Z4
+	VMOVUPD.Z   (R10)(SI*2), K1, Z13
+	VFMADD231PD Z12, Z13, Z5
+	VMOVUPD.Z   (R11)(DI*2), K1, Z12
+	VMOVUPD.Z   (R10), K1, Z13
+	VFMADD231PD Z12, Z13, Z6
+	VMOVUPD.Z   (R10)(SI*1), K1, Z13
+	VFMADD231PD Z12, Z13, Z7
+	VMOVUPD.Z   (R10)(SI*2), K1, Z13
+	VFMADD231PD Z12, Z13, Z8
+	VMOVUPD.Z   (R11)(R8*1), K1, Z12
+	VMOVUPD.Z   (R10), K1, Z13
+	VFMADD231PD Z12, Z13, Z9
+	VMOVUPD.Z   (R10)(SI*1), K1, Z13
+	VFMADD231PD Z12, Z13, Z10
+	VMOVUPD.Z   (R10)(SI*2), K1, Z13
+	VFMADD231PD Z12, Z13, Z11
+
+whole5:
+	VSHUFF32X4   $0x4e, Z0, Z0, Z12
+	VADDPD       Z12, Z0, Z0
+	VSHUFF32X4   $0xb1, Z0, Z0, Z12
+	VADDPD       Z12, Z0, Z0
+	VPERMILPS    $0x4e, Z0, Z12
+	VADDPD       Z12, Z0, Z0
+	VSHUFF32X4   $0x4e, Z1, Z1, Z12
+	VADDPD       Z12, Z1, Z1
+	VSHUFF32X4   $0xb1, Z1, Z1, Z12
+	VADDPD       Z12, Z1, Z1
+	VPERMILPS    $0x4e, Z1, Z12
+	VADDPD       Z12, Z1, Z1
+	VSHUFF32X4   $0x4e, Z2, Z2, Z12
+	VADDPD       Z12, Z2, Z2
+	VSHUFF32X4   $0xb1, Z2, Z2, Z12
+	VADDPD       Z12, Z2, Z2
+	VPERMILPS    $0x4e, Z2, Z12
+	VADDPD       Z12, Z2, Z2
+	VSHUFF32X4   $0x4e, Z3, Z3, Z12
+	VADDPD       Z12, Z3, Z3
+	VSHUFF32X4   $0xb1, Z3, Z3, Z12
+	VADDPD       Z12, Z3, Z3
+	VPERMILPS    $0x4e, Z3, Z12
+	VADDPD       Z12, Z3, Z3
+	VSHUFF32X4   $0x4e, Z4, Z4, Z12
+	VADDPD       Z12, Z4, Z4
+	VSHUFF32X4   $0xb1, Z4, Z4, Z12
+	VADDPD       Z12, Z4, Z4
+	VPERMILPS    $0x4e, Z4, Z12
+	VADDPD       Z12, Z4, Z4
+	VSHUFF32X4   $0x4e, Z5, Z5, Z12
+	VADDPD       Z12, Z5, Z5
+	VSHUFF32X4   $0xb1, Z5, Z5, Z12
+	VADDPD       Z12, Z5, Z5
+	VPERMILPS    $0x4e, Z5, Z12
+	VADDPD       Z12, Z5, Z5
+	VSHUFF32X4   $0x4e, Z6, Z6, Z12
+	VADDPD       Z12, Z6, Z6
+	VSHUFF32X4   $0xb1, Z6, Z6, Z12
+	VADDPD       Z12, Z6, Z6
+	VPERMILPS    $0x4e, Z6, Z12
+	VADDPD       Z12, Z6, Z6
+	VSHUFF32X4   $0x4e, Z7, Z7, Z12
+	VADDPD       Z12, Z7, Z7
+	VSHUFF32X4   $0xb1, Z7, Z7, Z12
+	VADDPD       Z12, Z7, Z7
+	VPERMILPS    $0x4e, Z7, Z12
+	VADDPD       Z12, Z7, Z7
+	VSHUFF32X4   $0x4e, Z8, Z8, Z12
+	VADDPD       Z12, Z8, Z8
+	VSHUFF32X4   $0xb1, Z8, Z8, Z12
+	VADDPD       Z12, Z8, Z8
+	VPERMILPS    $0x4e, Z8, Z12
+	VADDPD       Z12, Z8, Z8
+	VSHUFF32X4   $0x4e, Z9, Z9, Z12
+	VADDPD       Z12, Z9, Z9
+	VSHUFF32X4   $0xb1, Z9, Z9, Z12
+	VADDPD       Z12, Z9, Z9
+	VPERMILPS    $0x4e, Z9, Z12
+	VADDPD       Z12, Z9, Z9
+	VSHUFF32X4   $0x4e, Z10, Z10, Z12
+	VADDPD       Z12, Z10, Z10
+	VSHUFF32X4   $0xb1, Z10, Z10, Z12
+	VADDPD       Z12, Z10, Z10
+	VPERMILPS    $0x4e, Z10, Z12
+	VADDPD       Z12, Z10, Z10
+	VSHUFF32X4   $0x4e, Z11, Z11, Z12
+	VADDPD       Z12, Z11, Z11
+	VSHUFF32X4   $0xb1, Z11, Z11, Z12
+	VADDPD       Z12, Z11, Z11
+	VPERMILPS    $0x4e, Z11, Z12
+	VADDPD       Z12, Z11, Z11
+	CMPQ         88(AX), $+0
+	JE           plain6
+	MOVQ         96(AX), R10
+	VBROADCASTSD (BX), Z12
+	VADDPD       Z12, Z0, Z0
+	VBROADCASTSD (BX)(R10*1), Z12
+	VADDPD       Z12, Z1, Z1
+	VBROADCASTSD (BX)(R10*2), Z12
+	VADDPD       Z12, Z2, Z2
+	ADDQ         104(AX), BX
+	VBROADCASTSD (BX), Z12
+	VADDPD       Z12, Z3, Z3
+	VBROADCASTSD (BX)(R10*1), Z12
+	VADDPD       Z12, Z4, Z4
+	VBROADCASTSD (BX)(R10*2), Z12
+	VADDPD       Z12, Z5, Z5
+	ADDQ         104(AX), BX
+	VBROADCASTSD (BX), Z12
+	VADDPD       Z12, Z6, Z6
+	VBROADCASTSD (BX)(R10*1), Z12
+	VADDPD       Z12, Z7, Z7
+	VBROADCASTSD (BX)(R10*2), Z12
+	VADDPD       Z12, Z8, Z8
+	ADDQ         104(AX), BX
+	VBROADCASTSD (BX), Z12
+	VADDPD       Z12, Z9, Z9
+	VBROADCASTSD (BX)(R10*1), Z12
+	VADDPD       Z12, Z10, Z10
+	VBROADCASTSD (BX)(R10*2), Z12
+	VADDPD       Z12, Z11, Z11
+	ADDQ         104(AX), BX
+
+plain6:
+	MOVQ   24(AX), R10
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(R10*1)
+	VMOVSD X2, (DX)(R10*2)
+	ADDQ   32(AX), DX
+	VMOVSD X3, (DX)
+	VMOVSD X4, (DX)(R10*1)
+	VMOVSD X5, (DX)(R10*2)
+	ADDQ   32(AX), DX
+	VMOVSD X6, (DX)
+	VMOVSD X7, (DX)(R10*1)
+	VMOVSD X8, (DX)(R10*2)
+	ADDQ   32(AX), DX
+	VMOVSD X9, (DX)
+	VMOVSD X10, (DX)(R10*1)
+	VMOVSD X11, (DX)(R10*2)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*4), CX
+	SUBQ   $+4, R9
+	JGE    loop2
+
+done1:
+	ADDQ $+4, R9
+	SUBQ $+1, R9
+	JL   done7
+
+loop8:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   40(AX), R8
+	MOVQ   CX, R10
+	MOVQ   8(AX), R11
+	SUBQ   $+8, R11
+	JL     done9
+
+loop10:
+	VMOVUPS     (R8), Z3
+	VMOVUPS     (R8)(SI*1), Z4
+	VMOVUPS     (R8)(SI*2), Z5
+	VMOVUPS     (R10), Z6
+	VFMADD231PD Z6, Z3, Z0
+	VFMADD231PD Z6, Z4, Z1
+	VFMADD231PD Z6, Z5, Z2
+	ADDQ        $+64, R8
+	ADDQ        $+64, R10
+	SUBQ        $+8, R11
+	JGE         loop10
+
+done9:
+	ADDQ        $+8, R11
+	JZ          whole11
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	KMOVW       R12, K1
+	VMOVUPD.Z   (R10), K1, Z3
+	VMOVUPD.Z   (R8), K1, Z4
+	VFMADD231PD Z3, Z4, Z0
+	VMOVUPD.Z   (R8)(SI*1), K1, Z4
+	VFMADD231PD Z3, Z4, Z1
+	VMOVUPD.Z   (R8)(SI*2), K1, Z4
+	VFMADD231PD Z3, Z4, Z2
+
+whole11:
+	VSHUFF32X4   $0x4e, Z0, Z0, Z3
+	VADDPD       Z3, Z0, Z0
+	VSHUFF32X4   $0xb1, Z0, Z0, Z3
+	VADDPD       Z3, Z0, Z0
+	VPERMILPS    $0x4e, Z0, Z3
+	VADDPD       Z3, Z0, Z0
+	VSHUFF32X4   $0x4e, Z1, Z1, Z3
+	VADDPD       Z3, Z1, Z1
+	VSHUFF32X4   $0xb1, Z1, Z1, Z3
+	VADDPD       Z3, Z1, Z1
+	VPERMILPS    $0x4e, Z1, Z3
+	VADDPD       Z3, Z1, Z1
+	VSHUFF32X4   $0x4e, Z2, Z2, Z3
+	VADDPD       Z3, Z2, Z2
+	VSHUFF32X4   $0xb1, Z2, Z2, Z3
+	VADDPD       Z3, Z2, Z2
+	VPERMILPS    $0x4e, Z2, Z3
+	VADDPD       Z3, Z2, Z2
+	CMPQ         88(AX), $+0
+	JE           plain12
+	MOVQ         96(AX), R8
+	VBROADCASTSD (BX), Z3
+	VADDPD       Z3, Z0, Z0
+	VBROADCASTSD (BX)(R8*1), Z3
+	VADDPD       Z3, Z1, Z1
+	VBROADCASTSD (BX)(R8*2), Z3
+	VADDPD       Z3, Z2, Z2
+	ADDQ         104(AX), BX
+
+plain12:
+	MOVQ   24(AX), R8
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(R8*1)
+	VMOVSD X2, (DX)(R8*2)
+	ADDQ   32(AX), DX
+	LEAQ   (CX)(DI*1), CX
+	SUBQ   $+1, R9
+	JGE    loop8
+
+done7:
+	ADDQ $+1, R9
+	VZEROUPPER
+	RET
+
+TEXT ·avx512SpinF64(SB), $0-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z4
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z5
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z6
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z7
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z8
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z9
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z10
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z11
+	VBROADCASTSD c3f50624dd2f1a9fc<>+0(SB), Z12
+	VBROADCASTSD c3f689374bc6a7efa<>+0(SB), Z13
+	MOVQ         (AX), AX
+
+repeat1:
+	VFMADD231PD Z13, Z12, Z0
+	VFMADD231PD Z13, Z12, Z1
+	VFMADD231PD Z13, Z12, Z2
+	VFMADD231PD Z13, Z12, Z3
+	VFMADD231PD Z13, Z12, Z4
+	VFMADD231PD Z13, Z12, Z5
+	VFMADD231PD Z13, Z12, Z6
+	VFMADD231PD Z13, Z12, Z7
+	VFMADD231PD Z13, Z12, Z8
+	VFMADD231PD Z13, Z12, Z9
+	VFMADD231PD Z13, Z12, Z10
+	VFMADD231PD Z13, Z12, Z11
+	DECQ        AX
+	JNZ         repeat1
+	VZEROUPPER
+	RET
+
+DATA c3f50624dd2f1a9fc<>+0(SB)/8, $0x3f50624dd2f1a9fc
+GLOBL c3f50624dd2f1a9fc<>(SB), RODATA|NOPTR, $8
+
+DATA c3f689374bc6a7efa<>+0(SB)/8, $0x3f689374bc6a7efa
+GLOBL c3f689374bc6a7efa<>(SB), RODATA|NOPTR, $8

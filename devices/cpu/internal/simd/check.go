@@ -23,7 +23,7 @@ func Check(s *Set, thorough bool) error {
 	for _, d := range []devices.DType{devices.Float32, devices.Float64} {
 		c := checker{tables: [2]*Table{s.For(d), twins.For(d)}, size: d.Size(), base: addr, rand: rand.New(rand.NewPCG(1, 2))}
 		lanes := 64 / c.size
-		c.kernels(lanes+3, 5*lanes+3)
+		c.kernels(3*lanes+3, 5*lanes+3)
 		for n := 1; thorough && n <= 9*lanes; n++ {
 			c.kernels(n, n)
 		}
@@ -127,6 +127,12 @@ func (c *checker) kernels(mapCols, rowCols int) {
 		}
 	}
 
+	for rows := 1; rows <= DotRows; rows++ {
+		dst, init := c.operand(5, rows, c.whole).T(), c.operand(rows, 5, c.whole)
+		args := TileArgs{5, rowCols, dst, c.operand(rows, rowCols, c.whole), c.operand(5, rowCols, c.whole).T(), init}
+		c.compareProduct("Dots", args, func(t *Table, args *TileArgs) { t.Dots[rows-1](args) })
+	}
+
 	side := (rowCols/32 + 1) * TransposeBlock
 	a := Args{Rows: side, Cols: 2 * TransposeBlock}
 	a.M[0], a.M[1] = c.operand(a.Rows, a.Cols, c.varied), c.operand(a.Cols, a.Rows, c.varied)
@@ -148,13 +154,15 @@ func (c *checker) rowKernel(op RowOp, rows, cols int) {
 	switch op {
 	case Max:
 		next = c.uniform(-2, -1)
+	case Philox:
+		tolerance = 0
 	case PoolPairs:
 		next, tolerance = c.varied, 0
 	}
 	for i, kind := range op.Operands() {
 		switch kind {
 		case 'r', 's':
-			a.M[i] = c.operand(rows, AdamConstants, next)
+			a.M[i] = c.operand(rows, len(PhiloxScalars(0, 0)), next)
 		case 'w':
 			a.M[i] = c.operand(rows, 2*cols, next)
 		default:
@@ -167,29 +175,39 @@ func (c *checker) rowKernel(op RowOp, rows, cols int) {
 			*Elem[int32](a.M[4], i, j) = int32(2 * j)
 		}
 	}
+	for i := 0; op == Philox && i < rows; i++ {
+		*Elem[[21]uint64](a.M[3], i, 0) = PhiloxScalars(c.rand.Uint64(), c.rand.Uint64())
+	}
 	c.compareKernel(op, a, tolerance, func(t *Table) Kernel { return t.Row[op] })
 }
 
-// tiles multiplies small whole numbers, so the results are exact. B is not packed,
-// which suits any width of panel.
+// whole gives small whole numbers, whose products and sums are exact.
+func (c *checker) whole() float64 { return float64(c.rand.IntN(17) - 8) }
+
+// compareProduct runs a kernel with Init, and then without it.
+func (c *checker) compareProduct(name label, args TileArgs, kernel func(*Table, *TileArgs)) {
+	c.compare(name, args.Cols, 0, func(t *Table, shift uintptr) {
+		args := args
+		for _, m := range []*Matrix{&args.C, &args.A, &args.B, &args.Init} {
+			m.Addr += shift
+		}
+		kernel(t, &args)
+		args.C, args.Init = args.Init, Matrix{}
+		kernel(t, &args)
+	})
+}
+
+// tiles leaves B unpacked, which suits any width of panel.
 func (c *checker) tiles(cols int) {
-	whole := func() float64 { return float64(c.rand.IntN(17) - 8) }
 	for rows := 1; rows <= TileRows; rows++ {
 		depth := TileRows + cols%4
-		dst, a, b := c.operand(rows, cols, whole), c.operand(depth, depth, whole), c.operand(depth, cols, whole)
-		init := c.operand(rows, cols, whole)
+		args := TileArgs{cols, depth, c.operand(rows, cols, c.whole), c.operand(depth, depth, c.whole), c.operand(depth, cols, c.whole), c.operand(rows, cols, c.whole)}
 		if cols%2 == 0 {
-			a = a.T()
+			args.A = args.A.T()
 		}
-		c.compare(label("GEMM"), cols, 0, func(t *Table, shift uintptr) {
-			args := TileArgs{cols, depth, dst, a, b, init}
-			for _, m := range []*Matrix{&args.C, &args.A, &args.B, &args.Init} {
-				m.Addr += shift
-			}
+		c.compareProduct("GEMM", args, func(t *Table, args *TileArgs) {
 			args.B.Col = t.Panel * t.Size
-			t.Tile[rows-1](&args)
-			args.C, args.Init = args.Init, Matrix{}
-			t.Tile[rows-1](&args)
+			t.Tile[rows-1](args)
 		})
 	}
 }

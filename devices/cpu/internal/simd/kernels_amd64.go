@@ -134,9 +134,24 @@ func installAVX2(s *Set) {
 	s.Float32.Tile[3] = avx2Tile4F32
 	s.Float32.Tile[4] = avx2Tile5F32
 	s.Float32.Tile[5] = avx2Tile6F32
+	s.Float32.Narrow = 12
+	s.Float32.Dots[0] = avx2Dots1F32
+	s.Float32.Dots[1] = avx2Dots2F32
+	s.Float32.Dots[2] = avx2Dots3F32
+	s.Float32.Spin = avx2SpinF32
+	s.Float32.Lanes = 8
 	s.Float32.Transpose = avx2TransposeF32
 	s.Float32.CopyBox = avx2CopyBoxF32
 	s.Float32.AddBox = avx2AddBoxF32
+	s.Casts[devices.Float32][devices.Bool] = avx2BoolToFloat32F32
+	s.Casts[devices.Float32][devices.Uint8] = avx2Uint8ToFloat32F32
+	s.Casts[devices.Bool][devices.Float32] = avx2Float32ToBoolF32
+	s.Casts[devices.Float32][devices.Float16] = avx2Float16ToFloat32F32
+	s.Casts[devices.Float16][devices.Float32] = avx2Float32ToFloat16F32
+	s.Casts[devices.Float32][devices.BFloat16] = avx2BFloat16ToFloat32F32
+	s.Casts[devices.BFloat16][devices.Float32] = avx2Float32ToBFloat16F32
+	s.Casts[devices.Float64][devices.Float32] = avx2Float32ToFloat64F32
+	s.Casts[devices.Float32][devices.Float64] = avx2Float64ToFloat32F32
 	s.Float64.Map[devices.Copy] = avx2CopyF64
 	s.Float64.Cost[devices.Copy] = 2
 	s.Float64.Map[devices.Neg] = avx2NegF64
@@ -246,6 +261,7 @@ func installAVX2(s *Set) {
 	s.Float64.Row[NormSums] = avx2RowNormSumsF64
 	s.Float64.Row[NormGrad] = avx2RowNormGradF64
 	s.Float64.Row[Adam] = avx2RowAdamF64
+	s.Float64.Row[Philox] = avx2RowPhiloxF64
 	s.Float64.Panel = 8
 	s.Float64.Tile[0] = avx2Tile1F64
 	s.Float64.Tile[1] = avx2Tile2F64
@@ -253,6 +269,12 @@ func installAVX2(s *Set) {
 	s.Float64.Tile[3] = avx2Tile4F64
 	s.Float64.Tile[4] = avx2Tile5F64
 	s.Float64.Tile[5] = avx2Tile6F64
+	s.Float64.Narrow = 6
+	s.Float64.Dots[0] = avx2Dots1F64
+	s.Float64.Dots[1] = avx2Dots2F64
+	s.Float64.Dots[2] = avx2Dots3F64
+	s.Float64.Spin = avx2SpinF64
+	s.Float64.Lanes = 4
 	s.Float64.Transpose = avx2TransposeF64
 	s.Float64.CopyBox = avx2CopyBoxF64
 	s.Float64.AddBox = avx2AddBoxF64
@@ -478,6 +500,18 @@ func avx2Tile5F32(args *TileArgs)
 func avx2Tile6F32(args *TileArgs)
 
 //go:noescape
+func avx2Dots1F32(args *TileArgs)
+
+//go:noescape
+func avx2Dots2F32(args *TileArgs)
+
+//go:noescape
+func avx2Dots3F32(args *TileArgs)
+
+//go:noescape
+func avx2SpinF32(args *Args)
+
+//go:noescape
 func avx2TransposeF32(args *Args)
 
 //go:noescape
@@ -485,6 +519,33 @@ func avx2CopyBoxF32(args *BoxArgs)
 
 //go:noescape
 func avx2AddBoxF32(args *BoxArgs)
+
+//go:noescape
+func avx2BoolToFloat32F32(args *Args)
+
+//go:noescape
+func avx2Uint8ToFloat32F32(args *Args)
+
+//go:noescape
+func avx2Float32ToBoolF32(args *Args)
+
+//go:noescape
+func avx2Float16ToFloat32F32(args *Args)
+
+//go:noescape
+func avx2Float32ToFloat16F32(args *Args)
+
+//go:noescape
+func avx2BFloat16ToFloat32F32(args *Args)
+
+//go:noescape
+func avx2Float32ToBFloat16F32(args *Args)
+
+//go:noescape
+func avx2Float32ToFloat64F32(args *Args)
+
+//go:noescape
+func avx2Float64ToFloat32F32(args *Args)
 
 //go:noescape
 func avx2CopyF64(args *Args)
@@ -667,6 +728,9 @@ func avx2RowNormGradF64(args *Args)
 func avx2RowAdamF64(args *Args)
 
 //go:noescape
+func avx2RowPhiloxF64(args *Args)
+
+//go:noescape
 func avx2Tile1F64(args *TileArgs)
 
 //go:noescape
@@ -683,6 +747,18 @@ func avx2Tile5F64(args *TileArgs)
 
 //go:noescape
 func avx2Tile6F64(args *TileArgs)
+
+//go:noescape
+func avx2Dots1F64(args *TileArgs)
+
+//go:noescape
+func avx2Dots2F64(args *TileArgs)
+
+//go:noescape
+func avx2Dots3F64(args *TileArgs)
+
+//go:noescape
+func avx2SpinF64(args *Args)
 
 //go:noescape
 func avx2TransposeF64(args *Args)
@@ -823,6 +899,12 @@ func installAVX512(s *Set) {
 	s.Float32.Tile[3] = avx512Tile4F32
 	s.Float32.Tile[4] = avx512Tile5F32
 	s.Float32.Tile[5] = avx512Tile6F32
+	s.Float32.Narrow = 24
+	s.Float32.Dots[0] = avx512Dots1F32
+	s.Float32.Dots[1] = avx512Dots2F32
+	s.Float32.Dots[2] = avx512Dots3F32
+	s.Float32.Spin = avx512SpinF32
+	s.Float32.Lanes = 16
 	s.Float64.Map[devices.Copy] = avx512CopyF64
 	s.Float64.Cost[devices.Copy] = 2
 	s.Float64.Map[devices.Neg] = avx512NegF64
@@ -932,6 +1014,7 @@ func installAVX512(s *Set) {
 	s.Float64.Row[NormSums] = avx512RowNormSumsF64
 	s.Float64.Row[NormGrad] = avx512RowNormGradF64
 	s.Float64.Row[Adam] = avx512RowAdamF64
+	s.Float64.Row[Philox] = avx512RowPhiloxF64
 	s.Float64.Panel = 32
 	s.Float64.Tile[0] = avx512Tile1F64
 	s.Float64.Tile[1] = avx512Tile2F64
@@ -939,6 +1022,12 @@ func installAVX512(s *Set) {
 	s.Float64.Tile[3] = avx512Tile4F64
 	s.Float64.Tile[4] = avx512Tile5F64
 	s.Float64.Tile[5] = avx512Tile6F64
+	s.Float64.Narrow = 12
+	s.Float64.Dots[0] = avx512Dots1F64
+	s.Float64.Dots[1] = avx512Dots2F64
+	s.Float64.Dots[2] = avx512Dots3F64
+	s.Float64.Spin = avx512SpinF64
+	s.Float64.Lanes = 8
 }
 
 //go:noescape
@@ -1161,6 +1250,18 @@ func avx512Tile5F32(args *TileArgs)
 func avx512Tile6F32(args *TileArgs)
 
 //go:noescape
+func avx512Dots1F32(args *TileArgs)
+
+//go:noescape
+func avx512Dots2F32(args *TileArgs)
+
+//go:noescape
+func avx512Dots3F32(args *TileArgs)
+
+//go:noescape
+func avx512SpinF32(args *Args)
+
+//go:noescape
 func avx512CopyF64(args *Args)
 
 //go:noescape
@@ -1341,6 +1442,9 @@ func avx512RowNormGradF64(args *Args)
 func avx512RowAdamF64(args *Args)
 
 //go:noescape
+func avx512RowPhiloxF64(args *Args)
+
+//go:noescape
 func avx512Tile1F64(args *TileArgs)
 
 //go:noescape
@@ -1357,3 +1461,15 @@ func avx512Tile5F64(args *TileArgs)
 
 //go:noescape
 func avx512Tile6F64(args *TileArgs)
+
+//go:noescape
+func avx512Dots1F64(args *TileArgs)
+
+//go:noescape
+func avx512Dots2F64(args *TileArgs)
+
+//go:noescape
+func avx512Dots3F64(args *TileArgs)
+
+//go:noescape
+func avx512SpinF64(args *Args)

@@ -36,6 +36,27 @@ func tile[T float](rows, panel int) func(*TileArgs) {
 	}
 }
 
+func dots[T float](rows int) func(*TileArgs) {
+	return func(t *TileArgs) {
+		for j := range t.Cols {
+			for i := range rows {
+				var s0, s1, s2, s3 T
+				a, b := native.Slice[T](t.A.At(i, 0).Addr, t.Depth), native.Slice[T](t.B.At(0, j).Addr, t.Depth)
+				for ; len(a) >= 4 && len(b) >= 4; a, b = a[4:], b[4:] {
+					s0, s1, s2, s3 = s0+a[0]*b[0], s1+a[1]*b[1], s2+a[2]*b[2], s3+a[3]*b[3]
+				}
+				for k, x := range a {
+					s0 += x * b[k]
+				}
+				if t.Init.Addr != 0 {
+					s1 += *Elem[T](t.Init, i, j)
+				}
+				*Elem[T](t.C, i, j) = (s0 + s1) + (s2 + s3)
+			}
+		}
+	}
+}
+
 func transpose[T float](a *Args) {
 	for j := 0; j < a.Cols; j += TransposeBlock {
 		for i := range a.Rows {

@@ -14,7 +14,7 @@ type (
 func Portable() *Set {
 	s := &Set{Name: "portable"}
 	floatTable[float32](&s.Float32, devices.Float32)
-	s.Float32.Row[PoolPairs] = poolPairs
+	s.Float32.Row[PoolPairs], s.Float64.Row[Philox] = poolPairs, philox
 	floatTable[float64](&s.Float64, devices.Float64)
 	for op := range devices.Ops {
 		if info := &devices.Ops[op]; info.Int != nil {
@@ -36,6 +36,10 @@ func floatTable[T float](t *Table, d devices.DType) {
 	t.Panel = 64 / t.Size
 	for i := range t.Tile {
 		t.Tile[i] = tile[T](i+1, t.Panel)
+	}
+	t.Narrow = 1
+	for i := range t.Dots {
+		t.Dots[i] = dots[T](i + 1)
 	}
 	t.Transpose, t.CopyBox, t.AddBox = transpose[T], copyBox[T], addBox[T]
 }

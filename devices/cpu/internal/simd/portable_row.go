@@ -3,6 +3,7 @@ package simd
 import (
 	"math"
 
+	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/cpu/internal/native"
 )
 
@@ -148,6 +149,25 @@ func poolPairs(a *Args) {
 				winner += (k - winner) * int32(Bit(x == best)|Bit(math.IsNaN(float64(x))))
 			}
 			y[j], where[j] = best, first+winner&1*steps[0]+winner>>1*steps[1]
+		}
+	}
+}
+
+// PhiloxScalars returns the scalars of the Philox kernel.
+func PhiloxScalars(seed, block uint64) (s [21]uint64) {
+	s[0], s[1], s[2] = block, seed&math.MaxUint32, seed>>32
+	for i := 3; i < len(s); i += 2 {
+		s[i], s[i+1] = s[i-2]+devices.PhiloxStep0, s[i-1]+devices.PhiloxStep1
+	}
+	return s
+}
+
+func philox(a *Args) {
+	for i := range a.Rows {
+		first, second, s := row[uint64](a, 0, i), row[uint64](a, 1, i), few[uint64](a, 3, i, 3)
+		for j, offset := range row[uint64](a, 2, i) {
+			w := devices.Philox(s[2]<<32|s[1], s[0]+offset)
+			first[j], second[j] = uint64(w[0])<<32|uint64(w[1]), uint64(w[2])<<32|uint64(w[3])
 		}
 	}
 }

@@ -59,6 +59,7 @@ const (
 	NormGrad               // dx, g, x, w, [mean, rstd], [s, t]: dx = (gw - s - nt) * rstd
 	Adam                   // dst, m, v, param, grad, [the AdamConstants]
 	PoolPairs              // y, where, top, bottom, first, [1, width]: see below
+	Philox                 // first, second, offsets, [block, 20 round keys]: see below
 
 	NumRowOps = iota
 )
@@ -66,12 +67,15 @@ const (
 // PoolPairs is max pooling over 2×2 squares, for Float32 alone. Top and bottom have
 // two elements for each column. Where, first and the scalars are Int32: where gets
 // the winner's position, given that of the square's first element.
+//
+// Philox is in the Float64 table alone, and all its numbers are uint64. For each
+// block+offset, first gets w0<<32|w1 of devices.Philox, and second gets w2<<32|w3.
 
 var rowOps = [NumRowOps]struct{ name, operands string }{
 	Sum: {"Sum", "rv"}, Max: {"Max", "rv"}, Min: {"Min", "rv"}, Dot: {"Dot", "rvv"},
 	Deviation: {"Deviation", "rvs"}, ExpSum: {"ExpSum", "orvss"}, ScoreGrad: {"ScoreGrad", "ovvss"},
 	Normalize: {"Normalize", "ovvvs"}, NormSums: {"NormSums", "ruuvvvs"}, NormGrad: {"NormGrad", "ovvvss"},
-	Adam: {"Adam", "ouuvvs"}, PoolPairs: {"PoolPairs", "oowwvs"},
+	Adam: {"Adam", "ouuvvs"}, PoolPairs: {"PoolPairs", "oowwvs"}, Philox: {"Philox", "oovs"},
 }
 
 func (op RowOp) String() string { return rowOps[op].name }
@@ -109,6 +113,9 @@ type TileArgs struct {
 	C, A, B, Init Matrix
 }
 
+// DotRows is the most rows that one call of a Dots kernel computes.
+const DotRows = 3
+
 // BoxArgs describe planes of rows of adjacent elements. In Dst and Src, Row is the
 // stride of a plane and Col that of a row. The counts are at least 1.
 type BoxArgs struct {
@@ -127,6 +134,16 @@ type Table struct {
 	Cost [devices.NumOps]int    // rough nanoseconds for eight elements
 	Row  [NumRowOps]Kernel
 	Tile [TileRows]func(*TileArgs) // by rows, less one
+
+	// Dots is Tile for operands that are adjacent along the depth, and needs no
+	// packing: A.Col and B.Row are Size, and the other strides are free. It is the
+	// faster for products that have at most Narrow rows or columns.
+	Dots   [DotRows]func(*TileArgs)
+	Narrow int
+
+	// Spin does 12 independent vector multiply-adds, Rows times. It may be nil.
+	Spin  Kernel
+	Lanes int // in those vectors
 
 	// Transpose sets M[0] [Rows, Cols] to the transpose of M[1]. Both counts are
 	// multiples of TransposeBlock.
@@ -154,10 +171,17 @@ func (t *Table) Set(addr uintptr, x float64) {
 	}
 }
 
+// CastBlock is the elements that a cast takes at a time.
+const CastBlock = 8
+
 // A Set is the kernels of one instruction set.
 type Set struct {
 	Name                    string
 	Float32, Float64, Int64 Table
+
+	// Casts, by destination and source, convert M[1] into M[0], where Cols is a
+	// multiple of CastBlock. Most are nil.
+	Casts [devices.NumDTypes][devices.NumDTypes]Kernel
 }
 
 // For returns the table in which a dtype computes.

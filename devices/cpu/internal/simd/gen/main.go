@@ -11,6 +11,7 @@ import (
 	"log"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/mmcloughlin/avo/build"
@@ -33,10 +34,13 @@ func main() {
 			e.maps()
 			e.rows()
 			e.tiles()
+			e.dots()
+			e.spin()
 			if !e.wide() { // moving memory gains nothing from longer vectors
 				e.transpose()
 				e.box("CopyBox", false)
 				e.box("AddBox", true)
+				e.casts()
 			}
 		}
 		write(set.name+"_amd64.s", u.assembly())
@@ -92,8 +96,14 @@ func (u *unit) assembly() []byte {
 		log.Fatal(err)
 	}
 	// The register allocator would spill into registers that only AVX-512 has.
-	if r := upperRegisters.Find(text); r != nil && !u.wide() {
-		log.Fatalf("an AVX2 kernel uses %s", r)
+	var overfull []string
+	for f := range strings.SplitSeq(string(text), "TEXT ·") {
+		if name, _, _ := strings.Cut(f, "("); !u.wide() && upperRegisters.MatchString(f) {
+			overfull = append(overfull, name)
+		}
+	}
+	if overfull != nil {
+		log.Fatalf("these kernels need more than AVX2's 16 registers: %v", overfull)
 	}
 	_, body, _ := bytes.Cut(text, []byte("\n\n"))
 	return append([]byte(header), lineTails.ReplaceAll(body, nil)...)
@@ -113,7 +123,7 @@ func overwrites(i *ir.Instruction) error {
 	return nil
 }
 
-// function starts a kernel that fills a field of the Table, and returns the address
+// function starts a kernel that fills a field of the Table or the Set, and returns the address
 // of its arguments.
 func (e *emitter) function(name, field, args string) operand.Mem {
 	name = fmt.Sprintf("%s%sF%d", e.name, name, 8*e.size)
@@ -126,7 +136,10 @@ func (e *emitter) function(name, field, args string) operand.Mem {
 }
 
 func (e *emitter) set(field string, value any) {
-	fmt.Fprintf(&e.install, "s.Float%d.%s = %v\n", 8*e.size, field, value)
+	if !strings.HasPrefix(field, "Casts") {
+		field = fmt.Sprintf("Float%d.%s", 8*e.size, field)
+	}
+	fmt.Fprintf(&e.install, "s.%s = %v\n", field, value)
 }
 
 func (u *unit) finish() {
@@ -171,6 +184,24 @@ func (u *unit) while(left reg.GPVirtual, step int, body func()) {
 	u.JGE(top)
 	u.here(done)
 	u.ADDQ(imm(step), left)
+}
+
+// interleave writes several copies of straight-line code, with their instructions in
+// turns. A long chain of dependent instructions fills the processor's scheduler
+// before it reaches the next copy, so it cannot do this by itself.
+func (u *unit) interleave(copies int, body func(copy int)) {
+	file, _ := u.Result() // errors are reported at the end
+	functions := file.Functions()
+	f := functions[len(functions)-1]
+	start := len(f.Nodes)
+	for i := range copies {
+		body(i)
+	}
+	written := slices.Clone(f.Nodes[start:])
+	for i, node := range written {
+		length := len(written) / copies
+		f.Nodes[start+i%length*copies+i/length] = node
+	}
 }
 
 func imm(n int) operand.Constant { return operand.I32(n) }

@@ -3,9 +3,6 @@ package main
 import (
 	"math"
 
-	"github.com/mmcloughlin/avo/operand"
-	"github.com/mmcloughlin/avo/reg"
-
 	"github.com/gradbook/gradbook/devices"
 )
 
@@ -124,33 +121,37 @@ func (e *emitter) maps() {
 func (e *emitter) mapKernel(op devices.Op, f formula) {
 	arity := devices.Ops[op].Arity
 	s := e.newStream(op.String(), "Map[devices."+op.String()+"]", 1+arity)
+	unroll := 1
+	if f.cost >= 4 && f.cost <= 6 && op != devices.Log && op != devices.GELUTanhGrad { // long formulas that leave registers to spare
+		unroll = 2
+	}
 	copies := e.GP64()
-	e.LEAQ(e.AllocLocal((arity+1)*e.bytes).Offset(e.bytes-1), copies)
+	e.LEAQ(e.AllocLocal((unroll*arity+1)*e.bytes).Offset(e.bytes-1), copies)
 	e.ANDQ(imm(-e.bytes), copies)
-	var steps []operand.Mem
 	for i := range arity {
 		step := e.register(s.operand(1 + i).Offset(colStride))
 		e.TESTQ(step, step)
 		e.CMOVQNE(e.register(imm(e.bytes)), step)
-		steps = append(steps, e.AllocLocal(8))
-		e.MOVQ(step, steps[i])
+		s.cursors = append(s.cursors, cursor{e.GP64(), e.AllocLocal(8)})
+		e.MOVQ(step, s.cursors[i].step)
 	}
 	s.eachRow(func() {
-		var cursors []reg.GPVirtual
-		for i := range arity {
-			cursors = append(cursors, e.register(s.rows[1+i]))
+		for i, c := range s.cursors {
 			moves := e.newLabel("moves")
-			e.CMPQ(steps[i], imm(0))
+			e.MOVQ(s.rows[1+i], c.at)
+			e.CMPQ(c.step, imm(0))
 			e.JNE(moves)
-			e.LEAQ(at(copies).Offset(i*e.bytes), cursors[i])
-			e.store(at(cursors[i]), e.broadcast(at(s.rows[1+i])), nil)
+			v := e.broadcast(at(c.at))
+			e.LEAQ(at(copies).Offset(i*unroll*e.bytes), c.at)
+			for n := range unroll {
+				e.store(at(c.at).Offset(n*e.bytes), v, nil)
+			}
 			e.here(moves)
 		}
-		s.eachVector(1, func(int) {
+		s.eachVector(unroll, func(int) {
 			var in [3]vec
-			for i, cursor := range cursors {
-				in[i] = e.load(at(cursor), s.mask)
-				e.ADDQ(steps[i], cursor)
+			for i, c := range s.cursors {
+				in[i] = e.load(at(c.at).Offset(s.ahead), s.mask)
 			}
 			s.put(0, f.f(in[0], in[1], in[2]))
 		})

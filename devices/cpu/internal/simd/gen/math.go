@@ -102,7 +102,8 @@ func (e *emitter) splitExp(x vec) (n, shifted, p vec) {
 			return sum
 		})
 	}
-	return n, shifted, e.addProduct(r, e.mul(r, r), e.polynomial(r, c))
+	q := e.polynomial(r, c)
+	return n, shifted, e.addProduct(r, e.mul(r, r), q)
 }
 
 // exp scales in two steps, to reach subnormal numbers and infinity.
@@ -113,13 +114,13 @@ func (e *emitter) exp(x vec) vec {
 	return e.mul(e.addProduct(first, first, p), e.powerOfTwo(e.plus(e.sub(shifted, half), e.shifter())))
 }
 
-// decay is exp for x up to about 0. It gives 0 where the result would be near the
-// subnormal numbers, which are slow on some processors.
+// decay is exp for x up to about 0. It gives 0 in place of nearly all subnormal
+// results, which are slow on some processors, since their n is the exponent of zero.
 func (e *emitter) decay(x vec) vec {
-	floor := e.constant(by(e, -87.0, -708))
+	floor := e.constant(-float64(e.exponentBias()) * math.Ln2)
 	_, shifted, p := e.splitExp(e.atLeast(x, floor))
 	scale := e.powerOfTwo(shifted)
-	return e.only(e.test(x, notLe, floor), e.addProduct(scale, scale, p))
+	return e.addProduct(scale, scale, p)
 }
 
 // tanh is t/(t+2) for t = exp(2|x|) - 1, which does not cancel near 0.
@@ -181,8 +182,9 @@ func (e *emitter) normalTail(x vec) (tail, bell vec) {
 		x := 4/t - 4
 		return math.Erfc(x/math.Sqrt2) / 2 * math.Exp(x*x/2) / t
 	})
+	ratio := e.mul(e.polynomial(t, c), t)
 	bell = e.decay(e.mul(e.scaled(x, -0.5), x))
-	return e.mul(e.mul(e.polynomial(t, c), t), bell), bell
+	return e.mul(ratio, bell), bell
 }
 
 // normal returns Φ(x) and exp(-x²/2).

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"fmt"
+	"strings"
 	"unsafe"
 
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 
+	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
 )
 
@@ -16,14 +19,7 @@ func (e *emitter) transpose() {
 	side := 16 / e.size
 	dst, src := e.register(s.operand(0)), e.register(s.operand(1))
 	dstRow, srcRow := e.register(s.operand(0).Offset(rowStride)), e.register(s.operand(1).Offset(rowStride))
-	rowsOf := func(stride reg.GPVirtual) func(base reg.GPVirtual, i int) operand.Mem {
-		triple := e.GP64()
-		e.LEAQ(at(stride).Idx(stride, 2), triple)
-		return func(base reg.GPVirtual, i int) operand.Mem {
-			return [...]operand.Mem{at(base), at(base).Idx(stride, 1), at(base).Idx(stride, 2), at(base).Idx(triple, 1)}[i]
-		}
-	}
-	dstAt, srcAt := rowsOf(dstRow), rowsOf(srcRow)
+	dstAt, srcAt := e.fourRows(dstRow), e.fourRows(srcRow)
 
 	e.while(e.register(s.cols()), 2*side, func() {
 		to, upper, lower := e.register(dst), e.register(src), e.GP64()
@@ -116,4 +112,69 @@ func (e *emitter) box(name string, add bool) {
 		e.here(shorter)
 	}
 	e.finish()
+}
+
+// casts converts between float32 and the types that it most often meets. It is for
+// AVX2, which implies the half-precision instructions.
+func (e *emitter) casts() {
+	if e.size != 4 {
+		return
+	}
+	// narrowed packs the low 16 bits of each element, whose high bits are 0.
+	narrowed := func(v vec) reg.Register {
+		x := e.XMM()
+		e.VEXTRACTF128(operand.U8(1), v, x)
+		e.VPACKUSDW(x, v.AsX(), x)
+		return x
+	}
+	fromBytes := func(dst, src operand.Mem) { e.store(dst, e.emit(e.VCVTDQ2PS, nil, e.emit(e.VPMOVZXBD, nil, src)), nil) }
+	for _, c := range []struct {
+		to, from string
+		convert  func(dst, src operand.Mem)
+	}{
+		{"Float32", "Bool", fromBytes},
+		{"Float32", "Uint8", fromBytes},
+		{"Bool", "Float32", func(dst, src operand.Mem) {
+			x := narrowed(e.only(e.test(e.load(src, nil), ne, e.zero()), e.bits(1)))
+			e.VPACKUSWB(x, x, x)
+			e.VMOVQ(x, dst)
+		}},
+		{"Float32", "Float16", func(dst, src operand.Mem) { e.store(dst, e.emit(e.VCVTPH2PS, nil, src), nil) }},
+		{"Float16", "Float32", func(dst, src operand.Mem) { e.VCVTPS2PH(operand.U8(toNearest), e.load(src, nil), dst) }},
+		{"Float32", "BFloat16", func(dst, src operand.Mem) { e.store(dst, e.shiftLeft(e.emit(e.VPMOVZXWD, nil, src), 16), nil) }},
+		{"BFloat16", "Float32", func(dst, src operand.Mem) {
+			x := e.load(src, nil)
+			rounded := e.addBits(e.addBits(x, e.bits(0x7fff)), e.and(e.shiftRight(x, 16), e.bits(1)))
+			e.VMOVUPS(narrowed(e.choose(e.isNaN(x), e.bits(0x7fc0), e.shiftRight(rounded, 16))), dst)
+		}},
+		{"Float64", "Float32", func(dst, src operand.Mem) {
+			for half := range 2 {
+				e.store(dst.Offset(32*half), e.emit(e.VCVTPS2PD, nil, src.Offset(16*half)), nil)
+			}
+		}},
+		{"Float32", "Float64", func(dst, src operand.Mem) {
+			for half := range 2 {
+				x := e.XMM()
+				e.VCVTPD2PSY(src.Offset(32*half), x)
+				e.VMOVUPS(x, dst.Offset(16*half))
+			}
+		}},
+	} {
+		s := e.newStream(c.from+"To"+c.to, fmt.Sprintf("Casts[devices.%s][devices.%s]", c.to, c.from), 2)
+		s.eachRow(func() {
+			i := e.register(imm(0))
+			e.while(e.register(s.cols()), simd.CastBlock, func() {
+				c.convert(at(s.rows[0]).Idx(i, sizeOf(c.to)), at(s.rows[1]).Idx(i, sizeOf(c.from)))
+				e.ADDQ(imm(simd.CastBlock), i)
+			})
+		})
+	}
+}
+
+func sizeOf(name string) uint8 {
+	d := devices.Bool
+	for !strings.EqualFold(d.String(), name) {
+		d++
+	}
+	return uint8(d.Size())
 }

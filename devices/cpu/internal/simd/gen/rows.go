@@ -9,6 +9,7 @@ import (
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 
+	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
 )
 
@@ -19,8 +20,15 @@ type stream struct {
 	rows   []reg.GPVirtual // where each operand's current row starts
 	offset reg.GPVirtual   // bytes into the row
 	ahead  int             // and more, in an unrolled loop
-	tail   mask            // the elements of a row's last, partial vector
-	mask   mask            // tail while that vector is in hand, else nil
+	mask   mask            // the elements of a row's last, partial vector, while that is in hand
+
+	cursors []cursor
+}
+
+// A cursor walks an input of a map.
+type cursor struct {
+	at   reg.GPVirtual
+	step operand.Mem
 }
 
 func (e *emitter) newStream(name, field string, operands int) *stream {
@@ -28,7 +36,6 @@ func (e *emitter) newStream(name, field string, operands int) *stream {
 	for i := range operands {
 		s.rows = append(s.rows, e.register(s.operand(i)))
 	}
-	s.tail = e.firstLanes(s.remainder())
 	return s
 }
 
@@ -61,16 +68,21 @@ func (s *stream) eachVector(unroll int, body func(copy int)) {
 	s.offset = s.register(imm(0))
 	for _, copies := range slices.Compact([]int{unroll, 1}) {
 		s.while(left, copies*s.lanes(), func() {
-			for i := range copies {
+			s.interleave(copies, func(i int) {
 				s.ahead = i * s.bytes
 				body(i)
+			})
+			for _, c := range s.cursors {
+				for range copies {
+					s.ADDQ(c.step, c.at)
+				}
 			}
 			s.ADDQ(imm(copies*s.bytes), s.offset)
 		})
 	}
 	done := s.newLabel("whole")
 	s.JZ(done)
-	s.mask = s.tail
+	s.mask, s.ahead = s.firstLanes(left), 0
 	body(unroll - 1)
 	s.mask = nil
 	s.here(done)
@@ -119,7 +131,7 @@ var rowFormulas = [simd.NumRowOps]rowFormula{
 		d := s.sub(s.get(1), s.scalar(2, 0))
 		return []vec{s.mul(d, d)}
 	}},
-	simd.ExpSum: {1, 1, func(s *stream) []vec {
+	simd.ExpSum: {1, 2, func(s *stream) []vec {
 		y := s.decay(s.sub(s.mul(s.get(2), s.scalar(3, 0)), s.scalar(4, 0)))
 		s.put(0, y)
 		return []vec{y}
@@ -144,7 +156,7 @@ var rowFormulas = [simd.NumRowOps]rowFormula{
 		s.put(0, s.mul(s.subProduct(centred, normalized(s, 2, 4), s.scalar(5, 1)), s.scalar(4, 1)))
 		return nil
 	}},
-	simd.Adam: {0, 1, func(s *stream) []vec {
+	simd.Adam: {0, 2, func(s *stream) []vec {
 		k := func(n int) vec { return s.scalar(5, n) }
 		p, m := s.get(3), s.get(1)
 		g := s.addProduct(s.mul(s.get(4), k(simd.AdamGradScale)), p, k(simd.AdamL2))
@@ -173,11 +185,24 @@ var rowFormulas = [simd.NumRowOps]rowFormula{
 		s.put(1, where)
 		return nil
 	}},
+	simd.Philox: {0, 2, func(s *stream) []vec {
+		// Each word is the low half of an element. The multiplications ignore the rest.
+		c0 := s.addBits(s.get(2), s.scalar(3, 0))
+		c1, c2, c3 := s.shiftRight(c0, 32), s.zero(), s.zero()
+		for round := range 10 {
+			p0, p1 := s.emit(nil, s.VPMULUDQ, s.bits(devices.PhiloxFactor0), c0), s.emit(nil, s.VPMULUDQ, s.bits(devices.PhiloxFactor1), c2)
+			c0, c1 = s.xor(s.shiftRight(p1, 32), s.xor(c1, s.scalar(3, 1+2*round))), p1
+			c2, c3 = s.xor(s.shiftRight(p0, 32), s.xor(c3, s.scalar(3, 2+2*round))), p0
+		}
+		s.put(0, s.or(s.shiftLeft(c0, 32), s.and(c1, s.bits(math.MaxUint32))))
+		s.put(1, s.or(s.shiftLeft(c2, 32), s.and(c3, s.bits(math.MaxUint32))))
+		return nil
+	}},
 }
 
 func (e *emitter) rows() {
 	for op := range simd.RowOp(simd.NumRowOps) {
-		if op != simd.PoolPairs || e.size == 4 {
+		if op != by(e, simd.Philox, simd.PoolPairs) {
 			e.rowKernel(op, rowFormulas[op])
 		}
 	}

@@ -151,3 +151,19 @@ func (s *strip) element(a reg.GPVirtual, i int) operand.Mem {
 	}
 	return at(a).Idx(s.aRow[1], uint8(i))
 }
+
+func (e *emitter) spin() {
+	args := e.function("Spin", "Spin", "Args")
+	e.set("Lanes", e.lanes())
+	var sums []vec
+	for range 12 {
+		sums = append(sums, e.one())
+	}
+	x, y := e.constant(0.001), e.constant(0.003)
+	e.repeat(args, func() {
+		for _, sum := range sums {
+			e.addProduct(sum, x, y)
+		}
+	})
+	e.finish()
+}
