@@ -1,0 +1,114 @@
+package main
+
+import "fmt"
+
+// A workload is notebook code. Its setup may use the constant scale, which
+// multiplies the batch. peer.py defines the same work under the same name.
+type workload struct {
+	name        string
+	setup, step string
+	flops       float64 // in the matrix products of one step, at scale 1
+	gpuOnly     bool
+}
+
+const trainingStep = `opt.Minimize(func() *tensor.Tensor {
+	return nn.CrossEntropy(model.Forward(x), y)
+})`
+
+const optimizer = "\nopt := optim.NewAdam(nn.Params(model), 1e-3)"
+
+var workloads = []workload{
+	matmul(1024, false),
+	{
+		name:  "chain",
+		setup: `a, b := tensor.Randn(scale<<22), tensor.Randn(scale<<22)`,
+		step:  `total = a.Mul(b).Add(1).Tanh().Mul(a).Sum()`,
+	},
+	{
+		name: "tiny",
+		setup: `x, y := tensor.Randn(32*scale, 2), tensor.RandInt(2, 32*scale)
+model := nn.Sequential{nn.NewLinear(2, 32), nn.ReLU{}, nn.NewLinear(32, 32), nn.ReLU{}, nn.NewLinear(32, 2)}` + optimizer,
+		step:  trainingStep,
+		flops: 32 * trainingFlops(2*32, 32*32+32*2),
+	},
+	{
+		name: "mlp",
+		setup: `x, y := tensor.Randn(128*scale, 784), tensor.RandInt(10, 128*scale)
+model := nn.Sequential{nn.NewLinear(784, 256), nn.ReLU{}, nn.NewLinear(256, 256), nn.ReLU{}, nn.NewLinear(256, 10)}` + optimizer,
+		step:  trainingStep,
+		flops: 128 * trainingFlops(784*256, 256*256+256*10),
+	},
+	{
+		name: "lenet",
+		setup: `x, y := tensor.Randn(128*scale, 1, 28, 28), tensor.RandInt(10, 128*scale)
+model := nn.Sequential{
+	nn.NewConv2D(1, 6, 5, nn.Padding(2)), nn.ReLU{}, nn.MaxPool2D{Size: 2},
+	nn.NewConv2D(6, 16, 5), nn.ReLU{}, nn.MaxPool2D{Size: 2}, nn.Flatten{},
+	nn.NewLinear(400, 120), nn.ReLU{}, nn.NewLinear(120, 84), nn.ReLU{}, nn.NewLinear(84, 10),
+}` + optimizer,
+		step:  trainingStep,
+		flops: 128 * trainingFlops(28*28*6*25, 10*10*16*150+400*120+120*84+84*10),
+	},
+	gpt("gpt-small", 4, 4, 128, 64, 12, false),
+	matmul(4096, true),
+	gpt("gpt", 6, 6, 384, 256, 64, true),
+}
+
+// trainingFlops takes the multiply-adds of a forward pass: those of the first layer,
+// whose input needs no gradient, and those of the rest.
+func trainingFlops(first, rest int) float64 { return 2 * float64(2*first+3*rest) }
+
+func matmul(n int, gpuOnly bool) workload {
+	return workload{
+		name:    fmt.Sprint("matmul", n),
+		setup:   fmt.Sprintf("a, b := tensor.Randn(%d*scale, %[1]d), tensor.Randn(%[1]d, %[1]d)", n),
+		step:    `total = a.MatMul(b)`,
+		flops:   2 * float64(n*n*n),
+		gpuOnly: gpuOnly,
+	}
+}
+
+func gpt(name string, layers, heads, width, context, batch int, gpuOnly bool) workload {
+	const vocabulary = 65
+	sizes := fmt.Sprintf("const layers, heads, width, length, batch, vocabulary = %d, %d, %d, %d, %d*scale, %d\n", layers, heads, width, context, batch, vocabulary)
+	// Causal attention needs half of its two products.
+	perToken := layers*(12*width*width+context*width) + width*vocabulary
+	return workload{name, sizes + gptSetup + optimizer, trainingStep, float64(batch*context) * trainingFlops(0, perToken), gpuOnly}
+}
+
+const gptSetup = `
+type Block struct {
+	Norm1, Norm2       *nn.LayerNorm
+	QKV, Out, Up, Down *nn.Linear
+}
+
+func (b *Block) Forward(x *tensor.Tensor) *tensor.Tensor {
+	qkv := b.QKV.Forward(b.Norm1.Forward(x)).Reshape(batch, length, 3, heads, -1).Permute(2, 0, 3, 1, 4)
+	mixed := nn.Attention(qkv.At(0), qkv.At(1), qkv.At(2), nn.Causal())
+	x = x.Add(b.Out.Forward(mixed.Transpose(1, 2).Reshape(batch, length, width)))
+	return x.Add(b.Down.Forward(b.Up.Forward(b.Norm2.Forward(x)).GELU()))
+}
+
+type GPT struct {
+	Token, Position *nn.Embedding
+	Blocks          nn.Sequential
+	Norm            *nn.LayerNorm
+	Head            *nn.Linear
+}
+
+func (g *GPT) Forward(ids *tensor.Tensor) *tensor.Tensor {
+	x := g.Token.Forward(ids).Add(g.Position.Weight)
+	return g.Head.Forward(g.Norm.Forward(g.Blocks.Forward(x))).Reshape(-1, vocabulary)
+}
+
+model := &GPT{
+	Token: nn.NewEmbedding(vocabulary, width), Position: nn.NewEmbedding(length, width),
+	Norm: nn.NewLayerNorm(width), Head: nn.NewLinear(width, vocabulary),
+}
+for range layers {
+	model.Blocks = append(model.Blocks, &Block{
+		nn.NewLayerNorm(width), nn.NewLayerNorm(width),
+		nn.NewLinear(width, 3*width), nn.NewLinear(width, width), nn.NewLinear(width, 4*width), nn.NewLinear(4*width, width),
+	})
+}
+x, y := tensor.RandInt(vocabulary, batch, length), tensor.RandInt(vocabulary, batch*length)`
