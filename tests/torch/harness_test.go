@@ -98,7 +98,8 @@ func TestAgainstPyTorch(t *testing.T) {
 			switch refusal, refused := refusals[id]; {
 			case refused && !c.lenient:
 				t.Errorf("%s: PyTorch raised %s", c, refusal)
-			case !refused && !(core.Default().NoFloat64 && hasFloat64(in[id], want[id])):
+			case refused, core.Default().NoFloat64 && hasFloat64(in[id], want[id]):
+			default:
 				tensor.Scope(func() { c.check(t, folder, in[id], want[id]) })
 				compared++
 			}
