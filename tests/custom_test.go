@@ -23,9 +23,9 @@ func TestInstallWith(t *testing.T) {
 		lacks(t, "to download gonum")
 	}
 	u := newUser(t)
-	data := filepath.Join(u.home, "jupyter")
+	data := filepath.Join(u.home, "share", "jupyter")
 	// The go command keeps its caches and settings.
-	u.env = append(u.env, "JUPYTER_DATA_DIR="+data, "PATH="+filepath.Join(goCommand("env", "GOROOT"), "bin"), "CGO_ENABLED="+goCommand("env", "CGO_ENABLED"))
+	u.env = append(u.env, "JUPYTER_PATH="+data, "PATH="+os.Getenv("PATH"))
 	for _, name := range []string{"GOCACHE", "GOMODCACHE", "GOPATH", "GOENV"} {
 		u.env = append(u.env, name+"="+goCommand("env", name))
 	}
@@ -42,7 +42,7 @@ type Layer struct{}
 func (Layer) Forward(x *tensor.Tensor) *tensor.Tensor { return x.Mul(2) }
 `)
 	gonum := goCommand("list", "-m", "-f", "{{.Version}}", "gonum.org/v1/gonum")
-	u.run(0, gradbook(t), "install", "--with", "gonum.org/v1/gonum/mat@"+gonum, "--with", "gonum.org/v1/gonum/stat@"+gonum, "--with", "./my layers")
+	u.run(0, gradbook(t), "install", "--prefix", u.home, "--with", "gonum.org/v1/gonum/mat@"+gonum, "--with", "gonum.org/v1/gonum/stat@"+gonum, "--with", "./my layers")
 
 	const cell = `import (
 	"example.com/mine/twice"
@@ -66,7 +66,7 @@ fmt.Printf("%.0f %v %v\n", mat.Det(a), stat.Mean([]float64{1, 2, 6}, nil), nn.Se
 
 	before := must(os.Stat(custom))
 	u.write("my layers/twice/twice.go", "package twice\n\nvar X int = \"broken\"\n")
-	_, stderr := u.run(1, gradbook(t), "install", "--with", "./my layers")
+	_, stderr := u.run(1, gradbook(t), "install", "--prefix", u.home, "--with", "./my layers")
 	contains(t, stderr, "twice.go:3")
 	if !os.SameFile(before, must(os.Stat(custom))) {
 		t.Error("a failed build replaced the kernel")
