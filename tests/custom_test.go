@@ -19,7 +19,10 @@ func TestInstallWith(t *testing.T) {
 	if testing.Short() {
 		t.Skip("this compiles a kernel")
 	}
-	if exec.Command("go", "mod", "download", "gonum.org/v1/gonum").Run() != nil {
+	const gonum = "v0.16.0"
+	download := exec.Command("go", "mod", "download", "gonum.org/v1/gonum@"+gonum)
+	download.Dir = t.TempDir() // outside the module, whose go.sum it would change
+	if download.Run() != nil {
 		lacks(t, "to download gonum")
 	}
 	u := newUser(t)
@@ -41,7 +44,6 @@ type Layer struct{}
 // Forward makes Layer an nn.Module.
 func (Layer) Forward(x *tensor.Tensor) *tensor.Tensor { return x.Mul(2) }
 `)
-	gonum := goCommand("list", "-m", "-f", "{{.Version}}", "gonum.org/v1/gonum")
 	u.run(0, gradbook(t), "install", "--prefix", u.home, "--with", "gonum.org/v1/gonum/mat@"+gonum, "--with", "gonum.org/v1/gonum/stat@"+gonum, "--with", "./my layers")
 
 	const cell = `import (
