@@ -26,6 +26,19 @@ import (
 //
 // Any goroutine, and any later cell, may add to a Curve. Make one with [NewCurve].
 type Curve struct {
+	// state is a func so that whatever walks a notebook's values, such as nn.Params or
+	// the memory report, stops here. Other goroutines are changing what lies behind it.
+	state func() *curve
+}
+
+func (c *Curve) open(op string) *curve {
+	if c == nil || c.state == nil {
+		misuse(op, "the curve was not made by display.NewCurve")
+	}
+	return c.state()
+}
+
+type curve struct {
 	settings settings
 	view     *live.View
 
@@ -65,24 +78,25 @@ const maxQueue = 1 << 12
 // NewCurve shows an empty curve. It takes [Smooth], [Size] and the options for axes, such
 // as [LogY] and [XLabel].
 func NewCurve(title string, opts ...Option) *Curve {
-	c := &Curve{settings: settle("NewCurve", opts, numbered+"Smooth Size")}
+	c := &curve{settings: settle("NewCurve", opts, numbered+"Smooth Size")}
 	c.settings.Title = title
 	if live.Job() == nil {
-		c.view = live.Show(func(bool) output.Bundle { return output.Text(c.String()) })
+		c.view = live.Show(func(bool) output.Bundle { return output.Text(c.figure().Text) })
 	} else {
 		c.view = live.Show(func(final bool) output.Bundle { return c.figure().Live(final) })
 	}
-	return c
+	return &Curve{func() *curve { return c }}
 }
 
 func init() {
 	render.Curve = func(v any) func() (output.Bundle, bool) {
-		c, ok := v.(*Curve)
+		shown, ok := v.(*Curve)
 		if !ok {
 			return nil
 		}
 		return func() (output.Bundle, bool) {
-			if c.view != nil && c.view.ShownHere() {
+			c := shown.open("Show")
+			if c.view.ShownHere() {
 				return output.Bundle{}, false
 			}
 			return c.figure().Live(true), true
@@ -95,7 +109,7 @@ func init() {
 //
 // The first series counts the steps, from 1. A point of another series lands at the first
 // one's latest step, so a validation loss once an epoch lines up with the training loss.
-func (c *Curve) Add(series string, y any) { c.add("Add", series, nil, y) }
+func (c *Curve) Add(series string, y any) { c.open("Add").add("Add", series, nil, y) }
 
 // AddAt adds a point at the given x. Each is a number or a tensor of one element.
 func (c *Curve) AddAt(series string, x, y any) {
@@ -103,13 +117,10 @@ func (c *Curve) AddAt(series string, x, y any) {
 	if math.IsNaN(at) || math.IsInf(at, 0) {
 		misuse("AddAt", "x must be finite, not %v", at)
 	}
-	c.add("AddAt", series, &at, y)
+	c.open("AddAt").add("AddAt", series, &at, y)
 }
 
-func (c *Curve) add(op, name string, x *float64, y any) {
-	if c == nil || c.view == nil {
-		misuse(op, "the curve was not made by display.NewCurve")
-	}
+func (c *curve) add(op, name string, x *float64, y any) {
 	var e entry
 	if t, ok := y.(*tensor.Tensor); !ok {
 		e.Y = numberOf(op, "y", reflect.ValueOf(y))
@@ -127,7 +138,7 @@ func (c *Curve) add(op, name string, x *float64, y any) {
 }
 
 // enqueue places a point, and returns how many are waiting.
-func (c *Curve) enqueue(op, name string, x *float64, e entry) int {
+func (c *curve) enqueue(op, name string, x *float64, e entry) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if failure := c.failure; failure != nil {
@@ -159,7 +170,7 @@ func (c *Curve) enqueue(op, name string, x *float64, e entry) int {
 
 // record moves the queued points into their series, and returns all the series. The
 // caller holds c.reading.
-func (c *Curve) record() []*series {
+func (c *curve) record() []*series {
 	c.mu.Lock()
 	queue, all := c.queue, c.series
 	c.queue = nil
@@ -187,7 +198,7 @@ func (c *Curve) record() []*series {
 }
 
 // figure returns the curve as it stands.
-func (c *Curve) figure() *chart.Figure {
+func (c *curve) figure() *chart.Figure {
 	c.reading.Lock()
 	defer c.reading.Unlock()
 	all := c.record()
@@ -202,10 +213,12 @@ func (c *Curve) figure() *chart.Figure {
 }
 
 // String returns the title, and a line for each series with its latest value and its range.
-func (c *Curve) String() string { return c.figure().Text }
+func (c *Curve) String() string { return c.open("String").figure().Text }
 
 // Points returns a copy of all the points of a series, in the order of their adding.
-func (c *Curve) Points(series string) (x, y []float64) {
+func (c *Curve) Points(series string) (x, y []float64) { return c.open("Points").points(series) }
+
+func (c *curve) points(series string) (x, y []float64) {
 	c.reading.Lock()
 	defer c.reading.Unlock()
 	var names []string
@@ -227,14 +240,14 @@ func (c *Curve) Points(series string) (x, y []float64) {
 func (c *Curve) Save(path string) error {
 	switch extension(path) {
 	case ".png", ".svg":
-		return save(path, c.figure())
+		return save(path, c.open("Save").figure())
 	case ".csv":
-		return atomicfile.Write(path, c.writeCSV)
+		return atomicfile.Write(path, c.open("Save").writeCSV)
 	}
 	return fmt.Errorf("cannot save a curve as %s: the name must end in .png, .svg or .csv", path)
 }
 
-func (c *Curve) writeCSV(to io.Writer) error {
+func (c *curve) writeCSV(to io.Writer) error {
 	c.reading.Lock()
 	defer c.reading.Unlock()
 	w := csv.NewWriter(to)

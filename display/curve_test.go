@@ -7,12 +7,14 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/gradbook/gradbook/internal/live/livetest"
+	"github.com/gradbook/gradbook/internal/memory"
 	"github.com/gradbook/gradbook/internal/render"
 	"github.com/gradbook/gradbook/internal/testdevice"
 	"github.com/gradbook/gradbook/tensor"
@@ -162,6 +164,9 @@ func TestAddDoesNotWaitForAGPU(t *testing.T) {
 			if c.Add("a", 9); tensor.Memory().Buffers != 3 {
 				t.Errorf("%d scalars are waiting, not 3", tensor.Memory().Buffers)
 			}
+			if seen := memory.Holdings(c); len(seen) > 0 {
+				t.Errorf("a walk of the curve found %v", seen)
+			}
 			if _, y := c.Points("a"); fmt.Sprint(y) != "[0.5 7 2 9]" || tensor.Memory().Buffers != 0 {
 				t.Errorf("got %v, and %d buffers", y, tensor.Memory().Buffers)
 			}
@@ -195,27 +200,31 @@ func BenchmarkAdd(b *testing.B) {
 }
 
 // BenchmarkCurveShare runs the same steps with and without a curve and a bar, in turns,
-// and reports the extra time. Each turn is a cell of about a second, with its last frame.
+// and reports the median extra time. Each turn is a cell of about two seconds, with its
+// last frame.
 func BenchmarkCurveShare(b *testing.B) {
 	x, w := tensor.Randn(128, 256), tensor.Randn(256, 256)
-	step := func() *tensor.Tensor { return x.MatMul(w).Tanh().Mean() }
-	var plain, drawn time.Duration
+	step := func() (loss float64) {
+		tensor.Scope(func() { loss = x.MatMul(w).Tanh().Mean().Item() })
+		return loss
+	}
+	var extra []float64
 	for b.Loop() {
 		steps, start := 0, time.Now()
 		livetest.Run(func(*livetest.Cell) {
-			for ; time.Since(start) < time.Second; steps++ {
-				tensor.Scope(func() { step() })
+			for ; time.Since(start) < 2*time.Second; steps++ {
+				step()
 			}
 		})
-		plain += time.Since(start)
-		start = time.Now()
+		plain := time.Since(start)
 		livetest.Run(func(*livetest.Cell) {
 			c := NewCurve("loss")
 			for i := range Progress(steps) {
-				tensor.Scope(func() { c.Add("train", step().Item()+math.Sin(float64(i))) })
+				c.Add("train", step()+(2+math.Sin(float64(i)))/math.Sqrt(float64(i+10)))
 			}
 		})
-		drawn += time.Since(start)
+		extra = append(extra, 100*(time.Since(start).Seconds()/plain.Seconds()-2))
 	}
-	b.ReportMetric(100*(drawn.Seconds()/plain.Seconds()-1), "%extra")
+	slices.Sort(extra)
+	b.ReportMetric(extra[len(extra)/2], "%extra")
 }

@@ -21,8 +21,8 @@ import (
 // method HTML() string shows as that HTML. Any other shows as text, cut to a bounded
 // size. A [Curve] is shown once more, and the copy goes on growing too.
 func Show(v any) {
-	if c, ok := v.(*Curve); ok && c != nil && c.view != nil {
-		c.view.Again()
+	if c, ok := v.(*Curve); ok && c != nil {
+		c.open("Show").view.Again()
 	} else if b, ok := render.Value(v); ok {
 		live.Display(b)
 	}
