@@ -37,6 +37,9 @@ func (h *hooks) declare(index int, storage any) {
 		r := h.run // the goroutine is not abandoned, or it would not have come this far
 		r.mu.Lock()
 		defer r.mu.Unlock()
+		if old := r.Session.variables[r.notebook.Lookup(r.names[index])]; old != nil && !r.shared[old] {
+			old.Clear()
+		}
 		r.storage[index].Bind(storage)
 		if d := r.variables[index]; d != nil { // a goto may come by twice
 			r.variables[index], r.Session.variables[d], r.latest[d.Names[0]] = nil, r.storage[index], true

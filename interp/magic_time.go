@@ -43,7 +43,8 @@ func timeCell(rest func() error) (elapsed time.Duration, err error) {
 			err = fmt.Errorf("%v", r)
 		}
 	}()
-	return timed(func() { err = rest() }), err
+	elapsed = timed(func() { err = rest() })
+	return elapsed, err
 }
 
 func (e *execution) time(rest func() error) error {

@@ -15,6 +15,7 @@ type run struct {
 	*execution
 	main      *rt.Function
 	variables []*check.Decl // nil once declared
+	names     []string
 	storage   []*rt.Variable
 }
 
@@ -65,6 +66,7 @@ func (r *run) compile(source *check.Source, hooks map[string]any) (sweep bool, e
 		return false, err
 	}
 	for i, d := range cell.Variables {
+		r.names = append(r.names, d.Names[0])
 		r.storage = append(r.storage, program.Variable(d.Names[0], cell.VariableType(i)))
 	}
 	r.main, r.variables, keepPositions = program.Main, cell.Variables, cell.Declares()

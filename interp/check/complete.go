@@ -10,8 +10,6 @@ import (
 	"strings"
 	"unicode"
 
-	"golang.org/x/tools/go/ast/astutil"
-
 	"github.com/gradbook/gradbook/interp/symbols"
 )
 
@@ -86,12 +84,14 @@ func (nb *Notebook) probe(code string, start, end int) (*probe, *Source) {
 	for i, file := range p.Files {
 		if d := p.decls[i]; d.Source == source && !d.IsVariable() {
 			at := symbols.FileSet.File(d.node.Pos()).Pos(len(declPrefix) + start)
-			if at < d.node.Pos() || at > d.node.End() {
-				continue
-			}
-			path, _ := astutil.PathEnclosingInterval(file, at, at+token.Pos(end-start))
-			if id, ok := path[0].(*ast.Ident); ok && id.Pos() == at {
-				p.id, p.path = id, path
+			ast.PreorderStack(file.Decls[1], nil, func(n ast.Node, outer []ast.Node) bool {
+				if id, ok := n.(*ast.Ident); ok && id.Pos() == at {
+					p.id, p.path = id, append(slices.Clone(outer), id)
+					slices.Reverse(p.path)
+				}
+				return p.id == nil
+			})
+			if p.id != nil {
 				return p, source
 			}
 		}
@@ -231,7 +231,7 @@ func (p *probe) names(found candidates) {
 		}
 	}
 	for name := range p.cell.locals {
-		if _, inFunction := p.path[len(p.path)-2].(*ast.FuncDecl); inFunction && nameOf(p.path[len(p.path)-2].(ast.Decl)).Name != Main && found.wants(name) {
+		if nameOf(p.path[len(p.path)-1].(ast.Decl)).Name != Main && found.wants(name) {
 			found.byText[name] = Candidate{Text: name, Kind: "variable"}
 		}
 	}

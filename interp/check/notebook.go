@@ -244,13 +244,13 @@ func (nb *Notebook) Remember(obj types.Object, typeArgs []types.Type) {
 		expr += "[" + strings.Join(args, ", ") + "]"
 	}
 	if _, isType := obj.(*types.TypeName); isType {
-		expr = "any(new(" + expr + "))"
+		expr = "new(" + expr + ")"
 	}
 	name := "·" + expr
 	if old := nb.names[name]; old != nil && old.Stale == "" || nb.names[obj.Name()] == nil || obj.Parent() != obj.Pkg().Scope() {
 		return
 	}
-	source, nodes := generated("func _() { _ = " + expr + " }")
+	source, nodes := generated("func _() { " + HookShow + "(" + expr + ") }")
 	nameOf(nodes[0]).Name = name
 	d := newDecl(source, nodes[0], name)
 	d.imports, d.uses = imports, d.mentions

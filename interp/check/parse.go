@@ -7,6 +7,7 @@ import (
 	"go/parser"
 	"go/scanner"
 	"go/token"
+	"slices"
 	"strings"
 
 	"github.com/gradbook/gradbook/interp/symbols"
@@ -33,7 +34,8 @@ type lexeme struct {
 	offset, end int
 	tok         token.Token
 	lit         string
-	depth       int // of brackets, outside this token
+	depth       int  // of brackets, outside this token
+	stray       bool // it closes nothing
 }
 
 // lex returns the tokens of text, and the brackets left open.
@@ -46,10 +48,11 @@ func lex(text string, onError scanner.ErrorHandler) (list []lexeme, open []token
 		if tok == token.EOF {
 			return list, open
 		}
-		if (tok == token.RPAREN || tok == token.RBRACK || tok == token.RBRACE) && len(open) > 0 {
-			open = open[:len(open)-1]
+		l := lexeme{offset: file.Offset(pos), tok: tok, lit: lit}
+		if tok == token.RPAREN || tok == token.RBRACK || tok == token.RBRACE {
+			l.stray, open = len(open) == 0, open[:max(len(open)-1, 0)]
 		}
-		l := lexeme{offset: file.Offset(pos), tok: tok, lit: lit, depth: len(open)}
+		l.depth = len(open)
 		if l.end = l.offset + len(lit); lit == "" {
 			l.end += len(tok.String())
 		}
@@ -113,6 +116,9 @@ func (s *Source) halves(syn *syntax) (decls, stmts []byte, err error) {
 		syn.showsValue = !isDecl && list[last].lit != ";"
 		first, from = last+1, to
 	}
+	if i := slices.IndexFunc(list, func(l lexeme) bool { return l.stray }); i >= 0 {
+		return decls, stmts, s.errorAtOffset(list[i].offset, fmt.Sprintf("syntax error: this %s closes nothing", list[i].tok))
+	}
 	if len(open) > 0 {
 		return decls, stmts, s.unclosed(list, len(open))
 	}
@@ -164,15 +170,34 @@ func (s *Source) parse() (*syntax, error) {
 	if first == nil || second != nil && second.Line < first.Line {
 		first = second
 	}
+	tooDeep := deepest(&ast.File{Name: file.Name, Decls: slices.Concat(syn.decls, file.Decls)})
 	switch {
-	case unbalanced != nil && (first == nil || first.Line >= len(s.Lines)):
+	case tooDeep != nil:
+		return nil, Errors{s.ErrorAt(tooDeep.Pos(), "expressions and statements nest more than %d deep", MaxDepth)}
+	case unbalanced != nil && (first == nil || first.Line >= strings.Count(strings.TrimRight(s.Text, " \t\r\n"), "\n")+1):
 		return syn, unbalanced
 	case first != nil:
 		return syn, Errors{*first}
-	case len(file.Decls) > 1 || Line(syn.body.Rbrace) <= len(s.Lines):
-		return syn, Errors{s.ErrorAt(syn.body.Rbrace, "syntax error: this } closes nothing")}
 	}
 	return syn, nil
+}
+
+// deepest returns a node that lies deeper than MaxDepth, or nil.
+func deepest(root ast.Node) (found ast.Node) {
+	depth := 0
+	ast.Inspect(root, func(n ast.Node) bool {
+		switch {
+		case n == nil:
+			depth--
+		case depth == MaxDepth:
+			found = n
+			return false
+		default:
+			depth++
+		}
+		return true
+	})
+	return found
 }
 
 // parseImportsAnywhere parses declarations among which imports may stand, which Go

@@ -84,6 +84,9 @@ func (r *rewriter) finish(stmts []ast.Stmt, imports map[string]string) *Decl {
 	}
 	main := r.mainDecl(stmts)
 	main.imports = imports
+	for name := range r.locals { // what is left under such a name is a package or a built-in
+		delete(main.mentions, name)
+	}
 	for _, d := range r.Variables {
 		maps.Copy(main.imports, d.imports)
 	}

@@ -12,7 +12,8 @@ import (
 // The limits of a cell. The compiler's passes recurse over its nesting.
 const (
 	MaxCellBytes = 1 << 20
-	MaxNesting   = 1000
+	MaxNesting   = 1000   // of brackets
+	MaxDepth     = 10_000 // of the syntax tree
 )
 
 // A Source is the code of one cell.

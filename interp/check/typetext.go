@@ -15,8 +15,9 @@ import (
 type printer struct {
 	strings.Builder
 	name      func(*types.Named) string
-	argument  func(*types.Named) string // for the names inside type arguments, if different
-	parameter func(*types.TypeParam)    // if set, it is told of each type parameter
+	argument  func(*types.Named) string    // for the names inside type arguments, if different
+	alias     func(*types.TypeName) string // if set, it names an embedded alias
+	parameter func(*types.TypeParam)       // if set, it is told of each type parameter
 }
 
 func (p *printer) text(t types.Type) string {
@@ -50,10 +51,7 @@ func (p *printer) write(t types.Type) {
 		p.signature(t)
 	case *types.Struct:
 		p.members("struct", t.NumFields(), func(i int) {
-			if !t.Field(i).Embedded() {
-				p.WriteString(t.Field(i).Name() + " ")
-			}
-			if p.write(t.Field(i).Type()); t.Tag(i) != "" {
+			if p.field(t.Field(i)); t.Tag(i) != "" {
 				p.WriteString(" " + strconv.Quote(t.Tag(i)))
 			}
 		})
@@ -70,6 +68,25 @@ func (p *printer) write(t types.Type) {
 		}
 	default:
 		p.WriteString(t.String())
+	}
+}
+
+// field writes a field. One that is embedded through an alias has the alias's name.
+func (p *printer) field(f *types.Var) {
+	base, star := f.Type(), ""
+	if pointer, ok := base.(*types.Pointer); ok {
+		base, star = pointer.Elem(), "*"
+	}
+	alias, isAlias := base.(*types.Alias)
+	switch {
+	case !f.Embedded():
+		p.around(f.Name()+" ", f.Type(), "")
+	case !isAlias || alias.Obj().Pkg() == nil:
+		p.write(f.Type())
+	case p.alias != nil:
+		p.WriteString(star + p.alias(alias.Obj()))
+	default:
+		p.around(f.Name()+" = ", f.Type(), "")
 	}
 }
 
@@ -155,22 +172,24 @@ func qualifier(p *types.Package) string {
 	return p.Name()
 }
 
-func isLocal(t *types.Named) bool { return t.Obj().Parent() != t.Obj().Pkg().Scope() }
+func isLocal(obj *types.TypeName) bool { return obj.Parent() != obj.Pkg().Scope() }
 
 // spell returns a type as source code, and adds the packages that it names to
 // imports. It fails for a type that only one function can name.
 func spell(t types.Type, imports map[string]string) (text string, ok bool) {
 	ok = true
-	p := printer{name: func(t *types.Named) string {
-		path := t.Obj().Pkg().Path()
-		if ok = ok && !isLocal(t); path == "main" {
-			return t.Obj().Name()
+	name := func(obj *types.TypeName) string {
+		path := obj.Pkg().Path()
+		if ok = ok && !isLocal(obj); path == "main" {
+			return obj.Name()
 		}
 		alias := fmt.Sprintf("_%x", sha256.Sum256([]byte(path)))[:13]
 		imports[alias] = path
-		return alias + "." + t.Obj().Name()
-	}}
-	return p.text(t), ok
+		return alias + "." + obj.Name()
+	}
+	p := printer{name: func(t *types.Named) string { return name(t.Obj()) }, alias: name}
+	text = p.text(t)
+	return text, ok
 }
 
 // Fingerprint returns a text that two types share if they are identical in every
@@ -185,8 +204,8 @@ func (u *Unit) Fingerprint(t types.Type) string {
 		if !seen[t] {
 			seen[t], queue = true, append(queue, t)
 		}
-		if isLocal(t) {
-			return byPath(t) + "@" + u.place(t.Obj().Pos())
+		if isLocal(t.Obj()) {
+			return byPath(t) + "@" + u.place(t.Obj().Pos()) + u.instanceOf(t.Obj())
 		}
 		return byPath(t)
 	}}

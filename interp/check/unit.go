@@ -16,10 +16,13 @@ type Unit struct {
 	Types *types.Package
 	Files []*ast.File
 	Info  *types.Info
+	// Instance identifies the instance of a generic function that is being lowered.
+	Instance string
 
-	decls    []*Decl // one for each file
-	compiled map[*Decl]bool
-	last     *Decl // the latest answer of DeclAt
+	decls     []*Decl // one for each file
+	compiled  map[*Decl]bool
+	instances map[*types.TypeName]string
+	last      *Decl // the latest answer of DeclAt
 }
 
 // DeclAt returns the declaration that holds a position, or nil.
@@ -56,6 +59,15 @@ func (u *Unit) place(pos token.Pos) string {
 		text = d.Source.Text
 	}
 	return fmt.Sprintf("%.8x:%d", sha256.Sum256([]byte(text)), symbols.FileSet.PositionFor(pos, false).Offset)
+}
+
+// instanceOf tells apart the copies that instances of a generic function have of a
+// local type. Each is first met in its own instance.
+func (u *Unit) instanceOf(obj *types.TypeName) string {
+	if _, met := u.instances[obj]; !met && obj.Parent() == nil {
+		u.instances[obj] = u.Instance
+	}
+	return u.instances[obj]
 }
 
 // used returns the package-level names that a node refers to.

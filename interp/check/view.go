@@ -124,7 +124,7 @@ type problem struct {
 
 // once type-checks the view.
 func (v *view) once() (*Unit, []problem) {
-	u := &Unit{Info: symbols.NewInfo(), compiled: map[*Decl]bool{}}
+	u := &Unit{Info: symbols.NewInfo(), compiled: map[*Decl]bool{}, instances: map[*types.TypeName]string{}}
 	order, names := v.gather()
 	slices.SortFunc(order, func(a, b *Decl) int { return int(a.node.Pos() - b.node.Pos()) }) // the order of initialisation
 	for _, d := range order {

@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"go/constant"
 	"go/token"
 	"go/types"
 	"reflect"
@@ -141,7 +142,10 @@ func (t *translator) call(i *ssa.Call) {
 		}
 		return
 	case isBuiltin(c, "ssa:wrapnilchk"):
-		t.checkNil(c.Args[0])
+		owner := t.typeOf(c.Args[0].Type()).Elem
+		method := constant.StringVal(c.Args[2].(*ssa.Const).Value)
+		fail := func() { owner.NilReceiver(method) }
+		t.failIf(t.inRegister(c.Args[0])+" == nil", t.bind("nilReceiver", reflect.ValueOf(fail))+"()")
 		t.operands[i] = t.operand(c.Args[0])
 		return
 	case isBuiltin(c, "copy"):

@@ -54,8 +54,11 @@ func (l *lowerer) slotKey(fn *ssa.Function) string {
 	if recv := fn.Signature.Recv(); recv != nil {
 		parts = append(parts, recv.Type())
 	}
-	key := displayName(fn)
-	for _, t := range parts {
+	return displayName(fn) + l.fingerprints(parts)
+}
+
+func (l *lowerer) fingerprints(list []types.Type) (key string) {
+	for _, t := range list {
 		key += " " + l.unit.Fingerprint(t)
 	}
 	return key

@@ -1,6 +1,8 @@
 package lower
 
 import (
+	"go/ast"
+	"go/constant"
 	"go/token"
 	"go/types"
 	"reflect"
@@ -18,12 +20,12 @@ func (t *translator) instruction(instr ssa.Instruction) {
 
 	// Memory.
 	case *ssa.Alloc:
-		t.set(i, "new(%s)", t.typeName(t.typeOf(i.Type()).Elem.Static()))
-		t.noteResults(i)
+		if madeCapacity(i) == nil {
+			t.set(i, "new(%s)", t.typeName(t.typeOf(i.Type()).Elem.Static()))
+			t.noteResults(i)
+		}
 	case *ssa.Store:
-		t.keepStored(i, i.Addr, i.Val)
-		value := t.operand(i.Val)
-		t.emit("%s = %s", t.place(i.Addr), value)
+		t.store(i)
 	case *ssa.FieldAddr:
 		t.field(i, i.X, i.Field)
 	case *ssa.Field:
@@ -54,7 +56,11 @@ func (t *translator) instruction(instr ssa.Instruction) {
 	case *ssa.MakeSlice:
 		t.apply(i, "makeSlice", rt.MakeSlice(t.typeOf(i.Type())), i.Len, i.Cap)
 	case *ssa.Slice:
-		t.apply(i, "slice", rt.Slice(t.typeOf(i.Type()), i.Low != nil, i.High != nil, i.Max != nil), i.X, i.Low, i.High, i.Max)
+		if capacity := madeCapacity(i.X); capacity != nil {
+			t.apply(i, "makeSlice", rt.MakeSlice(t.typeOf(i.Type())), i.High, capacity)
+		} else {
+			t.apply(i, "slice", rt.Slice(t.typeOf(i.Type()), i.Low != nil, i.High != nil, i.Max != nil), i.X, i.Low, i.High, i.Max)
+		}
 	case *ssa.SliceToArrayPointer:
 		t.apply(i, "arrayPointer", rt.ArrayPointer(t.typeOf(i.Type())), i.X)
 	case *ssa.MakeMap:
@@ -102,15 +108,57 @@ func (t *translator) instruction(instr ssa.Instruction) {
 	}
 }
 
+// madeCapacity returns the capacity of a make that go/ssa has turned into a new
+// array, or nil for any other value. Turning it back keeps make's checks.
+func madeCapacity(v ssa.Value) ssa.Value {
+	array, ok := v.(*ssa.Alloc)
+	if !ok || array.Comment != "makeslice" {
+		return nil
+	}
+	if uses := *array.Referrers(); len(uses) != 1 || uses[0].Pos() != array.Pos() {
+		return nil // a variable of that name
+	}
+	return ssa.NewConst(constant.MakeInt64(array.Type().(*types.Pointer).Elem().(*types.Array).Len()), intType)
+}
+
+func (t *translator) store(i *ssa.Store) {
+	if f, ok := i.Addr.(*ssa.FieldAddr); ok && f.X.Type().Underlying().(*types.Pointer).Elem().Underlying().(*types.Struct).Field(f.Field).Name() == "_" {
+		return // a blank field stays zero
+	}
+	t.keepStored(i, i.Addr, i.Val)
+	value := t.operand(i.Val)
+	t.emit("%s = %s", t.place(i.Addr), value)
+}
+
 func (t *translator) unary(i *ssa.UnOp) {
 	switch i.Op {
 	case token.MUL:
-		t.set(i, "%s", t.place(i.X))
+		if len(*i.Referrers()) > 0 {
+			t.set(i, "%s", t.place(i.X))
+		} else if !isRangedOver(t.fn, i) {
+			t.place(i.X) // for its checks
+		}
 	case token.ARROW:
 		t.apply(i, "receive", rt.Receive(i.CommaOk), i.X)
 	default:
 		t.set(i, "%s%s", i.Op, t.inRegister(i.X))
 	}
+}
+
+// isRangedOver reports whether an unused load is the *p of a range over an array's
+// indices, which Go does not evaluate.
+func isRangedOver(fn *ssa.Function, load *ssa.UnOp) (found bool) {
+	if _, isArray := load.Type().Underlying().(*types.Array); !isArray || fn.Syntax() == nil {
+		return false
+	}
+	ast.Inspect(fn.Syntax(), func(n ast.Node) bool {
+		if loop, ok := n.(*ast.RangeStmt); ok && ast.Unparen(loop.X).Pos() == load.Pos() {
+			_, throughCall := load.X.(*ssa.Call)
+			found = !throughCall
+		}
+		return !found
+	})
+	return found
 }
 
 // next emits one step of a range over a string or a map.

@@ -71,7 +71,7 @@ func order(b *ssa.BasicBlock, list spans) (ordered []ssa.Instruction) {
 	}
 	for _, instr := range b.Instrs {
 		own := list.at(instr.Pos())
-		if own != nil && own != span || endsStatement(instr) {
+		if own != nil && own != span || endsStatement(instr, func(pos token.Pos) bool { return span != nil && list.at(pos) == span }) {
 			ordered, pending, span = append(ordered, pending...), nil, own
 		}
 		follows := slices.ContainsFunc(instr.Operands(nil), func(v *ssa.Value) bool { return waiting(v) >= 0 })
@@ -127,12 +127,11 @@ func copiedForInterface(load *ssa.UnOp) bool {
 }
 
 // endsStatement reports whether all that came before an instruction must be done.
-func endsStatement(instr ssa.Instruction) bool {
+func endsStatement(instr ssa.Instruction, inStatement func(token.Pos) bool) bool {
 	switch instr := instr.(type) {
-	case *ssa.Store:
+	case *ssa.Store: // unless it fills a literal or an argument list of this very statement
 		literal, ok := rootOf(instr.Addr).(*ssa.Alloc)
-		return !ok || literal.Comment != "varargs" && literal.Comment != "complit" && literal.Comment != "slicelit" ||
-			literal.Block() != instr.Block() || escapesBefore(literal, instr)
+		return !ok || !inStatement(literal.Pos()) || !slices.Contains([]string{"varargs", "complit", "slicelit"}, literal.Comment)
 	case *ssa.Call:
 		return !instr.Pos().IsValid()
 	case ssa.Value:

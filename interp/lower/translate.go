@@ -39,7 +39,7 @@ func (l *lowerer) translate(fn *ssa.Function, at *token.Pos) *function {
 		operands: map[ssa.Value]string{}, tuples: map[ssa.Value][]reg{}, places: map[ssa.Value]string{},
 		phis: map[*ssa.Phi]reg{}, nonNil: map[ssa.Value]*ssa.BasicBlock{}, starts: map[*ssa.BasicBlock]*block{},
 	}
-	*at = fn.Pos()
+	*at, l.unit.Instance = fn.Pos(), l.fingerprints(fn.TypeArgs())
 	for _, v := range fn.FreeVars {
 		t.parameter(v)
 	}

@@ -59,9 +59,10 @@ var substitutes = map[string]any{
 // refused are the compiled symbols that would give a cell a wrong answer, with
 // the reason.
 var refused = map[string]string{
-	"runtime.Caller":    "it would describe the interpreter, not the cell",
-	"runtime.Callers":   "it would describe the interpreter, not the cell",
-	"runtime.FuncForPC": "it would describe the interpreter, not the cell",
+	"runtime.Breakpoint": "it would end the kernel",
+	"runtime.Caller":     "it would describe the interpreter, not the cell",
+	"runtime.Callers":    "it would describe the interpreter, not the cell",
+	"runtime.FuncForPC":  "it would describe the interpreter, not the cell",
 }
 
 func exit(status int) { currentStack().exit(ExitError(status)) }

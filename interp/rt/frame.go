@@ -182,7 +182,11 @@ func RunDefers() {
 
 // Recover is the built-in recover.
 func Recover() any {
-	fr := currentStack().top.caller
+	top := currentStack().top
+	if top.panicking != nil && !top.panicking.recovered { // defer recover(), which a panic runs
+		return nil
+	}
+	fr := top.caller
 	for fr != nil && fr.function.Wrapper {
 		fr = fr.caller
 	}

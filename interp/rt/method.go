@@ -74,7 +74,7 @@ func (t *Type) call(sig Signature, viaPointer bool, args []reflect.Value) []refl
 	}
 	if viaPointer && m.OnValue {
 		if args[0].IsNil() {
-			NilPointer()
+			t.NilReceiver(sig.Name)
 		}
 		args[0] = args[0].Elem()
 	}

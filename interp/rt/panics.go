@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"strings"
 
 	"github.com/gradbook/gradbook/internal/memory"
 )
@@ -17,6 +18,12 @@ var sink any
 func NilPointer() {
 	var p *int
 	sink = *p //nolint:govet // the fault is the point
+}
+
+// NilReceiver panics as a call of a value's method through a nil pointer does.
+func (t *Type) NilReceiver(method string) {
+	_, name, _ := strings.Cut(t.Text, ".")
+	panic(plainError(fmt.Sprintf("value method %s.%s called using nil *%s pointer", t.Text, method, name)))
 }
 
 // OutOfRange panics as an index of the given length does.
@@ -39,11 +46,13 @@ func NegativeShift() {
 // Panic is the built-in panic.
 func Panic(v any) { panic(v) }
 
-// runtimeError is a runtime.Error that Go offers no way to provoke.
-type runtimeError string
+// plainError is a runtime.Error that Go offers no way to provoke.
+type plainError string
 
-func (runtimeError) RuntimeError()   {}
-func (e runtimeError) Error() string { return "runtime error: " + string(e) }
+func (plainError) RuntimeError()   {}
+func (e plainError) Error() string { return string(e) }
+
+func runtimeError(text string) error { return plainError("runtime error: " + text) }
 
 // integer returns an operand of any integer type, saturated to int.
 func integer(v reflect.Value) int {

@@ -79,7 +79,9 @@ func Append(args []reflect.Value) []reflect.Value {
 	if more.Kind() == reflect.String {
 		more = reflect.ValueOf([]byte(more.String()))
 	}
-	if n := s.Len() + more.Len(); n > s.Cap() {
+	if n := s.Len() + more.Len(); n < 0 {
+		panic(runtimeError("growslice: len out of range"))
+	} else if n > s.Cap() {
 		reserve(n+s.Len(), s.Type().Elem().Size()) // the old array and the new
 	}
 	return results(reflect.AppendSlice(s, more))

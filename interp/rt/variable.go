@@ -46,6 +46,13 @@ func (v *Variable) Unbind(problem string) {
 	v.cell.Elem().SetZero()
 }
 
+// Clear zeroes the storage, which yaegi may hold on to until the cell ends.
+func (v *Variable) Clear() {
+	if v.IsBound() {
+		v.cell.Elem().Elem().SetZero()
+	}
+}
+
 // IsBound reports whether the variable has a value.
 func (v *Variable) IsBound() bool { return !v.cell.Elem().IsNil() }
 
