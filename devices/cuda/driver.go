@@ -22,6 +22,19 @@ static CUresult launch(uintptr_t context, uintptr_t stream, uintptr_t function, 
 	return cuLaunchKernel((CUfunction)function, groups, 1, 1, threads, 1, 1, 0, (CUstream)stream, params, NULL);
 }
 
+// The driver stages pageable memory, so upload returns once src has been read, though
+// the copy is in stream order.
+static CUresult upload(uintptr_t context, uintptr_t stream, CUdeviceptr dst, const unsigned char *src, size_t size) {
+	CUresult result = cuCtxSetCurrent((CUcontext)context);
+	return result != CUDA_SUCCESS ? result : cuMemcpyHtoDAsync(dst, src, size, (CUstream)stream);
+}
+
+static CUresult download(uintptr_t context, uintptr_t stream, unsigned char *dst, CUdeviceptr src, size_t size) {
+	CUresult result = cuCtxSetCurrent((CUcontext)context);
+	if (result == CUDA_SUCCESS) result = cuStreamSynchronize((CUstream)stream);
+	return result != CUDA_SUCCESS ? result : cuMemcpyDtoH(dst, src, size);
+}
+
 static const char *describe(CUresult result) {
 	const char *text = NULL;
 	return cuGetErrorString(result, &text) == CUDA_SUCCESS && text != NULL ? text : "unknown error";
@@ -159,21 +172,17 @@ func (d *driver) Free(m devices.Memory) {
 	_ = d.do("freeing", func() error { return errors.Join(d.stream.Synchronize(), cu.MemFree(cu.DevicePtr(m))) })
 }
 
-// Write relies on the driver's staging of pageable memory: the call returns once src
-// has been read, though the copy is in stream order.
+// The copies do not go through cu, because cgo would then refuse bytes that lie in a
+// struct with pointers.
+
 func (d *driver) Write(dst devices.Memory, offset int, src []byte) error {
-	return d.do("copying to the GPU", func() error {
-		return cu.MemcpyHtoDAsync(cu.DevicePtr(dst)+cu.DevicePtr(offset), unsafe.Pointer(&src[0]), int64(len(src)), d.stream)
-	})
+	return d.result("copying to the GPU",
+		C.upload(handle(&d.context), handle(&d.stream), C.CUdeviceptr(dst)+C.CUdeviceptr(offset), (*C.uchar)(&src[0]), C.size_t(len(src))))
 }
 
 func (d *driver) Read(dst []byte, src devices.Memory, offset int) error {
-	return d.do("copying from the GPU", func() error {
-		if err := d.stream.Synchronize(); err != nil {
-			return err
-		}
-		return cu.MemcpyDtoH(unsafe.Pointer(&dst[0]), cu.DevicePtr(src)+cu.DevicePtr(offset), int64(len(dst)))
-	})
+	return d.result("copying from the GPU",
+		C.download(handle(&d.context), handle(&d.stream), (*C.uchar)(&dst[0]), C.CUdeviceptr(src)+C.CUdeviceptr(offset), C.size_t(len(dst))))
 }
 
 func (d *driver) Wait() error { return d.do("waiting for the GPU", d.stream.Synchronize) }

@@ -91,6 +91,20 @@ func TestConformance(t *testing.T) {
 	}
 }
 
+func TestCopiesTakeBytesFromAStructWithPointers(t *testing.T) {
+	d := must(devices.Open("cuda"))
+	m := must(d.Alloc(8))
+	defer d.Free(m, 8)
+	s := &struct {
+		other     *int
+		in, again [4]byte
+	}{other: new(int), in: [4]byte{1, 2, 3, 4}}
+	must(0, errors.Join(d.Write(m, 3, s.in[:]), d.Read(s.again[:], m, 3)))
+	if s.again != s.in {
+		t.Errorf("read back %v", s.again)
+	}
+}
+
 func TestTF32IsOptIn(t *testing.T) {
 	const n, fine = 128, 1 + 0x1p-14 // TF32 rounds it to 1, and float32 sums it exactly
 	d := must(devices.Open("cuda"))
