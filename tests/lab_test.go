@@ -50,7 +50,7 @@ func openLab(t *testing.T) (*user, *browser) {
 	eventually(t, "JupyterLab's address", func() bool { return address.MatchString(lab.output()) })
 	found := address.FindStringSubmatch(lab.output())
 
-	b.call("Emulation.setDeviceMetricsOverride", params{"width": 1100, "height": 900, "deviceScaleFactor": 1.5, "mobile": false}, nil)
+	b.call("Emulation.setDeviceMetricsOverride", params{"width": 1100, "height": 1060, "deviceScaleFactor": 1.5, "mobile": false}, nil)
 	b.call("Page.navigate", params{"url": found[0] + "?token=" + token}, nil)
 	t.Cleanup(func() {
 		for _, url := range b.fetched {
@@ -84,7 +84,8 @@ func TestJupyterLab(t *testing.T) {
 	b.waitFor(`training.node.querySelector(".jp-OutputArea img").naturalWidth > 0`)
 	if path := os.Getenv("GRADBOOK_SCREENSHOT"); path != "" {
 		b.script(`jupyterapp.shell.collapseLeft(); new Promise(done => setTimeout(done, 1000))`)
-		b.script(`panel().content.scrollToCell(training, "start").then(() => new Promise(done => setTimeout(done, 1000)))`)
+		b.script(`document.activeElement.blur(); panel().content.outerNode.scrollBy(0, cellWith("NewLinear").node.getBoundingClientRect().top - 96)`)
+		b.script(`new Promise(done => setTimeout(done, 1000))`)
 		b.screenshot(path)
 	}
 

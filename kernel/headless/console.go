@@ -211,12 +211,15 @@ func (c *console) status(elapsed time.Duration) string {
 		parts = append(parts, c.changed[c.bars[0]].Data["text/plain"])
 	}
 	if len(c.order) > 0 {
-		parts = append(parts, c.changed[c.order[len(c.order)-1]].Data["text/plain"])
+		parts = append(parts, asides.ReplaceAllString(c.changed[c.order[len(c.order)-1]].Data["text/plain"], ""))
 	}
 	return strings.Join(parts, "  ")
 }
 
-var escapes = regexp.MustCompile("\x1b\\[[0-9;]*[A-Za-z]")
+var (
+	escapes = regexp.MustCompile("\x1b\\[[0-9;]*[A-Za-z]")
+	asides  = regexp.MustCompile(`(?m) \([^()]*\)$`) // for which a status line has no room
+)
 
 // plain removes colours.
 func plain(text string) string { return escapes.ReplaceAllString(text, "") }
