@@ -6,6 +6,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -99,7 +100,7 @@ type reading struct {
 	cells, steps   int
 	memory         memory.Usage
 	heap, resident int64
-	cell           time.Duration // the mean, over the median round of this tenth
+	cell           time.Duration // the mean over a round, with each cell at its best in this tenth
 }
 
 func (s *session) soak(cells, steps int) ([]reading, error) {
@@ -110,20 +111,18 @@ func (s *session) soak(cells, steps int) ([]reading, error) {
 	rounds := max((cells+length-1)/length, 2)
 	stepsEach := (steps + rounds - 1) / rounds
 	var readings []reading
-	var times []time.Duration
+	best := make([]time.Duration, length) // which other load on the machine disturbs least
 	for i := 1; i <= rounds; i++ {
-		var total time.Duration
-		for _, c := range round(i, stepsEach) {
+		for k, c := range round(i, stepsEach) {
 			took, err := s.run(c)
 			if err != nil {
 				return nil, err
 			}
-			total += took
+			best[k] = min(cmp.Or(best[k], took), took)
 		}
-		times = append(times, total/time.Duration(length))
 		if 10*i/rounds > 10*(i-1)/rounds {
-			readings = append(readings, reading{i * length, i * stepsEach, memory.Report(), heap(), resident(), median(times)})
-			times = nil
+			readings = append(readings, reading{i * length, i * stepsEach, memory.Report(), heap(), resident(), mean(best)})
+			clear(best)
 		}
 	}
 	return readings, nil
@@ -144,6 +143,13 @@ func resident() int64 {
 		return pages * int64(os.Getpagesize())
 	}
 	return 0
+}
+
+func mean(times []time.Duration) (sum time.Duration) {
+	for _, t := range times {
+		sum += t
+	}
+	return sum / time.Duration(len(times))
 }
 
 func median(times []time.Duration) time.Duration {
