@@ -17,6 +17,8 @@ func TestMisuseIsNamed(t *testing.T) {
 	z, ints := tensor.Zeros, func(v ...int) ten { return tensor.Of(v) }
 	shape, dtype, argument, index := tensor.ErrShape, tensor.ErrDType, tensor.ErrArgument, tensor.ErrIndex
 	heads := NewMultiHeadAttention(4, 2)
+	cycle := Sequential{nil}
+	cycle[0] = cycle
 	for _, c := range []struct {
 		kind  error
 		f     func()
@@ -34,6 +36,7 @@ func TestMisuseIsNamed(t *testing.T) {
 		{argument, func() { NewLinear(1, 2, Padding(1)) }, []string{"NewLinear", "Padding", "NoBias"}},
 		{argument, func() { NewLinear(1, 2, Option{}) }, []string{"zero value"}},
 		{argument, func() { Sequential{ReLU{}, nil}.Forward(z(1)) }, []string{"module 1"}},
+		{argument, func() { cycle.Forward(z(1)) }, []string{"holds itself"}},
 		{index, func() { NewEmbedding(4, 2).Forward(ints(1, 4)) }, []string{"Embedding", "0 to 3", "is 4"}},
 		{index, func() { NewEmbedding(4, 2).Forward(ints(-1)) }, []string{"is -1"}},
 		{dtype, func() { NewEmbedding(4, 2).Forward(z(2)) }, []string{"integers"}},
@@ -94,6 +97,16 @@ func TestNegativeIndicesFailOnEveryDevice(t *testing.T) {
 	testdevice.Each(t, func(t *testing.T) {
 		panics(t, tensor.ErrIndex, func() { NewEmbedding(4, 2).Forward(tensor.Of([]int{-1})).Float32s() })
 		panics(t, tensor.ErrIndex, func() { CrossEntropy(tensor.Zeros(1, 4), tensor.Of([]int{-1})).Item() })
+	})
+}
+
+func TestPoolingBeforeReLUChangesNothing(t *testing.T) {
+	testdevice.Each(t, func(t *testing.T) {
+		x := tensor.RandInt(5, 4, 3, 7, 7).Sub(3).As(tensor.Float32) // many ties, zeros and negative windows
+		pool := MaxPool2D{Size: 3, Stride: 2, Padding: 1}
+		reordered, written := Sequential{ReLU{}, pool}, Sequential{ReLU{}, Identity{}, pool}
+		near(t, "the result", reordered.Forward(x), written.Forward(x), 0)
+		near(t, "the gradient", autodiff.Grad(reordered.Forward)(x), autodiff.Grad(written.Forward)(x), 0)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"sync/atomic"
 
+	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/internal/walk"
 )
 
@@ -25,14 +26,29 @@ func (m *Mode) Training() bool {
 // batch norm uses its running statistics. Their mode is restored however f ends. It is
 // the layers' mode, so other goroutines that use them see it too.
 func Eval(model any, f func()) {
-	modes := modesOf("Eval", model)
-	add := func(n int32) {
-		modes.each(func(m *Mode) { atomic.AddInt32(&m.evals, n) })
+	layers := modesOf("Eval", model)
+	layers.addEvals(1)
+	var held atomic.Pointer[modes]
+	held.Store(&layers)
+	restore := func() {
+		if layers := held.Swap(nil); layers != nil {
+			layers.addEvals(-1)
+		}
 	}
-	add(1)
-	defer add(-1)
+	defer restore()
+	// A cell that is abandoned while it is stuck in f never runs its deferred calls.
+	if c := task.Current(); c != nil && c.Job != nil && len(layers) > 0 {
+		job := c.Job
+		job.AtEnd(func() {
+			if job.Cause() != nil {
+				restore()
+			}
+		})
+	}
 	f()
 }
+
+func (ms modes) addEvals(n int32) { ms.each(func(m *Mode) { atomic.AddInt32(&m.evals, n) }) }
 
 // SetTraining sets the mode of the layers of model until it is set again, like PyTorch's
 // train and eval. Use it on a pretrained part whose batch norm must not learn.

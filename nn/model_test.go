@@ -1,6 +1,7 @@
 package nn
 
 import (
+	"errors"
 	"maps"
 	"os"
 	"runtime"
@@ -10,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/gradbook/gradbook/autodiff"
+	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/internal/testdevice"
 	"github.com/gradbook/gradbook/tensor"
 )
@@ -158,6 +160,22 @@ func TestEvalRestoresTheModeHoweverItEnds(t *testing.T) {
 	exited.Go(func() { Eval(model, runtime.Goexit) })
 	exited.Wait()
 	expect("after an interrupt", 1)
+
+	job, stuck, freed := task.NewJob(1, nil), make(chan struct{}), make(chan struct{})
+	exited.Go(func() {
+		defer task.Enter(job).Leave()
+		Eval(model, func() {
+			close(stuck)
+			<-freed
+		})
+	})
+	<-stuck
+	job.Stop(errors.New("interrupt"))
+	job.End()
+	expect("after the cell was abandoned", 1)
+	close(freed)
+	exited.Wait()
+	expect("after the abandoned cell woke", 1)
 
 	SetTraining(model, false)
 	Eval(model, func() {})

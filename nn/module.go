@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/internal/walk"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -18,14 +19,42 @@ type Module interface {
 type Sequential []Module
 
 // Forward returns the output of the last module.
-func (s Sequential) Forward(x *tensor.Tensor) *tensor.Tensor {
-	for i, m := range s {
-		if m == nil {
+func (s Sequential) Forward(x *tensor.Tensor) *tensor.Tensor { return s.forward(x, 0) }
+
+// forward counts its depth, because a Sequential that holds itself would otherwise overflow
+// the stack, which nothing can recover from.
+func (s Sequential) forward(x *tensor.Tensor, depth int) *tensor.Tensor {
+	if depth > walk.MaxDepth {
+		fail("Sequential", "it nests more than %d levels deep, or holds itself", walk.MaxDepth)
+	}
+	for i := 0; i < len(s); i++ {
+		switch m := s[i].(type) {
+		case nil:
 			fail("Sequential", "module %d is nil", i)
+		case Sequential:
+			x = m.forward(x, depth+1)
+		case *Sequential:
+			x = m.forward(x, depth+1)
+		case ReLU:
+			// Pooling first gives the same values and gradients, and leaves ReLU fewer elements.
+			if i+1 < len(s) && isMaxPool(s[i+1]) {
+				i++
+				x = s[i].Forward(x)
+			}
+			x = x.ReLU()
+		default:
+			x = m.Forward(x)
 		}
-		x = m.Forward(x)
 	}
 	return x
+}
+
+func isMaxPool(m Module) bool {
+	switch m.(type) {
+	case MaxPool1D, MaxPool2D, MaxPool3D:
+		return true
+	}
+	return false
 }
 
 // Func is any function as a Module. Params, Eval and Save do not see the layers that it

@@ -5,6 +5,7 @@ package summary
 import (
 	"fmt"
 	"reflect"
+	"strings"
 
 	"github.com/gradbook/gradbook/internal/ext"
 	"github.com/gradbook/gradbook/internal/walk"
@@ -121,6 +122,14 @@ func describe(v reflect.Value) string {
 		return s.String()
 	}
 	switch name := v.Type().Name(); {
+	case walk.IsBuiltin(v) && v.Kind() == reflect.Struct && !v.IsZero():
+		var settings []string
+		for field, value := range v.Fields() {
+			if !value.IsZero() {
+				settings = append(settings, fmt.Sprint(walk.SnakeCase(field.Name), " ", value))
+			}
+		}
+		return name + "(" + strings.Join(settings, ", ") + ")"
 	case name != "":
 		return name
 	case v.Kind() == reflect.Struct:

@@ -33,7 +33,7 @@ func TestRows(t *testing.T) {
 		{"", "net", 0, 31, 19},
 		{"0", "Linear(2, 3)", 1, 0, 9},
 		{"1", "BatchNorm(3)", 1, 6, 6},
-		{"2", "MaxPool1D", 1, 0, 0},
+		{"2", "MaxPool1D(size 2)", 1, 0, 0},
 		{"3", "GRU(1, 1)", 1, 12, 0},
 		{"4", "scale", 1, 3, 0},
 		{"4.gain", "tensor [3]", 2, 3, 0},
