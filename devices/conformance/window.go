@@ -68,8 +68,9 @@ func convs(t *trial, device devices.Convolver) {
 		{slide([]int{28, 28}, []int{5, 5}, 1, 2, 1), 3, 1, 1, 6},
 		{slide([]int{14, 14}, []int{5, 5}, 1, 0, 1), 2, 1, 6, 16},
 		{slide([]int{19, 17}, []int{3, 3}, 1, 1, 1), 1, 1, 37, 7},
-		{slide([]int{2003}, []int{9}, 1, 4, 1), 1, 1, 5, 2},
 		{slide([]int{5, 3}, []int{1, 1}, 1, 0, 1), 35, 1, 9, 33},
+		{slide([]int{4, 4}, []int{3, 3}, 1, 1, 1), 47, 2, 2, 3},
+		{slide([]int{2003}, []int{9}, 1, 4, 1), 1, 1, 5, 2},
 		{slide([]int{2, 2}, []int{2, 2}, 1, 3, 1), 2, 3, 1, 1},
 	}
 	for range 12 {

@@ -23,7 +23,7 @@ func TestNEONUnderEmulation(t *testing.T) {
 	}
 	for pkg, tests := range map[string]string{
 		"./internal/simd": "TestKernelsMatchTheirTwins",
-		".":               "TestConformance/neon/(MatMul|Conv|Attention)/float(32|64)",
+		".":               "Test(Conformance|NothingReadsPastATensor)/neon/(MatMul|Conv|Attention)/float(32|64)",
 	} {
 		cmd := exec.CommandContext(t.Context(), "go", "test", "-exec", qemu, "-vet=off", "-count=1", "-short", "-v", "-run", tests, pkg)
 		cmd.Env = append(os.Environ(), "GOARCH=arm64", "CGO_ENABLED=0", "GOFLAGS=")

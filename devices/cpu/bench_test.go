@@ -16,9 +16,13 @@ var none devices.View
 type bench struct {
 	testing.TB
 	*cpu.Device
+	memory devices.Device
 }
 
-func newBench(t testing.TB) bench { return bench{t, open(t, os.Getenv(cpu.PathVariable))} }
+func newBench(t testing.TB) bench {
+	d := open(t, os.Getenv(cpu.PathVariable))
+	return bench{t, d, d}
+}
 
 func (b bench) must(err error) {
 	if err != nil {
@@ -29,9 +33,9 @@ func (b bench) must(err error) {
 func (b bench) tensor(d devices.DType, shape ...int) devices.View {
 	v := devices.Dense(0, d, shape...)
 	size := v.Len() * d.Size()
-	mem, err := b.Alloc(size)
+	mem, err := b.memory.Alloc(size)
 	b.must(err)
-	b.Cleanup(func() { b.Free(mem, size) })
+	b.Cleanup(func() { b.memory.Free(mem, size) })
 	if v.Mem = mem; d.IsFloat() {
 		b.must(b.Random(devices.Normal, v, 1, 0))
 	} else {

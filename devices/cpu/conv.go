@@ -62,24 +62,25 @@ func (c *convolution) cost(channels int) int {
 	return 200 + c.outputs()*channels*c.taps()*(c.filters+8)/(160/c.table.Size)
 }
 
-// An unfolding is scratch memory for the unfolded input of a patch.
+// An unfolding is scratch memory for the unfolded input of a patch, for some images
+// side by side.
 type unfolding struct {
 	matrix
-	channels int
-	zeroed   patch // whose padding holds zeros already
+	channels, images int
+	zeroed           patch // whose padding holds zeros already
 }
 
-func (c *convolution) newUnfolding(w *worker, channels int) unfolding {
-	return unfolding{matrix: w.padded(channels*c.taps(), c.patchRows*c.patchCols, c.table.Size), channels: channels}
+func (c *convolution) newUnfolding(w *worker, channels, images int) unfolding {
+	return unfolding{matrix: w.padded(channels*c.taps(), images*c.patchRows*c.patchCols, c.table.Size), channels: channels, images: images}
 }
 
-// unfold fills u from some channels of x.
-func (c *convolution) unfold(w *worker, u *unfolding, x matrix, channels int, p patch) {
+// unfold fills one image's columns of u from some channels of x.
+func (c *convolution) unfold(w *worker, u *unfolding, image int, x matrix, channels int, p patch) {
 	if u.zeroed != p && c.overhangs() {
-		zero(u.matrix, u.channels*c.taps(), p.rows*p.cols)
+		zero(u.matrix, u.channels*c.taps(), u.images*p.rows*p.cols)
 		u.zeroed = p
 	}
-	c.transfer(w, u.matrix, x, channels, p, false)
+	c.transfer(w, u.At(0, image*p.rows*p.cols), x, channels, p, false)
 }
 
 // transfer copies channels of x into their unfolded form, or adds that back into x.
@@ -159,12 +160,12 @@ func (d *Device) Conv(y, x, weight, bias view, window devices.Window, groups int
 }
 
 func (j *convJob) run(w *worker, lo, hi int) {
-	u := j.newUnfolding(w, j.channels)
+	u := j.newUnfolding(w, j.channels, 1)
 	for item := lo; item < hi; item++ {
 		group := item / j.patches() // counted over all the images
 		p, position := j.patch(item % j.patches())
 		filter := group % j.groups * j.filters
-		j.unfold(w, &u, j.x.At(group*j.channels, 0), j.channels, p)
+		j.unfold(w, &u, 0, j.x.At(group*j.channels, 0), j.channels, p)
 		mul := product{
 			c: j.y.At(group*j.filters, position), a: j.weight.At(filter, 0), b: u.matrix,
 			m: j.filters, n: p.rows * p.cols, k: j.channels * j.taps(),

@@ -53,7 +53,7 @@ func (w *worker) convInputGrad(dx, dy, weight *view, window *devices.Window, gro
 }
 
 func (j *inputGradJob) run(w *worker, lo, hi int) {
-	u := j.newUnfolding(w, j.block)
+	u := j.newUnfolding(w, j.block, 1)
 	for item := lo; item < hi; item++ {
 		group, first := item/j.blocks, item%j.blocks*j.block
 		channels, dx := min(j.block, j.channels-first), j.x.At(group*j.channels+first, 0)
@@ -85,7 +85,7 @@ func (w *worker) convWeightGrad(dweight, dy, x *view, window *devices.Window, gr
 	w.denseInputs(x)
 	j.x, j.y = plane(x, j.inputs(), 1), plane(dy, j.outputs(), 1)
 	j.split()
-	j.chunk = ceilDiv(j.images, ceilDiv(32, groups*j.blocks))
+	j.chunk = max(ceilDiv(j.images, ceilDiv(32, groups*j.blocks)), min(j.images, 512/j.outputs()))
 	chunks := ceilDiv(j.images, j.chunk)
 	j.weight = w.matrix(chunks*groups*j.filters, j.channels*j.taps(), j.table.Size)
 	w.parallel(j, chunks*groups*j.blocks, j.chunk*j.cost(j.block))
@@ -93,21 +93,31 @@ func (w *worker) convWeightGrad(dweight, dy, x *view, window *devices.Window, gr
 }
 
 func (j *weightGradJob) run(w *worker, lo, hi int) {
-	// The product is taken transposed, so that what must be packed is dy, which is
-	// smaller than the unfolded input.
-	t, u := j.table, j.newUnfolding(w, j.block)
+	// The product runs over the positions, so small images go several at a time.
+	t, together := j.table, min(j.chunk, max(1, 192/j.outputs()))
+	u, dys := j.newUnfolding(w, j.block, together), w.padded(j.filters, together*j.patchRows*j.patchCols, t.Size)
+	// It is taken transposed, so that what must be packed is dy, which is smaller than
+	// the unfolded input.
 	sum := w.matrix(j.block*j.taps(), j.filters, t.Size)
 	for item := lo; item < hi; item++ {
 		chunk, group, first := item/(j.groups*j.blocks), item/j.blocks%j.groups, item%j.blocks*j.block
-		channels := min(j.block, j.channels-first)
-		mul := product{c: sum, a: u.matrix, m: channels * j.taps(), n: j.filters}
+		channels, end := min(j.block, j.channels-first), min((chunk+1)*j.chunk, j.images)
+		mul := product{c: sum, a: u.matrix, b: dys.T(), m: channels * j.taps(), n: j.filters}
 		for i := range j.patches() {
 			p, position := j.patch(i)
-			for image := chunk * j.chunk; image < min((chunk+1)*j.chunk, j.images) && !w.stopped(); image++ {
-				at := image*j.groups + group
-				j.unfold(w, &u, j.x.At(at*j.channels+first, 0), channels, p)
-				if mul.b, mul.k = j.y.At(at*j.filters, position).T(), p.rows*p.cols; mul.suitsDots(t) {
-					turned := mul
+			for image := chunk * j.chunk; image < end && !w.stopped(); image += together {
+				mul.k = 0
+				for slot := range min(together, end-image) {
+					at := (image+slot)*j.groups + group
+					j.unfold(w, &u, slot, j.x.At(at*j.channels+first, 0), channels, p)
+					if dy := j.y.At(at*j.filters, position); together == 1 {
+						mul.b = dy.T()
+					} else {
+						w.convert(t.DType, dys.At(0, mul.k), t.DType, dy, j.filters, p.rows*p.cols)
+					}
+					mul.k += p.rows * p.cols
+				}
+				if turned := mul; mul.suitsDots(t) {
 					turned.transpose()
 					w.dots(t, &turned)
 				} else {

@@ -6,6 +6,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"go/format"
 	"log"
@@ -197,11 +198,32 @@ func (u *unit) interleave(copies int, body func(copy int)) {
 	for i := range copies {
 		body(i)
 	}
-	written := slices.Clone(f.Nodes[start:])
-	for i, node := range written {
-		length := len(written) / copies
-		f.Nodes[start+i%length*copies+i/length] = node
+	if copies == 1 {
+		return
 	}
+	written := slices.Clone(f.Nodes[start:])
+	length := len(written) / copies
+	f.Nodes = f.Nodes[:start]
+	shared := map[operand.Op]operand.Op{} // a broadcast is read once, for all the copies
+	for line := range length {
+		for c := range copies {
+			first, i := written[line].(*ir.Instruction), written[c*length+line].(*ir.Instruction)
+			if c > 0 && strings.HasPrefix(i.Opcode, "VBROADCAST") && !modified(written[line+1:length], first.Outputs[0]) {
+				shared[i.Outputs[0]] = first.Outputs[0]
+				continue
+			}
+			for _, operands := range [][]operand.Op{i.Operands, i.Inputs} {
+				for n, op := range operands {
+					operands[n] = cmp.Or(shared[op], op)
+				}
+			}
+			f.AddInstruction(i)
+		}
+	}
+}
+
+func modified(code []ir.Node, r operand.Op) bool {
+	return slices.ContainsFunc(code, func(n ir.Node) bool { return slices.Contains(n.(*ir.Instruction).Outputs, r) })
 }
 
 func imm(n int) operand.Constant { return operand.I32(n) }

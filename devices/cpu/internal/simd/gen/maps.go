@@ -122,7 +122,7 @@ func (e *emitter) mapKernel(op devices.Op, f formula) {
 	arity := devices.Ops[op].Arity
 	s := e.newStream(op.String(), "Map[devices."+op.String()+"]", 1+arity)
 	unroll := 1
-	if f.cost >= 4 && f.cost <= 6 && op != devices.Log && op != devices.GELUTanhGrad { // long formulas that leave registers to spare
+	if f.cost >= 4 && f.cost <= 6 && op != devices.Log { // long formulas that leave registers to spare
 		unroll = 2
 	}
 	copies := e.GP64()

@@ -32,7 +32,7 @@ func (e *emitter) minimum(a, b vec) vec { return e.choose(e.isNaN(b), b, e.atMos
 func (e *emitter) polynomial(x vec, c []float64) vec {
 	p := e.constant(c[len(c)-1])
 	for i := len(c) - 2; i >= 0; i-- {
-		p = e.addProduct(e.constant(c[i]), p, x)
+		by(e, e.VFMADD213PS, e.VFMADD213PD)(e.constant(c[i]), x, p)
 	}
 	return p
 }
