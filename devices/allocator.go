@@ -17,7 +17,7 @@ type Block struct {
 // a block may be lent again while work that uses it is still queued.
 //
 // The block freed last is lent first, while it is still in the processor's cache.
-// What is lent and what is cached together stay within half again of the most that
+// What is lent and what is cached together stay within twice the most that
 // was lent in the last few seconds, and the blocks unused for longest go first.
 // Any goroutine may use an Allocator.
 type Allocator struct {
@@ -151,7 +151,7 @@ func (a *Allocator) allowance() int64 {
 		a.before, a.peak, a.since = a.peak, a.lent, time.Now()
 	}
 	recent := max(a.peak, a.before)
-	return max(recent+recent/2-a.lent, cacheFloor)
+	return max(2*recent-a.lent, cacheFloor)
 }
 
 // evict takes the oldest blocks out of the cache until at most keep bytes remain.

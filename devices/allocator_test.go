@@ -89,7 +89,7 @@ func TestTheCacheStaysInProportionToRecentUse(t *testing.T) {
 	const largest = 128 << 20
 	for range 2000 {
 		a.Put(borrow(t, a, 1+r.IntN(largest)))
-		if dev.held > largest*3/2 || int64(dev.held) != a.Cached() {
+		if dev.held > 2*largest || int64(dev.held) != a.Cached() {
 			t.Fatalf("the device holds %d bytes, and the cache counts %d", dev.held, a.Cached())
 		}
 	}
