@@ -239,7 +239,7 @@ func TestLayerStateNeverBelongsToAScope(t *testing.T) {
 
 func TestLayersDescribeThemselves(t *testing.T) {
 	const want = "[Conv2D(2, 4, 3x3, padding 1x1, 2 groups) BatchNorm(4) ConvTranspose2D(4, 2, 2x2, stride 2x1, no bias) GroupNorm(1, 2) " +
-		"Dropout(0.1) [-1 4] Linear(4, 4) LayerNorm(4) RMSNorm(4) LSTM(4, 2, bidirectional) GRU(4, 4, 2 layers) " +
+		"Dropout(0.1) Unflatten(-1x4) Linear(4, 4) LayerNorm(4) RMSNorm(4) LSTM(4, 2, bidirectional) GRU(4, 4, 2 layers) " +
 		"MultiHeadAttention(4, 2 heads, causal) TransformerBlock(4)]"
 	if got := fmt.Sprint(everyLayer()); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)

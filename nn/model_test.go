@@ -110,6 +110,13 @@ func TestModules(t *testing.T) {
 	}
 }
 
+func TestTheSettingsOfBuiltInLayersAreNotState(t *testing.T) {
+	c, err := contentsOf(append(everyLayer(), MaxPool2D{Size: 2}, LeakyReLU{Slope: 0.1}))
+	if check(t, err); len(c.plain) > 0 {
+		t.Errorf("a checkpoint would hold %q", c.plain[0].name)
+	}
+}
+
 func TestFreeze(t *testing.T) {
 	testdevice.Fresh(t)
 	model := struct {

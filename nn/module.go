@@ -91,6 +91,9 @@ func (u Unflatten) Forward(x *tensor.Tensor) *tensor.Tensor {
 	return x.Reshape(append([]int{x.Dim(0)}, u...)...)
 }
 
+// String gives the shape.
+func (u Unflatten) String() string { return "Unflatten(" + sides(u) + ")" }
+
 // side returns the size of an axis for a layer's String, which must not panic.
 func side(t *tensor.Tensor, axis int) int {
 	if t == nil || t.Released() || axis >= t.Rank() {

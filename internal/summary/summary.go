@@ -5,6 +5,7 @@ package summary
 import (
 	"fmt"
 	"reflect"
+	"regexp"
 	"strings"
 
 	"github.com/gradbook/gradbook/internal/ext"
@@ -117,6 +118,9 @@ func hasForward(p *walk.Place) bool {
 	return ok
 }
 
+// importPath matches what comes before a package's name in the arguments of a generic type.
+var importPath = regexp.MustCompile(`[\w./-]+/`)
+
 func describe(v reflect.Value) string {
 	if s, ok := v.Addr().Interface().(fmt.Stringer); ok && walk.IsBuiltin(v) {
 		return s.String()
@@ -131,7 +135,7 @@ func describe(v reflect.Value) string {
 		}
 		return name + "(" + strings.Join(settings, ", ") + ")"
 	case name != "":
-		return name
+		return importPath.ReplaceAllString(name, "")
 	case v.Kind() == reflect.Struct:
 		return "struct"
 	}

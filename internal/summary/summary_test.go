@@ -47,6 +47,14 @@ func TestRows(t *testing.T) {
 	}
 }
 
+type stack[L any] struct{ layers []L }
+
+func TestAGenericModelHasAShortName(t *testing.T) {
+	if rows, _ := Of(stack[*nn.Linear]{[]*nn.Linear{nn.NewLinear(1, 1)}}); rows[0].Layer != "stack[*nn.Linear]" {
+		t.Errorf("got %q", rows[0].Layer)
+	}
+}
+
 func TestWhatIsAModel(t *testing.T) {
 	layer, w := nn.NewLinear(1, 1), tensor.Ones(1)
 	for _, v := range []any{layer, scale{w}, []*nn.Linear{layer}, map[string]any{"a": layer}, nn.Sequential{nn.ReLU{}}} {

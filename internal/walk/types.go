@@ -68,7 +68,7 @@ func classOf(t reflect.Type) class {
 	switch {
 	case t == reflect.TypeFor[*tensor.Tensor]():
 		return tensorPointer
-	case isData(t, 0):
+	case isData(t, 0) && !builtin(t):
 		return plain
 	case t.Kind() == reflect.Struct && foreign(t):
 		if Marshals(t) {

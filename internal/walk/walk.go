@@ -221,6 +221,9 @@ func (w *walker) parts(p *Place, depth int) error {
 			}
 		}
 	case reflect.Slice, reflect.Array:
+		if isData(v.Type(), 0) {
+			break // the settings of a built-in layer
+		}
 		for i := range v.Len() {
 			if err := w.visit(p.child(v.Index(i), strconv.Itoa(i)), depth+1); err != nil {
 				return err
