@@ -166,9 +166,7 @@ func (w *worker) constant(t *simd.Table, x float64) matrix {
 // call runs a kernel.
 func (w *worker) call(k simd.Kernel, rows, cols int, operands ...matrix) {
 	w.args.Rows, w.args.Cols = rows, cols
-	for i := range operands {
-		w.args.M[i] = operands[i]
-	}
+	copy(w.args.M[:], operands)
 	k(&w.args)
 }
 

@@ -50,8 +50,9 @@ class Torch:
             layers = [nn.Conv2d(1, 6, 5, padding=2), nn.ReLU(), nn.MaxPool2d(2)]
             layers += [nn.Conv2d(6, 16, 5), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), *self.dense(400, 120, 84, 10)]
             return self.classifier(layers, torch.randn(128 * scale, 1, 28, 28), 10)
-        depth, heads, width, context, batch = {"gpt-small": (4, 4, 128, 64, 12), "gpt": (6, 6, 384, 256, 64)}[name]
-        return self.gpt(depth, heads, width, context, batch * scale)
+        if name == "gpt-small":
+            return self.gpt(torch.float32, 4, 4, 128, 64, 12 * scale)
+        return self.gpt({"gpt": torch.float32, "gpt-bf16": torch.bfloat16}[name], 6, 6, 384, 256, 64 * scale)
 
     def dense(self, *widths: int) -> list[Any]:
         layers = []
@@ -63,7 +64,7 @@ class Torch:
         model, x = self.torch.nn.Sequential(*layers), x.to(self.device)
         return self.training(model, lambda: model(x), classes, len(x))
 
-    def gpt(self, depth: int, heads: int, width: int, context: int, batch: int) -> Step:
+    def gpt(self, dtype: Any, depth: int, heads: int, width: int, context: int, batch: int) -> Step:
         nn, functional = self.torch.nn, self.torch.nn.functional
         token, position = nn.Embedding(VOCABULARY, width), nn.Embedding(context, width)
         norm, head = nn.LayerNorm(width), nn.Linear(width, VOCABULARY)
@@ -80,7 +81,7 @@ class Torch:
                 x = x + down(functional.gelu(up(norm2(x))))
             return head(norm(x)).flatten(0, 1)
 
-        model = nn.ModuleList([token, position, *map(nn.ModuleList, blocks), norm, head])
+        model = nn.ModuleList([token, position, *map(nn.ModuleList, blocks), norm, head]).to(dtype)
         return self.training(model, forward, VOCABULARY, batch * context)
 
     def training(self, model: Any, forward: Step, classes: int, rows: int) -> Step:

@@ -49,9 +49,10 @@ model := nn.Sequential{
 		step:  trainingStep,
 		flops: 128 * trainingFlops(28*28*6*25, 10*10*16*150+400*120+120*84+84*10),
 	},
-	gpt("gpt-small", 4, 4, 128, 64, 12, false),
+	gpt("gpt-small", "Float32", 4, 4, 128, 64, 12, false),
 	matmul(4096, true),
-	gpt("gpt", 6, 6, 384, 256, 64, true),
+	gpt("gpt", "Float32", 6, 6, 384, 256, 64, true),
+	gpt("gpt-bf16", "BFloat16", 6, 6, 384, 256, 64, true),
 }
 
 // trainingFlops takes the multiply-adds of a forward pass: those of the first layer,
@@ -68,12 +69,13 @@ func matmul(n int, gpuOnly bool) workload {
 	}
 }
 
-func gpt(name string, layers, heads, width, context, batch int, gpuOnly bool) workload {
+func gpt(name, dtype string, layers, heads, width, context, batch int, gpuOnly bool) workload {
 	const vocabulary = 65
 	sizes := fmt.Sprintf("const layers, heads, width, length, batch, vocabulary = %d, %d, %d, %d, %d*scale, %d\n", layers, heads, width, context, batch, vocabulary)
 	// Causal attention needs half of its two products.
 	perToken := layers*(12*width*width+context*width) + width*vocabulary
-	return workload{name, sizes + gptSetup + optimizer, trainingStep, float64(batch*context) * trainingFlops(0, perToken), gpuOnly}
+	setup := sizes + gptSetup + "\nnn.As(model, tensor." + dtype + ")" + optimizer
+	return workload{name, setup, trainingStep, float64(batch*context) * trainingFlops(0, perToken), gpuOnly}
 }
 
 const gptSetup = `

@@ -72,8 +72,7 @@ func expSum[T float](a *Args) {
 	for i := range a.Rows {
 		y, scale, shift, total := row[T](a, 0, i), *Elem[T](a.M[3], i, 0), *Elem[T](a.M[4], i, 0), 0.0
 		for j, x := range row[T](a, 2, i) {
-			// The product is rounded, so that the row's maximum gives exactly 0.
-			e := math.Exp(float64(T(x*scale) - shift))
+			e := math.Exp(float64(T(x*scale) - shift)) //nolint:unconvert // rounds the product, so that the row's maximum gives exactly 0
 			y[j] = T(e)
 			total += e
 		}
