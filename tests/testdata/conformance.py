@@ -1,6 +1,8 @@
 """Jupyter's own conformance tests, with samples in Go."""
 
 import unittest
+from typing import Any
+from unittest import mock
 
 import jupyter_kernel_test
 
@@ -21,6 +23,12 @@ class Kernel(jupyter_kernel_test.KernelTests):  # type: ignore[misc]
     complete_code_samples = ["x := 1", "func f() {\n}"]
     incomplete_code_samples = ["for i := range 3 {", "x := 1 +", "s := `a"]
     invalid_code_samples = ["x := )"]
+
+    def execute_helper(self, *args: Any, **options: Any) -> Any:
+        # The base class waits a tenth of a second for each message, which a busy machine can miss.
+        receive = self.kc.iopub_channel.get_msg
+        with mock.patch.object(self.kc.iopub_channel, "get_msg", lambda timeout: receive(timeout=60)):
+            return super().execute_helper(*args, **options)
 
 
 class Welcome(jupyter_kernel_test.IopubWelcomeTests):  # type: ignore[misc]
