@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"strings"
 
@@ -35,13 +33,7 @@ func (b *build) addCUDA(ctx context.Context) error {
 	if !kit.HasBLAS() {
 		fmt.Fprintf(b.log, "warning: it has no libcublas.so.%d; unless the system has one, matrix products will be slow\n", kit.Major)
 	}
-
-	// A fixed place lets the go command reuse its work.
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		cache = b.dir
-	}
-	env, err := kit.Env(filepath.Join(cache, "gradbook", "include"))
+	env, err := kit.Env()
 	b.tags, b.env = append(b.tags, "cuda"), append(b.env, env...)
 	return err
 }

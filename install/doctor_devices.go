@@ -10,8 +10,9 @@ import (
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/conformance"
+	_ "github.com/gradbook/gradbook/devices/cpu" // each back end registers itself
 	"github.com/gradbook/gradbook/devices/cuda"
-	_ "github.com/gradbook/gradbook/devices/metal" // registers itself
+	_ "github.com/gradbook/gradbook/devices/metal"
 )
 
 // compareTime bounds the CUDA binary's own report, which may compile kernels.

@@ -4,7 +4,6 @@ package cuda
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -24,10 +23,6 @@ func TestTheOrdinaryBinarySaysHowToGetCUDA(t *testing.T) {
 // driver: all of them with the last toolkit, and the short ones with the others.
 func TestEachToolkit(t *testing.T) {
 	kits := cudatest.Toolkits(t)
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		t.Fatal(err)
-	}
 	for i, kit := range kits {
 		t.Run(fmt.Sprint("CUDA", kit.Major), func(t *testing.T) {
 			run := func(env []string, args ...string) {
@@ -39,7 +34,7 @@ func TestEachToolkit(t *testing.T) {
 					t.Fatalf("%v: %v\n%s", args, err, out)
 				}
 			}
-			env, err := kit.Env(filepath.Join(cache, "gradbook", "include"))
+			env, err := kit.Env()
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +16,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gradbook/gradbook/internal/atomicfile"
 )
 
 //go:embed compat/cuda.h
@@ -143,12 +146,17 @@ func (t *Toolkit) HasBLAS() bool {
 }
 
 // Env returns the variables under which "go build -tags cuda" works. It writes a header
-// in dir, whose path is part of the go command's cache key, and so should not vary.
-func (t *Toolkit) Env(dir string) ([]string, error) {
+// in the user's cache, since a fixed place lets the go command reuse its work.
+func (t *Toolkit) Env() ([]string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return nil, fmt.Errorf("a CUDA build needs a cache folder: %w", err)
+	}
+	dir := filepath.Join(cache, "gradbook", "include")
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
-	if err := os.WriteFile(filepath.Join(dir, "cuda.h"), compatHeader, 0o644); err != nil {
+	if err := atomicfile.Write(filepath.Join(dir, "cuda.h"), func(w io.Writer) error { _, err := w.Write(compatHeader); return err }); err != nil {
 		return nil, err
 	}
 	// The go command does not notice when a header changes, so the version is a flag.

@@ -89,12 +89,13 @@ func TestFindSaysWhatIsWrong(t *testing.T) {
 }
 
 func TestEnvQuotesPathsAndKeepsTheUsersFlags(t *testing.T) {
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	t.Setenv("CGO_LDFLAGS", "-lextra")
 	kit, err := At(fake(t, filepath.Join(t.TempDir(), "Zoë's cuda"), "include", "lib", 13000))
 	if err != nil {
 		t.Fatal(err)
 	}
-	env, err := kit.Env(t.TempDir())
+	env, err := kit.Env()
 	if all := strings.Join(env, "\n"); err != nil || !strings.Contains(all, `"-I`+kit.Include+`"`) || !strings.HasSuffix(all, `"-rpath=`+kit.Lib+`" -lextra`) {
 		t.Errorf("Env gave %q, %v", env, err)
 	}
