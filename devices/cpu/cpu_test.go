@@ -1,7 +1,9 @@
 package cpu_test
 
 import (
+	"encoding/binary"
 	"errors"
+	"math"
 	"runtime"
 	"strings"
 	"testing"
@@ -134,5 +136,20 @@ func TestChoosingAPath(t *testing.T) {
 	}
 	if _, err := devices.Open("cpu:1"); err == nil {
 		t.Error("cpu:1 opened")
+	}
+}
+
+// A result this large is written past the caches, by several threads.
+func TestLargeResult(t *testing.T) {
+	d := newBench(t)
+	const rows, cols = 1001, 4099
+	for _, dst := range []devices.View{d.floats(rows, cols), d.floats(rows*cols, 1)} {
+		total, got := d.tensor(devices.Float64, 1, 1), make([]byte, 8)
+		d.must(d.Map(devices.Add, devices.Float32, dst, d.tensor(devices.Uint8, dst.Shape[0], 1), devices.Scalar(2), none))
+		d.must(d.Reduce(devices.Sum, total, dst))
+		d.must(d.Read(got, total.Mem, 0))
+		if sum := math.Float64frombits(binary.LittleEndian.Uint64(got)); sum != 3*rows*cols {
+			t.Errorf("%v sums to %v, want %v", dst, sum, 3*rows*cols)
+		}
 	}
 }

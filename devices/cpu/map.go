@@ -40,6 +40,7 @@ type mapJob struct {
 	dtypes   [4]devices.DType
 	planes   [4]matrix
 	outer    devices.Loop
+	stream   bool
 
 	rows, cols         int
 	tileRows, tileCols int
@@ -48,6 +49,10 @@ type mapJob struct {
 
 // mapTile is the elements in a tile: few enough that converted copies stay in cache.
 const mapTile = 4096
+
+// A result of streamBytes would leave the cache before its next use. Writing past the
+// cache saves reading the old content first.
+const streamBytes = 12 << 20
 
 func (w *worker) mapViews(op devices.Op, compute devices.DType, dst, a, b, c *view) {
 	if dst.Len() == 0 {
@@ -78,6 +83,7 @@ func (w *worker) mapViews(op devices.Op, compute devices.DType, dst, a, b, c *vi
 		}
 	}
 
+	j.stream = dst.Len()*dst.DType.Size() >= streamBytes && dst.Mem != a.Mem && dst.Mem != b.Mem && dst.Mem != c.Mem
 	j.tileCols = min(j.cols, mapTile)
 	if transposed {
 		j.tileCols = min(j.cols, max(64, mapTile/j.rows))
@@ -185,7 +191,9 @@ func (j *mapJob) tile(w *worker, m *[4]matrix, rows, cols int) {
 	}
 	wraps := j.compute != t.DType
 	if !wraps && to == t.DType && (dst.Col == t.Size || cols == 1) {
+		w.args.Stream = j.stream && dst.Addr%64 == 0 && (rows == 1 || dst.Row%64 == 0)
 		w.call(t.Map[j.op], rows, cols, m[:j.operands]...)
+		w.args.Stream = false
 		return
 	}
 	m[0] = w.matrix(rows, cols, t.Size)

@@ -30,16 +30,24 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (SI), Y0
+	VMOVUPS  (SI), Y0
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
 	VMOVUPS Y0, (CX)(R9*1)
-	ADDQ    64(SP), SI
-	ADDQ    $+32, R9
-	SUBQ    $+8, R8
-	JGE     loop4
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ       $+8, R8
-	JZ         whole5
+	JZ         whole7
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -47,7 +55,7 @@ done3:
 	VMASKMOVPS (SI), Y0, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -96,15 +104,23 @@ loop4:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSS c80000000<>+0(SB), Y1
 	VXORPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -114,7 +130,7 @@ done3:
 	VXORPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -156,15 +172,23 @@ loop4:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSS c7fffffff<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -174,7 +198,7 @@ done3:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -223,15 +247,23 @@ loop4:
 	VBROADCASTSS c3f800000<>+0(SB), Y2
 	VANDPS       Y2, Y0, Y0
 	VSUBPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -248,7 +280,7 @@ done3:
 	VSUBPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -287,17 +319,25 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (SI), Y0
-	VMULPS  Y0, Y0, Y0
+	VMOVUPS  (SI), Y0
+	VMULPS   Y0, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
 	VMOVUPS Y0, (CX)(R9*1)
-	ADDQ    64(SP), SI
-	ADDQ    $+32, R9
-	SUBQ    $+8, R8
-	JGE     loop4
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ       $+8, R8
-	JZ         whole5
+	JZ         whole7
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -306,7 +346,7 @@ done3:
 	VMULPS     Y1, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -345,15 +385,23 @@ loop4:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VDIVPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -363,7 +411,7 @@ done3:
 	VDIVPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -399,17 +447,25 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (SI), Y0
-	VSQRTPS Y0, Y0
+	VMOVUPS  (SI), Y0
+	VSQRTPS  Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
 	VMOVUPS Y0, (CX)(R9*1)
-	ADDQ    64(SP), SI
-	ADDQ    $+32, R9
-	SUBQ    $+8, R8
-	JGE     loop4
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ       $+8, R8
-	JZ         whole5
+	JZ         whole7
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -418,7 +474,7 @@ done3:
 	VSQRTPS    Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -458,15 +514,23 @@ loop4:
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VSQRTPS      Y0, Y0
 	VDIVPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -477,7 +541,7 @@ done3:
 	VDIVPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -574,20 +638,29 @@ loop4:
 	VPSLLD       $0x17, Y1, Y1
 	VMULPS       Y0, Y2, Y0
 	VMULPS       Y1, Y5, Y1
-	VMOVUPS      Y0, (CX)(R9*1)
-	VMOVUPS      Y1, 32(CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         96(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	ADDQ 96(SP), SI
+	ADDQ 96(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+16, R8
 	SUBQ $+8, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSS cc2d20000<>+0(SB), Y1
 	VMAXPS       Y0, Y1, Y0
@@ -624,15 +697,23 @@ loop6:
 	VADDPS       Y1, Y0, Y0
 	VPSLLD       $0x17, Y0, Y0
 	VMULPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	ADDQ 96(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -675,7 +756,7 @@ done5:
 	VMULPS       Y1, Y3, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -795,15 +876,23 @@ loop4:
 	VCMPPS       $0x11, Y2, Y0, Y0
 	VBROADCASTSS c7fc00000<>+0(SB), Y2
 	VBLENDVPS    Y0, Y2, Y1, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -861,7 +950,7 @@ done3:
 	VBLENDVPS    Y1, Y3, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -1005,15 +1094,23 @@ loop4:
 	VCMPPS       $0x00, Y0, Y0, Y2
 	VANDPS       Y0, Y2, Y0
 	VADDPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -1080,7 +1177,7 @@ done3:
 	VADDPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -1231,15 +1328,23 @@ loop4:
 	VMULPD       Y3, Y0, Y0
 	VCVTPD2PSY   Y0, X0
 	VINSERTF128  $0x01, X0, Y1, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -1361,7 +1466,7 @@ done3:
 	VINSERTF128  $0x01, X1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -1557,15 +1662,23 @@ loop4:
 	VMULPD       Y3, Y0, Y0
 	VCVTPD2PSY   Y0, X0
 	VINSERTF128  $0x01, X0, Y1, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -1687,7 +1800,7 @@ done3:
 	VINSERTF128  $0x01, X1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -1788,20 +1901,29 @@ loop4:
 	VANDPS       Y1, Y3, Y1
 	VORPS        Y0, Y2, Y0
 	VORPS        Y1, Y4, Y1
-	VMOVUPS      Y0, (CX)(R9*1)
-	VMOVUPS      Y1, 32(CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         96(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	ADDQ 96(SP), SI
+	ADDQ 96(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+16, R8
 	SUBQ $+8, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSS c7fffffff<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y1
@@ -1839,15 +1961,23 @@ loop6:
 	VBROADCASTSS c80000000<>+0(SB), Y2
 	VANDPS       Y2, Y0, Y0
 	VORPS        Y0, Y1, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	ADDQ 96(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -1891,7 +2021,7 @@ done5:
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2011,15 +2141,23 @@ loop4:
 	VBROADCASTSS c3f800000<>+0(SB), Y3
 	VCMPPS       $0x1d, Y3, Y0, Y0
 	VBLENDVPS    Y0, Y2, Y1, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -2107,7 +2245,7 @@ done3:
 	VBLENDVPS    Y1, Y3, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2202,15 +2340,23 @@ moves2:
 loop4:
 	VMOVUPS  (SI), Y0
 	VROUNDPS $0x09, Y0, Y0
-	VMOVUPS  Y0, (CX)(R9*1)
-	ADDQ     64(SP), SI
-	ADDQ     $+32, R9
-	SUBQ     $+8, R8
-	JGE      loop4
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ       $+8, R8
-	JZ         whole5
+	JZ         whole7
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -2219,7 +2365,7 @@ done3:
 	VROUNDPS   $0x09, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2257,15 +2403,23 @@ moves2:
 loop4:
 	VMOVUPS  (SI), Y0
 	VROUNDPS $0x0a, Y0, Y0
-	VMOVUPS  Y0, (CX)(R9*1)
-	ADDQ     64(SP), SI
-	ADDQ     $+32, R9
-	SUBQ     $+8, R8
-	JGE      loop4
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ       $+8, R8
-	JZ         whole5
+	JZ         whole7
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -2274,7 +2428,7 @@ done3:
 	VROUNDPS   $0x0a, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2312,15 +2466,23 @@ moves2:
 loop4:
 	VMOVUPS  (SI), Y0
 	VROUNDPS $0x08, Y0, Y0
-	VMOVUPS  Y0, (CX)(R9*1)
-	ADDQ     64(SP), SI
-	ADDQ     $+32, R9
-	SUBQ     $+8, R8
-	JGE      loop4
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ       $+8, R8
-	JZ         whole5
+	JZ         whole7
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -2329,7 +2491,7 @@ done3:
 	VROUNDPS   $0x08, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2367,15 +2529,23 @@ moves2:
 loop4:
 	VMOVUPS  (SI), Y0
 	VROUNDPS $0x0b, Y0, Y0
-	VMOVUPS  Y0, (CX)(R9*1)
-	ADDQ     64(SP), SI
-	ADDQ     $+32, R9
-	SUBQ     $+8, R8
-	JGE      loop4
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ       $+8, R8
-	JZ         whole5
+	JZ         whole7
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -2384,7 +2554,7 @@ done3:
 	VROUNDPS   $0x0b, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2479,20 +2649,29 @@ loop4:
 	VADDPS       Y2, Y4, Y2
 	VDIVPS       Y1, Y0, Y0
 	VDIVPS       Y2, Y3, Y1
-	VMOVUPS      Y0, (CX)(R9*1)
-	VMOVUPS      Y1, 32(CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         96(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	ADDQ 96(SP), SI
+	ADDQ 96(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+16, R8
 	SUBQ $+8, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSS c80000000<>+0(SB), Y1
 	VORPS        Y1, Y0, Y1
@@ -2528,15 +2707,23 @@ loop6:
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VADDPS       Y1, Y2, Y1
 	VDIVPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	ADDQ 96(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -2578,7 +2765,7 @@ done5:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2614,18 +2801,26 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (SI), Y0
-	VXORPS  Y1, Y1, Y1
-	VMAXPS  Y0, Y1, Y0
+	VMOVUPS  (SI), Y0
+	VXORPS   Y1, Y1, Y1
+	VMAXPS   Y0, Y1, Y0
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
 	VMOVUPS Y0, (CX)(R9*1)
-	ADDQ    64(SP), SI
-	ADDQ    $+32, R9
-	SUBQ    $+8, R8
-	JGE     loop4
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ       $+8, R8
-	JZ         whole5
+	JZ         whole7
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -2635,7 +2830,7 @@ done3:
 	VMAXPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2769,20 +2964,29 @@ loop4:
 	VBLENDVPS    Y7, Y3, Y4, Y2
 	VMULPS       Y1, Y0, Y0
 	VMULPS       Y2, Y5, Y1
-	VMOVUPS      Y0, (CX)(R9*1)
-	VMOVUPS      Y1, 32(CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         96(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	ADDQ 96(SP), SI
+	ADDQ 96(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+16, R8
 	SUBQ $+8, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y2
@@ -2842,15 +3046,23 @@ loop6:
 	VSUBPS       Y1, Y3, Y3
 	VBLENDVPS    Y2, Y1, Y3, Y1
 	VMULPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	ADDQ 96(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -2916,7 +3128,7 @@ done5:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -3022,20 +3234,29 @@ loop4:
 	VDIVPS       Y3, Y5, Y2
 	VMULPS       Y1, Y0, Y0
 	VMULPS       Y2, Y4, Y1
-	VMOVUPS      Y0, (CX)(R9*1)
-	VMOVUPS      Y1, 32(CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         96(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	ADDQ 96(SP), SI
+	ADDQ 96(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+16, R8
 	SUBQ $+8, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Y0
 	VMULPS       Y0, Y0, Y1
 	VBROADCASTSS c3d922279<>+0(SB), Y2
@@ -3077,15 +3298,23 @@ loop6:
 	VADDPS       Y2, Y3, Y2
 	VDIVPS       Y2, Y1, Y1
 	VMULPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	ADDQ 96(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -3133,7 +3362,7 @@ done5:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -3236,20 +3465,29 @@ loop4:
 	VDIVPS       Y4, Y6, Y2
 	VMULPS       Y1, Y0, Y0
 	VMULPS       Y2, Y3, Y1
-	VMOVUPS      Y0, (CX)(R9*1)
-	VMOVUPS      Y1, 32(CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         96(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	ADDQ 96(SP), SI
+	ADDQ 96(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+16, R8
 	SUBQ $+8, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSS c80000000<>+0(SB), Y1
 	VORPS        Y1, Y0, Y1
@@ -3286,15 +3524,23 @@ loop6:
 	VADDPS       Y3, Y2, Y2
 	VDIVPS       Y2, Y1, Y1
 	VMULPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	ADDQ 96(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -3337,7 +3583,7 @@ done5:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -3465,15 +3711,23 @@ loop4:
 	VANDPS       Y2, Y3, Y2
 	VADDPS       Y2, Y0, Y0
 	VADDPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -3572,7 +3826,7 @@ done3:
 	VADDPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -3612,15 +3866,23 @@ loop4:
 	VCMPPS       $0x03, Y0, Y0, Y0
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -3631,7 +3893,7 @@ done3:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -3674,15 +3936,23 @@ loop4:
 	VCMPPS       $0x00, Y1, Y0, Y0
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -3696,7 +3966,7 @@ done3:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -3739,15 +4009,23 @@ loop4:
 	VCMPPS       $0x11, Y1, Y0, Y0
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -3761,7 +4039,7 @@ done3:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -3802,15 +4080,23 @@ loop4:
 	VCMPPS       $0x00, Y1, Y0, Y0
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -3822,7 +4108,7 @@ done3:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -3872,19 +4158,27 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (DI), Y0
-	VMOVUPS (R8), Y1
-	VADDPS  Y1, Y0, Y0
+	VMOVUPS  (DI), Y0
+	VMOVUPS  (R8), Y1
+	VADDPS   Y1, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Y0, (CX)(R11*1)
+	JMP      stored7
+
+cached6:
 	VMOVUPS Y0, (CX)(R11*1)
-	ADDQ    96(SP), DI
-	ADDQ    104(SP), R8
-	ADDQ    $+32, R11
-	SUBQ    $+8, R10
-	JGE     loop5
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ       $+8, R10
-	JZ         whole6
+	JZ         whole8
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -3894,7 +4188,7 @@ done4:
 	VADDPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -3945,19 +4239,27 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (DI), Y0
-	VMOVUPS (R8), Y1
-	VSUBPS  Y1, Y0, Y0
+	VMOVUPS  (DI), Y0
+	VMOVUPS  (R8), Y1
+	VSUBPS   Y1, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Y0, (CX)(R11*1)
+	JMP      stored7
+
+cached6:
 	VMOVUPS Y0, (CX)(R11*1)
-	ADDQ    96(SP), DI
-	ADDQ    104(SP), R8
-	ADDQ    $+32, R11
-	SUBQ    $+8, R10
-	JGE     loop5
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ       $+8, R10
-	JZ         whole6
+	JZ         whole8
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -3967,7 +4269,7 @@ done4:
 	VSUBPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -4018,19 +4320,27 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (DI), Y0
-	VMOVUPS (R8), Y1
-	VMULPS  Y1, Y0, Y0
+	VMOVUPS  (DI), Y0
+	VMOVUPS  (R8), Y1
+	VMULPS   Y1, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Y0, (CX)(R11*1)
+	JMP      stored7
+
+cached6:
 	VMOVUPS Y0, (CX)(R11*1)
-	ADDQ    96(SP), DI
-	ADDQ    104(SP), R8
-	ADDQ    $+32, R11
-	SUBQ    $+8, R10
-	JGE     loop5
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ       $+8, R10
-	JZ         whole6
+	JZ         whole8
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -4040,7 +4350,7 @@ done4:
 	VMULPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -4091,19 +4401,27 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (DI), Y0
-	VMOVUPS (R8), Y1
-	VDIVPS  Y1, Y0, Y0
+	VMOVUPS  (DI), Y0
+	VMOVUPS  (R8), Y1
+	VDIVPS   Y1, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Y0, (CX)(R11*1)
+	JMP      stored7
+
+cached6:
 	VMOVUPS Y0, (CX)(R11*1)
-	ADDQ    96(SP), DI
-	ADDQ    104(SP), R8
-	ADDQ    $+32, R11
-	SUBQ    $+8, R10
-	JGE     loop5
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ       $+8, R10
-	JZ         whole6
+	JZ         whole8
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -4113,7 +4431,7 @@ done4:
 	VDIVPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -4442,16 +4760,24 @@ loop5:
 	VCMPPS       $0x00, Y2, Y1, Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -4736,7 +5062,7 @@ done4:
 	VBLENDVPS    Y2, Y3, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -4909,16 +5235,24 @@ loop5:
 	VCMPPS    $0x03, Y1, Y1, Y2
 	VMAXPS    Y0, Y1, Y0
 	VBLENDVPS Y2, Y1, Y0, Y0
-	VMOVUPS   Y0, (CX)(R11*1)
-	ADDQ      96(SP), DI
-	ADDQ      104(SP), R8
-	ADDQ      $+32, R11
-	SUBQ      $+8, R10
-	JGE       loop5
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Y0, (CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ       $+8, R10
-	JZ         whole6
+	JZ         whole8
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -4930,7 +5264,7 @@ done4:
 	VBLENDVPS  Y3, Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -4986,16 +5320,24 @@ loop5:
 	VCMPPS    $0x03, Y1, Y1, Y2
 	VMINPS    Y0, Y1, Y0
 	VBLENDVPS Y2, Y1, Y0, Y0
-	VMOVUPS   Y0, (CX)(R11*1)
-	ADDQ      96(SP), DI
-	ADDQ      104(SP), R8
-	ADDQ      $+32, R11
-	SUBQ      $+8, R10
-	JGE       loop5
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Y0, (CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ       $+8, R10
-	JZ         whole6
+	JZ         whole8
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -5007,7 +5349,7 @@ done4:
 	VBLENDVPS  Y3, Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5063,16 +5405,24 @@ loop5:
 	VCMPPS       $0x00, Y1, Y0, Y0
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -5084,7 +5434,7 @@ done4:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5140,16 +5490,24 @@ loop5:
 	VCMPPS       $0x04, Y1, Y0, Y0
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -5161,7 +5519,7 @@ done4:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5217,16 +5575,24 @@ loop5:
 	VCMPPS       $0x11, Y1, Y0, Y0
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -5238,7 +5604,7 @@ done4:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5294,16 +5660,24 @@ loop5:
 	VCMPPS       $0x12, Y1, Y0, Y0
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -5315,7 +5689,7 @@ done4:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5371,16 +5745,24 @@ loop5:
 	VCMPPS       $0x1e, Y1, Y0, Y0
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -5392,7 +5774,7 @@ done4:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5448,16 +5830,24 @@ loop5:
 	VCMPPS       $0x1d, Y1, Y0, Y0
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -5469,7 +5859,7 @@ done4:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5531,16 +5921,24 @@ loop5:
 	VBROADCASTSS c3f800000<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y1
 	VANDPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -5558,7 +5956,7 @@ done4:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5620,16 +6018,24 @@ loop5:
 	VBROADCASTSS c3f800000<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y1
 	VORPS        Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -5647,7 +6053,7 @@ done4:
 	VORPS        Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5709,16 +6115,24 @@ loop5:
 	VBROADCASTSS c3f800000<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y1
 	VXORPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -5736,7 +6150,7 @@ done4:
 	VXORPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5793,16 +6207,24 @@ loop5:
 	VCMPPS    $0x1e, Y2, Y0, Y2
 	VMULPS    Y1, Y0, Y1
 	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (CX)(R11*1)
-	ADDQ      96(SP), DI
-	ADDQ      104(SP), R8
-	ADDQ      $+32, R11
-	SUBQ      $+8, R10
-	JGE       loop5
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Y0, (CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ       $+8, R10
-	JZ         whole6
+	JZ         whole8
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -5815,7 +6237,7 @@ done4:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5866,21 +6288,29 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (DI), Y0
-	VMOVUPS (R8), Y1
-	VXORPS  Y2, Y2, Y2
-	VCMPPS  $0x16, Y2, Y1, Y1
-	VANDPS  Y0, Y1, Y0
+	VMOVUPS  (DI), Y0
+	VMOVUPS  (R8), Y1
+	VXORPS   Y2, Y2, Y2
+	VCMPPS   $0x16, Y2, Y1, Y1
+	VANDPS   Y0, Y1, Y0
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Y0, (CX)(R11*1)
+	JMP      stored7
+
+cached6:
 	VMOVUPS Y0, (CX)(R11*1)
-	ADDQ    96(SP), DI
-	ADDQ    104(SP), R8
-	ADDQ    $+32, R11
-	SUBQ    $+8, R10
-	JGE     loop5
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ       $+8, R10
-	JZ         whole6
+	JZ         whole8
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -5892,7 +6322,7 @@ done4:
 	VANDPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5949,16 +6379,24 @@ loop5:
 	VSUBPS       Y1, Y2, Y2
 	VMULPS       Y2, Y1, Y1
 	VMULPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -5971,7 +6409,7 @@ done4:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -6027,16 +6465,24 @@ loop5:
 	VBROADCASTSS c3f800000<>+0(SB), Y2
 	VFNMADD231PS Y1, Y1, Y2
 	VMULPS       Y2, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -6048,7 +6494,7 @@ done4:
 	VMULPS       Y3, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -6205,22 +6651,31 @@ loop5:
 	VFMADD231PS  Y8, Y4, Y5
 	VMULPS       Y2, Y0, Y0
 	VMULPS       Y5, Y6, Y1
-	VMOVUPS      Y0, (CX)(R11*1)
-	VMOVUPS      Y1, 32(CX)(R11*1)
-	ADDQ         160(SP), DI
-	ADDQ         160(SP), DI
-	ADDQ         168(SP), R8
-	ADDQ         168(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+16, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	ADDQ 160(SP), DI
+	ADDQ 160(SP), DI
+	ADDQ 168(SP), R8
+	ADDQ 168(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ $+16, R10
 	SUBQ $+8, R10
-	JL   done6
+	JL   done8
 
-loop7:
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y2
@@ -6284,16 +6739,24 @@ loop7:
 	VMULPS       Y3, Y1, Y1
 	VFMADD231PS  Y4, Y1, Y2
 	VMULPS       Y2, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         160(SP), DI
-	ADDQ         168(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+8, R10
-	JGE          loop7
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored11
 
-done6:
+cached10:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored11:
+	ADDQ 160(SP), DI
+	ADDQ 168(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop9
+
+done8:
 	ADDQ         $+8, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -6363,7 +6826,7 @@ done6:
 	VMULPS       Y3, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -6509,22 +6972,31 @@ loop5:
 	VMULPS       Y8, Y5, Y1
 	VMULPS       Y7, Y0, Y0
 	VMULPS       Y11, Y1, Y1
-	VMOVUPS      Y0, (CX)(R11*1)
-	VMOVUPS      Y1, 32(CX)(R11*1)
-	ADDQ         160(SP), DI
-	ADDQ         160(SP), DI
-	ADDQ         168(SP), R8
-	ADDQ         168(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+16, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	ADDQ 160(SP), DI
+	ADDQ 160(SP), DI
+	ADDQ 168(SP), R8
+	ADDQ 168(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ $+16, R10
 	SUBQ $+8, R10
-	JL   done6
+	JL   done8
 
-loop7:
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VMULPS       Y1, Y1, Y2
@@ -6577,16 +7049,24 @@ loop7:
 	VFMADD231PS  Y2, Y1, Y3
 	VMULPS       Y3, Y0, Y0
 	VMULPS       Y5, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         160(SP), DI
-	ADDQ         168(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+8, R10
-	JGE          loop7
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored11
 
-done6:
+cached10:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored11:
+	ADDQ 160(SP), DI
+	ADDQ 168(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop9
+
+done8:
 	ADDQ         $+8, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -6645,7 +7125,7 @@ done6:
 	VMULPS       Y6, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -6773,22 +7253,31 @@ loop5:
 	VMULPS       Y7, Y4, Y1
 	VMULPS       Y9, Y0, Y0
 	VMULPS       Y11, Y1, Y1
-	VMOVUPS      Y0, (CX)(R11*1)
-	VMOVUPS      Y1, 32(CX)(R11*1)
-	ADDQ         160(SP), DI
-	ADDQ         160(SP), DI
-	ADDQ         168(SP), R8
-	ADDQ         168(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+16, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	ADDQ 160(SP), DI
+	ADDQ 160(SP), DI
+	ADDQ 168(SP), R8
+	ADDQ 168(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ $+16, R10
 	SUBQ $+8, R10
-	JL   done6
+	JL   done8
 
-loop7:
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VBROADCASTSS c80000000<>+0(SB), Y2
@@ -6831,16 +7320,24 @@ loop7:
 	VFMADD231PS  Y2, Y1, Y3
 	VMULPS       Y3, Y0, Y0
 	VMULPS       Y5, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         160(SP), DI
-	ADDQ         168(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+8, R10
-	JGE          loop7
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored11
 
-done6:
+cached10:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored11:
+	ADDQ 160(SP), DI
+	ADDQ 168(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+8, R10
+	JGE  loop9
+
+done8:
 	ADDQ         $+8, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -6889,7 +7386,7 @@ done6:
 	VMULPS       Y6, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -6960,17 +7457,25 @@ loop6:
 	VXORPS    Y3, Y3, Y3
 	VCMPPS    $0x04, Y3, Y0, Y0
 	VBLENDVPS Y0, Y1, Y2, Y0
-	VMOVUPS   Y0, (CX)(R13*1)
-	ADDQ      128(SP), R8
-	ADDQ      136(SP), R9
-	ADDQ      144(SP), R10
-	ADDQ      $+32, R13
-	SUBQ      $+8, R12
-	JGE       loop6
+	CMPB      184(AX), $0x00
+	JE        cached7
+	VMOVNTPS  Y0, (CX)(R13*1)
+	JMP       stored8
+
+cached7:
+	VMOVUPS Y0, (CX)(R13*1)
+
+stored8:
+	ADDQ 128(SP), R8
+	ADDQ 136(SP), R9
+	ADDQ 144(SP), R10
+	ADDQ $+32, R13
+	SUBQ $+8, R12
+	JGE  loop6
 
 done5:
 	ADDQ       $+8, R12
-	JZ         whole7
+	JZ         whole9
 	MOVQ       R12, R14
 	LEAQ       lanes<>+0(SB), R12
 	NEGQ       R14
@@ -6983,7 +7488,7 @@ done5:
 	VBLENDVPS  Y1, Y2, Y3, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R13*1)
 
-whole7:
+whole9:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -7058,17 +7563,25 @@ loop6:
 	VCMPPS    $0x03, Y2, Y2, Y1
 	VMINPS    Y0, Y2, Y0
 	VBLENDVPS Y1, Y2, Y0, Y0
-	VMOVUPS   Y0, (CX)(R13*1)
-	ADDQ      128(SP), R8
-	ADDQ      136(SP), R9
-	ADDQ      144(SP), R10
-	ADDQ      $+32, R13
-	SUBQ      $+8, R12
-	JGE       loop6
+	CMPB      184(AX), $0x00
+	JE        cached7
+	VMOVNTPS  Y0, (CX)(R13*1)
+	JMP       stored8
+
+cached7:
+	VMOVUPS Y0, (CX)(R13*1)
+
+stored8:
+	ADDQ 128(SP), R8
+	ADDQ 136(SP), R9
+	ADDQ 144(SP), R10
+	ADDQ $+32, R13
+	SUBQ $+8, R12
+	JGE  loop6
 
 done5:
 	ADDQ       $+8, R12
-	JZ         whole7
+	JZ         whole9
 	MOVQ       R12, R14
 	LEAQ       lanes<>+0(SB), R12
 	NEGQ       R14
@@ -7084,7 +7597,7 @@ done5:
 	VBLENDVPS  Y2, Y3, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R13*1)
 
-whole7:
+whole9:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -7154,17 +7667,25 @@ loop6:
 	VMOVUPS     (R9), Y1
 	VMOVUPS     (R10), Y2
 	VFMADD231PS Y1, Y0, Y2
-	VMOVUPS     Y2, (CX)(R13*1)
-	ADDQ        128(SP), R8
-	ADDQ        136(SP), R9
-	ADDQ        144(SP), R10
-	ADDQ        $+32, R13
-	SUBQ        $+8, R12
-	JGE         loop6
+	CMPB        184(AX), $0x00
+	JE          cached7
+	VMOVNTPS    Y2, (CX)(R13*1)
+	JMP         stored8
+
+cached7:
+	VMOVUPS Y2, (CX)(R13*1)
+
+stored8:
+	ADDQ 128(SP), R8
+	ADDQ 136(SP), R9
+	ADDQ 144(SP), R10
+	ADDQ $+32, R13
+	SUBQ $+8, R12
+	JGE  loop6
 
 done5:
 	ADDQ        $+8, R12
-	JZ          whole7
+	JZ          whole9
 	MOVQ        R12, R14
 	LEAQ        lanes<>+0(SB), R12
 	NEGQ        R14
@@ -7175,7 +7696,7 @@ done5:
 	VFMADD231PS Y2, Y1, Y3
 	VMASKMOVPS  Y3, Y0, (CX)(R13*1)
 
-whole7:
+whole9:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -7221,19 +7742,19 @@ loop3:
 done2:
 	ADDQ $+32, SI
 	SUBQ $+8, SI
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS (DX)(DI*1), Y4
 	VADDPS  Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, DI
 	SUBQ    $+8, SI
-	JGE     loop5
+	JGE     loop7
 
-done4:
+done6:
 	ADDQ       $+8, SI
-	JZ         whole6
+	JZ         whole10
 	MOVQ       SI, R8
 	LEAQ       lanes<>+0(SB), SI
 	NEGQ       R8
@@ -7244,7 +7765,7 @@ done4:
 	VADDPS     Y4, Y3, Y3
 	VMOVAPS    Y3, Y3
 
-whole6:
+whole10:
 	VADDPS     Y1, Y0, Y0
 	VADDPS     Y3, Y2, Y1
 	VADDPS     Y1, Y0, Y0
@@ -7294,9 +7815,9 @@ loop3:
 done2:
 	ADDQ $+16, SI
 	SUBQ $+8, SI
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS   (DX)(DI*1), Y2
 	VCMPPS    $0x03, Y2, Y2, Y3
 	VMAXPS    Y0, Y2, Y0
@@ -7304,11 +7825,11 @@ loop5:
 	VMOVAPS   Y0, Y0
 	ADDQ      $+32, DI
 	SUBQ      $+8, SI
-	JGE       loop5
+	JGE       loop7
 
-done4:
+done6:
 	ADDQ         $+8, SI
-	JZ           whole6
+	JZ           whole10
 	MOVQ         SI, R8
 	LEAQ         lanes<>+0(SB), SI
 	NEGQ         R8
@@ -7321,7 +7842,7 @@ done4:
 	VBLENDVPS    Y3, Y2, Y1, Y1
 	VMOVAPS      Y1, Y1
 
-whole6:
+whole10:
 	VCMPPS     $0x03, Y1, Y1, Y2
 	VMAXPS     Y0, Y1, Y0
 	VBLENDVPS  Y2, Y1, Y0, Y0
@@ -7377,9 +7898,9 @@ loop3:
 done2:
 	ADDQ $+16, SI
 	SUBQ $+8, SI
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS   (DX)(DI*1), Y2
 	VCMPPS    $0x03, Y2, Y2, Y3
 	VMINPS    Y0, Y2, Y0
@@ -7387,11 +7908,11 @@ loop5:
 	VMOVAPS   Y0, Y0
 	ADDQ      $+32, DI
 	SUBQ      $+8, SI
-	JGE       loop5
+	JGE       loop7
 
-done4:
+done6:
 	ADDQ         $+8, SI
-	JZ           whole6
+	JZ           whole10
 	MOVQ         SI, R8
 	LEAQ         lanes<>+0(SB), SI
 	NEGQ         R8
@@ -7404,7 +7925,7 @@ done4:
 	VBLENDVPS    Y3, Y2, Y1, Y1
 	VMOVAPS      Y1, Y1
 
-whole6:
+whole10:
 	VCMPPS     $0x03, Y1, Y1, Y2
 	VMINPS     Y0, Y1, Y0
 	VBLENDVPS  Y2, Y1, Y0, Y0
@@ -7473,9 +7994,9 @@ loop3:
 done2:
 	ADDQ $+32, DI
 	SUBQ $+8, DI
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS (DX)(R8*1), Y4
 	VMOVUPS (BX)(R8*1), Y5
 	VMULPS  Y5, Y4, Y4
@@ -7483,11 +8004,11 @@ loop5:
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
-	JGE     loop5
+	JGE     loop7
 
-done4:
+done6:
 	ADDQ       $+8, DI
-	JZ         whole6
+	JZ         whole10
 	MOVQ       DI, R9
 	LEAQ       lanes<>+0(SB), DI
 	NEGQ       R9
@@ -7500,7 +8021,7 @@ done4:
 	VADDPS     Y4, Y3, Y3
 	VMOVAPS    Y3, Y3
 
-whole6:
+whole10:
 	VADDPS     Y1, Y0, Y0
 	VADDPS     Y3, Y2, Y1
 	VADDPS     Y1, Y0, Y0
@@ -7565,9 +8086,9 @@ loop3:
 done2:
 	ADDQ $+32, DI
 	SUBQ $+8, DI
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS      (DX)(R8*1), Y4
 	VBROADCASTSS (BX), Y5
 	VSUBPS       Y5, Y4, Y4
@@ -7576,11 +8097,11 @@ loop5:
 	VMOVAPS      Y0, Y0
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
-	JGE          loop5
+	JGE          loop7
 
-done4:
+done6:
 	ADDQ         $+8, DI
-	JZ           whole6
+	JZ           whole10
 	MOVQ         DI, R9
 	LEAQ         lanes<>+0(SB), DI
 	NEGQ         R9
@@ -7594,7 +8115,7 @@ done4:
 	VADDPS       Y4, Y3, Y3
 	VMOVAPS      Y3, Y3
 
-whole6:
+whole10:
 	VADDPS     Y1, Y0, Y0
 	VADDPS     Y3, Y2, Y1
 	VADDPS     Y1, Y0, Y0
@@ -7693,9 +8214,9 @@ loop3:
 done2:
 	ADDQ $+16, R9
 	SUBQ $+8, R9
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS      (BX)(R10*1), Y2
 	VBROADCASTSS (SI), Y3
 	VMULPS       Y3, Y2, Y2
@@ -7731,11 +8252,11 @@ loop5:
 	VMOVAPS      Y0, Y0
 	ADDQ         $+32, R10
 	SUBQ         $+8, R9
-	JGE          loop5
+	JGE          loop7
 
-done4:
+done6:
 	ADDQ         $+8, R9
-	JZ           whole6
+	JZ           whole10
 	MOVQ         R9, R11
 	LEAQ         lanes<>+0(SB), R9
 	NEGQ         R11
@@ -7776,7 +8297,7 @@ done4:
 	VADDPS       Y2, Y1, Y1
 	VMOVAPS      Y1, Y1
 
-whole6:
+whole10:
 	VADDPS     Y1, Y0, Y0
 	VPERM2F128 $0x01, Y0, Y0, Y1
 	VADDPS     Y1, Y0, Y0
@@ -7825,7 +8346,7 @@ loop3:
 
 done2:
 	ADDQ         $+8, R9
-	JZ           whole4
+	JZ           whole6
 	MOVQ         R9, R11
 	LEAQ         lanes<>+0(SB), R9
 	NEGQ         R11
@@ -7839,7 +8360,7 @@ done2:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R10*1)
 
-whole4:
+whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -7881,7 +8402,7 @@ loop3:
 
 done2:
 	ADDQ         $+8, R9
-	JZ           whole4
+	JZ           whole6
 	MOVQ         R9, R11
 	LEAQ         lanes<>+0(SB), R9
 	NEGQ         R11
@@ -7896,7 +8417,7 @@ done2:
 	VFMADD231PS  Y3, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R10*1)
 
-whole4:
+whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -7952,7 +8473,7 @@ loop3:
 
 done2:
 	ADDQ         $+8, R11
-	JZ           whole4
+	JZ           whole6
 	MOVQ         R11, R13
 	LEAQ         lanes<>+0(SB), R11
 	NEGQ         R13
@@ -7981,7 +8502,7 @@ done2:
 	VADDPS       Y2, Y1, Y1
 	VMOVAPS      Y1, Y1
 
-whole4:
+whole6:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VADDPS     Y2, Y0, Y0
 	VPERMILPS  $0x4e, Y0, Y2
@@ -8046,7 +8567,7 @@ loop3:
 
 done2:
 	ADDQ         $+8, R10
-	JZ           whole4
+	JZ           whole6
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -8067,7 +8588,7 @@ done2:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole4:
+whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -8151,9 +8672,9 @@ loop3:
 done2:
 	ADDQ $+16, R10
 	SUBQ $+8, R10
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS      (SI)(R11*1), Y0
 	VMOVUPS      (DX)(R11*1), Y1
 	VMOVUPS      (DI)(R11*1), Y2
@@ -8184,11 +8705,11 @@ loop5:
 	VMOVUPS      Y0, (CX)(R11*1)
 	ADDQ         $+32, R11
 	SUBQ         $+8, R10
-	JGE          loop5
+	JGE          loop7
 
-done4:
+done6:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole10
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -8222,7 +8743,7 @@ done4:
 	VFNMADD231PS Y3, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole10:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -8299,7 +8820,7 @@ loop3:
 
 done2:
 	ADDQ         $+8, R10
-	JZ           whole4
+	JZ           whole6
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -8379,7 +8900,7 @@ done2:
 	VMASKMOVPS   Y3, Y0, (CX)(R11*1)
 	VMASKMOVPS   Y1, Y0, (DX)(R11*1)
 
-whole4:
+whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -11217,16 +11738,24 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (SI), Y0
+	VMOVUPS  (SI), Y0
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
 	VMOVUPS Y0, (CX)(R9*1)
-	ADDQ    64(SP), SI
-	ADDQ    $+32, R9
-	SUBQ    $+4, R8
-	JGE     loop4
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop4
 
 done3:
 	ADDQ       $+4, R8
-	JZ         whole5
+	JZ         whole7
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -11234,7 +11763,7 @@ done3:
 	VMASKMOVPD (SI), Y0, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -11273,15 +11802,23 @@ loop4:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSD c8000000000000000<>+0(SB), Y1
 	VXORPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+4, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -11291,7 +11828,7 @@ done3:
 	VXORPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -11330,15 +11867,23 @@ loop4:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+4, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -11348,7 +11893,7 @@ done3:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -11394,15 +11939,23 @@ loop4:
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
 	VANDPD       Y2, Y0, Y0
 	VSUBPD       Y0, Y1, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+4, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -11419,7 +11972,7 @@ done3:
 	VSUBPD       Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -11458,17 +12011,25 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (SI), Y0
-	VMULPD  Y0, Y0, Y0
+	VMOVUPS  (SI), Y0
+	VMULPD   Y0, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
 	VMOVUPS Y0, (CX)(R9*1)
-	ADDQ    64(SP), SI
-	ADDQ    $+32, R9
-	SUBQ    $+4, R8
-	JGE     loop4
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop4
 
 done3:
 	ADDQ       $+4, R8
-	JZ         whole5
+	JZ         whole7
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -11477,7 +12038,7 @@ done3:
 	VMULPD     Y1, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -11516,15 +12077,23 @@ loop4:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VDIVPD       Y0, Y1, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+4, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -11534,7 +12103,7 @@ done3:
 	VDIVPD       Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -11570,17 +12139,25 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (SI), Y0
-	VSQRTPD Y0, Y0
+	VMOVUPS  (SI), Y0
+	VSQRTPD  Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
 	VMOVUPS Y0, (CX)(R9*1)
-	ADDQ    64(SP), SI
-	ADDQ    $+32, R9
-	SUBQ    $+4, R8
-	JGE     loop4
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop4
 
 done3:
 	ADDQ       $+4, R8
-	JZ         whole5
+	JZ         whole7
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -11589,7 +12166,7 @@ done3:
 	VSQRTPD    Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -11629,15 +12206,23 @@ loop4:
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VSQRTPD      Y0, Y0
 	VDIVPD       Y0, Y1, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+4, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -11648,7 +12233,7 @@ done3:
 	VDIVPD       Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -11766,20 +12351,29 @@ loop4:
 	VPSLLQ       $0x34, Y1, Y1
 	VMULPD       Y0, Y2, Y0
 	VMULPD       Y1, Y5, Y1
-	VMOVUPS      Y0, (CX)(R9*1)
-	VMOVUPS      Y1, 32(CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         96(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	ADDQ 96(SP), SI
+	ADDQ 96(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+8, R8
 	SUBQ $+4, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSD cc087580000000000<>+0(SB), Y1
 	VMAXPD       Y0, Y1, Y0
@@ -11830,15 +12424,23 @@ loop6:
 	VADDPD       Y1, Y0, Y0
 	VPSLLQ       $0x34, Y0, Y0
 	VMULPD       Y0, Y2, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	ADDQ 96(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+4, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -11895,7 +12497,7 @@ done5:
 	VMULPD       Y1, Y3, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -11994,15 +12596,23 @@ loop4:
 	VCMPPD       $0x11, Y2, Y0, Y0
 	VBROADCASTSD c7ff8000000000001<>+0(SB), Y2
 	VBLENDVPD    Y0, Y2, Y1, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+4, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -12072,7 +12682,7 @@ done3:
 	VBLENDVPD    Y1, Y3, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12180,15 +12790,23 @@ loop4:
 	VCMPPD       $0x00, Y0, Y0, Y2
 	VANDPD       Y0, Y2, Y0
 	VADDPD       Y0, Y1, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+4, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -12267,7 +12885,7 @@ done3:
 	VADDPD       Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12386,20 +13004,29 @@ loop4:
 	VANDPD       Y1, Y3, Y1
 	VORPD        Y0, Y2, Y0
 	VORPD        Y1, Y4, Y1
-	VMOVUPS      Y0, (CX)(R9*1)
-	VMOVUPS      Y1, 32(CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         96(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	ADDQ 96(SP), SI
+	ADDQ 96(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+8, R8
 	SUBQ $+4, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y1
@@ -12451,15 +13078,23 @@ loop6:
 	VBROADCASTSD c8000000000000000<>+0(SB), Y2
 	VANDPD       Y2, Y0, Y0
 	VORPD        Y0, Y1, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	ADDQ 96(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+4, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -12517,7 +13152,7 @@ done5:
 	VORPD        Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12558,15 +13193,23 @@ moves2:
 loop4:
 	VMOVUPS  (SI), Y0
 	VROUNDPD $0x09, Y0, Y0
-	VMOVUPS  Y0, (CX)(R9*1)
-	ADDQ     64(SP), SI
-	ADDQ     $+32, R9
-	SUBQ     $+4, R8
-	JGE      loop4
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop4
 
 done3:
 	ADDQ       $+4, R8
-	JZ         whole5
+	JZ         whole7
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -12575,7 +13218,7 @@ done3:
 	VROUNDPD   $0x09, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12613,15 +13256,23 @@ moves2:
 loop4:
 	VMOVUPS  (SI), Y0
 	VROUNDPD $0x0a, Y0, Y0
-	VMOVUPS  Y0, (CX)(R9*1)
-	ADDQ     64(SP), SI
-	ADDQ     $+32, R9
-	SUBQ     $+4, R8
-	JGE      loop4
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop4
 
 done3:
 	ADDQ       $+4, R8
-	JZ         whole5
+	JZ         whole7
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -12630,7 +13281,7 @@ done3:
 	VROUNDPD   $0x0a, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12668,15 +13319,23 @@ moves2:
 loop4:
 	VMOVUPS  (SI), Y0
 	VROUNDPD $0x08, Y0, Y0
-	VMOVUPS  Y0, (CX)(R9*1)
-	ADDQ     64(SP), SI
-	ADDQ     $+32, R9
-	SUBQ     $+4, R8
-	JGE      loop4
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop4
 
 done3:
 	ADDQ       $+4, R8
-	JZ         whole5
+	JZ         whole7
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -12685,7 +13344,7 @@ done3:
 	VROUNDPD   $0x08, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12723,15 +13382,23 @@ moves2:
 loop4:
 	VMOVUPS  (SI), Y0
 	VROUNDPD $0x0b, Y0, Y0
-	VMOVUPS  Y0, (CX)(R9*1)
-	ADDQ     64(SP), SI
-	ADDQ     $+32, R9
-	SUBQ     $+4, R8
-	JGE      loop4
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop4
 
 done3:
 	ADDQ       $+4, R8
-	JZ         whole5
+	JZ         whole7
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -12740,7 +13407,7 @@ done3:
 	VROUNDPD   $0x0b, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12856,20 +13523,29 @@ loop4:
 	VADDPD       Y2, Y4, Y2
 	VDIVPD       Y1, Y0, Y0
 	VDIVPD       Y2, Y3, Y1
-	VMOVUPS      Y0, (CX)(R9*1)
-	VMOVUPS      Y1, 32(CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         96(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	ADDQ 96(SP), SI
+	ADDQ 96(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+8, R8
 	SUBQ $+4, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSD c8000000000000000<>+0(SB), Y1
 	VORPD        Y1, Y0, Y1
@@ -12919,15 +13595,23 @@ loop6:
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VADDPD       Y1, Y2, Y1
 	VDIVPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	ADDQ 96(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+4, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -12983,7 +13667,7 @@ done5:
 	VDIVPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -13022,18 +13706,26 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (SI), Y0
-	VXORPS  Y1, Y1, Y1
-	VMAXPD  Y0, Y1, Y0
+	VMOVUPS  (SI), Y0
+	VXORPS   Y1, Y1, Y1
+	VMAXPD   Y0, Y1, Y0
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
 	VMOVUPS Y0, (CX)(R9*1)
-	ADDQ    64(SP), SI
-	ADDQ    $+32, R9
-	SUBQ    $+4, R8
-	JGE     loop4
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop4
 
 done3:
 	ADDQ       $+4, R8
-	JZ         whole5
+	JZ         whole7
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -13043,7 +13735,7 @@ done3:
 	VMAXPD     Y1, Y2, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -13170,20 +13862,29 @@ loop4:
 	VDIVPD       Y3, Y5, Y2
 	VMULPD       Y1, Y0, Y0
 	VMULPD       Y2, Y4, Y1
-	VMOVUPS      Y0, (CX)(R9*1)
-	VMOVUPS      Y1, 32(CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         96(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	ADDQ 96(SP), SI
+	ADDQ 96(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+8, R8
 	SUBQ $+4, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Y0
 	VMULPD       Y0, Y0, Y1
 	VBROADCASTSD c3fb2444f2a4d8b4b<>+0(SB), Y2
@@ -13239,15 +13940,23 @@ loop6:
 	VADDPD       Y2, Y3, Y2
 	VDIVPD       Y2, Y1, Y1
 	VMULPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	ADDQ 96(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+4, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -13309,7 +14018,7 @@ done5:
 	VMULPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -13433,20 +14142,29 @@ loop4:
 	VDIVPD       Y4, Y6, Y2
 	VMULPD       Y1, Y0, Y0
 	VMULPD       Y2, Y3, Y1
-	VMOVUPS      Y0, (CX)(R9*1)
-	VMOVUPS      Y1, 32(CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         96(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	ADDQ 96(SP), SI
+	ADDQ 96(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+8, R8
 	SUBQ $+4, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSD c8000000000000000<>+0(SB), Y1
 	VORPD        Y1, Y0, Y1
@@ -13497,15 +14215,23 @@ loop6:
 	VADDPD       Y3, Y2, Y2
 	VDIVPD       Y2, Y1, Y1
 	VMULPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         96(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	ADDQ 96(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+4, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -13562,7 +14288,7 @@ done5:
 	VMULPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -13716,15 +14442,23 @@ loop4:
 	VANDPD       Y2, Y3, Y2
 	VADDPD       Y2, Y0, Y0
 	VADDPD       Y0, Y1, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+4, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -13849,7 +14583,7 @@ done3:
 	VADDPD       Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -13889,15 +14623,23 @@ loop4:
 	VCMPPD       $0x03, Y0, Y0, Y0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+4, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -13908,7 +14650,7 @@ done3:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -13951,15 +14693,23 @@ loop4:
 	VCMPPD       $0x00, Y1, Y0, Y0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+4, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -13973,7 +14723,7 @@ done3:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -14016,15 +14766,23 @@ loop4:
 	VCMPPD       $0x11, Y1, Y0, Y0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+4, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -14038,7 +14796,7 @@ done3:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -14079,15 +14837,23 @@ loop4:
 	VCMPPD       $0x00, Y1, Y0, Y0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R9*1)
-	ADDQ         64(SP), SI
-	ADDQ         $+32, R9
-	SUBQ         $+4, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored6:
+	ADDQ 64(SP), SI
+	ADDQ $+32, R9
+	SUBQ $+4, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+4, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -14099,7 +14865,7 @@ done3:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -14149,19 +14915,27 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (DI), Y0
-	VMOVUPS (R8), Y1
-	VADDPD  Y1, Y0, Y0
+	VMOVUPS  (DI), Y0
+	VMOVUPS  (R8), Y1
+	VADDPD   Y1, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Y0, (CX)(R11*1)
+	JMP      stored7
+
+cached6:
 	VMOVUPS Y0, (CX)(R11*1)
-	ADDQ    96(SP), DI
-	ADDQ    104(SP), R8
-	ADDQ    $+32, R11
-	SUBQ    $+4, R10
-	JGE     loop5
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop5
 
 done4:
 	ADDQ       $+4, R10
-	JZ         whole6
+	JZ         whole8
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -14171,7 +14945,7 @@ done4:
 	VADDPD     Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -14222,19 +14996,27 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (DI), Y0
-	VMOVUPS (R8), Y1
-	VSUBPD  Y1, Y0, Y0
+	VMOVUPS  (DI), Y0
+	VMOVUPS  (R8), Y1
+	VSUBPD   Y1, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Y0, (CX)(R11*1)
+	JMP      stored7
+
+cached6:
 	VMOVUPS Y0, (CX)(R11*1)
-	ADDQ    96(SP), DI
-	ADDQ    104(SP), R8
-	ADDQ    $+32, R11
-	SUBQ    $+4, R10
-	JGE     loop5
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop5
 
 done4:
 	ADDQ       $+4, R10
-	JZ         whole6
+	JZ         whole8
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -14244,7 +15026,7 @@ done4:
 	VSUBPD     Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -14295,19 +15077,27 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (DI), Y0
-	VMOVUPS (R8), Y1
-	VMULPD  Y1, Y0, Y0
+	VMOVUPS  (DI), Y0
+	VMOVUPS  (R8), Y1
+	VMULPD   Y1, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Y0, (CX)(R11*1)
+	JMP      stored7
+
+cached6:
 	VMOVUPS Y0, (CX)(R11*1)
-	ADDQ    96(SP), DI
-	ADDQ    104(SP), R8
-	ADDQ    $+32, R11
-	SUBQ    $+4, R10
-	JGE     loop5
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop5
 
 done4:
 	ADDQ       $+4, R10
-	JZ         whole6
+	JZ         whole8
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -14317,7 +15107,7 @@ done4:
 	VMULPD     Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -14368,19 +15158,27 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (DI), Y0
-	VMOVUPS (R8), Y1
-	VDIVPD  Y1, Y0, Y0
+	VMOVUPS  (DI), Y0
+	VMOVUPS  (R8), Y1
+	VDIVPD   Y1, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Y0, (CX)(R11*1)
+	JMP      stored7
+
+cached6:
 	VMOVUPS Y0, (CX)(R11*1)
-	ADDQ    96(SP), DI
-	ADDQ    104(SP), R8
-	ADDQ    $+32, R11
-	SUBQ    $+4, R10
-	JGE     loop5
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop5
 
 done4:
 	ADDQ       $+4, R10
-	JZ         whole6
+	JZ         whole8
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -14390,7 +15188,7 @@ done4:
 	VDIVPD     Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -14446,16 +15244,24 @@ loop5:
 	VCMPPD    $0x03, Y1, Y1, Y2
 	VMAXPD    Y0, Y1, Y0
 	VBLENDVPD Y2, Y1, Y0, Y0
-	VMOVUPS   Y0, (CX)(R11*1)
-	ADDQ      96(SP), DI
-	ADDQ      104(SP), R8
-	ADDQ      $+32, R11
-	SUBQ      $+4, R10
-	JGE       loop5
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Y0, (CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop5
 
 done4:
 	ADDQ       $+4, R10
-	JZ         whole6
+	JZ         whole8
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -14467,7 +15273,7 @@ done4:
 	VBLENDVPD  Y3, Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -14523,16 +15329,24 @@ loop5:
 	VCMPPD    $0x03, Y1, Y1, Y2
 	VMINPD    Y0, Y1, Y0
 	VBLENDVPD Y2, Y1, Y0, Y0
-	VMOVUPS   Y0, (CX)(R11*1)
-	ADDQ      96(SP), DI
-	ADDQ      104(SP), R8
-	ADDQ      $+32, R11
-	SUBQ      $+4, R10
-	JGE       loop5
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Y0, (CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop5
 
 done4:
 	ADDQ       $+4, R10
-	JZ         whole6
+	JZ         whole8
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -14544,7 +15358,7 @@ done4:
 	VBLENDVPD  Y3, Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -14600,16 +15414,24 @@ loop5:
 	VCMPPD       $0x00, Y1, Y0, Y0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+4, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+4, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -14621,7 +15443,7 @@ done4:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -14677,16 +15499,24 @@ loop5:
 	VCMPPD       $0x04, Y1, Y0, Y0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+4, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+4, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -14698,7 +15528,7 @@ done4:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -14754,16 +15584,24 @@ loop5:
 	VCMPPD       $0x11, Y1, Y0, Y0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+4, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+4, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -14775,7 +15613,7 @@ done4:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -14831,16 +15669,24 @@ loop5:
 	VCMPPD       $0x12, Y1, Y0, Y0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+4, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+4, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -14852,7 +15698,7 @@ done4:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -14908,16 +15754,24 @@ loop5:
 	VCMPPD       $0x1e, Y1, Y0, Y0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+4, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+4, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -14929,7 +15783,7 @@ done4:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -14985,16 +15839,24 @@ loop5:
 	VCMPPD       $0x1d, Y1, Y0, Y0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+4, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+4, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -15006,7 +15868,7 @@ done4:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15068,16 +15930,24 @@ loop5:
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
 	VANDPD       Y2, Y1, Y1
 	VANDPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+4, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+4, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -15095,7 +15965,7 @@ done4:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15157,16 +16027,24 @@ loop5:
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
 	VANDPD       Y2, Y1, Y1
 	VORPD        Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+4, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+4, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -15184,7 +16062,7 @@ done4:
 	VORPD        Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15246,16 +16124,24 @@ loop5:
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
 	VANDPD       Y2, Y1, Y1
 	VXORPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+4, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+4, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -15273,7 +16159,7 @@ done4:
 	VXORPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15330,16 +16216,24 @@ loop5:
 	VCMPPD    $0x1e, Y2, Y0, Y2
 	VMULPD    Y1, Y0, Y1
 	VBLENDVPD Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (CX)(R11*1)
-	ADDQ      96(SP), DI
-	ADDQ      104(SP), R8
-	ADDQ      $+32, R11
-	SUBQ      $+4, R10
-	JGE       loop5
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Y0, (CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop5
 
 done4:
 	ADDQ       $+4, R10
-	JZ         whole6
+	JZ         whole8
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -15352,7 +16246,7 @@ done4:
 	VBLENDVPD  Y3, Y1, Y2, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15403,21 +16297,29 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (DI), Y0
-	VMOVUPS (R8), Y1
-	VXORPS  Y2, Y2, Y2
-	VCMPPD  $0x16, Y2, Y1, Y1
-	VANDPD  Y0, Y1, Y0
+	VMOVUPS  (DI), Y0
+	VMOVUPS  (R8), Y1
+	VXORPS   Y2, Y2, Y2
+	VCMPPD   $0x16, Y2, Y1, Y1
+	VANDPD   Y0, Y1, Y0
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Y0, (CX)(R11*1)
+	JMP      stored7
+
+cached6:
 	VMOVUPS Y0, (CX)(R11*1)
-	ADDQ    96(SP), DI
-	ADDQ    104(SP), R8
-	ADDQ    $+32, R11
-	SUBQ    $+4, R10
-	JGE     loop5
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop5
 
 done4:
 	ADDQ       $+4, R10
-	JZ         whole6
+	JZ         whole8
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -15429,7 +16331,7 @@ done4:
 	VANDPD     Y1, Y2, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15486,16 +16388,24 @@ loop5:
 	VSUBPD       Y1, Y2, Y2
 	VMULPD       Y2, Y1, Y1
 	VMULPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+4, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+4, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -15508,7 +16418,7 @@ done4:
 	VMULPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15564,16 +16474,24 @@ loop5:
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
 	VFNMADD231PD Y1, Y1, Y2
 	VMULPD       Y2, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         96(SP), DI
-	ADDQ         104(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+4, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored7:
+	ADDQ 96(SP), DI
+	ADDQ 104(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+4, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -15585,7 +16503,7 @@ done4:
 	VMULPD       Y3, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15749,22 +16667,31 @@ loop5:
 	VMULPD       Y8, Y5, Y1
 	VMULPD       Y7, Y0, Y0
 	VMULPD       Y11, Y1, Y1
-	VMOVUPS      Y0, (CX)(R11*1)
-	VMOVUPS      Y1, 32(CX)(R11*1)
-	ADDQ         160(SP), DI
-	ADDQ         160(SP), DI
-	ADDQ         168(SP), R8
-	ADDQ         168(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	ADDQ 160(SP), DI
+	ADDQ 160(SP), DI
+	ADDQ 168(SP), R8
+	ADDQ 168(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ $+8, R10
 	SUBQ $+4, R10
-	JL   done6
+	JL   done8
 
-loop7:
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VMULPD       Y1, Y1, Y2
@@ -15831,16 +16758,24 @@ loop7:
 	VFMADD231PD  Y2, Y1, Y3
 	VMULPD       Y3, Y0, Y0
 	VMULPD       Y5, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         160(SP), DI
-	ADDQ         168(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+4, R10
-	JGE          loop7
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored11
 
-done6:
+cached10:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored11:
+	ADDQ 160(SP), DI
+	ADDQ 168(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop9
+
+done8:
 	ADDQ         $+4, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -15913,7 +16848,7 @@ done6:
 	VMULPD       Y6, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -16062,22 +16997,31 @@ loop5:
 	VMULPD       Y7, Y4, Y1
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y11, Y1, Y1
-	VMOVUPS      Y0, (CX)(R11*1)
-	VMOVUPS      Y1, 32(CX)(R11*1)
-	ADDQ         160(SP), DI
-	ADDQ         160(SP), DI
-	ADDQ         168(SP), R8
-	ADDQ         168(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	ADDQ 160(SP), DI
+	ADDQ 160(SP), DI
+	ADDQ 168(SP), R8
+	ADDQ 168(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ $+8, R10
 	SUBQ $+4, R10
-	JL   done6
+	JL   done8
 
-loop7:
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VBROADCASTSD c8000000000000000<>+0(SB), Y2
@@ -16134,16 +17078,24 @@ loop7:
 	VFMADD231PD  Y2, Y1, Y3
 	VMULPD       Y3, Y0, Y0
 	VMULPD       Y5, Y0, Y0
-	VMOVUPS      Y0, (CX)(R11*1)
-	ADDQ         160(SP), DI
-	ADDQ         168(SP), R8
-	ADDQ         $+32, R11
-	SUBQ         $+4, R10
-	JGE          loop7
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Y0, (CX)(R11*1)
+	JMP          stored11
 
-done6:
+cached10:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored11:
+	ADDQ 160(SP), DI
+	ADDQ 168(SP), R8
+	ADDQ $+32, R11
+	SUBQ $+4, R10
+	JGE  loop9
+
+done8:
 	ADDQ         $+4, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -16206,7 +17158,7 @@ done6:
 	VMULPD       Y6, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -16277,17 +17229,25 @@ loop6:
 	VXORPS    Y3, Y3, Y3
 	VCMPPD    $0x04, Y3, Y0, Y0
 	VBLENDVPD Y0, Y1, Y2, Y0
-	VMOVUPS   Y0, (CX)(R13*1)
-	ADDQ      128(SP), R8
-	ADDQ      136(SP), R9
-	ADDQ      144(SP), R10
-	ADDQ      $+32, R13
-	SUBQ      $+4, R12
-	JGE       loop6
+	CMPB      184(AX), $0x00
+	JE        cached7
+	VMOVNTPS  Y0, (CX)(R13*1)
+	JMP       stored8
+
+cached7:
+	VMOVUPS Y0, (CX)(R13*1)
+
+stored8:
+	ADDQ 128(SP), R8
+	ADDQ 136(SP), R9
+	ADDQ 144(SP), R10
+	ADDQ $+32, R13
+	SUBQ $+4, R12
+	JGE  loop6
 
 done5:
 	ADDQ       $+4, R12
-	JZ         whole7
+	JZ         whole9
 	MOVQ       R12, R14
 	LEAQ       lanes<>+0(SB), R12
 	NEGQ       R14
@@ -16300,7 +17260,7 @@ done5:
 	VBLENDVPD  Y1, Y2, Y3, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R13*1)
 
-whole7:
+whole9:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -16375,17 +17335,25 @@ loop6:
 	VCMPPD    $0x03, Y2, Y2, Y1
 	VMINPD    Y0, Y2, Y0
 	VBLENDVPD Y1, Y2, Y0, Y0
-	VMOVUPS   Y0, (CX)(R13*1)
-	ADDQ      128(SP), R8
-	ADDQ      136(SP), R9
-	ADDQ      144(SP), R10
-	ADDQ      $+32, R13
-	SUBQ      $+4, R12
-	JGE       loop6
+	CMPB      184(AX), $0x00
+	JE        cached7
+	VMOVNTPS  Y0, (CX)(R13*1)
+	JMP       stored8
+
+cached7:
+	VMOVUPS Y0, (CX)(R13*1)
+
+stored8:
+	ADDQ 128(SP), R8
+	ADDQ 136(SP), R9
+	ADDQ 144(SP), R10
+	ADDQ $+32, R13
+	SUBQ $+4, R12
+	JGE  loop6
 
 done5:
 	ADDQ       $+4, R12
-	JZ         whole7
+	JZ         whole9
 	MOVQ       R12, R14
 	LEAQ       lanes<>+0(SB), R12
 	NEGQ       R14
@@ -16401,7 +17369,7 @@ done5:
 	VBLENDVPD  Y2, Y3, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R13*1)
 
-whole7:
+whole9:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -16471,17 +17439,25 @@ loop6:
 	VMOVUPS     (R9), Y1
 	VMOVUPS     (R10), Y2
 	VFMADD231PD Y1, Y0, Y2
-	VMOVUPS     Y2, (CX)(R13*1)
-	ADDQ        128(SP), R8
-	ADDQ        136(SP), R9
-	ADDQ        144(SP), R10
-	ADDQ        $+32, R13
-	SUBQ        $+4, R12
-	JGE         loop6
+	CMPB        184(AX), $0x00
+	JE          cached7
+	VMOVNTPS    Y2, (CX)(R13*1)
+	JMP         stored8
+
+cached7:
+	VMOVUPS Y2, (CX)(R13*1)
+
+stored8:
+	ADDQ 128(SP), R8
+	ADDQ 136(SP), R9
+	ADDQ 144(SP), R10
+	ADDQ $+32, R13
+	SUBQ $+4, R12
+	JGE  loop6
 
 done5:
 	ADDQ        $+4, R12
-	JZ          whole7
+	JZ          whole9
 	MOVQ        R12, R14
 	LEAQ        lanes<>+0(SB), R12
 	NEGQ        R14
@@ -16492,7 +17468,7 @@ done5:
 	VFMADD231PD Y2, Y1, Y3
 	VMASKMOVPD  Y3, Y0, (CX)(R13*1)
 
-whole7:
+whole9:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -16538,19 +17514,19 @@ loop3:
 done2:
 	ADDQ $+16, SI
 	SUBQ $+4, SI
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS (DX)(DI*1), Y4
 	VADDPD  Y4, Y0, Y0
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, DI
 	SUBQ    $+4, SI
-	JGE     loop5
+	JGE     loop7
 
-done4:
+done6:
 	ADDQ       $+4, SI
-	JZ         whole6
+	JZ         whole10
 	MOVQ       SI, R8
 	LEAQ       lanes<>+0(SB), SI
 	NEGQ       R8
@@ -16561,7 +17537,7 @@ done4:
 	VADDPD     Y4, Y3, Y3
 	VMOVAPS    Y3, Y3
 
-whole6:
+whole10:
 	VADDPD     Y1, Y0, Y0
 	VADDPD     Y3, Y2, Y1
 	VADDPD     Y1, Y0, Y0
@@ -16609,9 +17585,9 @@ loop3:
 done2:
 	ADDQ $+8, SI
 	SUBQ $+4, SI
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS   (DX)(DI*1), Y2
 	VCMPPD    $0x03, Y2, Y2, Y3
 	VMAXPD    Y0, Y2, Y0
@@ -16619,11 +17595,11 @@ loop5:
 	VMOVAPS   Y0, Y0
 	ADDQ      $+32, DI
 	SUBQ      $+4, SI
-	JGE       loop5
+	JGE       loop7
 
-done4:
+done6:
 	ADDQ         $+4, SI
-	JZ           whole6
+	JZ           whole10
 	MOVQ         SI, R8
 	LEAQ         lanes<>+0(SB), SI
 	NEGQ         R8
@@ -16636,7 +17612,7 @@ done4:
 	VBLENDVPD    Y3, Y2, Y1, Y1
 	VMOVAPS      Y1, Y1
 
-whole6:
+whole10:
 	VCMPPD     $0x03, Y1, Y1, Y2
 	VMAXPD     Y0, Y1, Y0
 	VBLENDVPD  Y2, Y1, Y0, Y0
@@ -16688,9 +17664,9 @@ loop3:
 done2:
 	ADDQ $+8, SI
 	SUBQ $+4, SI
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS   (DX)(DI*1), Y2
 	VCMPPD    $0x03, Y2, Y2, Y3
 	VMINPD    Y0, Y2, Y0
@@ -16698,11 +17674,11 @@ loop5:
 	VMOVAPS   Y0, Y0
 	ADDQ      $+32, DI
 	SUBQ      $+4, SI
-	JGE       loop5
+	JGE       loop7
 
-done4:
+done6:
 	ADDQ         $+4, SI
-	JZ           whole6
+	JZ           whole10
 	MOVQ         SI, R8
 	LEAQ         lanes<>+0(SB), SI
 	NEGQ         R8
@@ -16715,7 +17691,7 @@ done4:
 	VBLENDVPD    Y3, Y2, Y1, Y1
 	VMOVAPS      Y1, Y1
 
-whole6:
+whole10:
 	VCMPPD     $0x03, Y1, Y1, Y2
 	VMINPD     Y0, Y1, Y0
 	VBLENDVPD  Y2, Y1, Y0, Y0
@@ -16780,9 +17756,9 @@ loop3:
 done2:
 	ADDQ $+16, DI
 	SUBQ $+4, DI
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS (DX)(R8*1), Y4
 	VMOVUPS (BX)(R8*1), Y5
 	VMULPD  Y5, Y4, Y4
@@ -16790,11 +17766,11 @@ loop5:
 	VMOVAPS Y0, Y0
 	ADDQ    $+32, R8
 	SUBQ    $+4, DI
-	JGE     loop5
+	JGE     loop7
 
-done4:
+done6:
 	ADDQ       $+4, DI
-	JZ         whole6
+	JZ         whole10
 	MOVQ       DI, R9
 	LEAQ       lanes<>+0(SB), DI
 	NEGQ       R9
@@ -16807,7 +17783,7 @@ done4:
 	VADDPD     Y4, Y3, Y3
 	VMOVAPS    Y3, Y3
 
-whole6:
+whole10:
 	VADDPD     Y1, Y0, Y0
 	VADDPD     Y3, Y2, Y1
 	VADDPD     Y1, Y0, Y0
@@ -16870,9 +17846,9 @@ loop3:
 done2:
 	ADDQ $+16, DI
 	SUBQ $+4, DI
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS      (DX)(R8*1), Y4
 	VBROADCASTSD (BX), Y5
 	VSUBPD       Y5, Y4, Y4
@@ -16881,11 +17857,11 @@ loop5:
 	VMOVAPS      Y0, Y0
 	ADDQ         $+32, R8
 	SUBQ         $+4, DI
-	JGE          loop5
+	JGE          loop7
 
-done4:
+done6:
 	ADDQ         $+4, DI
-	JZ           whole6
+	JZ           whole10
 	MOVQ         DI, R9
 	LEAQ         lanes<>+0(SB), DI
 	NEGQ         R9
@@ -16899,7 +17875,7 @@ done4:
 	VADDPD       Y4, Y3, Y3
 	VMOVAPS      Y3, Y3
 
-whole6:
+whole10:
 	VADDPD     Y1, Y0, Y0
 	VADDPD     Y3, Y2, Y1
 	VADDPD     Y1, Y0, Y0
@@ -17017,9 +17993,9 @@ loop3:
 done2:
 	ADDQ $+8, R9
 	SUBQ $+4, R9
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS      (BX)(R10*1), Y2
 	VBROADCASTSD (SI), Y3
 	VMULPD       Y3, Y2, Y2
@@ -17069,11 +18045,11 @@ loop5:
 	VMOVAPS      Y0, Y0
 	ADDQ         $+32, R10
 	SUBQ         $+4, R9
-	JGE          loop5
+	JGE          loop7
 
-done4:
+done6:
 	ADDQ         $+4, R9
-	JZ           whole6
+	JZ           whole10
 	MOVQ         R9, R11
 	LEAQ         lanes<>+0(SB), R9
 	NEGQ         R11
@@ -17128,7 +18104,7 @@ done4:
 	VADDPD       Y2, Y1, Y1
 	VMOVAPS      Y1, Y1
 
-whole6:
+whole10:
 	VADDPD     Y1, Y0, Y0
 	VPERM2F128 $0x01, Y0, Y0, Y1
 	VADDPD     Y1, Y0, Y0
@@ -17175,7 +18151,7 @@ loop3:
 
 done2:
 	ADDQ         $+4, R9
-	JZ           whole4
+	JZ           whole6
 	MOVQ         R9, R11
 	LEAQ         lanes<>+0(SB), R9
 	NEGQ         R11
@@ -17189,7 +18165,7 @@ done2:
 	VMULPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R10*1)
 
-whole4:
+whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -17231,7 +18207,7 @@ loop3:
 
 done2:
 	ADDQ         $+4, R9
-	JZ           whole4
+	JZ           whole6
 	MOVQ         R9, R11
 	LEAQ         lanes<>+0(SB), R9
 	NEGQ         R11
@@ -17246,7 +18222,7 @@ done2:
 	VFMADD231PD  Y3, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R10*1)
 
-whole4:
+whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -17302,7 +18278,7 @@ loop3:
 
 done2:
 	ADDQ         $+4, R11
-	JZ           whole4
+	JZ           whole6
 	MOVQ         R11, R13
 	LEAQ         lanes<>+0(SB), R11
 	NEGQ         R13
@@ -17331,7 +18307,7 @@ done2:
 	VADDPD       Y2, Y1, Y1
 	VMOVAPS      Y1, Y1
 
-whole4:
+whole6:
 	VPERM2F128 $0x01, Y0, Y0, Y2
 	VADDPD     Y2, Y0, Y0
 	VPERMILPS  $0x4e, Y0, Y2
@@ -17392,7 +18368,7 @@ loop3:
 
 done2:
 	ADDQ         $+4, R10
-	JZ           whole4
+	JZ           whole6
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -17413,7 +18389,7 @@ done2:
 	VMULPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole4:
+whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -17497,9 +18473,9 @@ loop3:
 done2:
 	ADDQ $+8, R10
 	SUBQ $+4, R10
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS      (SI)(R11*1), Y0
 	VMOVUPS      (DX)(R11*1), Y1
 	VMOVUPS      (DI)(R11*1), Y2
@@ -17530,11 +18506,11 @@ loop5:
 	VMOVUPS      Y0, (CX)(R11*1)
 	ADDQ         $+32, R11
 	SUBQ         $+4, R10
-	JGE          loop5
+	JGE          loop7
 
-done4:
+done6:
 	ADDQ         $+4, R10
-	JZ           whole6
+	JZ           whole10
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -17568,7 +18544,7 @@ done4:
 	VFNMADD231PD Y3, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole6:
+whole10:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -17831,9 +18807,9 @@ loop3:
 done2:
 	ADDQ $+8, R8
 	SUBQ $+4, R8
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS      (BX)(R9*1), Y0
 	VBROADCASTSD (SI), Y1
 	VPADDQ       Y1, Y0, Y0
@@ -17972,11 +18948,11 @@ loop5:
 	VMOVUPS      Y0, (DX)(R9*1)
 	ADDQ         $+32, R9
 	SUBQ         $+4, R8
-	JGE          loop5
+	JGE          loop7
 
-done4:
+done6:
 	ADDQ         $+4, R8
-	JZ           whole6
+	JZ           whole10
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -18118,7 +19094,7 @@ done4:
 	VORPD        Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (DX)(R9*1)
 
-whole6:
+whole10:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX

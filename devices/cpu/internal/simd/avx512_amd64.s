@@ -30,23 +30,31 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (SI), Z0
+	VMOVUPS  (SI), Z0
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Z0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
 	VMOVUPS Z0, (CX)(R9*1)
-	ADDQ    128(SP), SI
-	ADDQ    $+64, R9
-	SUBQ    $+16, R8
-	JGE     loop4
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ      $+16, R8
-	JZ        whole5
+	JZ        whole7
 	MOVQ      $-1, R10
 	BZHIQ     R8, R10, R10
 	KMOVW     R10, K1
 	VMOVUPS.Z (SI), K1, Z0
 	VMOVUPS   Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -85,15 +93,23 @@ loop4:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSS c80000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+16, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -102,7 +118,7 @@ done3:
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -144,15 +160,23 @@ loop4:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSS c7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+16, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -161,7 +185,7 @@ done3:
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -210,15 +234,23 @@ loop4:
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K1, Z0
 	VSUBPS       Z0, Z1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+16, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -234,7 +266,7 @@ done3:
 	VSUBPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -273,17 +305,25 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (SI), Z0
-	VMULPS  Z0, Z0, Z0
+	VMOVUPS  (SI), Z0
+	VMULPS   Z0, Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Z0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
 	VMOVUPS Z0, (CX)(R9*1)
-	ADDQ    128(SP), SI
-	ADDQ    $+64, R9
-	SUBQ    $+16, R8
-	JGE     loop4
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ      $+16, R8
-	JZ        whole5
+	JZ        whole7
 	MOVQ      $-1, R10
 	BZHIQ     R8, R10, R10
 	KMOVW     R10, K1
@@ -291,7 +331,7 @@ done3:
 	VMULPS    Z0, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -330,15 +370,23 @@ loop4:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSS c3f800000<>+0(SB), Z1
 	VDIVPS       Z0, Z1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+16, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -347,7 +395,7 @@ done3:
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -383,17 +431,25 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (SI), Z0
-	VSQRTPS Z0, Z0
+	VMOVUPS  (SI), Z0
+	VSQRTPS  Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Z0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
 	VMOVUPS Z0, (CX)(R9*1)
-	ADDQ    128(SP), SI
-	ADDQ    $+64, R9
-	SUBQ    $+16, R8
-	JGE     loop4
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ      $+16, R8
-	JZ        whole5
+	JZ        whole7
 	MOVQ      $-1, R10
 	BZHIQ     R8, R10, R10
 	KMOVW     R10, K1
@@ -401,7 +457,7 @@ done3:
 	VSQRTPS   Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -441,15 +497,23 @@ loop4:
 	VBROADCASTSS c3f800000<>+0(SB), Z1
 	VSQRTPS      Z0, Z0
 	VDIVPS       Z0, Z1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+16, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -459,7 +523,7 @@ done3:
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -556,20 +620,29 @@ loop4:
 	VPSLLD       $0x17, Z1, Z1
 	VMULPS       Z0, Z2, Z0
 	VMULPS       Z1, Z5, Z1
-	VMOVUPS      Z0, (CX)(R9*1)
-	VMOVUPS      Z1, 64(CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         192(SP), SI
-	ADDQ         $+128, R9
-	SUBQ         $+32, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	VMOVNTPS     Z1, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+
+stored6:
+	ADDQ 192(SP), SI
+	ADDQ 192(SP), SI
+	ADDQ $+128, R9
+	SUBQ $+32, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+32, R8
 	SUBQ $+16, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSS cc2d20000<>+0(SB), Z1
 	VMAXPS       Z0, Z1, Z0
@@ -606,15 +679,23 @@ loop6:
 	VADDPS       Z1, Z0, Z0
 	VPSLLD       $0x17, Z0, Z0
 	VMULPS       Z0, Z2, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	ADDQ 192(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+16, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -656,7 +737,7 @@ done5:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -776,15 +857,23 @@ loop4:
 	VCMPPS       $0x11, Z2, Z0, K1
 	VBROADCASTSS c7fc00000<>+0(SB), Z0
 	VBLENDMPS    Z0, Z1, K1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+16, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -841,7 +930,7 @@ done3:
 	VBLENDMPS    Z0, Z1, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -985,15 +1074,23 @@ loop4:
 	VCMPPS       $0x00, Z0, Z0, K1
 	VMOVAPS.Z    Z0, K1, Z0
 	VADDPS       Z0, Z1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+16, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -1059,7 +1156,7 @@ done3:
 	VADDPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -1210,15 +1307,23 @@ loop4:
 	VMULPD        Z3, Z0, Z0
 	VCVTPD2PS     Z0, Y0
 	VINSERTF64X4  $0x01, Y0, Z1, Z0
-	VMOVUPS       Z0, (CX)(R9*1)
-	ADDQ          128(SP), SI
-	ADDQ          $+64, R9
-	SUBQ          $+16, R8
-	JGE           loop4
+	CMPB          184(AX), $0x00
+	JE            cached5
+	VMOVNTPS      Z0, (CX)(R9*1)
+	JMP           stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ          $+16, R8
-	JZ            whole5
+	JZ            whole7
 	MOVQ          $-1, R10
 	BZHIQ         R8, R10, R10
 	KMOVW         R10, K1
@@ -1339,7 +1444,7 @@ done3:
 	VINSERTF64X4  $0x01, Y0, Z1, Z0
 	VMOVUPS       Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -1535,15 +1640,23 @@ loop4:
 	VMULPD        Z3, Z0, Z0
 	VCVTPD2PS     Z0, Y0
 	VINSERTF64X4  $0x01, Y0, Z1, Z0
-	VMOVUPS       Z0, (CX)(R9*1)
-	ADDQ          128(SP), SI
-	ADDQ          $+64, R9
-	SUBQ          $+16, R8
-	JGE           loop4
+	CMPB          184(AX), $0x00
+	JE            cached5
+	VMOVNTPS      Z0, (CX)(R9*1)
+	JMP           stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ          $+16, R8
-	JZ            whole5
+	JZ            whole7
 	MOVQ          $-1, R10
 	BZHIQ         R8, R10, R10
 	KMOVW         R10, K1
@@ -1664,7 +1777,7 @@ done3:
 	VINSERTF64X4  $0x01, Y0, Z1, Z0
 	VMOVUPS       Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -1765,20 +1878,29 @@ loop4:
 	VANDPS       Z1, Z3, Z1
 	VORPS        Z0, Z2, Z0
 	VORPS        Z1, Z4, Z1
-	VMOVUPS      Z0, (CX)(R9*1)
-	VMOVUPS      Z1, 64(CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         192(SP), SI
-	ADDQ         $+128, R9
-	SUBQ         $+32, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	VMOVNTPS     Z1, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+
+stored6:
+	ADDQ 192(SP), SI
+	ADDQ 192(SP), SI
+	ADDQ $+128, R9
+	SUBQ $+32, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+32, R8
 	SUBQ $+16, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSS c7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -1816,15 +1938,23 @@ loop6:
 	VBROADCASTSS c80000000<>+0(SB), Z2
 	VANDPS       Z2, Z0, Z0
 	VORPS        Z0, Z1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	ADDQ 192(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+16, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -1867,7 +1997,7 @@ done5:
 	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -1987,15 +2117,23 @@ loop4:
 	VBROADCASTSS c3f800000<>+0(SB), Z3
 	VCMPPS       $0x1d, Z3, Z0, K1
 	VBLENDMPS    Z2, Z1, K1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+16, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -2082,7 +2220,7 @@ done3:
 	VBLENDMPS    Z2, Z1, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2177,15 +2315,23 @@ moves2:
 loop4:
 	VMOVUPS     (SI), Z0
 	VRNDSCALEPS $0x09, Z0, Z0
-	VMOVUPS     Z0, (CX)(R9*1)
-	ADDQ        128(SP), SI
-	ADDQ        $+64, R9
-	SUBQ        $+16, R8
-	JGE         loop4
+	CMPB        184(AX), $0x00
+	JE          cached5
+	VMOVNTPS    Z0, (CX)(R9*1)
+	JMP         stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ        $+16, R8
-	JZ          whole5
+	JZ          whole7
 	MOVQ        $-1, R10
 	BZHIQ       R8, R10, R10
 	KMOVW       R10, K1
@@ -2193,7 +2339,7 @@ done3:
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2231,15 +2377,23 @@ moves2:
 loop4:
 	VMOVUPS     (SI), Z0
 	VRNDSCALEPS $0x0a, Z0, Z0
-	VMOVUPS     Z0, (CX)(R9*1)
-	ADDQ        128(SP), SI
-	ADDQ        $+64, R9
-	SUBQ        $+16, R8
-	JGE         loop4
+	CMPB        184(AX), $0x00
+	JE          cached5
+	VMOVNTPS    Z0, (CX)(R9*1)
+	JMP         stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ        $+16, R8
-	JZ          whole5
+	JZ          whole7
 	MOVQ        $-1, R10
 	BZHIQ       R8, R10, R10
 	KMOVW       R10, K1
@@ -2247,7 +2401,7 @@ done3:
 	VRNDSCALEPS $0x0a, Z0, Z0
 	VMOVUPS     Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2285,15 +2439,23 @@ moves2:
 loop4:
 	VMOVUPS     (SI), Z0
 	VRNDSCALEPS $0x08, Z0, Z0
-	VMOVUPS     Z0, (CX)(R9*1)
-	ADDQ        128(SP), SI
-	ADDQ        $+64, R9
-	SUBQ        $+16, R8
-	JGE         loop4
+	CMPB        184(AX), $0x00
+	JE          cached5
+	VMOVNTPS    Z0, (CX)(R9*1)
+	JMP         stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ        $+16, R8
-	JZ          whole5
+	JZ          whole7
 	MOVQ        $-1, R10
 	BZHIQ       R8, R10, R10
 	KMOVW       R10, K1
@@ -2301,7 +2463,7 @@ done3:
 	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2339,15 +2501,23 @@ moves2:
 loop4:
 	VMOVUPS     (SI), Z0
 	VRNDSCALEPS $0x0b, Z0, Z0
-	VMOVUPS     Z0, (CX)(R9*1)
-	ADDQ        128(SP), SI
-	ADDQ        $+64, R9
-	SUBQ        $+16, R8
-	JGE         loop4
+	CMPB        184(AX), $0x00
+	JE          cached5
+	VMOVNTPS    Z0, (CX)(R9*1)
+	JMP         stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ        $+16, R8
-	JZ          whole5
+	JZ          whole7
 	MOVQ        $-1, R10
 	BZHIQ       R8, R10, R10
 	KMOVW       R10, K1
@@ -2355,7 +2525,7 @@ done3:
 	VRNDSCALEPS $0x0b, Z0, Z0
 	VMOVUPS     Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2450,20 +2620,29 @@ loop4:
 	VADDPS       Z0, Z4, Z0
 	VDIVPS       Z1, Z2, Z1
 	VDIVPS       Z0, Z3, Z0
-	VMOVUPS      Z1, (CX)(R9*1)
-	VMOVUPS      Z0, 64(CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         192(SP), SI
-	ADDQ         $+128, R9
-	SUBQ         $+32, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z1, (CX)(R9*1)
+	VMOVNTPS     Z0, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z1, (CX)(R9*1)
+	VMOVUPS Z0, 64(CX)(R9*1)
+
+stored6:
+	ADDQ 192(SP), SI
+	ADDQ 192(SP), SI
+	ADDQ $+128, R9
+	SUBQ $+32, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+32, R8
 	SUBQ $+16, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSS c80000000<>+0(SB), Z1
 	VORPS        Z1, Z0, Z1
@@ -2499,15 +2678,23 @@ loop6:
 	VBROADCASTSS c3f800000<>+0(SB), Z1
 	VADDPS       Z1, Z2, Z1
 	VDIVPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	ADDQ 192(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+16, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -2548,7 +2735,7 @@ done5:
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2584,18 +2771,26 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (SI), Z0
-	VXORPS  Z1, Z1, Z1
-	VMAXPS  Z0, Z1, Z0
+	VMOVUPS  (SI), Z0
+	VXORPS   Z1, Z1, Z1
+	VMAXPS   Z0, Z1, Z0
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Z0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
 	VMOVUPS Z0, (CX)(R9*1)
-	ADDQ    128(SP), SI
-	ADDQ    $+64, R9
-	SUBQ    $+16, R8
-	JGE     loop4
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ      $+16, R8
-	JZ        whole5
+	JZ        whole7
 	MOVQ      $-1, R10
 	BZHIQ     R8, R10, R10
 	KMOVW     R10, K1
@@ -2604,7 +2799,7 @@ done3:
 	VMAXPS    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2738,20 +2933,29 @@ loop4:
 	VBLENDMPS    Z3, Z2, K2, Z2
 	VMULPS       Z1, Z0, Z0
 	VMULPS       Z2, Z5, Z1
-	VMOVUPS      Z0, (CX)(R9*1)
-	VMOVUPS      Z1, 64(CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         192(SP), SI
-	ADDQ         $+128, R9
-	SUBQ         $+32, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	VMOVNTPS     Z1, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+
+stored6:
+	ADDQ 192(SP), SI
+	ADDQ 192(SP), SI
+	ADDQ $+128, R9
+	SUBQ $+32, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+32, R8
 	SUBQ $+16, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSS c3f800000<>+0(SB), Z1
 	VBROADCASTSS c3f800000<>+0(SB), Z2
@@ -2811,15 +3015,23 @@ loop6:
 	VSUBPS       Z1, Z2, Z2
 	VBLENDMPS    Z1, Z2, K1, Z1
 	VMULPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	ADDQ 192(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+16, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -2884,7 +3096,7 @@ done5:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2990,20 +3202,29 @@ loop4:
 	VDIVPS       Z1, Z5, Z1
 	VMULPS       Z2, Z0, Z0
 	VMULPS       Z1, Z4, Z1
-	VMOVUPS      Z0, (CX)(R9*1)
-	VMOVUPS      Z1, 64(CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         192(SP), SI
-	ADDQ         $+128, R9
-	SUBQ         $+32, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	VMOVNTPS     Z1, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+
+stored6:
+	ADDQ 192(SP), SI
+	ADDQ 192(SP), SI
+	ADDQ $+128, R9
+	SUBQ $+32, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+32, R8
 	SUBQ $+16, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Z0
 	VMULPS       Z0, Z0, Z1
 	VBROADCASTSS c3d922279<>+0(SB), Z2
@@ -3045,15 +3266,23 @@ loop6:
 	VADDPS       Z2, Z3, Z2
 	VDIVPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	ADDQ 192(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+16, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -3100,7 +3329,7 @@ done5:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -3203,20 +3432,29 @@ loop4:
 	VDIVPS       Z2, Z6, Z2
 	VMULPS       Z1, Z0, Z0
 	VMULPS       Z2, Z3, Z1
-	VMOVUPS      Z0, (CX)(R9*1)
-	VMOVUPS      Z1, 64(CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         192(SP), SI
-	ADDQ         $+128, R9
-	SUBQ         $+32, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	VMOVNTPS     Z1, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+
+stored6:
+	ADDQ 192(SP), SI
+	ADDQ 192(SP), SI
+	ADDQ $+128, R9
+	SUBQ $+32, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+32, R8
 	SUBQ $+16, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSS c80000000<>+0(SB), Z1
 	VORPS        Z1, Z0, Z1
@@ -3253,15 +3491,23 @@ loop6:
 	VADDPS       Z3, Z2, Z2
 	VDIVPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	ADDQ 192(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+16, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -3303,7 +3549,7 @@ done5:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -3431,15 +3677,23 @@ loop4:
 	VMOVAPS.Z    Z2, K1, Z2
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z0, Z1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+16, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -3537,7 +3791,7 @@ done3:
 	VADDPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -3577,15 +3831,23 @@ loop4:
 	VCMPPS       $0x03, Z0, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+16, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -3595,7 +3857,7 @@ done3:
 	VMOVAPS.Z    Z0, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -3638,15 +3900,23 @@ loop4:
 	VCMPPS       $0x00, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+16, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -3659,7 +3929,7 @@ done3:
 	VMOVAPS.Z    Z0, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -3702,15 +3972,23 @@ loop4:
 	VCMPPS       $0x11, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+16, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -3723,7 +4001,7 @@ done3:
 	VMOVAPS.Z    Z0, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -3764,15 +4042,23 @@ loop4:
 	VCMPPS       $0x00, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+16, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -3783,7 +4069,7 @@ done3:
 	VMOVAPS.Z    Z0, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -3833,19 +4119,27 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (DI), Z0
-	VMOVUPS (R8), Z1
-	VADDPS  Z1, Z0, Z0
+	VMOVUPS  (DI), Z0
+	VMOVUPS  (R8), Z1
+	VADDPS   Z1, Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Z0, (CX)(R11*1)
+	JMP      stored7
+
+cached6:
 	VMOVUPS Z0, (CX)(R11*1)
-	ADDQ    192(SP), DI
-	ADDQ    200(SP), R8
-	ADDQ    $+64, R11
-	SUBQ    $+16, R10
-	JGE     loop5
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ      $+16, R10
-	JZ        whole6
+	JZ        whole8
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -3854,7 +4148,7 @@ done4:
 	VADDPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -3905,19 +4199,27 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (DI), Z0
-	VMOVUPS (R8), Z1
-	VSUBPS  Z1, Z0, Z0
+	VMOVUPS  (DI), Z0
+	VMOVUPS  (R8), Z1
+	VSUBPS   Z1, Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Z0, (CX)(R11*1)
+	JMP      stored7
+
+cached6:
 	VMOVUPS Z0, (CX)(R11*1)
-	ADDQ    192(SP), DI
-	ADDQ    200(SP), R8
-	ADDQ    $+64, R11
-	SUBQ    $+16, R10
-	JGE     loop5
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ      $+16, R10
-	JZ        whole6
+	JZ        whole8
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -3926,7 +4228,7 @@ done4:
 	VSUBPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -3977,19 +4279,27 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (DI), Z0
-	VMOVUPS (R8), Z1
-	VMULPS  Z1, Z0, Z0
+	VMOVUPS  (DI), Z0
+	VMOVUPS  (R8), Z1
+	VMULPS   Z1, Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Z0, (CX)(R11*1)
+	JMP      stored7
+
+cached6:
 	VMOVUPS Z0, (CX)(R11*1)
-	ADDQ    192(SP), DI
-	ADDQ    200(SP), R8
-	ADDQ    $+64, R11
-	SUBQ    $+16, R10
-	JGE     loop5
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ      $+16, R10
-	JZ        whole6
+	JZ        whole8
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -3998,7 +4308,7 @@ done4:
 	VMULPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -4049,19 +4359,27 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (DI), Z0
-	VMOVUPS (R8), Z1
-	VDIVPS  Z1, Z0, Z0
+	VMOVUPS  (DI), Z0
+	VMOVUPS  (R8), Z1
+	VDIVPS   Z1, Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Z0, (CX)(R11*1)
+	JMP      stored7
+
+cached6:
 	VMOVUPS Z0, (CX)(R11*1)
-	ADDQ    192(SP), DI
-	ADDQ    200(SP), R8
-	ADDQ    $+64, R11
-	SUBQ    $+16, R10
-	JGE     loop5
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ      $+16, R10
-	JZ        whole6
+	JZ        whole8
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -4070,7 +4388,7 @@ done4:
 	VDIVPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -4399,16 +4717,24 @@ loop5:
 	VCMPPS        $0x00, Z2, Z1, K1
 	VBROADCASTSS  c3f800000<>+0(SB), Z1
 	VBLENDMPS     Z1, Z0, K1, Z0
-	VMOVUPS       Z0, (CX)(R11*1)
-	ADDQ          192(SP), DI
-	ADDQ          200(SP), R8
-	ADDQ          $+64, R11
-	SUBQ          $+16, R10
-	JGE           loop5
+	CMPB          184(AX), $0x00
+	JE            cached6
+	VMOVNTPS      Z0, (CX)(R11*1)
+	JMP           stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ          $+16, R10
-	JZ            whole6
+	JZ            whole8
 	MOVQ          $-1, R12
 	BZHIQ         R10, R12, R12
 	KMOVW         R12, K1
@@ -4692,7 +5018,7 @@ done4:
 	VBLENDMPS     Z1, Z0, K2, Z0
 	VMOVUPS       Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -4865,16 +5191,24 @@ loop5:
 	VCMPPS    $0x03, Z1, Z1, K1
 	VMAXPS    Z0, Z1, Z0
 	VBLENDMPS Z1, Z0, K1, Z0
-	VMOVUPS   Z0, (CX)(R11*1)
-	ADDQ      192(SP), DI
-	ADDQ      200(SP), R8
-	ADDQ      $+64, R11
-	SUBQ      $+16, R10
-	JGE       loop5
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Z0, (CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ      $+16, R10
-	JZ        whole6
+	JZ        whole8
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -4885,7 +5219,7 @@ done4:
 	VBLENDMPS Z1, Z0, K2, Z0
 	VMOVUPS   Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -4941,16 +5275,24 @@ loop5:
 	VCMPPS    $0x03, Z1, Z1, K1
 	VMINPS    Z0, Z1, Z0
 	VBLENDMPS Z1, Z0, K1, Z0
-	VMOVUPS   Z0, (CX)(R11*1)
-	ADDQ      192(SP), DI
-	ADDQ      200(SP), R8
-	ADDQ      $+64, R11
-	SUBQ      $+16, R10
-	JGE       loop5
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Z0, (CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ      $+16, R10
-	JZ        whole6
+	JZ        whole8
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -4961,7 +5303,7 @@ done4:
 	VBLENDMPS Z1, Z0, K2, Z0
 	VMOVUPS   Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5017,16 +5359,24 @@ loop5:
 	VCMPPS       $0x00, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K1, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+16, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+16, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -5037,7 +5387,7 @@ done4:
 	VMOVAPS.Z    Z0, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5093,16 +5443,24 @@ loop5:
 	VCMPPS       $0x04, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K1, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+16, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+16, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -5113,7 +5471,7 @@ done4:
 	VMOVAPS.Z    Z0, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5169,16 +5527,24 @@ loop5:
 	VCMPPS       $0x11, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K1, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+16, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+16, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -5189,7 +5555,7 @@ done4:
 	VMOVAPS.Z    Z0, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5245,16 +5611,24 @@ loop5:
 	VCMPPS       $0x12, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K1, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+16, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+16, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -5265,7 +5639,7 @@ done4:
 	VMOVAPS.Z    Z0, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5321,16 +5695,24 @@ loop5:
 	VCMPPS       $0x1e, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K1, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+16, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+16, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -5341,7 +5723,7 @@ done4:
 	VMOVAPS.Z    Z0, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5397,16 +5779,24 @@ loop5:
 	VCMPPS       $0x1d, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K1, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+16, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+16, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -5417,7 +5807,7 @@ done4:
 	VMOVAPS.Z    Z0, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5479,16 +5869,24 @@ loop5:
 	VBROADCASTSS c3f800000<>+0(SB), Z1
 	VMOVAPS.Z    Z1, K1, Z1
 	VANDPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+16, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+16, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -5505,7 +5903,7 @@ done4:
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5567,16 +5965,24 @@ loop5:
 	VBROADCASTSS c3f800000<>+0(SB), Z1
 	VMOVAPS.Z    Z1, K1, Z1
 	VORPS        Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+16, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+16, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -5593,7 +5999,7 @@ done4:
 	VORPS        Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5655,16 +6061,24 @@ loop5:
 	VBROADCASTSS c3f800000<>+0(SB), Z1
 	VMOVAPS.Z    Z1, K1, Z1
 	VXORPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+16, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+16, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -5681,7 +6095,7 @@ done4:
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5738,16 +6152,24 @@ loop5:
 	VCMPPS    $0x1e, Z2, Z0, K1
 	VMULPS    Z1, Z0, Z1
 	VBLENDMPS Z0, Z1, K1, Z0
-	VMOVUPS   Z0, (CX)(R11*1)
-	ADDQ      192(SP), DI
-	ADDQ      200(SP), R8
-	ADDQ      $+64, R11
-	SUBQ      $+16, R10
-	JGE       loop5
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Z0, (CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ      $+16, R10
-	JZ        whole6
+	JZ        whole8
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -5759,7 +6181,7 @@ done4:
 	VBLENDMPS Z0, Z1, K2, Z0
 	VMOVUPS   Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5815,16 +6237,24 @@ loop5:
 	VXORPS    Z2, Z2, Z2
 	VCMPPS    $0x16, Z2, Z1, K1
 	VMOVAPS.Z Z0, K1, Z0
-	VMOVUPS   Z0, (CX)(R11*1)
-	ADDQ      192(SP), DI
-	ADDQ      200(SP), R8
-	ADDQ      $+64, R11
-	SUBQ      $+16, R10
-	JGE       loop5
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Z0, (CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ      $+16, R10
-	JZ        whole6
+	JZ        whole8
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -5835,7 +6265,7 @@ done4:
 	VMOVAPS.Z Z0, K2, Z0
 	VMOVUPS   Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5892,16 +6322,24 @@ loop5:
 	VSUBPS       Z1, Z2, Z2
 	VMULPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+16, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+16, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -5913,7 +6351,7 @@ done4:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5969,16 +6407,24 @@ loop5:
 	VBROADCASTSS c3f800000<>+0(SB), Z2
 	VFNMADD231PS Z1, Z1, Z2
 	VMULPS       Z2, Z0, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+16, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+16, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -5989,7 +6435,7 @@ done4:
 	VMULPS       Z2, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -6146,22 +6592,31 @@ loop5:
 	VFMADD231PS  Z8, Z4, Z5
 	VMULPS       Z2, Z0, Z0
 	VMULPS       Z5, Z6, Z1
-	VMOVUPS      Z0, (CX)(R11*1)
-	VMOVUPS      Z1, 64(CX)(R11*1)
-	ADDQ         320(SP), DI
-	ADDQ         320(SP), DI
-	ADDQ         328(SP), R8
-	ADDQ         328(SP), R8
-	ADDQ         $+128, R11
-	SUBQ         $+32, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	VMOVNTPS     Z1, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+
+stored7:
+	ADDQ 320(SP), DI
+	ADDQ 320(SP), DI
+	ADDQ 328(SP), R8
+	ADDQ 328(SP), R8
+	ADDQ $+128, R11
+	SUBQ $+32, R10
+	JGE  loop5
 
 done4:
 	ADDQ $+32, R10
 	SUBQ $+16, R10
-	JL   done6
+	JL   done8
 
-loop7:
+loop9:
 	VMOVUPS      (DI), Z0
 	VMOVUPS      (R8), Z1
 	VBROADCASTSS c3f800000<>+0(SB), Z2
@@ -6225,16 +6680,24 @@ loop7:
 	VMULPS       Z3, Z1, Z1
 	VFMADD231PS  Z4, Z1, Z2
 	VMULPS       Z2, Z0, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         320(SP), DI
-	ADDQ         328(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+16, R10
-	JGE          loop7
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
 
-done6:
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	ADDQ 320(SP), DI
+	ADDQ 328(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop9
+
+done8:
 	ADDQ         $+16, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -6303,7 +6766,7 @@ done6:
 	VMULPS       Z2, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -6449,22 +6912,31 @@ loop5:
 	VMULPS       Z9, Z5, Z1
 	VMULPS       Z2, Z0, Z0
 	VMULPS       Z7, Z1, Z1
-	VMOVUPS      Z0, (CX)(R11*1)
-	VMOVUPS      Z1, 64(CX)(R11*1)
-	ADDQ         320(SP), DI
-	ADDQ         320(SP), DI
-	ADDQ         328(SP), R8
-	ADDQ         328(SP), R8
-	ADDQ         $+128, R11
-	SUBQ         $+32, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	VMOVNTPS     Z1, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+
+stored7:
+	ADDQ 320(SP), DI
+	ADDQ 320(SP), DI
+	ADDQ 328(SP), R8
+	ADDQ 328(SP), R8
+	ADDQ $+128, R11
+	SUBQ $+32, R10
+	JGE  loop5
 
 done4:
 	ADDQ $+32, R10
 	SUBQ $+16, R10
-	JL   done6
+	JL   done8
 
-loop7:
+loop9:
 	VMOVUPS      (DI), Z0
 	VMOVUPS      (R8), Z1
 	VMULPS       Z1, Z1, Z2
@@ -6517,16 +6989,24 @@ loop7:
 	VFMADD231PS  Z3, Z1, Z4
 	VMULPS       Z4, Z0, Z0
 	VMULPS       Z2, Z0, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         320(SP), DI
-	ADDQ         328(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+16, R10
-	JGE          loop7
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
 
-done6:
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	ADDQ 320(SP), DI
+	ADDQ 328(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop9
+
+done8:
 	ADDQ         $+16, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -6584,7 +7064,7 @@ done6:
 	VMULPS       Z2, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -6712,22 +7192,31 @@ loop5:
 	VMULPS       Z8, Z4, Z1
 	VMULPS       Z6, Z0, Z0
 	VMULPS       Z9, Z1, Z1
-	VMOVUPS      Z0, (CX)(R11*1)
-	VMOVUPS      Z1, 64(CX)(R11*1)
-	ADDQ         320(SP), DI
-	ADDQ         320(SP), DI
-	ADDQ         328(SP), R8
-	ADDQ         328(SP), R8
-	ADDQ         $+128, R11
-	SUBQ         $+32, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	VMOVNTPS     Z1, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+
+stored7:
+	ADDQ 320(SP), DI
+	ADDQ 320(SP), DI
+	ADDQ 328(SP), R8
+	ADDQ 328(SP), R8
+	ADDQ $+128, R11
+	SUBQ $+32, R10
+	JGE  loop5
 
 done4:
 	ADDQ $+32, R10
 	SUBQ $+16, R10
-	JL   done6
+	JL   done8
 
-loop7:
+loop9:
 	VMOVUPS      (DI), Z0
 	VMOVUPS      (R8), Z1
 	VBROADCASTSS c80000000<>+0(SB), Z2
@@ -6770,16 +7259,24 @@ loop7:
 	VFMADD231PS  Z2, Z1, Z3
 	VMULPS       Z3, Z0, Z0
 	VMULPS       Z4, Z0, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         320(SP), DI
-	ADDQ         328(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+16, R10
-	JGE          loop7
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
 
-done6:
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	ADDQ 320(SP), DI
+	ADDQ 328(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+16, R10
+	JGE  loop9
+
+done8:
 	ADDQ         $+16, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -6827,7 +7324,7 @@ done6:
 	VMULPS       Z4, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -6898,17 +7395,25 @@ loop6:
 	VXORPS    Z3, Z3, Z3
 	VCMPPS    $0x04, Z3, Z0, K1
 	VBLENDMPS Z1, Z2, K1, Z0
-	VMOVUPS   Z0, (CX)(R13*1)
-	ADDQ      256(SP), R8
-	ADDQ      264(SP), R9
-	ADDQ      272(SP), R10
-	ADDQ      $+64, R13
-	SUBQ      $+16, R12
-	JGE       loop6
+	CMPB      184(AX), $0x00
+	JE        cached7
+	VMOVNTPS  Z0, (CX)(R13*1)
+	JMP       stored8
+
+cached7:
+	VMOVUPS Z0, (CX)(R13*1)
+
+stored8:
+	ADDQ 256(SP), R8
+	ADDQ 264(SP), R9
+	ADDQ 272(SP), R10
+	ADDQ $+64, R13
+	SUBQ $+16, R12
+	JGE  loop6
 
 done5:
 	ADDQ      $+16, R12
-	JZ        whole7
+	JZ        whole9
 	MOVQ      $-1, R14
 	BZHIQ     R12, R14, R14
 	KMOVW     R14, K1
@@ -6920,7 +7425,7 @@ done5:
 	VBLENDMPS Z1, Z2, K2, Z0
 	VMOVUPS   Z0, K1, (CX)(R13*1)
 
-whole7:
+whole9:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -6995,17 +7500,25 @@ loop6:
 	VCMPPS    $0x03, Z2, Z2, K1
 	VMINPS    Z0, Z2, Z0
 	VBLENDMPS Z2, Z0, K1, Z0
-	VMOVUPS   Z0, (CX)(R13*1)
-	ADDQ      256(SP), R8
-	ADDQ      264(SP), R9
-	ADDQ      272(SP), R10
-	ADDQ      $+64, R13
-	SUBQ      $+16, R12
-	JGE       loop6
+	CMPB      184(AX), $0x00
+	JE        cached7
+	VMOVNTPS  Z0, (CX)(R13*1)
+	JMP       stored8
+
+cached7:
+	VMOVUPS Z0, (CX)(R13*1)
+
+stored8:
+	ADDQ 256(SP), R8
+	ADDQ 264(SP), R9
+	ADDQ 272(SP), R10
+	ADDQ $+64, R13
+	SUBQ $+16, R12
+	JGE  loop6
 
 done5:
 	ADDQ      $+16, R12
-	JZ        whole7
+	JZ        whole9
 	MOVQ      $-1, R14
 	BZHIQ     R12, R14, R14
 	KMOVW     R14, K1
@@ -7020,7 +7533,7 @@ done5:
 	VBLENDMPS Z2, Z0, K2, Z0
 	VMOVUPS   Z0, K1, (CX)(R13*1)
 
-whole7:
+whole9:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -7090,17 +7603,25 @@ loop6:
 	VMOVUPS     (R9), Z1
 	VMOVUPS     (R10), Z2
 	VFMADD231PS Z1, Z0, Z2
-	VMOVUPS     Z2, (CX)(R13*1)
-	ADDQ        256(SP), R8
-	ADDQ        264(SP), R9
-	ADDQ        272(SP), R10
-	ADDQ        $+64, R13
-	SUBQ        $+16, R12
-	JGE         loop6
+	CMPB        184(AX), $0x00
+	JE          cached7
+	VMOVNTPS    Z2, (CX)(R13*1)
+	JMP         stored8
+
+cached7:
+	VMOVUPS Z2, (CX)(R13*1)
+
+stored8:
+	ADDQ 256(SP), R8
+	ADDQ 264(SP), R9
+	ADDQ 272(SP), R10
+	ADDQ $+64, R13
+	SUBQ $+16, R12
+	JGE  loop6
 
 done5:
 	ADDQ        $+16, R12
-	JZ          whole7
+	JZ          whole9
 	MOVQ        $-1, R14
 	BZHIQ       R12, R14, R14
 	KMOVW       R14, K1
@@ -7110,7 +7631,7 @@ done5:
 	VFMADD231PS Z1, Z0, Z2
 	VMOVUPS     Z2, K1, (CX)(R13*1)
 
-whole7:
+whole9:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -7156,19 +7677,19 @@ loop3:
 done2:
 	ADDQ $+64, SI
 	SUBQ $+16, SI
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS (DX)(DI*1), Z4
 	VADDPS  Z4, Z0, Z0
 	VMOVAPS Z0, Z0
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
-	JGE     loop5
+	JGE     loop7
 
-done4:
+done6:
 	ADDQ      $+16, SI
-	JZ        whole6
+	JZ        whole10
 	MOVQ      $-1, R8
 	BZHIQ     SI, R8, R8
 	KMOVW     R8, K1
@@ -7178,7 +7699,7 @@ done4:
 	VADDPS    Z4, Z3, Z3
 	VMOVAPS   Z3, Z3
 
-whole6:
+whole10:
 	VADDPS     Z1, Z0, Z0
 	VADDPS     Z3, Z2, Z1
 	VADDPS     Z1, Z0, Z0
@@ -7230,9 +7751,9 @@ loop3:
 done2:
 	ADDQ $+32, SI
 	SUBQ $+16, SI
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS   (DX)(DI*1), Z2
 	VCMPPS    $0x03, Z2, Z2, K1
 	VMAXPS    Z0, Z2, Z0
@@ -7240,11 +7761,11 @@ loop5:
 	VMOVAPS   Z0, Z0
 	ADDQ      $+64, DI
 	SUBQ      $+16, SI
-	JGE       loop5
+	JGE       loop7
 
-done4:
+done6:
 	ADDQ         $+16, SI
-	JZ           whole6
+	JZ           whole10
 	MOVQ         $-1, R8
 	BZHIQ        SI, R8, R8
 	KMOVW        R8, K1
@@ -7256,7 +7777,7 @@ done4:
 	VBLENDMPS    Z2, Z1, K1, Z1
 	VMOVAPS      Z1, Z1
 
-whole6:
+whole10:
 	VCMPPS     $0x03, Z1, Z1, K1
 	VMAXPS     Z0, Z1, Z0
 	VBLENDMPS  Z1, Z0, K1, Z0
@@ -7316,9 +7837,9 @@ loop3:
 done2:
 	ADDQ $+32, SI
 	SUBQ $+16, SI
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS   (DX)(DI*1), Z2
 	VCMPPS    $0x03, Z2, Z2, K1
 	VMINPS    Z0, Z2, Z0
@@ -7326,11 +7847,11 @@ loop5:
 	VMOVAPS   Z0, Z0
 	ADDQ      $+64, DI
 	SUBQ      $+16, SI
-	JGE       loop5
+	JGE       loop7
 
-done4:
+done6:
 	ADDQ         $+16, SI
-	JZ           whole6
+	JZ           whole10
 	MOVQ         $-1, R8
 	BZHIQ        SI, R8, R8
 	KMOVW        R8, K1
@@ -7342,7 +7863,7 @@ done4:
 	VBLENDMPS    Z2, Z1, K1, Z1
 	VMOVAPS      Z1, Z1
 
-whole6:
+whole10:
 	VCMPPS     $0x03, Z1, Z1, K1
 	VMINPS     Z0, Z1, Z0
 	VBLENDMPS  Z1, Z0, K1, Z0
@@ -7415,9 +7936,9 @@ loop3:
 done2:
 	ADDQ $+64, DI
 	SUBQ $+16, DI
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS (DX)(R8*1), Z4
 	VMOVUPS (BX)(R8*1), Z5
 	VMULPS  Z5, Z4, Z4
@@ -7425,11 +7946,11 @@ loop5:
 	VMOVAPS Z0, Z0
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
-	JGE     loop5
+	JGE     loop7
 
-done4:
+done6:
 	ADDQ      $+16, DI
-	JZ        whole6
+	JZ        whole10
 	MOVQ      $-1, R9
 	BZHIQ     DI, R9, R9
 	KMOVW     R9, K1
@@ -7441,7 +7962,7 @@ done4:
 	VADDPS    Z4, Z3, Z3
 	VMOVAPS   Z3, Z3
 
-whole6:
+whole10:
 	VADDPS     Z1, Z0, Z0
 	VADDPS     Z3, Z2, Z1
 	VADDPS     Z1, Z0, Z0
@@ -7508,9 +8029,9 @@ loop3:
 done2:
 	ADDQ $+64, DI
 	SUBQ $+16, DI
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS      (DX)(R8*1), Z4
 	VBROADCASTSS (BX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -7519,11 +8040,11 @@ loop5:
 	VMOVAPS      Z0, Z0
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
-	JGE          loop5
+	JGE          loop7
 
-done4:
+done6:
 	ADDQ         $+16, DI
-	JZ           whole6
+	JZ           whole10
 	MOVQ         $-1, R9
 	BZHIQ        DI, R9, R9
 	KMOVW        R9, K1
@@ -7536,7 +8057,7 @@ done4:
 	VADDPS       Z4, Z3, Z3
 	VMOVAPS      Z3, Z3
 
-whole6:
+whole10:
 	VADDPS     Z1, Z0, Z0
 	VADDPS     Z3, Z2, Z1
 	VADDPS     Z1, Z0, Z0
@@ -7637,9 +8158,9 @@ loop3:
 done2:
 	ADDQ $+32, R9
 	SUBQ $+16, R9
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS      (BX)(R10*1), Z2
 	VBROADCASTSS (SI), Z3
 	VMULPS       Z3, Z2, Z2
@@ -7675,11 +8196,11 @@ loop5:
 	VMOVAPS      Z0, Z0
 	ADDQ         $+64, R10
 	SUBQ         $+16, R9
-	JGE          loop5
+	JGE          loop7
 
-done4:
+done6:
 	ADDQ         $+16, R9
-	JZ           whole6
+	JZ           whole10
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
@@ -7719,7 +8240,7 @@ done4:
 	VADDPS       Z2, Z1, Z1
 	VMOVAPS      Z1, Z1
 
-whole6:
+whole10:
 	VADDPS     Z1, Z0, Z0
 	VSHUFF32X4 $0x4e, Z0, Z0, Z1
 	VADDPS     Z1, Z0, Z0
@@ -7770,7 +8291,7 @@ loop3:
 
 done2:
 	ADDQ         $+16, R9
-	JZ           whole4
+	JZ           whole6
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
@@ -7783,7 +8304,7 @@ done2:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R10*1)
 
-whole4:
+whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -7825,7 +8346,7 @@ loop3:
 
 done2:
 	ADDQ         $+16, R9
-	JZ           whole4
+	JZ           whole6
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
@@ -7839,7 +8360,7 @@ done2:
 	VFMADD231PS  Z2, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(R10*1)
 
-whole4:
+whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -7895,7 +8416,7 @@ loop3:
 
 done2:
 	ADDQ         $+16, R11
-	JZ           whole4
+	JZ           whole6
 	MOVQ         $-1, R13
 	BZHIQ        R11, R13, R13
 	KMOVW        R13, K1
@@ -7923,7 +8444,7 @@ done2:
 	VADDPS       Z2, Z1, Z1
 	VMOVAPS      Z1, Z1
 
-whole4:
+whole6:
 	VSHUFF32X4 $0x4e, Z0, Z0, Z2
 	VADDPS     Z2, Z0, Z0
 	VSHUFF32X4 $0xb1, Z0, Z0, Z2
@@ -7992,7 +8513,7 @@ loop3:
 
 done2:
 	ADDQ         $+16, R10
-	JZ           whole4
+	JZ           whole6
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -8012,7 +8533,7 @@ done2:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R11*1)
 
-whole4:
+whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -8096,9 +8617,9 @@ loop3:
 done2:
 	ADDQ $+32, R10
 	SUBQ $+16, R10
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS      (SI)(R11*1), Z0
 	VMOVUPS      (DX)(R11*1), Z1
 	VMOVUPS      (DI)(R11*1), Z2
@@ -8129,11 +8650,11 @@ loop5:
 	VMOVUPS      Z0, (CX)(R11*1)
 	ADDQ         $+64, R11
 	SUBQ         $+16, R10
-	JGE          loop5
+	JGE          loop7
 
-done4:
+done6:
 	ADDQ         $+16, R10
-	JZ           whole6
+	JZ           whole10
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -8166,7 +8687,7 @@ done4:
 	VFNMADD231PS Z2, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole10:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -8247,7 +8768,7 @@ loop3:
 
 done2:
 	ADDQ         $+16, R10
-	JZ           whole4
+	JZ           whole6
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -8326,7 +8847,7 @@ done2:
 	VMOVUPS      Z2, K1, (CX)(R11*1)
 	VMOVUPS      Z0, K1, (DX)(R11*1)
 
-whole4:
+whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -11919,23 +12440,31 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (SI), Z0
+	VMOVUPS  (SI), Z0
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Z0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
 	VMOVUPS Z0, (CX)(R9*1)
-	ADDQ    128(SP), SI
-	ADDQ    $+64, R9
-	SUBQ    $+8, R8
-	JGE     loop4
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ      $+8, R8
-	JZ        whole5
+	JZ        whole7
 	MOVQ      $-1, R10
 	BZHIQ     R8, R10, R10
 	KMOVW     R10, K1
 	VMOVUPD.Z (SI), K1, Z0
 	VMOVUPD   Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -11974,15 +12503,23 @@ loop4:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSD c8000000000000000<>+0(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -11991,7 +12528,7 @@ done3:
 	VXORPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12030,15 +12567,23 @@ loop4:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z1
 	VANDPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -12047,7 +12592,7 @@ done3:
 	VANDPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12093,15 +12638,23 @@ loop4:
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K1, Z0
 	VSUBPD       Z0, Z1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -12117,7 +12670,7 @@ done3:
 	VSUBPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12156,17 +12709,25 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (SI), Z0
-	VMULPD  Z0, Z0, Z0
+	VMOVUPS  (SI), Z0
+	VMULPD   Z0, Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Z0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
 	VMOVUPS Z0, (CX)(R9*1)
-	ADDQ    128(SP), SI
-	ADDQ    $+64, R9
-	SUBQ    $+8, R8
-	JGE     loop4
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ      $+8, R8
-	JZ        whole5
+	JZ        whole7
 	MOVQ      $-1, R10
 	BZHIQ     R8, R10, R10
 	KMOVW     R10, K1
@@ -12174,7 +12735,7 @@ done3:
 	VMULPD    Z0, Z0, Z0
 	VMOVUPD   Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12213,15 +12774,23 @@ loop4:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VDIVPD       Z0, Z1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -12230,7 +12799,7 @@ done3:
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12266,17 +12835,25 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (SI), Z0
-	VSQRTPD Z0, Z0
+	VMOVUPS  (SI), Z0
+	VSQRTPD  Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Z0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
 	VMOVUPS Z0, (CX)(R9*1)
-	ADDQ    128(SP), SI
-	ADDQ    $+64, R9
-	SUBQ    $+8, R8
-	JGE     loop4
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ      $+8, R8
-	JZ        whole5
+	JZ        whole7
 	MOVQ      $-1, R10
 	BZHIQ     R8, R10, R10
 	KMOVW     R10, K1
@@ -12284,7 +12861,7 @@ done3:
 	VSQRTPD   Z0, Z0
 	VMOVUPD   Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12324,15 +12901,23 @@ loop4:
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VSQRTPD      Z0, Z0
 	VDIVPD       Z0, Z1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -12342,7 +12927,7 @@ done3:
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12460,20 +13045,29 @@ loop4:
 	VPSLLQ       $0x34, Z1, Z1
 	VMULPD       Z0, Z2, Z0
 	VMULPD       Z1, Z5, Z1
-	VMOVUPS      Z0, (CX)(R9*1)
-	VMOVUPS      Z1, 64(CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         192(SP), SI
-	ADDQ         $+128, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	VMOVNTPS     Z1, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+
+stored6:
+	ADDQ 192(SP), SI
+	ADDQ 192(SP), SI
+	ADDQ $+128, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+16, R8
 	SUBQ $+8, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSD cc087580000000000<>+0(SB), Z1
 	VMAXPD       Z0, Z1, Z0
@@ -12524,15 +13118,23 @@ loop6:
 	VADDPD       Z1, Z0, Z0
 	VPSLLQ       $0x34, Z0, Z0
 	VMULPD       Z0, Z2, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	ADDQ 192(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -12588,7 +13190,7 @@ done5:
 	VMULPD       Z0, Z2, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12687,15 +13289,23 @@ loop4:
 	VCMPPD       $0x11, Z2, Z0, K1
 	VBROADCASTSD c7ff8000000000001<>+0(SB), Z0
 	VBLENDMPD    Z0, Z1, K1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -12764,7 +13374,7 @@ done3:
 	VBLENDMPD    Z0, Z1, K2, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12872,15 +13482,23 @@ loop4:
 	VCMPPD       $0x00, Z0, Z0, K1
 	VMOVAPD.Z    Z0, K1, Z0
 	VADDPD       Z0, Z1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -12958,7 +13576,7 @@ done3:
 	VADDPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -13077,20 +13695,29 @@ loop4:
 	VANDPD       Z1, Z3, Z1
 	VORPD        Z0, Z2, Z0
 	VORPD        Z1, Z4, Z1
-	VMOVUPS      Z0, (CX)(R9*1)
-	VMOVUPS      Z1, 64(CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         192(SP), SI
-	ADDQ         $+128, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	VMOVNTPS     Z1, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+
+stored6:
+	ADDQ 192(SP), SI
+	ADDQ 192(SP), SI
+	ADDQ $+128, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+16, R8
 	SUBQ $+8, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z1
 	VANDPD       Z1, Z0, Z1
@@ -13142,15 +13769,23 @@ loop6:
 	VBROADCASTSD c8000000000000000<>+0(SB), Z2
 	VANDPD       Z2, Z0, Z0
 	VORPD        Z0, Z1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	ADDQ 192(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -13207,7 +13842,7 @@ done5:
 	VORPD        Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -13248,15 +13883,23 @@ moves2:
 loop4:
 	VMOVUPS     (SI), Z0
 	VRNDSCALEPD $0x09, Z0, Z0
-	VMOVUPS     Z0, (CX)(R9*1)
-	ADDQ        128(SP), SI
-	ADDQ        $+64, R9
-	SUBQ        $+8, R8
-	JGE         loop4
+	CMPB        184(AX), $0x00
+	JE          cached5
+	VMOVNTPS    Z0, (CX)(R9*1)
+	JMP         stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ        $+8, R8
-	JZ          whole5
+	JZ          whole7
 	MOVQ        $-1, R10
 	BZHIQ       R8, R10, R10
 	KMOVW       R10, K1
@@ -13264,7 +13907,7 @@ done3:
 	VRNDSCALEPD $0x09, Z0, Z0
 	VMOVUPD     Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -13302,15 +13945,23 @@ moves2:
 loop4:
 	VMOVUPS     (SI), Z0
 	VRNDSCALEPD $0x0a, Z0, Z0
-	VMOVUPS     Z0, (CX)(R9*1)
-	ADDQ        128(SP), SI
-	ADDQ        $+64, R9
-	SUBQ        $+8, R8
-	JGE         loop4
+	CMPB        184(AX), $0x00
+	JE          cached5
+	VMOVNTPS    Z0, (CX)(R9*1)
+	JMP         stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ        $+8, R8
-	JZ          whole5
+	JZ          whole7
 	MOVQ        $-1, R10
 	BZHIQ       R8, R10, R10
 	KMOVW       R10, K1
@@ -13318,7 +13969,7 @@ done3:
 	VRNDSCALEPD $0x0a, Z0, Z0
 	VMOVUPD     Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -13356,15 +14007,23 @@ moves2:
 loop4:
 	VMOVUPS     (SI), Z0
 	VRNDSCALEPD $0x08, Z0, Z0
-	VMOVUPS     Z0, (CX)(R9*1)
-	ADDQ        128(SP), SI
-	ADDQ        $+64, R9
-	SUBQ        $+8, R8
-	JGE         loop4
+	CMPB        184(AX), $0x00
+	JE          cached5
+	VMOVNTPS    Z0, (CX)(R9*1)
+	JMP         stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ        $+8, R8
-	JZ          whole5
+	JZ          whole7
 	MOVQ        $-1, R10
 	BZHIQ       R8, R10, R10
 	KMOVW       R10, K1
@@ -13372,7 +14031,7 @@ done3:
 	VRNDSCALEPD $0x08, Z0, Z0
 	VMOVUPD     Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -13410,15 +14069,23 @@ moves2:
 loop4:
 	VMOVUPS     (SI), Z0
 	VRNDSCALEPD $0x0b, Z0, Z0
-	VMOVUPS     Z0, (CX)(R9*1)
-	ADDQ        128(SP), SI
-	ADDQ        $+64, R9
-	SUBQ        $+8, R8
-	JGE         loop4
+	CMPB        184(AX), $0x00
+	JE          cached5
+	VMOVNTPS    Z0, (CX)(R9*1)
+	JMP         stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ        $+8, R8
-	JZ          whole5
+	JZ          whole7
 	MOVQ        $-1, R10
 	BZHIQ       R8, R10, R10
 	KMOVW       R10, K1
@@ -13426,7 +14093,7 @@ done3:
 	VRNDSCALEPD $0x0b, Z0, Z0
 	VMOVUPD     Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -13542,20 +14209,29 @@ loop4:
 	VADDPD       Z0, Z4, Z0
 	VDIVPD       Z1, Z2, Z1
 	VDIVPD       Z0, Z3, Z0
-	VMOVUPS      Z1, (CX)(R9*1)
-	VMOVUPS      Z0, 64(CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         192(SP), SI
-	ADDQ         $+128, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z1, (CX)(R9*1)
+	VMOVNTPS     Z0, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z1, (CX)(R9*1)
+	VMOVUPS Z0, 64(CX)(R9*1)
+
+stored6:
+	ADDQ 192(SP), SI
+	ADDQ 192(SP), SI
+	ADDQ $+128, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+16, R8
 	SUBQ $+8, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSD c8000000000000000<>+0(SB), Z1
 	VORPD        Z1, Z0, Z1
@@ -13605,15 +14281,23 @@ loop6:
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VADDPD       Z1, Z2, Z1
 	VDIVPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	ADDQ 192(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -13668,7 +14352,7 @@ done5:
 	VDIVPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -13707,18 +14391,26 @@ moves2:
 	JL   done3
 
 loop4:
-	VMOVUPS (SI), Z0
-	VXORPS  Z1, Z1, Z1
-	VMAXPD  Z0, Z1, Z0
+	VMOVUPS  (SI), Z0
+	VXORPS   Z1, Z1, Z1
+	VMAXPD   Z0, Z1, Z0
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Z0, (CX)(R9*1)
+	JMP      stored6
+
+cached5:
 	VMOVUPS Z0, (CX)(R9*1)
-	ADDQ    128(SP), SI
-	ADDQ    $+64, R9
-	SUBQ    $+8, R8
-	JGE     loop4
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ      $+8, R8
-	JZ        whole5
+	JZ        whole7
 	MOVQ      $-1, R10
 	BZHIQ     R8, R10, R10
 	KMOVW     R10, K1
@@ -13727,7 +14419,7 @@ done3:
 	VMAXPD    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -13854,20 +14546,29 @@ loop4:
 	VDIVPD       Z1, Z5, Z1
 	VMULPD       Z2, Z0, Z0
 	VMULPD       Z1, Z4, Z1
-	VMOVUPS      Z0, (CX)(R9*1)
-	VMOVUPS      Z1, 64(CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         192(SP), SI
-	ADDQ         $+128, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	VMOVNTPS     Z1, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+
+stored6:
+	ADDQ 192(SP), SI
+	ADDQ 192(SP), SI
+	ADDQ $+128, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+16, R8
 	SUBQ $+8, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Z0
 	VMULPD       Z0, Z0, Z1
 	VBROADCASTSD c3fb2444f2a4d8b4b<>+0(SB), Z2
@@ -13923,15 +14624,23 @@ loop6:
 	VADDPD       Z2, Z3, Z2
 	VDIVPD       Z2, Z1, Z1
 	VMULPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	ADDQ 192(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -13992,7 +14701,7 @@ done5:
 	VMULPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -14116,20 +14825,29 @@ loop4:
 	VDIVPD       Z2, Z6, Z2
 	VMULPD       Z1, Z0, Z0
 	VMULPD       Z2, Z3, Z1
-	VMOVUPS      Z0, (CX)(R9*1)
-	VMOVUPS      Z1, 64(CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         192(SP), SI
-	ADDQ         $+128, R9
-	SUBQ         $+16, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	VMOVNTPS     Z1, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+
+stored6:
+	ADDQ 192(SP), SI
+	ADDQ 192(SP), SI
+	ADDQ $+128, R9
+	SUBQ $+16, R8
+	JGE  loop4
 
 done3:
 	ADDQ $+16, R8
 	SUBQ $+8, R8
-	JL   done5
+	JL   done7
 
-loop6:
+loop8:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSD c8000000000000000<>+0(SB), Z1
 	VORPD        Z1, Z0, Z1
@@ -14180,15 +14898,23 @@ loop6:
 	VADDPD       Z3, Z2, Z2
 	VDIVPD       Z2, Z1, Z1
 	VMULPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         192(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop6
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored10
 
-done5:
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	ADDQ 192(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop8
+
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -14244,7 +14970,7 @@ done5:
 	VMULPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -14398,15 +15124,23 @@ loop4:
 	VMOVAPD.Z    Z2, K1, Z2
 	VADDPD       Z2, Z0, Z0
 	VADDPD       Z0, Z1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -14530,7 +15264,7 @@ done3:
 	VADDPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -14570,15 +15304,23 @@ loop4:
 	VCMPPD       $0x03, Z0, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -14588,7 +15330,7 @@ done3:
 	VMOVAPD.Z    Z0, K2, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -14631,15 +15373,23 @@ loop4:
 	VCMPPD       $0x00, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -14652,7 +15402,7 @@ done3:
 	VMOVAPD.Z    Z0, K2, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -14695,15 +15445,23 @@ loop4:
 	VCMPPD       $0x11, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -14716,7 +15474,7 @@ done3:
 	VMOVAPD.Z    Z0, K2, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -14757,15 +15515,23 @@ loop4:
 	VCMPPD       $0x00, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K1, Z0
-	VMOVUPS      Z0, (CX)(R9*1)
-	ADDQ         128(SP), SI
-	ADDQ         $+64, R9
-	SUBQ         $+8, R8
-	JGE          loop4
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored6:
+	ADDQ 128(SP), SI
+	ADDQ $+64, R9
+	SUBQ $+8, R8
+	JGE  loop4
 
 done3:
 	ADDQ         $+8, R8
-	JZ           whole5
+	JZ           whole7
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -14776,7 +15542,7 @@ done3:
 	VMOVAPD.Z    Z0, K2, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole5:
+whole7:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -14826,19 +15592,27 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (DI), Z0
-	VMOVUPS (R8), Z1
-	VADDPD  Z1, Z0, Z0
+	VMOVUPS  (DI), Z0
+	VMOVUPS  (R8), Z1
+	VADDPD   Z1, Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Z0, (CX)(R11*1)
+	JMP      stored7
+
+cached6:
 	VMOVUPS Z0, (CX)(R11*1)
-	ADDQ    192(SP), DI
-	ADDQ    200(SP), R8
-	ADDQ    $+64, R11
-	SUBQ    $+8, R10
-	JGE     loop5
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ      $+8, R10
-	JZ        whole6
+	JZ        whole8
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -14847,7 +15621,7 @@ done4:
 	VADDPD    Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -14898,19 +15672,27 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (DI), Z0
-	VMOVUPS (R8), Z1
-	VSUBPD  Z1, Z0, Z0
+	VMOVUPS  (DI), Z0
+	VMOVUPS  (R8), Z1
+	VSUBPD   Z1, Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Z0, (CX)(R11*1)
+	JMP      stored7
+
+cached6:
 	VMOVUPS Z0, (CX)(R11*1)
-	ADDQ    192(SP), DI
-	ADDQ    200(SP), R8
-	ADDQ    $+64, R11
-	SUBQ    $+8, R10
-	JGE     loop5
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ      $+8, R10
-	JZ        whole6
+	JZ        whole8
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -14919,7 +15701,7 @@ done4:
 	VSUBPD    Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -14970,19 +15752,27 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (DI), Z0
-	VMOVUPS (R8), Z1
-	VMULPD  Z1, Z0, Z0
+	VMOVUPS  (DI), Z0
+	VMOVUPS  (R8), Z1
+	VMULPD   Z1, Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Z0, (CX)(R11*1)
+	JMP      stored7
+
+cached6:
 	VMOVUPS Z0, (CX)(R11*1)
-	ADDQ    192(SP), DI
-	ADDQ    200(SP), R8
-	ADDQ    $+64, R11
-	SUBQ    $+8, R10
-	JGE     loop5
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ      $+8, R10
-	JZ        whole6
+	JZ        whole8
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -14991,7 +15781,7 @@ done4:
 	VMULPD    Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15042,19 +15832,27 @@ moves3:
 	JL   done4
 
 loop5:
-	VMOVUPS (DI), Z0
-	VMOVUPS (R8), Z1
-	VDIVPD  Z1, Z0, Z0
+	VMOVUPS  (DI), Z0
+	VMOVUPS  (R8), Z1
+	VDIVPD   Z1, Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Z0, (CX)(R11*1)
+	JMP      stored7
+
+cached6:
 	VMOVUPS Z0, (CX)(R11*1)
-	ADDQ    192(SP), DI
-	ADDQ    200(SP), R8
-	ADDQ    $+64, R11
-	SUBQ    $+8, R10
-	JGE     loop5
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ      $+8, R10
-	JZ        whole6
+	JZ        whole8
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -15063,7 +15861,7 @@ done4:
 	VDIVPD    Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15119,16 +15917,24 @@ loop5:
 	VCMPPD    $0x03, Z1, Z1, K1
 	VMAXPD    Z0, Z1, Z0
 	VBLENDMPD Z1, Z0, K1, Z0
-	VMOVUPS   Z0, (CX)(R11*1)
-	ADDQ      192(SP), DI
-	ADDQ      200(SP), R8
-	ADDQ      $+64, R11
-	SUBQ      $+8, R10
-	JGE       loop5
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Z0, (CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ      $+8, R10
-	JZ        whole6
+	JZ        whole8
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -15139,7 +15945,7 @@ done4:
 	VBLENDMPD Z1, Z0, K2, Z0
 	VMOVUPD   Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15195,16 +16001,24 @@ loop5:
 	VCMPPD    $0x03, Z1, Z1, K1
 	VMINPD    Z0, Z1, Z0
 	VBLENDMPD Z1, Z0, K1, Z0
-	VMOVUPS   Z0, (CX)(R11*1)
-	ADDQ      192(SP), DI
-	ADDQ      200(SP), R8
-	ADDQ      $+64, R11
-	SUBQ      $+8, R10
-	JGE       loop5
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Z0, (CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ      $+8, R10
-	JZ        whole6
+	JZ        whole8
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -15215,7 +16029,7 @@ done4:
 	VBLENDMPD Z1, Z0, K2, Z0
 	VMOVUPD   Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15271,16 +16085,24 @@ loop5:
 	VCMPPD       $0x00, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K1, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -15291,7 +16113,7 @@ done4:
 	VMOVAPD.Z    Z0, K2, Z0
 	VMOVUPD      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15347,16 +16169,24 @@ loop5:
 	VCMPPD       $0x04, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K1, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -15367,7 +16197,7 @@ done4:
 	VMOVAPD.Z    Z0, K2, Z0
 	VMOVUPD      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15423,16 +16253,24 @@ loop5:
 	VCMPPD       $0x11, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K1, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -15443,7 +16281,7 @@ done4:
 	VMOVAPD.Z    Z0, K2, Z0
 	VMOVUPD      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15499,16 +16337,24 @@ loop5:
 	VCMPPD       $0x12, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K1, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -15519,7 +16365,7 @@ done4:
 	VMOVAPD.Z    Z0, K2, Z0
 	VMOVUPD      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15575,16 +16421,24 @@ loop5:
 	VCMPPD       $0x1e, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K1, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -15595,7 +16449,7 @@ done4:
 	VMOVAPD.Z    Z0, K2, Z0
 	VMOVUPD      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15651,16 +16505,24 @@ loop5:
 	VCMPPD       $0x1d, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K1, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -15671,7 +16533,7 @@ done4:
 	VMOVAPD.Z    Z0, K2, Z0
 	VMOVUPD      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15733,16 +16595,24 @@ loop5:
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VMOVAPD.Z    Z1, K1, Z1
 	VANDPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -15759,7 +16629,7 @@ done4:
 	VANDPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15821,16 +16691,24 @@ loop5:
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VMOVAPD.Z    Z1, K1, Z1
 	VORPD        Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -15847,7 +16725,7 @@ done4:
 	VORPD        Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15909,16 +16787,24 @@ loop5:
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VMOVAPD.Z    Z1, K1, Z1
 	VXORPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -15935,7 +16821,7 @@ done4:
 	VXORPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15992,16 +16878,24 @@ loop5:
 	VCMPPD    $0x1e, Z2, Z0, K1
 	VMULPD    Z1, Z0, Z1
 	VBLENDMPD Z0, Z1, K1, Z0
-	VMOVUPS   Z0, (CX)(R11*1)
-	ADDQ      192(SP), DI
-	ADDQ      200(SP), R8
-	ADDQ      $+64, R11
-	SUBQ      $+8, R10
-	JGE       loop5
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Z0, (CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ      $+8, R10
-	JZ        whole6
+	JZ        whole8
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -16013,7 +16907,7 @@ done4:
 	VBLENDMPD Z0, Z1, K2, Z0
 	VMOVUPD   Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -16069,16 +16963,24 @@ loop5:
 	VXORPS    Z2, Z2, Z2
 	VCMPPD    $0x16, Z2, Z1, K1
 	VMOVAPD.Z Z0, K1, Z0
-	VMOVUPS   Z0, (CX)(R11*1)
-	ADDQ      192(SP), DI
-	ADDQ      200(SP), R8
-	ADDQ      $+64, R11
-	SUBQ      $+8, R10
-	JGE       loop5
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Z0, (CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ      $+8, R10
-	JZ        whole6
+	JZ        whole8
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -16089,7 +16991,7 @@ done4:
 	VMOVAPD.Z Z0, K2, Z0
 	VMOVUPD   Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -16146,16 +17048,24 @@ loop5:
 	VSUBPD       Z1, Z2, Z2
 	VMULPD       Z2, Z1, Z1
 	VMULPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -16167,7 +17077,7 @@ done4:
 	VMULPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -16223,16 +17133,24 @@ loop5:
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
 	VFNMADD231PD Z1, Z1, Z2
 	VMULPD       Z2, Z0, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         192(SP), DI
-	ADDQ         200(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+8, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored7:
+	ADDQ 192(SP), DI
+	ADDQ 200(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop5
 
 done4:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole8
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -16243,7 +17161,7 @@ done4:
 	VMULPD       Z2, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole8:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -16407,22 +17325,31 @@ loop5:
 	VMULPD       Z9, Z5, Z1
 	VMULPD       Z2, Z0, Z0
 	VMULPD       Z7, Z1, Z1
-	VMOVUPS      Z0, (CX)(R11*1)
-	VMOVUPS      Z1, 64(CX)(R11*1)
-	ADDQ         320(SP), DI
-	ADDQ         320(SP), DI
-	ADDQ         328(SP), R8
-	ADDQ         328(SP), R8
-	ADDQ         $+128, R11
-	SUBQ         $+16, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	VMOVNTPS     Z1, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+
+stored7:
+	ADDQ 320(SP), DI
+	ADDQ 320(SP), DI
+	ADDQ 328(SP), R8
+	ADDQ 328(SP), R8
+	ADDQ $+128, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ $+16, R10
 	SUBQ $+8, R10
-	JL   done6
+	JL   done8
 
-loop7:
+loop9:
 	VMOVUPS      (DI), Z0
 	VMOVUPS      (R8), Z1
 	VMULPD       Z1, Z1, Z2
@@ -16489,16 +17416,24 @@ loop7:
 	VFMADD231PD  Z3, Z1, Z4
 	VMULPD       Z4, Z0, Z0
 	VMULPD       Z2, Z0, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         320(SP), DI
-	ADDQ         328(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+8, R10
-	JGE          loop7
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
 
-done6:
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	ADDQ 320(SP), DI
+	ADDQ 328(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop9
+
+done8:
 	ADDQ         $+8, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -16570,7 +17505,7 @@ done6:
 	VMULPD       Z2, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -16719,22 +17654,31 @@ loop5:
 	VMULPD       Z8, Z4, Z1
 	VMULPD       Z6, Z0, Z0
 	VMULPD       Z9, Z1, Z1
-	VMOVUPS      Z0, (CX)(R11*1)
-	VMOVUPS      Z1, 64(CX)(R11*1)
-	ADDQ         320(SP), DI
-	ADDQ         320(SP), DI
-	ADDQ         328(SP), R8
-	ADDQ         328(SP), R8
-	ADDQ         $+128, R11
-	SUBQ         $+16, R10
-	JGE          loop5
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	VMOVNTPS     Z1, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+
+stored7:
+	ADDQ 320(SP), DI
+	ADDQ 320(SP), DI
+	ADDQ 328(SP), R8
+	ADDQ 328(SP), R8
+	ADDQ $+128, R11
+	SUBQ $+16, R10
+	JGE  loop5
 
 done4:
 	ADDQ $+16, R10
 	SUBQ $+8, R10
-	JL   done6
+	JL   done8
 
-loop7:
+loop9:
 	VMOVUPS      (DI), Z0
 	VMOVUPS      (R8), Z1
 	VBROADCASTSD c8000000000000000<>+0(SB), Z2
@@ -16791,16 +17735,24 @@ loop7:
 	VFMADD231PD  Z2, Z1, Z3
 	VMULPD       Z3, Z0, Z0
 	VMULPD       Z4, Z0, Z0
-	VMOVUPS      Z0, (CX)(R11*1)
-	ADDQ         320(SP), DI
-	ADDQ         328(SP), R8
-	ADDQ         $+64, R11
-	SUBQ         $+8, R10
-	JGE          loop7
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
 
-done6:
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	ADDQ 320(SP), DI
+	ADDQ 328(SP), R8
+	ADDQ $+64, R11
+	SUBQ $+8, R10
+	JGE  loop9
+
+done8:
 	ADDQ         $+8, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -16862,7 +17814,7 @@ done6:
 	VMULPD       Z4, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -16933,17 +17885,25 @@ loop6:
 	VXORPS    Z3, Z3, Z3
 	VCMPPD    $0x04, Z3, Z0, K1
 	VBLENDMPD Z1, Z2, K1, Z0
-	VMOVUPS   Z0, (CX)(R13*1)
-	ADDQ      256(SP), R8
-	ADDQ      264(SP), R9
-	ADDQ      272(SP), R10
-	ADDQ      $+64, R13
-	SUBQ      $+8, R12
-	JGE       loop6
+	CMPB      184(AX), $0x00
+	JE        cached7
+	VMOVNTPS  Z0, (CX)(R13*1)
+	JMP       stored8
+
+cached7:
+	VMOVUPS Z0, (CX)(R13*1)
+
+stored8:
+	ADDQ 256(SP), R8
+	ADDQ 264(SP), R9
+	ADDQ 272(SP), R10
+	ADDQ $+64, R13
+	SUBQ $+8, R12
+	JGE  loop6
 
 done5:
 	ADDQ      $+8, R12
-	JZ        whole7
+	JZ        whole9
 	MOVQ      $-1, R14
 	BZHIQ     R12, R14, R14
 	KMOVW     R14, K1
@@ -16955,7 +17915,7 @@ done5:
 	VBLENDMPD Z1, Z2, K2, Z0
 	VMOVUPD   Z0, K1, (CX)(R13*1)
 
-whole7:
+whole9:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -17030,17 +17990,25 @@ loop6:
 	VCMPPD    $0x03, Z2, Z2, K1
 	VMINPD    Z0, Z2, Z0
 	VBLENDMPD Z2, Z0, K1, Z0
-	VMOVUPS   Z0, (CX)(R13*1)
-	ADDQ      256(SP), R8
-	ADDQ      264(SP), R9
-	ADDQ      272(SP), R10
-	ADDQ      $+64, R13
-	SUBQ      $+8, R12
-	JGE       loop6
+	CMPB      184(AX), $0x00
+	JE        cached7
+	VMOVNTPS  Z0, (CX)(R13*1)
+	JMP       stored8
+
+cached7:
+	VMOVUPS Z0, (CX)(R13*1)
+
+stored8:
+	ADDQ 256(SP), R8
+	ADDQ 264(SP), R9
+	ADDQ 272(SP), R10
+	ADDQ $+64, R13
+	SUBQ $+8, R12
+	JGE  loop6
 
 done5:
 	ADDQ      $+8, R12
-	JZ        whole7
+	JZ        whole9
 	MOVQ      $-1, R14
 	BZHIQ     R12, R14, R14
 	KMOVW     R14, K1
@@ -17055,7 +18023,7 @@ done5:
 	VBLENDMPD Z2, Z0, K2, Z0
 	VMOVUPD   Z0, K1, (CX)(R13*1)
 
-whole7:
+whole9:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -17125,17 +18093,25 @@ loop6:
 	VMOVUPS     (R9), Z1
 	VMOVUPS     (R10), Z2
 	VFMADD231PD Z1, Z0, Z2
-	VMOVUPS     Z2, (CX)(R13*1)
-	ADDQ        256(SP), R8
-	ADDQ        264(SP), R9
-	ADDQ        272(SP), R10
-	ADDQ        $+64, R13
-	SUBQ        $+8, R12
-	JGE         loop6
+	CMPB        184(AX), $0x00
+	JE          cached7
+	VMOVNTPS    Z2, (CX)(R13*1)
+	JMP         stored8
+
+cached7:
+	VMOVUPS Z2, (CX)(R13*1)
+
+stored8:
+	ADDQ 256(SP), R8
+	ADDQ 264(SP), R9
+	ADDQ 272(SP), R10
+	ADDQ $+64, R13
+	SUBQ $+8, R12
+	JGE  loop6
 
 done5:
 	ADDQ        $+8, R12
-	JZ          whole7
+	JZ          whole9
 	MOVQ        $-1, R14
 	BZHIQ       R12, R14, R14
 	KMOVW       R14, K1
@@ -17145,7 +18121,7 @@ done5:
 	VFMADD231PD Z1, Z0, Z2
 	VMOVUPD     Z2, K1, (CX)(R13*1)
 
-whole7:
+whole9:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -17191,19 +18167,19 @@ loop3:
 done2:
 	ADDQ $+32, SI
 	SUBQ $+8, SI
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS (DX)(DI*1), Z4
 	VADDPD  Z4, Z0, Z0
 	VMOVAPS Z0, Z0
 	ADDQ    $+64, DI
 	SUBQ    $+8, SI
-	JGE     loop5
+	JGE     loop7
 
-done4:
+done6:
 	ADDQ      $+8, SI
-	JZ        whole6
+	JZ        whole10
 	MOVQ      $-1, R8
 	BZHIQ     SI, R8, R8
 	KMOVW     R8, K1
@@ -17213,7 +18189,7 @@ done4:
 	VADDPD    Z4, Z3, Z3
 	VMOVAPS   Z3, Z3
 
-whole6:
+whole10:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z3, Z2, Z1
 	VADDPD     Z1, Z0, Z0
@@ -17263,9 +18239,9 @@ loop3:
 done2:
 	ADDQ $+16, SI
 	SUBQ $+8, SI
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS   (DX)(DI*1), Z2
 	VCMPPD    $0x03, Z2, Z2, K1
 	VMAXPD    Z0, Z2, Z0
@@ -17273,11 +18249,11 @@ loop5:
 	VMOVAPS   Z0, Z0
 	ADDQ      $+64, DI
 	SUBQ      $+8, SI
-	JGE       loop5
+	JGE       loop7
 
-done4:
+done6:
 	ADDQ         $+8, SI
-	JZ           whole6
+	JZ           whole10
 	MOVQ         $-1, R8
 	BZHIQ        SI, R8, R8
 	KMOVW        R8, K1
@@ -17289,7 +18265,7 @@ done4:
 	VBLENDMPD    Z2, Z1, K1, Z1
 	VMOVAPS      Z1, Z1
 
-whole6:
+whole10:
 	VCMPPD     $0x03, Z1, Z1, K1
 	VMAXPD     Z0, Z1, Z0
 	VBLENDMPD  Z1, Z0, K1, Z0
@@ -17345,9 +18321,9 @@ loop3:
 done2:
 	ADDQ $+16, SI
 	SUBQ $+8, SI
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS   (DX)(DI*1), Z2
 	VCMPPD    $0x03, Z2, Z2, K1
 	VMINPD    Z0, Z2, Z0
@@ -17355,11 +18331,11 @@ loop5:
 	VMOVAPS   Z0, Z0
 	ADDQ      $+64, DI
 	SUBQ      $+8, SI
-	JGE       loop5
+	JGE       loop7
 
-done4:
+done6:
 	ADDQ         $+8, SI
-	JZ           whole6
+	JZ           whole10
 	MOVQ         $-1, R8
 	BZHIQ        SI, R8, R8
 	KMOVW        R8, K1
@@ -17371,7 +18347,7 @@ done4:
 	VBLENDMPD    Z2, Z1, K1, Z1
 	VMOVAPS      Z1, Z1
 
-whole6:
+whole10:
 	VCMPPD     $0x03, Z1, Z1, K1
 	VMINPD     Z0, Z1, Z0
 	VBLENDMPD  Z1, Z0, K1, Z0
@@ -17440,9 +18416,9 @@ loop3:
 done2:
 	ADDQ $+32, DI
 	SUBQ $+8, DI
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS (DX)(R8*1), Z4
 	VMOVUPS (BX)(R8*1), Z5
 	VMULPD  Z5, Z4, Z4
@@ -17450,11 +18426,11 @@ loop5:
 	VMOVAPS Z0, Z0
 	ADDQ    $+64, R8
 	SUBQ    $+8, DI
-	JGE     loop5
+	JGE     loop7
 
-done4:
+done6:
 	ADDQ      $+8, DI
-	JZ        whole6
+	JZ        whole10
 	MOVQ      $-1, R9
 	BZHIQ     DI, R9, R9
 	KMOVW     R9, K1
@@ -17466,7 +18442,7 @@ done4:
 	VADDPD    Z4, Z3, Z3
 	VMOVAPS   Z3, Z3
 
-whole6:
+whole10:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z3, Z2, Z1
 	VADDPD     Z1, Z0, Z0
@@ -17531,9 +18507,9 @@ loop3:
 done2:
 	ADDQ $+32, DI
 	SUBQ $+8, DI
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS      (DX)(R8*1), Z4
 	VBROADCASTSD (BX), Z5
 	VSUBPD       Z5, Z4, Z4
@@ -17542,11 +18518,11 @@ loop5:
 	VMOVAPS      Z0, Z0
 	ADDQ         $+64, R8
 	SUBQ         $+8, DI
-	JGE          loop5
+	JGE          loop7
 
-done4:
+done6:
 	ADDQ         $+8, DI
-	JZ           whole6
+	JZ           whole10
 	MOVQ         $-1, R9
 	BZHIQ        DI, R9, R9
 	KMOVW        R9, K1
@@ -17559,7 +18535,7 @@ done4:
 	VADDPD       Z4, Z3, Z3
 	VMOVAPS      Z3, Z3
 
-whole6:
+whole10:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z3, Z2, Z1
 	VADDPD     Z1, Z0, Z0
@@ -17679,9 +18655,9 @@ loop3:
 done2:
 	ADDQ $+16, R9
 	SUBQ $+8, R9
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS      (BX)(R10*1), Z2
 	VBROADCASTSD (SI), Z3
 	VMULPD       Z3, Z2, Z2
@@ -17731,11 +18707,11 @@ loop5:
 	VMOVAPS      Z0, Z0
 	ADDQ         $+64, R10
 	SUBQ         $+8, R9
-	JGE          loop5
+	JGE          loop7
 
-done4:
+done6:
 	ADDQ         $+8, R9
-	JZ           whole6
+	JZ           whole10
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
@@ -17789,7 +18765,7 @@ done4:
 	VADDPD       Z2, Z1, Z1
 	VMOVAPS      Z1, Z1
 
-whole6:
+whole10:
 	VADDPD     Z1, Z0, Z0
 	VSHUFF32X4 $0x4e, Z0, Z0, Z1
 	VADDPD     Z1, Z0, Z0
@@ -17838,7 +18814,7 @@ loop3:
 
 done2:
 	ADDQ         $+8, R9
-	JZ           whole4
+	JZ           whole6
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
@@ -17851,7 +18827,7 @@ done2:
 	VMULPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R10*1)
 
-whole4:
+whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -17893,7 +18869,7 @@ loop3:
 
 done2:
 	ADDQ         $+8, R9
-	JZ           whole4
+	JZ           whole6
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
@@ -17907,7 +18883,7 @@ done2:
 	VFMADD231PD  Z2, Z1, Z0
 	VMOVUPD      Z0, K1, (CX)(R10*1)
 
-whole4:
+whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -17963,7 +18939,7 @@ loop3:
 
 done2:
 	ADDQ         $+8, R11
-	JZ           whole4
+	JZ           whole6
 	MOVQ         $-1, R13
 	BZHIQ        R11, R13, R13
 	KMOVW        R13, K1
@@ -17991,7 +18967,7 @@ done2:
 	VADDPD       Z2, Z1, Z1
 	VMOVAPS      Z1, Z1
 
-whole4:
+whole6:
 	VSHUFF32X4 $0x4e, Z0, Z0, Z2
 	VADDPD     Z2, Z0, Z0
 	VSHUFF32X4 $0xb1, Z0, Z0, Z2
@@ -18056,7 +19032,7 @@ loop3:
 
 done2:
 	ADDQ         $+8, R10
-	JZ           whole4
+	JZ           whole6
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -18076,7 +19052,7 @@ done2:
 	VMULPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R11*1)
 
-whole4:
+whole6:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -18160,9 +19136,9 @@ loop3:
 done2:
 	ADDQ $+16, R10
 	SUBQ $+8, R10
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS      (SI)(R11*1), Z0
 	VMOVUPS      (DX)(R11*1), Z1
 	VMOVUPS      (DI)(R11*1), Z2
@@ -18193,11 +19169,11 @@ loop5:
 	VMOVUPS      Z0, (CX)(R11*1)
 	ADDQ         $+64, R11
 	SUBQ         $+8, R10
-	JGE          loop5
+	JGE          loop7
 
-done4:
+done6:
 	ADDQ         $+8, R10
-	JZ           whole6
+	JZ           whole10
 	MOVQ         $-1, R12
 	BZHIQ        R10, R12, R12
 	KMOVW        R12, K1
@@ -18230,7 +19206,7 @@ done4:
 	VFNMADD231PD Z2, Z1, Z0
 	VMOVUPD      Z0, K1, (CX)(R11*1)
 
-whole6:
+whole10:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -18493,9 +19469,9 @@ loop3:
 done2:
 	ADDQ $+16, R8
 	SUBQ $+8, R8
-	JL   done4
+	JL   done6
 
-loop5:
+loop7:
 	VMOVUPS      (BX)(R9*1), Z0
 	VBROADCASTSD (SI), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -18634,11 +19610,11 @@ loop5:
 	VMOVUPS      Z0, (DX)(R9*1)
 	ADDQ         $+64, R9
 	SUBQ         $+8, R8
-	JGE          loop5
+	JGE          loop7
 
-done4:
+done6:
 	ADDQ         $+8, R8
-	JZ           whole6
+	JZ           whole10
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -18779,7 +19755,7 @@ done4:
 	VORPD        Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (DX)(R9*1)
 
-whole6:
+whole10:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX

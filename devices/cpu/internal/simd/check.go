@@ -118,6 +118,10 @@ func (c *checker) kernels(mapCols, rowCols int) {
 					a.M[i] = c.operand(rows, mapCols, c.varied)
 				}
 			}
+			if repeats { // and the destination streams, from the start of a cache line
+				c.used = (c.used+c.size+63)&^63 - c.size
+				a.M[0], a.Stream = c.operand(rows, (mapCols+16)&^15-1, c.varied), true
+			}
 			c.compareKernel(op, a, 2e-6, func(t *Table) Kernel { return t.Map[op] })
 		}
 	}

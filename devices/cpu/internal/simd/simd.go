@@ -34,6 +34,10 @@ func Elem[T any](m Matrix, i, j int) *T { return native.At[T](m.Addr + uintptr(i
 type Args struct {
 	Rows, Cols int
 	M          [7]Matrix
+	// Stream lets a Map kernel write past the caches. The rows of its destination
+	// must then be aligned to 64, and other threads see them only after this one's
+	// next atomic exchange or lock.
+	Stream bool
 }
 
 // A Kernel runs over its operands row by row, and leaves its Args as they were.

@@ -31,7 +31,7 @@ func TestCheckFindsFaults(t *testing.T) {
 		"Tanh": func(t *Table) { t.Map[devices.Tanh] = t.Map[devices.Erf] },
 		"Add": func(t *Table) { // writes one element too many
 			add := t.Map[devices.Add]
-			t.Map[devices.Add] = func(a *Args) { add(&Args{a.Rows, a.Cols + 1, a.M}) }
+			t.Map[devices.Add] = func(a *Args) { add(&Args{Rows: a.Rows, Cols: a.Cols + 1, M: a.M}) }
 		},
 		"Max":  func(t *Table) { t.Row[Max] = t.Row[Min] },
 		"GEMM": func(t *Table) { t.Tile[4] = t.Tile[3] },
@@ -82,7 +82,7 @@ func TestErrorBounds(t *testing.T) {
 					v := r.NormFloat64() * [...]float64{1, 4, 60, math.Exp2(r.Float64()*280 - 150)}[i%4]
 					table.Set(x.At(0, i).Addr, math.Mod(v, b.size))
 				}
-				table.Map[b.op](&Args{1, n, [7]Matrix{y, x}})
+				table.Map[b.op](&Args{Rows: 1, Cols: n, M: [7]Matrix{y, x}})
 				worst, at := 0.0, 0.0
 				for i := range n {
 					v := table.Get(x.At(0, i).Addr)

@@ -153,7 +153,7 @@ func (e *emitter) mapKernel(op devices.Op, f formula) {
 			for i, c := range s.cursors {
 				in[i] = e.load(at(c.at).Offset(s.ahead), s.mask)
 			}
-			s.put(0, f.f(in[0], in[1], in[2]))
+			s.results = append(s.results, f.f(in[0], in[1], in[2]))
 		})
 	})
 }

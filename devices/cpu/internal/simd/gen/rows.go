@@ -22,7 +22,8 @@ type stream struct {
 	ahead  int             // and more, in an unrolled loop
 	mask   mask            // the elements of a row's last, partial vector, while that is in hand
 
-	cursors []cursor
+	cursors []cursor // these two are a map's
+	results []vec    // waiting to be stored
 }
 
 // A cursor walks an input of a map.
@@ -72,6 +73,7 @@ func (s *stream) eachVector(unroll int, body func(copy int)) {
 				s.ahead = i * s.bytes
 				body(i)
 			})
+			s.storeResults()
 			for _, c := range s.cursors {
 				for range copies {
 					s.ADDQ(c.step, c.at)
@@ -84,8 +86,29 @@ func (s *stream) eachVector(unroll int, body func(copy int)) {
 	s.JZ(done)
 	s.mask, s.ahead = s.firstLanes(left), 0
 	body(unroll - 1)
+	s.storeResults()
 	s.mask = nil
 	s.here(done)
+}
+
+func (s *stream) storeResults() {
+	each := func(store func(v vec)) {
+		for i, v := range s.results {
+			s.ahead = i * s.bytes
+			store(v)
+		}
+	}
+	cached, stored := s.newLabel("cached"), s.newLabel("stored")
+	if s.results != nil && s.mask == nil {
+		s.CMPB(s.args.Offset(int(unsafe.Offsetof(simd.Args{}.Stream))), operand.U8(0))
+		s.JE(cached)
+		each(func(v vec) { s.VMOVNTPS(v, s.place(0)) })
+		s.JMP(stored)
+	}
+	s.here(cached)
+	each(func(v vec) { s.put(0, v) })
+	s.here(stored)
+	s.results = nil
 }
 
 func (s *stream) place(i int) operand.Mem { return at(s.rows[i]).Idx(s.offset, 1).Offset(s.ahead) }
