@@ -141,6 +141,7 @@ func TestStandardFiles(t *testing.T) {
 func TestDiscardedResultWarns(t *testing.T) {
 	n := open(t)
 	n.mentions("x := tensor.Ones(2)\nx.To(\"cpu\")\nx.Keep()\nx.Assign(2)", "warning: cell 1, line 2: the result of To is discarded")
+	n.mentions("x.At(1).Assign(0)", "Assign changes only the result of At")
 	n.do("x.Keep()\nx.Add(1);")
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/gradbook/gradbook/interp/check"
 	"github.com/gradbook/gradbook/interp/lower"
 	"github.com/gradbook/gradbook/interp/rt"
+	"github.com/gradbook/gradbook/tensor"
 )
 
 // A run is one piece of Go on its way through check, lower and yaegi.
@@ -33,7 +34,11 @@ func (e *execution) runCode(source *check.Source) error {
 		memory.Sweep()
 	}
 	main := r.main
-	err = r.await(rt.Start(e.job, func() { main.Call(nil) }))
+	err = r.await(rt.Start(e.job, func() {
+		main.Call(nil)
+		tensor.Sync() // a GPU reports a fault when it is waited for, and it is this cell's
+	}))
+	e.failed = e.failed || err != nil
 
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -15,10 +15,15 @@ import (
 	"github.com/gradbook/gradbook/interp/check"
 	"github.com/gradbook/gradbook/interp/rt"
 	"github.com/gradbook/gradbook/kernel"
+	"github.com/gradbook/gradbook/tensor"
 )
 
 // patience is how long stopped goroutines get to end before they are abandoned.
 const patience = 250 * time.Millisecond
+
+// ballast is never touched, so it takes no memory. It makes Go collect less often
+// while the heap is small, as it is when tensors hold the data.
+var ballast = sync.OnceValue(func() []byte { return make([]byte, 16<<20) })
 
 // A Session is a notebook's state, and its kernel.Executor. A process has one at a
 // time, since it has one tensor runtime.
@@ -33,8 +38,8 @@ type Session struct {
 	slots     map[*rt.Slot]*check.Decl
 	latest    map[string]bool // the variables that the latest cell declared
 
-	unsettled bool
-	released  memory.Released // by the latest cell
+	unsettled, failed bool
+	released          memory.Released // by the latest cell
 }
 
 // New returns an empty Session. It reads GRADBOOK_DEVICE and GRADBOOK_MEMORY_LIMIT.
@@ -44,6 +49,7 @@ func New() (*Session, error) {
 		return nil, err
 	}
 	s := &Session{universe: universe}
+	ballast()
 	s.forget()
 	rt.CaptureLog()
 	memory.SetHolders(s.holders)
@@ -74,9 +80,18 @@ func (s *Session) Close() {
 
 // Settle releases what the latest cell left unreachable.
 func (s *Session) Settle() {
+	if s.failed { // a fault in the work that it queued is not the next cell's
+		discardDeviceFault()
+		s.failed = false
+	}
 	if s.unsettled {
 		s.released, s.unsettled = memory.EndCell(), false
 	}
+}
+
+func discardDeviceFault() {
+	defer func() { _ = recover() }()
+	tensor.Sync()
 }
 
 // An execution is one run of a cell.

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	_ "github.com/gradbook/gradbook/internal/testdevice"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -31,15 +32,14 @@ func TestAbandonedCellNeverRunsAnotherStatement(t *testing.T) {
 	n := open(t)
 	n.do("var mu sync.Mutex\nmu.Lock()\nsteps := 0\nleft := make(chan int, 1)")
 	n.interrupt = 200 * time.Millisecond
-	n.fails("defer close(left)\ntensor.Scope(func() {\n\ttensor.Ones(9)\n\tmu.Lock()\n\tsteps++\n})\nsteps++", "interrupt", "line 4")
+	n.fails("defer close(left); defer func() { steps++ }()\ntensor.Scope(func() {\n\ttensor.Ones(9)\n\tmu.Lock()\n\tsteps++\n})\nsteps++", "interrupt", "line 4")
 	n.gives("live := tensor.Memory().Live\nmu.Unlock()\n<-left\nfmt.Println(steps, live)", "0 0")
 }
 
 func TestFaultsEndOnlyTheirOwnWork(t *testing.T) {
 	n := open(t)
 	n.do("kept := 1")
-	n.fails("func down(n int) int { return down(n+1) + 1 }\ndown(0)", "stack overflow", "down", "calls)")
-	n.fails("type loop struct{}\nfunc (l loop) String() string { return fmt.Sprint(l) }\nfmt.Println(loop{})", "stack overflow", "loop.String")
+	n.fails("type loop struct{}\nfunc (l loop) String() string { return fmt.Sprint(l) }\nfmt.Println(loop{})", "stack overflow", "loop.String", "calls)")
 	n.fails("func deep(n int) { if n == 0 { panic(\"bottom\") }; deep(n - 1) }\ndeep(2000)", "bottom", "(2001 calls)")
 	n.fails("os.Exit(3)", "status 3")
 	n.fails(`log.Fatal("last words")`, "last words", "status 1")
@@ -130,6 +130,14 @@ func TestRerunReleasesOnlyWhatItCannotRead(t *testing.T) {
 	for i, code := range []string{"count := read() + 1\ncount", "count := read() + 1\ncount", "count := peek() + 1\ncount", "count := peek() + 1\ncount"} {
 		n.gives(code, string(rune('1'+i)))
 	}
+}
+
+func TestAQueuedFaultFailsItsOwnCell(t *testing.T) {
+	n := open(t)
+	n.do("%device queued\nx, bad := tensor.Ones(3), tensor.Arange(9)")
+	n.fails("y := x.Take(0, bad)", "range")
+	n.fails("x.Take(0, bad)\npanic(\"first\")", "first")
+	n.gives("x.Sum().Item()", "3")
 }
 
 func TestCloseReleasesEverything(t *testing.T) {

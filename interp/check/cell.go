@@ -228,7 +228,7 @@ func (c *Cell) report(problems []problem) error {
 		if p.in == nil || p.in.IsVariable() {
 			p.Pos = token.NoPos
 		}
-		errs = append(errs, c.source.ErrorAt(p.Pos, "%s", c.view.explain(p.Msg)))
+		errs = append(errs, c.source.ErrorAt(p.Pos, "%s", strings.Replace(c.view.explain(p.Msg), " in argument to "+HookShow, "", 1)))
 	}
 	slices.SortStableFunc(errs, func(a, b Error) int { return a.Line - b.Line })
 	errs = slices.Compact(errs)
@@ -264,23 +264,8 @@ func (c *Cell) checkWhole(main *Decl) error {
 // cell declares, or for 0 to the one from before the cell.
 func version(name string, i int) string { return fmt.Sprintf("%s·%d", name, i) }
 
-// warnOfDiscards finds statements such as x.To("cuda"), which look as if they
-// changed x.
-func (c *Cell) warnOfDiscards(node ast.Node) {
-	const tensor = "*" + symbols.Module + "/tensor.Tensor"
-	ast.Inspect(node, func(n ast.Node) bool {
-		stmt, ok := n.(*ast.ExprStmt)
-		if !ok {
-			return true
-		}
-		if fn := callee(c.Info, stmt.X); fn != nil && fn.Name() != "Keep" {
-			if s := fn.Signature(); s.Recv() != nil && s.Recv().Type().String() == tensor && s.Results().Len() == 1 && s.Results().At(0).Type().String() == tensor {
-				c.Warnings = append(c.Warnings, c.source.ErrorAt(stmt.Pos(), "the result of %s is discarded: it returns a new tensor and changes none", fn.Name()))
-			}
-		}
-		return true
-	})
-}
+// IsVersion reports whether a package-level name is that of Cell.Variables[i].
+func IsVersion(name string, i int) bool { return name == version(Plain(name), i+1) }
 
 // VariableType returns the type of the i-th of the cell's Variables.
 func (c *Cell) VariableType(i int) types.Type {

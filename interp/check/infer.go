@@ -174,10 +174,19 @@ func (c *Cell) Superseded(readsThrough func(other, variable *Decl) bool) (list [
 			}
 			seen[name] = true
 			other := nb.names[name]
+			if own := c.view.own[name]; own != nil && !own.IsVariable() {
+				other = own
+			}
 			if other == old || other != nil && other.IsVariable() && readsThrough(other, old) {
 				return true
 			}
-			return other != nil && slices.ContainsFunc(slices.Concat(slices.Collect(maps.Keys(other.uses)), slices.Collect(maps.Keys(nb.methods[name]))), reads)
+			next := slices.Collect(maps.Keys(nb.methods[name]))
+			for _, own := range c.decls {
+				if own.receiver == name {
+					next = append(next, own.Names...)
+				}
+			}
+			return other != nil && slices.ContainsFunc(slices.AppendSeq(next, maps.Keys(other.uses)), reads)
 		}
 		if !slices.ContainsFunc(slices.Collect(maps.Keys(c.reads[d])), reads) {
 			list = append(list, old)

@@ -46,6 +46,7 @@ func (t *translator) arithmetic(i *ssa.BinOp) {
 		t.apply(i, "equal", rt.Equal(t.typeOf(i.X.Type()), i.Op == token.EQL), i.X, i.Y)
 	default:
 		t.set(i, "%s", t.binary(i))
+		t.as(computes)
 	}
 }
 

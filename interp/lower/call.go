@@ -6,9 +6,11 @@ import (
 	"go/types"
 	"reflect"
 	"slices"
+	"strings"
 
 	"golang.org/x/tools/go/ssa"
 
+	"github.com/gradbook/gradbook/interp/check"
 	"github.com/gradbook/gradbook/interp/rt"
 )
 
@@ -65,6 +67,7 @@ func (t *translator) apply(v ssa.Value, hint string, op rt.Op, args ...ssa.Value
 
 func (t *translator) emitCall(v ssa.Value, result types.Type, fn string, args ...string) {
 	call := fn + "(" + join(args) + ")"
+	defer t.as(calls)
 	switch tuple := asTuple(result); {
 	case tuple.Len() == 0:
 		t.emit("%s", call)
@@ -92,7 +95,7 @@ func (t *translator) target(c *ssa.CallCommon) (fn string, typ types.Type, args 
 	}
 	typ = types.NewSignatureType(nil, nil, nil, tupleOf(typesOf(args)...), results, false)
 	if c.IsInvoke() {
-		return t.bindOp(c.Method.Name(), t.universe.Invoke(t.signature(c.Method)), typesOf(args), results), typ, args
+		return t.bindOp(c.Method.Name(), rt.Invoke(t.signature(c.Method)), typesOf(args), results), typ, args
 	}
 	if builtin, ok := c.Value.(*ssa.Builtin); ok {
 		return t.bindOp(builtin.Name(), t.builtin(builtin.Name(), args, results), typesOf(args), results), typ, args
@@ -157,8 +160,11 @@ func (t *translator) call(i *ssa.Call) {
 	operands := t.operandsOf(args)
 	t.markLine()
 	t.emitCall(i, i.Type(), fn, operands...)
+	if c.Value.Name() == check.HookDeclare {
+		t.reloadPointer(c)
+	}
 	// Compiled code may return long after an interrupt has abandoned it.
-	if callee := c.StaticCallee(); !builtin && (callee == nil || callee.Blocks == nil) {
+	if callee := c.StaticCallee(); !builtin && (callee == nil || callee.Blocks == nil || callee.Name() == check.HookTime) {
 		t.poll()
 	}
 }
@@ -188,10 +194,13 @@ func (t *translator) spawn(i *ssa.Go) {
 }
 
 func (t *translator) postpone(i *ssa.Defer) {
+	callee := i.Call.StaticCallee()
+	inSync := callee != nil && strings.HasPrefix(callee.String(), "(*sync.")
+	op := rt.Defer(isBuiltin(&i.Call, "close") || inSync && slices.Contains([]string{"Unlock", "RUnlock", "Done"}, callee.Name()))
 	if i.DeferStack != nil { // in the body of a range over a function, it is the outer call's
-		t.schedule("postpone", rt.Defer, &i.Call, t.operand(i.DeferStack))
+		t.schedule("postpone", op, &i.Call, t.operand(i.DeferStack))
 	} else {
-		t.schedule("postpone", rt.Defer, &i.Call, t.temporary(opaque, t.helper("frame", rt.Frame)+"()"))
+		t.schedule("postpone", op, &i.Call, t.temporary(opaque, t.helper("frame", rt.Frame)+"()"))
 	}
 }
 

@@ -88,9 +88,6 @@ func (l *lowerer) compiled(fn *ssa.Function) callee {
 	if recv != nil {
 		return callee{value: must(rt.CompiledMethod(l.typeOf(recv.Type()).Dynamic(), obj.Name(), static))}
 	}
-	if name == "errors.As" {
-		return callee{value: reflect.ValueOf(l.universe.As)}
-	}
 	return callee{value: l.symbol(obj, static)}
 }
 

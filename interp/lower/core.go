@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -52,6 +53,25 @@ func registersIn(code string) iter.Seq[reg] {
 type statement struct {
 	defines []reg
 	code    string
+	role    role
+}
+
+// A role is what fuse needs to know of a statement. Those from computes on can take a
+// place as an operand, and those after it may write memory.
+type role int
+
+const (
+	other role = iota
+	loads
+	checks // or marks a line
+	computes
+	stores
+	computesAndStores
+	calls
+)
+
+func (s statement) registers() []reg {
+	return slices.AppendSeq(slices.Clone(s.defines), registersIn(s.code))
 }
 
 // A block ends in one of three ways: it has no successor; it has one; or its
@@ -60,6 +80,11 @@ type block struct {
 	statements []statement
 	condition  string
 	successors []*block
+}
+
+// withCondition returns the statements, and then the condition as one more.
+func (b *block) withCondition() []statement {
+	return append(slices.Clip(b.statements), statement{code: b.condition, role: computes})
 }
 
 func (f *function) newRegister(r register) reg {
@@ -138,7 +163,7 @@ func (f *function) body(spell func(string) string) string {
 			if len(s.defines) > 0 {
 				s.code = join(s.defines) + " = " + s.code
 			}
-			texts[i].WriteString("\t" + spell(s.code) + "\n")
+			texts[i].WriteString("\t" + compound(spell(s.code)) + "\n")
 		}
 		if b.condition != "" {
 			fmt.Fprintf(&texts[i], "\tif %s { %s }\n", spell(b.condition), jump(skipEmpty(b.successors[0])))
@@ -160,6 +185,14 @@ func (f *function) body(spell func(string) string) string {
 		body.WriteString(texts[i].String())
 	}
 	return body.String()
+}
+
+// compound turns a = a + b into a += b, which is one step for yaegi and not two.
+func compound(code string) string {
+	if w := strings.Fields(code); len(w) == 5 && w[1] == "=" && w[0] == w[2] && strings.Contains("+-*", w[3]) {
+		return w[0] + " " + w[3] + "= " + w[4]
+	}
+	return code
 }
 
 func join[T any](list []T) string {

@@ -7,6 +7,7 @@
 //
 //	order      reads of variables follow the calls of their statement, as in gc
 //	translate  each instruction becomes core statements over virtual registers
+//	fuse       a value that only passes from one place to an operation gets no register
 //	coalesce   a value is computed in the register that it was to be copied to
 //	release    a register that may hold a tensor is zeroed after its last use
 //	allocate   registers that do not outlive a block share variables
@@ -14,12 +15,14 @@
 //
 // A core function has no closure, method, defer, loop or nested expression. Its
 // types are static forms (see package rt), and its statements are these, where a
-// place is *p, p.F or s[i], and an operand is a register or a bound constant:
+// place is *p, p.F or s[i], and an operand is a register, a bound constant or a
+// place:
 //
-//	r = a + b          r = place        r1, r2 = F(a, b)
-//	r = -a             place = a        if a < b { goto L }
-//	r = T(a)           r = &place       goto L
-//	r = len(a)         r = new(T)       return a, b
+//	r = a + b        place = a + b      r1, r2 = F(a, b)
+//	r = -a           place = a          if a < b { F(a) }
+//	r = T(a)         r = &place         if a < b { goto L }
+//	r = len(a)       r = new(T)         goto L
+//	r = a            place += a         return a, b
 //
 // Each function also takes at, which points to its line mark, and stop, which
 // points to its job's interrupt flag.

@@ -128,6 +128,7 @@ func (t *translator) store(i *ssa.Store) {
 	t.keepStored(i, i.Addr, i.Val)
 	value := t.operand(i.Val)
 	t.emit("%s = %s", t.place(i.Addr), value)
+	t.as(stores)
 }
 
 func (t *translator) unary(i *ssa.UnOp) {
@@ -135,6 +136,7 @@ func (t *translator) unary(i *ssa.UnOp) {
 	case token.MUL:
 		if len(*i.Referrers()) > 0 {
 			t.set(i, "%s", t.place(i.X))
+			t.as(loads)
 		} else if !isRangedOver(t.fn, i) {
 			t.place(i.X) // for its checks
 		}

@@ -96,6 +96,7 @@ func Lower(unit *check.Unit, universe *rt.Universe, hooks map[string]any) (progr
 	var text strings.Builder
 	for i := 0; i < len(l.queue); i++ {
 		f := l.translate(l.queue[i], &at)
+		f.fuse()
 		f.coalesce()
 		f.release()
 		f.print(&text, functionName(i), f.allocate(), &l.bindings)

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/tools/go/ssa"
 
+	"github.com/gradbook/gradbook/interp/check"
 	"github.com/gradbook/gradbook/interp/rt"
 )
 
@@ -73,6 +74,9 @@ func (t *translator) constant(c *ssa.Const) string {
 // that the cell's own statements use only variables that have one.
 func (t *translator) storage(g *ssa.Global, v *rt.Variable) string {
 	pointer := "*" + t.bindOnce(v, g.Name(), v.Address)
+	if r, ok := t.pointers[g]; ok {
+		return r.String()
+	}
 	if !t.isMain() && !t.isChecked(g) {
 		t.share(v)
 		t.failIf(pointer+" == nil", t.bindOnce([1]any{v}, "unbound", func() reflect.Value { return reflect.ValueOf(v.Fail) })+"()")
@@ -80,13 +84,45 @@ func (t *translator) storage(g *ssa.Global, v *rt.Variable) string {
 	return pointer
 }
 
+// holdPointers gives registers to the pointers of the variables that a cell's own
+// loops use, which saves a step at each use. They change only where the cell declares
+// them.
+func (t *translator) holdPointers(blocks []*ssa.BasicBlock) {
+	t.pointers = map[*ssa.Global]reg{}
+	for _, b := range blocks[1:] {
+		for _, instr := range b.Instrs {
+			for _, operand := range instr.Operands(nil) {
+				g, ok := (*operand).(*ssa.Global)
+				if _, held := t.pointers[g]; ok && !held && t.variable(g) != nil && !t.isHeavy(g.Type()) {
+					t.pointers[g] = t.newRegister(g.Type())
+					t.loadPointer(g)
+				}
+			}
+		}
+	}
+}
+
+func (t *translator) loadPointer(g *ssa.Global) {
+	v := t.variable(g)
+	t.assign([]reg{t.pointers[g]}, "*%s", t.bindOnce(v, g.Name(), v.Address))
+}
+
+// reloadPointer follows a call that declares a variable.
+func (t *translator) reloadPointer(declare *ssa.CallCommon) {
+	for g := range t.pointers {
+		if check.IsVersion(g.Name(), int(declare.Args[0].(*ssa.Const).Int64())) {
+			t.loadPointer(g)
+		}
+	}
+}
+
 // isChecked reports whether a check of the value has run already, and notes that one
 // is about to if not.
-func (t *translator) isChecked(v ssa.Value) bool {
-	if at := t.nonNil[v]; at != nil && at.Dominates(t.source) {
+func (t *translator) isChecked(v any) bool {
+	if at := t.checked[v]; at != nil && at.Dominates(t.source) {
 		return true
 	}
-	t.nonNil[v] = t.source
+	t.checked[v] = t.source
 	return false
 }
 
@@ -192,6 +228,9 @@ func (t *translator) element(x, index ssa.Value) string {
 	if t.typeOf(index.Type()).Kind != reflect.Int {
 		i = t.temporary(intType, "int("+given+")")
 	}
+	if t.isChecked([2]ssa.Value{x, index}) {
+		return base + "[" + i + "]"
+	}
 	fail := fmt.Sprintf("%s(%s, %s)", t.bindOp("outOfRange", rt.OutOfRange, []types.Type{index.Type(), intType}, nil), given, length)
 	if !isNatural(index) {
 		t.failIf(i+" < 0", fail)
@@ -218,7 +257,7 @@ func isNatural(v ssa.Value) bool {
 		return v.Comment == "rangeint.iter" && types.Identical(v.Type(), intType)
 	case *ssa.BinOp:
 		counter, ok := v.X.(*ssa.Phi)
-		return ok && v.Op == token.ADD && counter.Comment == "rangeindex"
+		return ok && v.Op == token.ADD && counter.Comment == "rangeindex" && !v.Pos().IsValid()
 	}
 	return false
 }

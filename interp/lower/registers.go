@@ -94,7 +94,7 @@ func (f *function) release() {
 	zeroes := func(candidates, live regSet) (list []statement) {
 		for _, r := range slices.Sorted(maps.Keys(candidates)) {
 			if r != blank && f.registers[r].heavy && !live[r] {
-				list = append(list, statement{[]reg{r}, f.zero(f.registers[r].typ).String()})
+				list = append(list, statement{defines: []reg{r}, code: f.zero(f.registers[r].typ).String()})
 			}
 		}
 		return list
@@ -138,8 +138,8 @@ func (f *function) allocate() (home []reg) {
 	owner := map[reg]*block{}
 	last := map[reg]int{}
 	for _, b := range f.blocks {
-		for i, s := range append(slices.Clip(b.statements), statement{code: b.condition}) {
-			for _, r := range slices.AppendSeq(slices.Clone(s.defines), registersIn(s.code)) {
+		for i, s := range b.withCondition() {
+			for _, r := range s.registers() {
 				shared[r] = shared[r] || owner[r] != nil && owner[r] != b
 				owner[r], last[r] = b, i
 			}
@@ -152,8 +152,8 @@ func (f *function) allocate() (home []reg) {
 	free := map[reflect.Type][]reg{}
 	placed := regSet{}
 	for _, b := range f.blocks {
-		for i, s := range append(slices.Clip(b.statements), statement{code: b.condition}) {
-			for _, r := range slices.AppendSeq(slices.Clone(s.defines), registersIn(s.code)) {
+		for i, s := range b.withCondition() {
+			for _, r := range s.registers() {
 				if r == blank || shared[r] || int(r) < f.params || placed[r] {
 					continue
 				}
@@ -162,7 +162,7 @@ func (f *function) allocate() (home []reg) {
 					home[r], free[f.registers[r].typ] = pool[len(pool)-1], pool[:len(pool)-1]
 				}
 			}
-			for _, r := range slices.AppendSeq(slices.Clone(s.defines), registersIn(s.code)) {
+			for _, r := range s.registers() {
 				if placed[r] && last[r] == i {
 					free[f.registers[r].typ], last[r] = append(free[f.registers[r].typ], home[r]), -1
 				}

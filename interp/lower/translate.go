@@ -2,6 +2,7 @@ package lower
 
 import (
 	"fmt"
+	"go/ast"
 	"go/token"
 	"go/types"
 	"slices"
@@ -23,9 +24,10 @@ type translator struct {
 	at       *token.Pos // the latest position, for the line mark and for errors
 	operands map[ssa.Value]string
 	tuples   map[ssa.Value][]reg
-	places   map[ssa.Value]string          // what an address points to
-	phis     map[*ssa.Phi]reg              // assigned on each edge
-	nonNil   map[ssa.Value]*ssa.BasicBlock // where a value was checked
+	places   map[ssa.Value]string    // what an address points to
+	phis     map[*ssa.Phi]reg        // assigned on each edge
+	checked  map[any]*ssa.BasicBlock // where a pointer, or a value and its index, was checked
+	pointers map[*ssa.Global]reg
 	starts   map[*ssa.BasicBlock]*block
 
 	source *ssa.BasicBlock
@@ -37,7 +39,7 @@ func (l *lowerer) translate(fn *ssa.Function, at *token.Pos) *function {
 	t := &translator{
 		lowerer: l, fn: fn, at: at, out: &function{results: l.statics(fn.Signature.Results())},
 		operands: map[ssa.Value]string{}, tuples: map[ssa.Value][]reg{}, places: map[ssa.Value]string{},
-		phis: map[*ssa.Phi]reg{}, nonNil: map[ssa.Value]*ssa.BasicBlock{}, starts: map[*ssa.BasicBlock]*block{},
+		phis: map[*ssa.Phi]reg{}, checked: map[any]*ssa.BasicBlock{}, starts: map[*ssa.BasicBlock]*block{},
 	}
 	*at, l.unit.Instance = fn.Pos(), l.fingerprints(fn.TypeArgs())
 	for _, v := range fn.FreeVars {
@@ -57,15 +59,16 @@ func (l *lowerer) translate(fn *ssa.Function, at *token.Pos) *function {
 			}
 		}
 	}
+	if t.block = t.starts[blocks[0]]; t.isMain() && len(blocks) > 1 {
+		t.holdPointers(blocks)
+	}
 	spans := spansOf(fn)
 	for _, b := range blocks {
 		t.source, t.block, t.marked = b, t.starts[b], -1
 		t.out.blocks = append(t.out.blocks, t.block)
 		instrs := order(b, spans)
 		if loopHeads[b] {
-			if i := slices.IndexFunc(instrs, func(i ssa.Instruction) bool { return i.Pos().IsValid() }); i >= 0 {
-				*at = instrs[i].Pos()
-			}
+			*at = loopPosition(b, *at)
 			t.poll()
 		}
 		for _, instr := range instrs {
@@ -76,6 +79,26 @@ func (l *lowerer) translate(fn *ssa.Function, at *token.Pos) *function {
 		}
 	}
 	return t.out
+}
+
+// loopPosition returns a position in the loop of a head: that of its first instruction
+// to have one, or else of the first for statement after the latest position.
+func loopPosition(head *ssa.BasicBlock, latest token.Pos) token.Pos {
+	if i := slices.IndexFunc(head.Instrs, func(i ssa.Instruction) bool {
+		_, isPhi := i.(*ssa.Phi)
+		return !isPhi && i.Pos().IsValid()
+	}); i >= 0 {
+		return head.Instrs[i].Pos()
+	}
+	for n := range ast.Preorder(head.Parent().Syntax()) {
+		switch n.(type) {
+		case *ast.ForStmt, *ast.RangeStmt:
+			if n.Pos() >= latest {
+				return n.Pos()
+			}
+		}
+	}
+	return latest
 }
 
 func (t *translator) isMain() bool { return t.fn.Name() == check.Main }
@@ -110,8 +133,11 @@ func reversePostorder(fn *ssa.Function) (blocks []*ssa.BasicBlock, loopHeads map
 func (t *translator) emit(format string, args ...any) { t.assign(nil, format, args...) }
 
 func (t *translator) assign(defines []reg, format string, args ...any) {
-	t.block.statements = append(t.block.statements, statement{defines, fmt.Sprintf(format, args...)})
+	t.block.statements = append(t.block.statements, statement{defines: defines, code: fmt.Sprintf(format, args...)})
 }
+
+// as gives the latest statement its role.
+func (t *translator) as(r role) { t.block.statements[len(t.block.statements)-1].role = r }
 
 // set gives a value a register, and assigns the code to it.
 func (t *translator) set(v ssa.Value, format string, args ...any) {
@@ -142,12 +168,17 @@ func (t *translator) markLine() {
 	if line := check.Line(*t.at); line != t.marked && t.functions[t.fn].Cell != 0 {
 		t.marked = line
 		t.emit("*at = %d", line)
+		t.as(checks)
 	}
 }
 
 // failIf emits a check. The line is marked only when it fails.
 func (t *translator) failIf(condition, call string) {
-	t.emit("if %s { *at = %d; %s }", condition, check.Line(*t.at), call)
+	if t.functions[t.fn].Cell != 0 { // a call takes no room in yaegi's frame, as *at would
+		call = fmt.Sprintf("%s(%d); %s", t.helper("markLine", rt.MarkLine), check.Line(*t.at), call)
+	}
+	t.emit("if %s { %s }", condition, call)
+	t.as(checks)
 }
 
 func (t *translator) poll() { t.failIf("*stop", t.helper("poll", rt.Poll)+"()") }
@@ -177,7 +208,7 @@ func (t *translator) edge(successor int, into *block) *block {
 		if slices.ContainsFunc(copies, func(s statement) bool { return strings.Contains(value, s.defines[0].String()) }) {
 			value = t.temporary(phi.Type(), value)
 		}
-		copies = append(copies, statement{[]reg{t.phis[phi]}, value})
+		copies = append(copies, statement{defines: []reg{t.phis[phi]}, code: value})
 	}
 	into.statements, into.successors = append(into.statements, copies...), []*block{t.starts[to]}
 	return into

@@ -2,6 +2,7 @@ package rt
 
 import (
 	"context"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"log"
@@ -45,6 +46,10 @@ var substitutes = map[string]any{
 		set.SetOutput(standardFile{os.Stderr})
 		return set
 	},
+
+	"errors.As":               as,
+	"encoding/json.Unmarshal": func(data []byte, v any) error { return decoded(v, json.Unmarshal(data, v)) },
+	"*json.Decoder.Decode":    func(d *json.Decoder, v any) error { return decoded(v, d.Decode(v)) },
 
 	"time.Sleep":         sleep,
 	"time.AfterFunc":     func(d time.Duration, f func()) *time.Timer { Keep(f); return time.AfterFunc(d, spawned(f)) },

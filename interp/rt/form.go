@@ -47,8 +47,8 @@ func (u *Universe) build(t *Type, dynamic bool) reflect.Type {
 	b := builder{dynamic, map[*Type]reflect.Type{}}
 	result := b.of(t)
 	for t, r := range b.made {
-		if dynamic && t.Compiled == nil {
-			u.byDynamic.Store(r, t)
+		if dynamic && t.Reaches((*Type).isForged) {
+			byDynamic.Store(r, t)
 		}
 	}
 	for t, r := range b.made {
@@ -74,7 +74,7 @@ func (b builder) of(t *Type) reflect.Type {
 	switch {
 	case t.Compiled != nil && (b.dynamic || t.opaque()):
 		b.made[t] = t.Compiled
-	case b.dynamic && (t.Named() || len(t.Needs) > 0 || len(t.embedded()) > 0):
+	case b.dynamic && t.isForged():
 		methods := t.exportedMethods()
 		draft := forge.Declare(forge.Name{Text: t.Text, PkgPath: t.PkgPath}, shape(t), len(methods))
 		b.made[t] = draft.Type()
@@ -88,6 +88,11 @@ func (b builder) of(t *Type) reflect.Type {
 		b.made[t] = b.structure(t)
 	}
 	return b.made[t]
+}
+
+// isForged reports whether reflect alone cannot make the dynamic form.
+func (t *Type) isForged() bool {
+	return t.Compiled == nil && (t.Named() || len(t.Needs) > 0 || len(t.embedded()) > 0)
 }
 
 // opaque reports whether a compiled type has no layout but its own.

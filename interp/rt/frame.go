@@ -1,8 +1,11 @@
 package rt
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
+	"slices"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/gradbook/gradbook/internal/task"
@@ -10,12 +13,13 @@ import (
 
 // A stack is the interpreted calls of one goroutine.
 type stack struct {
-	context *task.Context
-	flag    reflect.Value // the job's interrupt flag, a *bool
-	top     *frame
-	flight  *panicking // the panic that is leaving a frame
-	exitAt  *frame     // where the goroutine began to exit
-	cause   error      // why it exits, if not because its job was stopped
+	context   *task.Context
+	flag      reflect.Value // the job's interrupt flag, a *bool
+	top       *frame
+	flight    *panicking // the panic that is leaving a frame
+	exitAt    *frame     // where the goroutine began to exit
+	abandoned atomic.Bool
+	cause     error // why it exits, if not because its job was stopped
 }
 
 // A frame is one call of a Function.
@@ -35,8 +39,9 @@ type frame struct {
 }
 
 type deferred struct {
-	fn   reflect.Value
-	args []reflect.Value
+	fn    reflect.Value
+	args  []reflect.Value
+	frees bool // it only lets other goroutines go on, as Unlock does
 }
 
 // panicking is a panic under way.
@@ -58,7 +63,7 @@ func (s *stack) push(f *Function) *frame {
 		}
 	}
 	// The margin is for the deferred calls of the frames that the limit ends.
-	if (fr.depth > MaxDepth || fr.used > maxStack) && s.cause == nil || s.exitAt != nil && fr.depth > s.exitAt.depth+1000 {
+	if fr.used > 1<<20 && fr.used > maxStack() && s.cause == nil || s.exitAt != nil && fr.depth > s.exitAt.depth+1000 {
 		s.exit(depthError{f.Name, fr.depth - 1})
 	}
 	s.top = fr
@@ -78,9 +83,10 @@ func (s *stack) exit(cause error) {
 func (fr *frame) pop() {
 	if len(fr.defers) > 0 {
 		defer fr.pop()
-		if _, skip := fr.stack.cause.(ExitError); skip { //nolint:errorlint // the cause is never wrapped
-			fr.defers = nil
-		} else if p := fr.runDefers(nil); p != nil {
+		if _, exits := errors.AsType[ExitError](fr.stack.cause); exits || fr.stack.abandoned.Load() {
+			fr.defers = slices.DeleteFunc(fr.defers, func(d deferred) bool { return !d.frees })
+		}
+		if p := fr.runDefers(nil); p != nil {
 			report(fr.stack, &Fault{Name: "panic", Message: describePanic(p.value), Calls: calls(p.at)})
 		}
 		return
@@ -159,12 +165,15 @@ func (fr *frame) recovered() []reflect.Value {
 // Frame returns the running call, as Defer takes it.
 func Frame() unsafe.Pointer { return unsafe.Pointer(currentStack().top) }
 
-// Defer is the Op of a defer statement: the call to defer to, the function, and its
-// arguments.
-func Defer(args []reflect.Value) []reflect.Value {
-	fr := (*frame)(args[0].UnsafePointer())
-	fr.defers = append(fr.defers, deferred{args[1], args[2:]})
-	return nil
+// Defer returns the Op of a defer statement: the call to defer to, the function, and
+// its arguments. A call that only frees other goroutines runs even after os.Exit, and
+// in a cell that was abandoned.
+func Defer(frees bool) Op {
+	return func(args []reflect.Value) []reflect.Value {
+		fr := (*frame)(args[0].UnsafePointer())
+		fr.defers = append(fr.defers, deferred{args[1], args[2:], frees})
+		return nil
+	}
 }
 
 // ResultsAt is the Op that says where the running call keeps its results.
@@ -196,6 +205,9 @@ func Recover() any {
 	fr.panicking.recovered = true
 	return fr.panicking.value
 }
+
+// MarkLine records the line that the running call is on.
+func MarkLine(line int) { task.Current().At.Line = line }
 
 // Poll ends the goroutine if its job has been stopped.
 func Poll() { task.Current().Poll() }

@@ -2,18 +2,17 @@ package rt
 
 import (
 	"reflect"
+	"sync"
 	"sync/atomic"
 
+	"github.com/gradbook/gradbook/internal/hostmem"
 	"github.com/gradbook/gradbook/internal/task"
 )
 
-// MaxDepth is how deep interpreted calls may nest on one goroutine. Calls that go
-// through large compiled frames reach maxStack first.
-const MaxDepth = 100_000
-
-// maxStack is the bytes of stack at which a goroutine is ended. Stacks double, and
-// Go ends the process when one would pass the size that NewUniverse sets.
-const maxStack = 900 << 20
+// maxStack returns the bytes of stack at which a goroutine is ended: room for about
+// 120,000 calls, or less on a small machine. A stack doubles as it grows, and both
+// copies exist for a moment.
+var maxStack = sync.OnceValue(func() uintptr { return uintptr(min(500<<20, hostmem.Read().Total/8)) })
 
 // A Function is one lowered function.
 type Function struct {

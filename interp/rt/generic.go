@@ -1,7 +1,6 @@
 package rt
 
 import (
-	"errors"
 	"iter"
 	"math/rand/v2"
 	"reflect"
@@ -57,7 +56,7 @@ func pull(seq reflect.Value, nextType reflect.Type) []reflect.Value {
 			caller.cause, caller.exitAt, caller.flight = producer.cause, producer.exitAt, producer.flight
 			producer.leave()
 		}()
-		deferred{seq, results(reflect.MakeFunc(seq.Type().In(0), func(values []reflect.Value) []reflect.Value {
+		deferred{fn: seq, args: results(reflect.MakeFunc(seq.Type().In(0), func(values []reflect.Value) []reflect.Value {
 			more := yield(values)
 			producer.context.Job = caller.context.Job // a later cell may have asked
 			producer.flag = caller.flag
@@ -83,41 +82,8 @@ func pull(seq reflect.Value, nextType reflect.Type) []reflect.Value {
 func asType(v reflect.Value, t *Type) []reflect.Value {
 	err, _ := v.Interface().(error)
 	target := reflect.New(t.Dynamic())
-	found := as(t.universe, err, target.Interface())
+	found := as(err, target.Interface())
 	return results(retype(target, reflect.PointerTo(t.Static())).Elem(), reflect.ValueOf(found))
-}
-
-// As is errors.As.
-func (u *Universe) As(err error, target any) bool { return as(u, err, target) }
-
-// as is errors.As that knows the methods of the interfaces that cells declare.
-func as(u *Universe, err error, target any) bool {
-	p := reflect.ValueOf(target)
-	if p.Kind() != reflect.Pointer || p.IsNil() {
-		return errors.As(err, target)
-	}
-	iface := u.describe(p.Type().Elem())
-	if iface == nil || iface.Kind != reflect.Interface {
-		return errors.As(err, target)
-	}
-	if err != nil && u.missing(reflect.TypeOf(err), iface) == "" {
-		p.Elem().Set(reflect.ValueOf(err))
-		return true
-	}
-	if custom, ok := err.(interface{ As(any) bool }); ok && custom.As(target) {
-		return true
-	}
-	switch wrapper := err.(type) { //nolint:errorlint // this is the walk that errors.As makes
-	case interface{ Unwrap() error }:
-		return as(u, wrapper.Unwrap(), target)
-	case interface{ Unwrap() []error }:
-		for _, inner := range wrapper.Unwrap() {
-			if as(u, inner, target) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // randomBelow is rand.N.

@@ -59,6 +59,7 @@ func (g *Goroutine) Abandon() *Fault {
 	if s == nil || s.context.InCritical() {
 		return nil
 	}
+	s.abandoned.Store(true)
 	memory.Abandon(s.context)
 	return faultOf(s.context.Job.Cause(), stuckAt(s))
 }
@@ -160,7 +161,7 @@ func spawned(f func()) func() {
 
 // Go is the Op of a go statement: the function and its arguments.
 func Go(args []reflect.Value) []reflect.Value {
-	go spawned(func() { deferred{args[0], args[1:]}.call(nil) })()
+	go spawned(func() { deferred{fn: args[0], args: args[1:]}.call(nil) })()
 	return nil
 }
 

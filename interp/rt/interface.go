@@ -10,18 +10,18 @@ import (
 // Box returns the value v of type t as an interface would hold it.
 func (t *Type) Box(v reflect.Value) any {
 	if t.Kind == reflect.Interface {
-		return t.universe.unbox(v)
+		return unbox(v)
 	}
 	return forge.Retype(v.Interface(), t.Dynamic())
 }
 
 // unbox returns what the interface value v holds, in its latest dynamic form.
-func (u *Universe) unbox(v reflect.Value) any {
+func unbox(v reflect.Value) any {
 	x := v.Interface()
 	if file, ok := x.(standardFile); ok {
 		return file.File
 	}
-	if t := u.describe(reflect.TypeOf(x)); t != nil {
+	if t := describe(reflect.TypeOf(x)); t != nil {
 		return forge.Retype(x, t.Dynamic())
 	}
 	return x
@@ -52,17 +52,15 @@ func Retype(from, to *Type) (Op, error) {
 
 // IsPlain reports whether a value of t can enter an interface as it is.
 func (t *Type) IsPlain() bool {
-	forged := func(p *Type) bool { return p.Compiled == nil && (p.Named() || len(p.Needs)+len(p.Fields) > 0) }
-	return !t.Reaches(forged) && t.Static() == t.Dynamic() && t.Static() != reflect.TypeOf(stdout)
+	return !t.Reaches((*Type).isForged) && t.Static() == t.Dynamic() && t.Static() != reflect.TypeOf(stdout)
 }
 
 // Assert returns the Op of a type assertion.
 func Assert(from, to *Type, commaOk bool) Op {
-	u := to.universe
 	var satisfies atomic.Pointer[reflect.Type] // the last compiled type that did
 	return func(args []reflect.Value) []reflect.Value {
-		x := u.unbox(args[0])
-		dynamic, missing := reflect.TypeOf(x), ""
+		x := unbox(args[0])
+		dynamic, lacks := reflect.TypeOf(x), ""
 		var v reflect.Value
 		switch last := satisfies.Load(); {
 		case x == nil:
@@ -73,9 +71,9 @@ func Assert(from, to *Type, commaOk bool) Op {
 		case last != nil && *last == dynamic:
 			v = to.hold(x)
 		default:
-			if missing = u.missing(dynamic, to); missing == "" {
+			if lacks = missing(dynamic, to); lacks == "" {
 				v = to.hold(x)
-				if t, _ := u.owner(dynamic); t == nil {
+				if t, _ := owner(dynamic); t == nil {
 					satisfies.Store(&dynamic)
 				}
 			}
@@ -88,7 +86,7 @@ func Assert(from, to *Type, commaOk bool) Op {
 		case commaOk:
 			return results(reflect.Zero(to.Static()), reflect.ValueOf(false))
 		case to.Kind == reflect.Interface:
-			panic(forge.AssertionError(nil, dynamic, to.Dynamic(), missing))
+			panic(forge.AssertionError(nil, dynamic, to.Dynamic(), lacks))
 		}
 		panic(forge.AssertionError(from.Dynamic(), dynamic, to.Dynamic(), ""))
 	}

@@ -131,15 +131,18 @@ func withReceiver(receiver, fn reflect.Type) reflect.Type {
 
 // owner returns the type that holds the methods of a dynamic type, if cells
 // declared it, and whether the dynamic type is a pointer to it.
-func (u *Universe) owner(dynamic reflect.Type) (t *Type, viaPointer bool) {
+func owner(dynamic reflect.Type) (t *Type, viaPointer bool) {
 	if viaPointer = dynamic.Kind() == reflect.Pointer && dynamic.Name() == ""; viaPointer {
 		dynamic = dynamic.Elem()
 	}
-	return u.describe(dynamic), viaPointer
+	if t = describe(dynamic); t != nil && t.isForged() {
+		return t, viaPointer
+	}
+	return nil, false
 }
 
 // Invoke returns an Op that calls a method of the interface value args[0].
-func (u *Universe) Invoke(sig Signature) Op {
+func Invoke(sig Signature) Op {
 	var targets sync.Map // dynamic type to Op
 	return func(args []reflect.Value) []reflect.Value {
 		if args[0].IsNil() {
@@ -148,19 +151,22 @@ func (u *Universe) Invoke(sig Signature) Op {
 		args[0] = args[0].Elem()
 		target, ok := targets.Load(args[0].Type())
 		if !ok {
-			target = u.resolve(args[0].Type(), sig)
+			target = resolve(args[0].Type(), sig)
 			targets.Store(args[0].Type(), target)
 		}
 		return target.(Op)(args)
 	}
 }
 
-func (u *Universe) resolve(dynamic reflect.Type, sig Signature) Op {
-	t, viaPointer := u.owner(dynamic)
+func resolve(dynamic reflect.Type, sig Signature) Op {
+	t, viaPointer := owner(dynamic)
 	if t == nil {
 		fn, err := CompiledMethod(dynamic, sig.Name, withReceiver(dynamic, sig.Type.Static()))
 		if err != nil {
 			panic(err)
+		}
+		if dynamic == reflect.TypeOf(dynamic) {
+			return reflectMethod(sig.Name, fn.Call)
 		}
 		return fn.Call
 	}
@@ -175,11 +181,11 @@ func (u *Universe) resolve(dynamic reflect.Type, sig Signature) Op {
 }
 
 // missing returns a method of the interface that the dynamic type lacks, or "".
-func (u *Universe) missing(dynamic reflect.Type, iface *Type) string {
+func missing(dynamic reflect.Type, iface *Type) string {
 	if iface.opaque() && dynamic.Implements(iface.Compiled) {
 		return ""
 	}
-	t, viaPointer := u.owner(dynamic)
+	t, viaPointer := owner(dynamic)
 	for _, need := range iface.Needs {
 		if t != nil {
 			if m := t.method(need.Name); m == nil || m.Type != need.Type || !viaPointer && !m.OnValue {

@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/gradbook/gradbook/internal/memory"
+	"github.com/gradbook/gradbook/internal/hostmem"
 )
 
 // The functions here commit the very mistake that lowered code has found, so that
@@ -67,8 +67,8 @@ func integer(v reflect.Value) int {
 func reserve(count int, size uintptr) {
 	const surelyFits = 64 << 20
 	if bytes := float64(count) * float64(size); bytes > surelyFits {
-		if limit := memory.Report().Limit; limit > 0 && bytes > float64(limit) {
-			panic(runtimeError(fmt.Sprintf("out of memory: %d elements need %.0f MiB, and the limit is %d MiB", count, bytes/(1<<20), limit>>20)))
+		if free := hostmem.Read().Available; bytes > float64(free) {
+			panic(runtimeError(fmt.Sprintf("out of memory: %d elements need %.0f MiB, and the machine has %d MiB free", count, bytes/(1<<20), free>>20)))
 		}
 	}
 }

@@ -54,13 +54,12 @@ type Universe struct {
 	types     map[string]*Type
 	slots     map[string]*Slot
 	variables map[Signature]*Variable
-	made      int      // how many types there have been
-	byDynamic sync.Map // every dynamic form that a type has had, to the *Type
+	made      int // how many types there have been
 }
 
 // NewUniverse returns an empty Universe.
 func NewUniverse() (*Universe, error) {
-	debug.SetMaxStack(1<<30 + 1)
+	debug.SetMaxStack(1<<30 + 1) // above maxStack and its margin, since passing this is fatal
 	return &Universe{types: map[string]*Type{}, slots: map[string]*Slot{}, variables: map[Signature]*Variable{}}, forge.Verify()
 }
 
@@ -124,10 +123,13 @@ func reaches(t *Type, next func(*Type) []*Type, f func(*Type) bool, seen map[*Ty
 	return false
 }
 
+// byDynamic maps every dynamic form that a type has had to the *Type.
+var byDynamic sync.Map
+
 // describe returns the type that has or had the dynamic form, or nil for a type
 // that compiled code made.
-func (u *Universe) describe(dynamic reflect.Type) *Type {
-	if t, ok := u.byDynamic.Load(dynamic); ok {
+func describe(dynamic reflect.Type) *Type {
+	if t, ok := byDynamic.Load(dynamic); ok {
 		return t.(*Type)
 	}
 	return nil

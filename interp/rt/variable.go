@@ -73,15 +73,14 @@ func (u *Universe) Renew() {
 	u.mu.Lock()
 	variables := slices.Collect(maps.Values(u.variables))
 	u.mu.Unlock()
-	r := renewal{u, map[[3]any]bool{}}
+	r := renewal{map[[3]any]bool{}}
 	for _, v := range variables {
 		r.walk(v.cell.Elem())
 	}
 }
 
 type renewal struct {
-	universe *Universe
-	seen     map[[3]any]bool
+	seen map[[3]any]bool
 }
 
 func (r renewal) first(v reflect.Value, length int) bool {
@@ -142,7 +141,7 @@ func (r renewal) walkMap(m reflect.Value) {
 
 func (r renewal) walkInterface(v reflect.Value) bool {
 	held, latest := v.Elem(), v.Elem().Type()
-	if t := r.universe.describe(latest); t != nil {
+	if t := describe(latest); t != nil {
 		held, latest = retype(held, t.Static()), t.Dynamic()
 	}
 	held = settable(held)
