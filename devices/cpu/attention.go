@@ -31,6 +31,8 @@ type attentionJob struct {
 	views    [atOperands]view
 	saved    matrix // a row for each head
 	backward bool
+	hidden   matrix // -Inf
+	triangle matrix // 1 below the diagonal, and 0 on and above it
 
 	queries, keys, width, valueWidth int
 	block, span, spans               int
@@ -76,8 +78,14 @@ func (j *attentionJob) start(w *worker, saved *view, p devices.AttentionParams, 
 
 	j.block = min(96, max(simd.TileRows, 32768/j.keys/simd.TileRows*simd.TileRows))
 	if p.Causal && j.queries <= 256 {
-		j.block = min(j.block, 24) // so that less of the hidden triangle is computed
+		j.block = min(j.block, 16) // so that less of the hidden triangle is computed
 	}
+	j.hidden, j.triangle = w.constant(j.table, math.Inf(-1)), w.matrix(1, 2*j.block, j.table.Size)
+	for i := range 2 * j.block {
+		j.table.Set(j.triangle.At(0, i).Addr, float64(simd.Bit(i < j.block)))
+	}
+	j.triangle = j.triangle.At(0, j.block)
+	j.triangle.Row = -j.table.Size
 	heads := q.Len() / (j.queries * j.width)
 	j.span = j.queries
 	if !j.backward && heads < 4*threads() {
@@ -159,18 +167,17 @@ func (j *attentionJob) seen(end int) int {
 
 // score computes the unscaled scores of n queries, with -Inf for what is hidden.
 func (j *attentionJob) score(w *worker, s *attentionScratch, m *[atOperands]matrix, row, n int) {
-	t, keys, hidden := j.table, j.seen(row+n), math.Inf(-1)
+	t, keys := j.table, j.seen(row+n)
 	w.gemm(t, &product{c: s.scores, a: m[atQ].At(row, 0), b: s.keys, m: n, n: keys, k: j.width})
-	for i := range n {
-		scores := s.scores.At(i, 0)
-		for key := j.seen(row + i + 1); key < keys; key++ {
-			t.Set(scores.At(0, key).Addr, hidden)
-		}
-		for key := 0; m[atMask].Addr != 0 && key < keys; key++ {
-			if *simd.Elem[uint8](m[atMask], row+i, key) == 0 {
-				t.Set(scores.At(0, key).Addr, hidden)
-			}
-		}
+	// Only the keys past the block's first query can lie in the future.
+	if future := keys - row - 1; j.Causal && future > 0 {
+		scores := s.scores.At(0, row+1)
+		w.call(t.Map[devices.Where], min(n, future), future, scores, j.triangle, scores, j.hidden)
+	}
+	if mask := m[atMask]; mask.Addr != 0 {
+		level := w.mark()
+		w.call(t.Map[devices.Where], n, keys, s.scores, w.converted(t.DType, devices.Bool, mask.At(row, 0), n, keys), s.scores, j.hidden)
+		w.release(level)
 	}
 }
 

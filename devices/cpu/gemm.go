@@ -15,17 +15,18 @@ type product struct {
 // The blocking. A block of b, packed into panels, stays in the L2 cache while each
 // strip of a, which stays in L1, runs across it.
 const (
-	blockDepth = 1024      // bytes of a row of a in one pass
-	blockBytes = 256 << 10 // of b
+	blockDepth = 2048 // bytes of a row of a in one pass
 	packedRows = 8 * simd.TileRows
 )
 
-// gemm computes a product whose sizes are at least 1. An element's value depends on
-// k and depth alone, so callers may cut m and n as they like.
+// gemm computes a product whose sizes are at least 1. An element's value does not
+// depend on m or n, so callers may cut m and n as they like.
 func (w *worker) gemm(t *simd.Table, p *product) {
-	depth := p.depth
+	// A strip of a whose rows are not adjacent elements spans a cache line for each
+	// step of k. It would not stay in L1, unless it is packed too.
+	depth, spread := p.depth, abs(p.a.Col) > 64
 	if depth == 0 {
-		depth = evenly(p.k, blockDepth*5/4/t.Size, 8)
+		depth = evenly(p.k, blockDepth/t.Size>>simd.Bit(spread), 8)
 	}
 	depth = min(depth, p.k)
 	// Packing b pays only if enough strips use it.
@@ -34,13 +35,11 @@ func (w *worker) gemm(t *simd.Table, p *product) {
 	level := w.mark()
 	panels := matrix{Row: t.Panel * t.Size, Col: depth*t.Panel*t.Size + 64}
 	if !direct {
-		width = evenly(p.n, blockBytes/(max(depth, 64)*t.Size), t.Panel)
+		width = evenly(p.n, t.Block/(max(depth, 64)*t.Size), t.Panel)
 		panels.Addr = w.scratch(width / t.Panel * panels.Col)
 	}
-	// A strip of a whose rows are not adjacent elements spans a cache line for each
-	// step of k, and would not stay in L1.
 	var strips matrix
-	if abs(p.a.Col) > 64 && depth > 64 && p.n > 2*t.Panel {
+	if spread && depth > 64 && p.n > 2*t.Panel {
 		strips = matrix{Row: simd.TileRows * t.Size, Col: depth * simd.TileRows * t.Size}
 		strips.Addr = w.scratch(packedRows / simd.TileRows * strips.Col)
 	}
@@ -94,7 +93,7 @@ func (p *product) suitsDots(t *simd.Table) bool {
 
 // dots is gemm for a product that suits it. Here c and init may have any strides.
 func (w *worker) dots(t *simd.Table, p *product) {
-	depth, tile := evenly(p.k, 8*blockDepth/t.Size, 16), &w.tile
+	depth, tile := evenly(p.k, 4*blockDepth/t.Size, 16), &w.tile
 	width := roundUp(max(1, (16<<10)/(depth*t.Size)), 4) // columns that stay in L1 for the next strip
 	if p.m <= simd.DotRows {
 		width = p.n

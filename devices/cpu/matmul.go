@@ -99,7 +99,7 @@ func (j *matMulJob) arrange() {
 			s[1], s[2] = s[2], s[1]
 		}
 	}
-	if j.m <= simd.TileRows && j.b.Col == size && j.k*j.n*size > blockBytes && j.n*size >= 1024 {
+	if j.m <= simd.TileRows && j.b.Col == size && j.k*j.n*size > j.table.Block && j.n*size >= 1024 {
 		j.depth = 16 // b is read once, from memory, so follow few enough rows to prefetch
 	}
 }

@@ -141,11 +141,8 @@ func (s *sliding) winners(where []int32, bests, keys []int64, row int) {
 
 func contest(where []int32, bests, keys []int64, at, step int) {
 	for i, best := range bests[:len(where)] {
-		place := where[i]
-		if key := keys[at]; key > best {
-			best, place = key, int32(at)
-		}
-		where[i], bests[i] = place, best
+		wins := -int32(simd.Bit(keys[at] > best))
+		where[i], bests[i] = where[i]&^wins|int32(at)&wins, max(best, keys[at])
 		at += step
 	}
 }

@@ -128,6 +128,7 @@ func installAVX2(s *Set) {
 	s.Float32.Row[Adam] = avx2RowAdamF32
 	s.Float32.Row[PoolPairs] = avx2RowPoolPairsF32
 	s.Float32.Panel = 16
+	s.Float32.Block = 256 << 10
 	s.Float32.Tile[0] = avx2Tile1F32
 	s.Float32.Tile[1] = avx2Tile2F32
 	s.Float32.Tile[2] = avx2Tile3F32
@@ -263,6 +264,7 @@ func installAVX2(s *Set) {
 	s.Float64.Row[Adam] = avx2RowAdamF64
 	s.Float64.Row[Philox] = avx2RowPhiloxF64
 	s.Float64.Panel = 8
+	s.Float64.Block = 256 << 10
 	s.Float64.Tile[0] = avx2Tile1F64
 	s.Float64.Tile[1] = avx2Tile2F64
 	s.Float64.Tile[2] = avx2Tile3F64
@@ -893,6 +895,7 @@ func installAVX512(s *Set) {
 	s.Float32.Row[Adam] = avx512RowAdamF32
 	s.Float32.Row[PoolPairs] = avx512RowPoolPairsF32
 	s.Float32.Panel = 64
+	s.Float32.Block = 512 << 10
 	s.Float32.Tile[0] = avx512Tile1F32
 	s.Float32.Tile[1] = avx512Tile2F32
 	s.Float32.Tile[2] = avx512Tile3F32
@@ -1016,6 +1019,7 @@ func installAVX512(s *Set) {
 	s.Float64.Row[Adam] = avx512RowAdamF64
 	s.Float64.Row[Philox] = avx512RowPhiloxF64
 	s.Float64.Panel = 32
+	s.Float64.Block = 512 << 10
 	s.Float64.Tile[0] = avx512Tile1F64
 	s.Float64.Tile[1] = avx512Tile2F64
 	s.Float64.Tile[2] = avx512Tile3F64

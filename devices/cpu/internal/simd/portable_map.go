@@ -33,7 +33,7 @@ func floatTable[T float](t *Table, d devices.DType) {
 	t.Map[devices.Div] = inlined[T](devices.Div)
 	t.Row[Dot], t.Row[Deviation], t.Row[ExpSum], t.Row[ScoreGrad] = dot[T], deviation[T], expSum[T], scoreGrad[T]
 	t.Row[Normalize], t.Row[NormSums], t.Row[NormGrad], t.Row[Adam] = normalize[T], normSums[T], normGrad[T], adam[T]
-	t.Panel = 64 / t.Size
+	t.Panel, t.Block = 64/t.Size, 256<<10
 	for i := range t.Tile {
 		t.Tile[i] = tile[T](i+1, t.Panel)
 	}

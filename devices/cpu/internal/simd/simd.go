@@ -133,6 +133,7 @@ type Table struct {
 	DType devices.DType
 	Size  int // bytes in an element
 	Panel int // columns in a GEMM tile
+	Block int // bytes of packed panels that suit the L2 cache
 
 	Map  [devices.NumOps]Kernel // dst, a, b, c
 	Cost [devices.NumOps]int    // rough nanoseconds for eight elements

@@ -22,6 +22,7 @@ const (
 
 func (e *emitter) tiles() {
 	e.set("Panel", e.vectors*e.lanes())
+	e.set("Block", fmt.Sprint(8*e.bytes, " << 10")) // half of L2 on most processors of each width
 	for rows := 1; rows <= simd.TileRows; rows++ {
 		e.strip(rows)
 	}
