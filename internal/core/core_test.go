@@ -12,7 +12,7 @@ func scalar() *Tensor { return Fill("test", CPU(), devices.Float32, Int(1), nil)
 
 func TestEndlessRecordsAreAnErrorAndNotACrash(t *testing.T) {
 	defer func(old int64) { hostLimit = old }(hostLimit)
-	hostLimit = 1000 * slotWeight
+	hostLimit = 1000 * objectSize
 	x, tape := scalar(), new(Tape)
 	for range 5000 {
 		Share("test", x) // unreachable tensors do not count

@@ -8,10 +8,12 @@ import (
 
 const (
 	// minBudget is how far memory may grow between sweeps when little survives them.
-	minBudget = 64 << 20
+	minBudget = 128 << 20
 	// slotWeight is what a handle counts for, so that views and scalars, which take
 	// little or no memory of their own, still bring a sweep on.
-	slotWeight = 1 << 10
+	slotWeight = 2 << 10
+	// objectSize is the room on Go's heap that is allowed for a handle or a record.
+	objectSize = 1 << 10
 	// minTapeBudget is how many tapes may be open before a sweep looks for abandoned
 	// ones, each of which slows every operation on what it watches.
 	minTapeBudget = 32
@@ -49,7 +51,7 @@ func sweepIfDue() {
 }
 
 // maxObjects is how many tensors and records Go's heap has room for.
-func maxObjects() int { return int(hostLimit / slotWeight) }
+func maxObjects() int { return int(hostLimit / objectSize) }
 
 // CheckCount panics if there is no room for n tensors, however small.
 func CheckCount(op string, n int) {

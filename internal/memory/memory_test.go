@@ -231,7 +231,7 @@ func TestLongLoopsStayBounded(t *testing.T) {
 	} {
 		testdevice.Fresh(t)
 		run(mebibytes(1))
-		if peak := tensor.Memory().Peak; peak > 128<<20 {
+		if peak := tensor.Memory().Peak; peak > 132<<20 {
 			t.Errorf("%s: the peak was %d", name, peak)
 		}
 	}
