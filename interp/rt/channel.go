@@ -12,7 +12,7 @@ func MakeChan(t *Type) Op {
 	return func(args []reflect.Value) []reflect.Value {
 		size := integer(args[0])
 		if size < 0 {
-			sink = make(chan struct{}, size)
+			_ = make(chan struct{}, size)
 		}
 		reserve(size, t.Elem.Static().Size())
 		return results(reflect.MakeChan(t.Static(), size))

@@ -12,12 +12,10 @@ import (
 // The functions here commit the very mistake that lowered code has found, so that
 // the panic is the runtime's own, in type and text.
 
-var sink any
-
 // NilPointer panics as a nil dereference does.
 func NilPointer() {
 	var p *int
-	sink = *p //nolint:govet // the fault is the point
+	_ = *p //nolint:govet // the fault is the point
 }
 
 // NilReceiver panics as a call of a value's method through a nil pointer does.
@@ -30,9 +28,9 @@ func (t *Type) NilReceiver(method string) {
 func OutOfRange(args []reflect.Value) []reflect.Value {
 	s := make([]struct{}, args[1].Int())
 	if args[0].CanInt() {
-		sink = s[args[0].Int()]
+		_ = s[args[0].Int()]
 	} else {
-		sink = s[args[0].Uint()]
+		_ = s[args[0].Uint()]
 	}
 	return nil
 }
@@ -40,7 +38,7 @@ func OutOfRange(args []reflect.Value) []reflect.Value {
 // NegativeShift panics as a shift by a negative count does.
 func NegativeShift() {
 	count := -1
-	sink = 1 << count
+	_ = 1 << count
 }
 
 // Panic is the built-in panic.

@@ -71,8 +71,8 @@ func TestRecursiveStructWithEmbeddedField(t *testing.T) {
 
 func TestSameLayout(t *testing.T) {
 	type meters float64
-	type list struct{ next *list }
-	type chain struct{ link *chain }
+	type list struct{ Next *list }
+	type chain struct{ Link *chain }
 	for _, c := range []struct {
 		a, b any
 		want bool

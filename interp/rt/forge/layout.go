@@ -47,9 +47,9 @@ type structHeader struct {
 }
 
 type field struct {
-	name   *byte
-	typ    unsafe.Pointer
-	offset uintptr
+	name *byte
+	_    unsafe.Pointer // its type
+	_    uintptr        // its offset
 }
 
 // words is an interface value. For a reflect.Type, data is the runtime type.
