@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Runs the tests of the AVX-512 kernels on a machine that lacks them: it boots Linux
-# on an emulated Skylake-X in Bochs, which takes several minutes.
+# on an emulated Skylake-X in Bochs, which takes a quarter of an hour.
 #
 #     devices/cpu/emulate-avx512.sh VMLINUZ BUSYBOX [CONFORMANCE-CASES]
 #
-# VMLINUZ is an x86-64 kernel and BUSYBOX a static busybox. It needs Debian's bochs,
+# VMLINUZ is an x86-64 kernel and BUSYBOX a static busybox. The last argument is a
+# pattern for go test -run, such as MatMul. It needs Debian's bochs,
 # bochs-term, bochsbios, vgabios, isolinux, syslinux-common, xorriso and cpio.
 set -euo pipefail
 kernel=$(realpath "$1") busybox=$(realpath "$2") cases=${3:-}
@@ -23,7 +24,7 @@ printf '%s' "$cases" >root/cases
 cat >root/init <<'INIT'
 #!/busybox sh
 /simd.test -test.v -test.short -test.run '/avx512' &&
-	/cpu.test -test.v -test.run "TestConformance/avx512/$(/busybox cat /cases)"
+	/cpu.test -test.v -test.run "TestLargeResult|TestNothingReadsPastATensor/avx512|TestConformance/avx512/$(/busybox cat /cases)"
 echo "exit status $?"
 /busybox sleep 1
 /busybox poweroff -f
@@ -32,8 +33,7 @@ chmod +x root/init
 (cd root && find . | cpio --quiet -o -H newc) >iso/initrd
 cp "$kernel" iso/vmlinuz
 cp /usr/lib/ISOLINUX/isolinux.bin /usr/lib/syslinux/modules/bios/ldlinux.c32 iso/isolinux
-# Bochs reports the size of compacted register state wrongly, and Linux would then
-# turn AVX off, so the compacting instructions are hidden.
+# Linux is kept to the plainest way of saving vector registers.
 echo 'default /vmlinuz initrd=/initrd console=ttyS0,115200 quiet mitigations=off clearcpuid=xsaves,xsavec,pku' >iso/isolinux/isolinux.cfg
 xorriso -as mkisofs -quiet -o boot.iso -b isolinux/isolinux.bin -c isolinux/boot.cat -no-emul-boot -boot-load-size 4 -boot-info-table iso
 

@@ -170,8 +170,9 @@ func (h *helper) serve(index int) {
 	}
 }
 
-// leaves reports whether h leaves a state within spinTime. It lets other goroutines
-// run now and then, since the pool may occupy every processor.
+// leaves reports whether h leaves a state within spinTime. It lets others run now
+// and then: the pool may occupy every processor, and on a busy machine the thread that
+// it waits for may want this very core.
 func (h *helper) leaves(state int32) bool {
 	start := time.Now()
 	for yielded := time.Duration(0); ; {
@@ -187,6 +188,7 @@ func (h *helper) leaves(state int32) bool {
 		if waited-yielded > spinTime/8 {
 			yielded = waited
 			runtime.Gosched()
+			yieldCore()
 		}
 	}
 }
