@@ -16,7 +16,10 @@ import (
 // the 32 bits that Metal counts them in.
 const maxGroups = 1 << 23
 
-var errFloat64 = errors.New("Metal has no float64: convert with As(tensor.Float32) first, or keep this tensor on the CPU") //nolint:staticcheck // a proper noun
+// maxIdleScratch is the most bytes of scratch memory that are kept past a wait.
+const maxIdleScratch = 256 << 20
+
+var errFloat64 = errors.New("metal has no float64; convert with As(tensor.Float32) on the cpu first")
 
 // A Device is a devices.Device, with all of the fused kernels, on a Driver.
 type Device struct {
@@ -127,7 +130,7 @@ func (d *Device) Read(dst []byte, src devices.Memory, offset int) error {
 	if err := d.driver.Read(dst, src, offset); err != nil {
 		return err
 	}
-	return d.faults.collect(d.driver)
+	return d.idle()
 }
 
 // Wait returns when all queued work is done.
@@ -136,6 +139,19 @@ func (d *Device) Wait() error {
 	defer d.mu.Unlock()
 	if err := d.driver.Wait(); err != nil {
 		return err
+	}
+	return d.idle()
+}
+
+// idle follows a wait. It frees scratch memory if one large operation left much of it,
+// and returns the fault that the work met.
+func (d *Device) idle() error {
+	held := 0
+	for _, s := range d.scratch {
+		held += s.size
+	}
+	if held > maxIdleScratch {
+		d.trim()
 	}
 	return d.faults.collect(d.driver)
 }

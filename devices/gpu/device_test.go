@@ -118,6 +118,19 @@ func TestScratchMemoryGivesWay(t *testing.T) {
 	}
 }
 
+func TestLargeScratchMemoryGoesAtTheNextWait(t *testing.T) {
+	_, driver := host.Open(t, gpu.CUDA)
+	d := must(gpu.New(lastGroup{driver}, gpu.CUDA, "last", "", 0))
+	x := upload[int64](d, devices.Int64, 0)
+	idle := driver.Allocated
+	x.Shape[0], x.Strides[0] = 9<<20, 0
+	must(0, d.Sort(x, x, x, 0, false))
+	busy := driver.Allocated
+	if must(0, d.Wait()); busy < 256<<20 || driver.Allocated != idle {
+		t.Errorf("%d bytes were held, then %d, then %d", idle, busy, driver.Allocated)
+	}
+}
+
 // The views repeat their rows, to 2^32 + 4 elements, and only the last group runs.
 func TestCountsPast32Bits(t *testing.T) {
 	_, driver := host.Open(t, gpu.CUDA)

@@ -4,8 +4,8 @@ KERNEL(const S *logits, const u8 *labels, const T *saved, S *dlogits, const S *d
   TEAM;
   if (!live) return;
   const i64 label = fetchIndex(labels, at.b, p.labelType);
-  const bool counts = p.ignores == 0 || label != p.ignore;
-  if (counts && lane == 0 && (label < 0 || label >= width)) report(fault, p.ticket, label);
+  const bool ignored = p.ignores != 0 && label == p.ignore, counts = !ignored && label >= 0 && label < width;
+  if (!ignored && !counts && lane == 0) report(fault, p.ticket, label);
   T scale = D::load(dloss[p.lossAt + row * p.lossStride]);
   if (p.mean != 0) scale /= saved[p.countAt];
   const T logSum = saved[at.c];

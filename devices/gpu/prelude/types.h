@@ -69,23 +69,24 @@ struct D_int64 {
   static FN T greatest() { return T(~u64(0) >> 1); }
 };
 
-struct ComputesInFloat {
-  typedef float T;
-  typedef float U;
-  static FN T from(u64 bits) { return floatOf(u32(bits)); }
-  static FN T least() { return -infinity(); }
+// A macro, because Metal's specification rules out derived classes.
+#define COMPUTES_IN_FLOAT                                   \
+  static FN T from(u64 bits) { return floatOf(u32(bits)); } \
+  static FN T least() { return -infinity(); }               \
   static FN T greatest() { return infinity(); }
-};
 
-struct D_float32 : ComputesInFloat {
-  typedef float S;
+struct D_float32 {
+  typedef float S, T, U;
+  COMPUTES_IN_FLOAT
   static FN T load(S x) { return x; }
   template <typename X> static FN S store(X x) { return S(x); }
 };
 
 // The 16-bit conversions need no subnormal float, which Apple's GPUs flush.
-struct D_float16 : ComputesInFloat {
+struct D_float16 {
   typedef u16 S;
+  typedef float T, U;
+  COMPUTES_IN_FLOAT
   static FN T load(S x) {
     const u32 sign = u32(x & 0x8000) << 16, rest = x & 0x7fff;
     if (rest >= 0x7c00) return floatOf(sign | 0x7f800000u | rest << 13);
@@ -102,8 +103,10 @@ struct D_float16 : ComputesInFloat {
   }
 };
 
-struct D_bfloat16 : ComputesInFloat {
+struct D_bfloat16 {
   typedef u16 S;
+  typedef float T, U;
+  COMPUTES_IN_FLOAT
   static FN T load(S x) { return floatOf(u32(x) << 16); }
   template <typename X> static FN S store(X x) {
     const u32 bits = bitsOf(float(x));
