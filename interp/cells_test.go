@@ -17,6 +17,8 @@ func TestLastExpression(t *testing.T) {
 	n.gives("func f() {}\nf()", "")
 	n.gives("done := false", "")
 	n.gives("!done", "true")
+	n.gives("_, ok := any(1).(int)\n!ok", "false")
+	n.gives(`for range 1 { defer fmt.Println("poll", "frame", "panic", "keep") }`, "poll frame panic keep")
 	n.gives("(len(\"abc\"))", "3")
 	n.fails("x + 1\nx", "x + 1 (value of type int) is not used", "line 1")
 	n.fails("int", "not an expression")

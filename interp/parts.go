@@ -29,7 +29,7 @@ func (s *Session) parts(code string) (parts []part) {
 	for offset := 0; offset < len(code); number++ {
 		line, _, _ := strings.Cut(code[offset:], "\n")
 		end := min(offset+len(line)+1, len(code))
-		if text := strings.TrimSpace(line); s.isMagic(text) && check.IsBetweenStatements(code[start:offset]) {
+		if text := strings.TrimSpace(line); s.isMagic(text, code[:offset]) && check.IsBetweenStatements(code[start:offset]) {
 			flush()
 			parts = append(parts, part{number, text, true})
 			start, current = end, part{line: number + 1}
@@ -45,7 +45,7 @@ func (s *Session) parts(code string) (parts []part) {
 var negation = regexp.MustCompile(`^!+([\pL_][\pL\pN_]*)?([.(])?`)
 
 // isMagic reports whether a line is a magic or a command, and not Go such as !done.
-func (s *Session) isMagic(line string) bool {
+func (s *Session) isMagic(line, before string) bool {
 	if !strings.HasPrefix(line, "!") {
 		return strings.HasPrefix(line, "%")
 	}
@@ -55,7 +55,7 @@ func (s *Session) isMagic(line string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	m := negation.FindStringSubmatch(line)
-	return m[2] == "" && s.notebook.Lookup(m[1]) == nil
+	return m[2] == "" && s.notebook.Lookup(m[1]) == nil && m[1] != "true" && m[1] != "false" && !check.Declares(before, m[1])
 }
 
 func (e *execution) runParts(parts []part) error {

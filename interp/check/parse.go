@@ -235,6 +235,21 @@ func IsBetweenStatements(text string) bool {
 	return !unfinished && len(open) == 0 && (len(list) == 0 || list[len(list)-1].tok == token.SEMICOLON || list[len(list)-1].tok == token.ILLEGAL)
 }
 
+// Declares reports whether text has the name in a var declaration or before a :=.
+func Declares(text, name string) bool {
+	list, _ := lex(text, nil)
+	for i, l := range list {
+		if l.tok != token.IDENT || l.lit != name {
+			continue
+		}
+		rest := slices.IndexFunc(list[i:], func(l lexeme) bool { return l.tok != token.IDENT && l.tok != token.COMMA })
+		if i > 0 && list[i-1].tok == token.VAR || rest >= 0 && list[i+rest].tok == token.DEFINE {
+			return true
+		}
+	}
+	return false
+}
+
 // Timed returns a statement that times an expression or other statements.
 func Timed(code string) string {
 	if list, _ := lex(code, nil); len(list) > 0 { // without a comment at its end

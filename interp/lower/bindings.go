@@ -46,7 +46,8 @@ func (b *bindings) bindOnce(key any, hint string, value func() reflect.Value) st
 
 // helper names a compiled function of package rt.
 func (b *bindings) helper(name string, fn any) string {
-	return b.bindOnce(name, name, func() reflect.Value { return reflect.ValueOf(fn) })
+	type helperName string // apart from the string constants, which are keys too
+	return b.bindOnce(helperName(name), name, func() reflect.Value { return reflect.ValueOf(fn) })
 }
 
 func (b *bindings) typeName(t reflect.Type) string {
