@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/gradbook/gradbook/devices"
@@ -127,14 +128,43 @@ var (
 // and again before it gives up, so the caller must hold references to its operands.
 func (op *Op) allocate(d *Device, bytes int64) (*buffer, error) {
 	b, err := op.tryAllocate(d, bytes)
-	if err != nil && errors.Is(err, ErrOutOfMemory) {
-		Sweep()
-		if b, err = op.tryAllocate(d, bytes); err != nil {
-			d.cache.Trim(0)
-			b, err = op.tryAllocate(d, bytes)
+	if err == nil || !errors.Is(err, ErrOutOfMemory) {
+		return b, err
+	}
+	op.startReclaiming()
+	defer stopReclaiming()
+	// Another goroutine may have swept already. And what the others were working on
+	// during one sweep is garbage only for the next.
+	for _, makeRoom := range []func(){func() {}, func() { Sweep() }, func() { Sweep(); d.cache.Trim(0) }} {
+		makeRoom()
+		if b, err = op.tryAllocate(d, bytes); !errors.Is(err, ErrOutOfMemory) {
+			break
 		}
 	}
 	return b, err
+}
+
+// While one operation sweeps for room, no other allocates. Otherwise they could fill
+// the room with garbage again before it got any. These are guarded by mu.
+var (
+	reclaimer *Op
+	reclaimed = sync.NewCond(&mu)
+)
+
+func (op *Op) startReclaiming() {
+	mu.Lock()
+	defer mu.Unlock()
+	for reclaimer != nil {
+		reclaimed.Wait()
+	}
+	reclaimer = op
+}
+
+func stopReclaiming() {
+	mu.Lock()
+	defer mu.Unlock()
+	reclaimer = nil
+	reclaimed.Broadcast()
 }
 
 func (op *Op) tryAllocate(d *Device, bytes int64) (*buffer, error) {
@@ -143,6 +173,9 @@ func (op *Op) tryAllocate(d *Device, bytes int64) (*buffer, error) {
 		mu.Unlock()
 		sweepIfDue()
 		mu.Lock()
+	}
+	for reclaimer != nil && reclaimer != op {
+		reclaimed.Wait()
 	}
 	room, chosen := d.ceiling(), limit > 0
 	if bytes > room-d.live {

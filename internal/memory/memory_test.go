@@ -286,6 +286,26 @@ func TestOutOfMemorySweepsAndThenNamesTheHolders(t *testing.T) {
 	})
 }
 
+func TestOtherGoroutinesGarbageIsNoReasonToRunOutOfMemory(t *testing.T) {
+	testdevice.Fresh(t)
+	tensor.SetMemoryLimit(256 << 10)
+	var wg sync.WaitGroup
+	for range 3 {
+		wg.Go(func() {
+			err := failure(func() {
+				x := tensor.Ones(1 << 10)
+				for range 2000 {
+					x = x.Neg()
+				}
+			})
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	wg.Wait()
+}
+
 func TestAnIdleSessionGivesMemoryBack(t *testing.T) {
 	testdevice.Fresh(t)
 	cell(1, func(*task.Context) { mebibytes(80) })
