@@ -27,7 +27,7 @@ for range 20 {
 	curve.Add("train", opt.Minimize(func() *tensor.Tensor { return nn.CrossEntropy(model.Forward(x), y) }))
 }
 fmt.Println(x.Device(), nn.Accuracy(model.Forward(x), y))`,
-		`x.Take(0, y.Add(2)).Sum().Item()`,
+		`unread := x.Take(0, y.Add(2))`,
 		`tensor.Zeros(1 << 30)`,
 		`fmt.Println("still", x.Sum().Item())`,
 		`%mem`))
@@ -50,7 +50,7 @@ fmt.Println(x.Device(), nn.Accuracy(model.Forward(x), y))`,
 	u.env = append(plain, fake...)
 	stdout, stderr = u.run(0, gradbook(t), "run", "--device", "cuda", "--allow-errors", "nb.ipynb")
 	contains(t, stdout, "cuda 1\n", "still 4\n")
-	contains(t, stderr, "index 4 is out of range", "out of memory")
+	contains(t, stderr, "index 4 is out of range", "cell 2, line 1", "out of memory")
 	if _, usage, _ := strings.Cut(stdout, "still 4"); !strings.Contains(usage, "cuda") {
 		t.Errorf("%%mem does not show the GPU:\n%s", usage)
 	}
