@@ -57,7 +57,15 @@ func (w *worker) gemm(t *simd.Table, p *product) {
 			}
 			for row := 0; row < p.m; row += simd.TileRows {
 				tile.A, tile.C = p.a.At(row, at), p.c.At(row, col)
+				tile.Ahead = matrix{Addr: tile.A.Addr}
+				if p.a.Row <= tile.Depth*t.Size {
+					tile.Ahead = matrix{Addr: tile.A.At(simd.TileRows, 0).Addr, Row: simd.AheadBytes}
+				}
 				if strips.Addr != 0 {
+					// Each strip prefetches a share of the rows that are packed next.
+					strip, share := row%packedRows/simd.TileRows, tile.Depth/simd.AheadSteps
+					next := p.a.At(row-row%packedRows+packedRows, at+strip%simd.AheadSteps*share)
+					tile.Ahead = moved(next.T(), strip/simd.AheadSteps*simd.AheadBytes)
 					if row%packedRows == 0 {
 						w.pack(t, strips, tile.A.T(), tile.Depth, min(packedRows, p.m-row), simd.TileRows)
 					}

@@ -83,14 +83,21 @@ func (w *worker) mapViews(op devices.Op, compute devices.DType, dst, a, b, c *vi
 		}
 	}
 
+	if compute <= devices.Uint8 && devices.Ops[op].Predicate && slices.Max(j.dtypes[1:j.operands]) <= compute {
+		j.compute, j.table = devices.Float32, &w.kernels.Float32 // which holds bytes exactly, and has vector kernels
+	}
 	j.stream = dst.Len()*dst.DType.Size() >= streamBytes && dst.Mem != a.Mem && dst.Mem != b.Mem && dst.Mem != c.Mem
+	cost := j.cost(transposed)
 	j.tileCols = min(j.cols, mapTile)
+	if j.stream && cost == j.table.Cost[op] { // nothing is converted, and each break stalls the stream
+		j.tileCols = min(j.cols, 8*mapTile)
+	}
 	if transposed {
 		j.tileCols = min(j.cols, max(64, mapTile/j.rows))
 	}
-	j.tileRows = min(j.rows, mapTile/j.tileCols)
+	j.tileRows = min(j.rows, max(1, mapTile/j.tileCols))
 	j.down, j.across = ceilDiv(j.rows, j.tileRows), ceilDiv(j.cols, j.tileCols)
-	w.parallel(j, j.outer.Len()*j.down*j.across, 20+j.tileRows*(2+j.tileCols*j.cost(transposed)/8))
+	w.parallel(j, j.outer.Len()*j.down*j.across, 20+j.tileRows*(2+j.tileCols*cost/8))
 }
 
 // simplePower returns an operation that gives a^b faster than Pow, if there is one.

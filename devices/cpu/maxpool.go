@@ -139,6 +139,7 @@ func (s *sliding) winners(where []int32, bests, keys []int64, row int) {
 	}
 }
 
+//go:noinline // its loop would spill among the caller's variables
 func contest(where []int32, bests, keys []int64, at, step int) {
 	for i, best := range bests[:len(where)] {
 		wins := -int32(simd.Bit(keys[at] > best))

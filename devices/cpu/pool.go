@@ -124,6 +124,7 @@ func (w *worker) lead(j job, n, grain, team int) {
 		}
 		h.w.ctx, h.w.err = nil, nil
 	}
+	pool.job = nil
 }
 
 // work claims items until there are none. A panic becomes the job's error, since

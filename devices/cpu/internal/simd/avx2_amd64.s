@@ -40,10 +40,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ       $+8, R8
@@ -113,10 +114,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -181,10 +183,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -256,10 +259,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -330,10 +334,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ       $+8, R8
@@ -394,10 +399,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -458,10 +464,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ       $+8, R8
@@ -523,10 +530,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -649,11 +657,12 @@ cached5:
 	VMOVUPS Y1, 32(CX)(R9*1)
 
 stored6:
-	ADDQ 96(SP), SI
-	ADDQ 96(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       96(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+16, R8
@@ -706,10 +715,11 @@ cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored10:
-	ADDQ 96(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+8, R8
@@ -885,10 +895,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -1103,10 +1114,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -1337,10 +1349,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -1671,10 +1684,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -1912,11 +1926,12 @@ cached5:
 	VMOVUPS Y1, 32(CX)(R9*1)
 
 stored6:
-	ADDQ 96(SP), SI
-	ADDQ 96(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       96(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+16, R8
@@ -1970,10 +1985,11 @@ cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored10:
-	ADDQ 96(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+8, R8
@@ -2150,10 +2166,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -2349,10 +2366,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ       $+8, R8
@@ -2412,10 +2430,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ       $+8, R8
@@ -2475,10 +2494,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ       $+8, R8
@@ -2538,10 +2558,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ       $+8, R8
@@ -2660,11 +2681,12 @@ cached5:
 	VMOVUPS Y1, 32(CX)(R9*1)
 
 stored6:
-	ADDQ 96(SP), SI
-	ADDQ 96(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       96(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+16, R8
@@ -2716,10 +2738,11 @@ cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored10:
-	ADDQ 96(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+8, R8
@@ -2813,10 +2836,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ       $+8, R8
@@ -2975,11 +2999,12 @@ cached5:
 	VMOVUPS Y1, 32(CX)(R9*1)
 
 stored6:
-	ADDQ 96(SP), SI
-	ADDQ 96(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       96(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+16, R8
@@ -3055,10 +3080,11 @@ cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored10:
-	ADDQ 96(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+8, R8
@@ -3245,11 +3271,12 @@ cached5:
 	VMOVUPS Y1, 32(CX)(R9*1)
 
 stored6:
-	ADDQ 96(SP), SI
-	ADDQ 96(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       96(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+16, R8
@@ -3307,10 +3334,11 @@ cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored10:
-	ADDQ 96(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+8, R8
@@ -3476,11 +3504,12 @@ cached5:
 	VMOVUPS Y1, 32(CX)(R9*1)
 
 stored6:
-	ADDQ 96(SP), SI
-	ADDQ 96(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       96(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+16, R8
@@ -3533,10 +3562,11 @@ cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored10:
-	ADDQ 96(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+8, R8
@@ -3720,10 +3750,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -3875,10 +3906,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -3945,10 +3977,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -4018,10 +4051,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -4089,10 +4123,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -4170,11 +4205,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ       $+8, R10
@@ -4251,11 +4288,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ       $+8, R10
@@ -4332,11 +4371,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ       $+8, R10
@@ -4413,11 +4454,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ       $+8, R10
@@ -4769,11 +4812,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -5244,11 +5289,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ       $+8, R10
@@ -5329,11 +5376,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ       $+8, R10
@@ -5414,11 +5463,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -5499,11 +5550,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -5584,11 +5637,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -5669,11 +5724,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -5754,11 +5811,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -5839,11 +5898,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -5930,11 +5991,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -6027,11 +6090,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -6124,11 +6189,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -6216,11 +6283,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ       $+8, R10
@@ -6302,11 +6371,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ       $+8, R10
@@ -6388,11 +6459,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -6474,11 +6547,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -6662,13 +6737,15 @@ cached6:
 	VMOVUPS Y1, 32(CX)(R11*1)
 
 stored7:
-	ADDQ 160(SP), DI
-	ADDQ 160(SP), DI
-	ADDQ 168(SP), R8
-	ADDQ 168(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       160(SP), DI
+	ADDQ       160(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       168(SP), R8
+	ADDQ       168(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ $+16, R10
@@ -6748,11 +6825,13 @@ cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored11:
-	ADDQ 160(SP), DI
-	ADDQ 168(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop9
+	PREFETCHT0 1024(DI)
+	ADDQ       160(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       168(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop9
 
 done8:
 	ADDQ         $+8, R10
@@ -6983,13 +7062,15 @@ cached6:
 	VMOVUPS Y1, 32(CX)(R11*1)
 
 stored7:
-	ADDQ 160(SP), DI
-	ADDQ 160(SP), DI
-	ADDQ 168(SP), R8
-	ADDQ 168(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       160(SP), DI
+	ADDQ       160(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       168(SP), R8
+	ADDQ       168(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ $+16, R10
@@ -7058,11 +7139,13 @@ cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored11:
-	ADDQ 160(SP), DI
-	ADDQ 168(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop9
+	PREFETCHT0 1024(DI)
+	ADDQ       160(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       168(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop9
 
 done8:
 	ADDQ         $+8, R10
@@ -7264,13 +7347,15 @@ cached6:
 	VMOVUPS Y1, 32(CX)(R11*1)
 
 stored7:
-	ADDQ 160(SP), DI
-	ADDQ 160(SP), DI
-	ADDQ 168(SP), R8
-	ADDQ 168(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       160(SP), DI
+	ADDQ       160(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       168(SP), R8
+	ADDQ       168(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ $+16, R10
@@ -7329,11 +7414,13 @@ cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored11:
-	ADDQ 160(SP), DI
-	ADDQ 168(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+8, R10
-	JGE  loop9
+	PREFETCHT0 1024(DI)
+	ADDQ       160(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       168(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop9
 
 done8:
 	ADDQ         $+8, R10
@@ -7466,12 +7553,15 @@ cached7:
 	VMOVUPS Y0, (CX)(R13*1)
 
 stored8:
-	ADDQ 128(SP), R8
-	ADDQ 136(SP), R9
-	ADDQ 144(SP), R10
-	ADDQ $+32, R13
-	SUBQ $+8, R12
-	JGE  loop6
+	PREFETCHT0 1024(R8)
+	ADDQ       128(SP), R8
+	PREFETCHT0 1024(R9)
+	ADDQ       136(SP), R9
+	PREFETCHT0 1024(R10)
+	ADDQ       144(SP), R10
+	ADDQ       $+32, R13
+	SUBQ       $+8, R12
+	JGE        loop6
 
 done5:
 	ADDQ       $+8, R12
@@ -7572,12 +7662,15 @@ cached7:
 	VMOVUPS Y0, (CX)(R13*1)
 
 stored8:
-	ADDQ 128(SP), R8
-	ADDQ 136(SP), R9
-	ADDQ 144(SP), R10
-	ADDQ $+32, R13
-	SUBQ $+8, R12
-	JGE  loop6
+	PREFETCHT0 1024(R8)
+	ADDQ       128(SP), R8
+	PREFETCHT0 1024(R9)
+	ADDQ       136(SP), R9
+	PREFETCHT0 1024(R10)
+	ADDQ       144(SP), R10
+	ADDQ       $+32, R13
+	SUBQ       $+8, R12
+	JGE        loop6
 
 done5:
 	ADDQ       $+8, R12
@@ -7676,12 +7769,15 @@ cached7:
 	VMOVUPS Y2, (CX)(R13*1)
 
 stored8:
-	ADDQ 128(SP), R8
-	ADDQ 136(SP), R9
-	ADDQ 144(SP), R10
-	ADDQ $+32, R13
-	SUBQ $+8, R12
-	JGE  loop6
+	PREFETCHT0 1024(R8)
+	ADDQ       128(SP), R8
+	PREFETCHT0 1024(R9)
+	ADDQ       136(SP), R9
+	PREFETCHT0 1024(R10)
+	ADDQ       144(SP), R10
+	ADDQ       $+32, R13
+	SUBQ       $+8, R12
+	JGE        loop6
 
 done5:
 	ADDQ        $+8, R12
@@ -9921,6 +10017,7 @@ loop2:
 	MOVQ       40(AX), R11
 	MOVQ       CX, R12
 	MOVQ       8(AX), R13
+	MOVQ       112(AX), R14
 	SUBQ       $+4, R13
 	JL         done3
 
@@ -9947,6 +10044,30 @@ loop4:
 	VFMADD231PS  Y13, Y14, Y11
 	ADDQ         BX, R11
 	ADDQ         SI, R12
+	PREFETCHT1   (R14)
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VBROADCASTSS (R11), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (R11)(DI*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS (R11)(DI*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (R11)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS (R11)(DI*4), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (R11)(R9*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	ADDQ         BX, R11
+	ADDQ         SI, R12
+	PREFETCHT1   64(R14)
 	VMOVUPS      (R12), Y12
 	VMOVUPS      32(R12), Y13
 	VBROADCASTSS (R11), Y14
@@ -9991,28 +10112,7 @@ loop4:
 	VFMADD231PS  Y13, Y14, Y11
 	ADDQ         BX, R11
 	ADDQ         SI, R12
-	VMOVUPS      (R12), Y12
-	VMOVUPS      32(R12), Y13
-	VBROADCASTSS (R11), Y14
-	VFMADD231PS  Y12, Y14, Y0
-	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (R11)(DI*1), Y14
-	VFMADD231PS  Y12, Y14, Y2
-	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (R11)(DI*2), Y14
-	VFMADD231PS  Y12, Y14, Y4
-	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (R11)(R8*1), Y14
-	VFMADD231PS  Y12, Y14, Y6
-	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (R11)(DI*4), Y14
-	VFMADD231PS  Y12, Y14, Y8
-	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (R11)(R9*1), Y14
-	VFMADD231PS  Y12, Y14, Y10
-	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         BX, R11
-	ADDQ         SI, R12
+	ADDQ         120(AX), R14
 	SUBQ         $+4, R13
 	JGE          loop4
 
@@ -11748,10 +11848,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop4
 
 done3:
 	ADDQ       $+4, R8
@@ -11811,10 +11912,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+4, R8
@@ -11876,10 +11978,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+4, R8
@@ -11948,10 +12051,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+4, R8
@@ -12022,10 +12126,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop4
 
 done3:
 	ADDQ       $+4, R8
@@ -12086,10 +12191,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+4, R8
@@ -12150,10 +12256,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop4
 
 done3:
 	ADDQ       $+4, R8
@@ -12215,10 +12322,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+4, R8
@@ -12362,11 +12470,12 @@ cached5:
 	VMOVUPS Y1, 32(CX)(R9*1)
 
 stored6:
-	ADDQ 96(SP), SI
-	ADDQ 96(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       96(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+8, R8
@@ -12433,10 +12542,11 @@ cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored10:
-	ADDQ 96(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+4, R8
@@ -12605,10 +12715,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+4, R8
@@ -12799,10 +12910,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+4, R8
@@ -13015,11 +13127,12 @@ cached5:
 	VMOVUPS Y1, 32(CX)(R9*1)
 
 stored6:
-	ADDQ 96(SP), SI
-	ADDQ 96(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       96(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+8, R8
@@ -13087,10 +13200,11 @@ cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored10:
-	ADDQ 96(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+4, R8
@@ -13202,10 +13316,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop4
 
 done3:
 	ADDQ       $+4, R8
@@ -13265,10 +13380,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop4
 
 done3:
 	ADDQ       $+4, R8
@@ -13328,10 +13444,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop4
 
 done3:
 	ADDQ       $+4, R8
@@ -13391,10 +13508,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop4
 
 done3:
 	ADDQ       $+4, R8
@@ -13534,11 +13652,12 @@ cached5:
 	VMOVUPS Y1, 32(CX)(R9*1)
 
 stored6:
-	ADDQ 96(SP), SI
-	ADDQ 96(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       96(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+8, R8
@@ -13604,10 +13723,11 @@ cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored10:
-	ADDQ 96(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+4, R8
@@ -13718,10 +13838,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop4
 
 done3:
 	ADDQ       $+4, R8
@@ -13873,11 +13994,12 @@ cached5:
 	VMOVUPS Y1, 32(CX)(R9*1)
 
 stored6:
-	ADDQ 96(SP), SI
-	ADDQ 96(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       96(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+8, R8
@@ -13949,10 +14071,11 @@ cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored10:
-	ADDQ 96(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+4, R8
@@ -14153,11 +14276,12 @@ cached5:
 	VMOVUPS Y1, 32(CX)(R9*1)
 
 stored6:
-	ADDQ 96(SP), SI
-	ADDQ 96(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       96(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+8, R8
@@ -14224,10 +14348,11 @@ cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored10:
-	ADDQ 96(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+4, R8
@@ -14451,10 +14576,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+4, R8
@@ -14632,10 +14758,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+4, R8
@@ -14702,10 +14829,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+4, R8
@@ -14775,10 +14903,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+4, R8
@@ -14846,10 +14975,11 @@ cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 
 stored6:
-	ADDQ 64(SP), SI
-	ADDQ $+32, R9
-	SUBQ $+4, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       64(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+4, R8
@@ -14927,11 +15057,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop5
 
 done4:
 	ADDQ       $+4, R10
@@ -15008,11 +15140,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop5
 
 done4:
 	ADDQ       $+4, R10
@@ -15089,11 +15223,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop5
 
 done4:
 	ADDQ       $+4, R10
@@ -15170,11 +15306,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop5
 
 done4:
 	ADDQ       $+4, R10
@@ -15253,11 +15391,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop5
 
 done4:
 	ADDQ       $+4, R10
@@ -15338,11 +15478,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop5
 
 done4:
 	ADDQ       $+4, R10
@@ -15423,11 +15565,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+4, R10
@@ -15508,11 +15652,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+4, R10
@@ -15593,11 +15739,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+4, R10
@@ -15678,11 +15826,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+4, R10
@@ -15763,11 +15913,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+4, R10
@@ -15848,11 +16000,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+4, R10
@@ -15939,11 +16093,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+4, R10
@@ -16036,11 +16192,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+4, R10
@@ -16133,11 +16291,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+4, R10
@@ -16225,11 +16385,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop5
 
 done4:
 	ADDQ       $+4, R10
@@ -16311,11 +16473,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop5
 
 done4:
 	ADDQ       $+4, R10
@@ -16397,11 +16561,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+4, R10
@@ -16483,11 +16649,13 @@ cached6:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored7:
-	ADDQ 96(SP), DI
-	ADDQ 104(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       96(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       104(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+4, R10
@@ -16678,13 +16846,15 @@ cached6:
 	VMOVUPS Y1, 32(CX)(R11*1)
 
 stored7:
-	ADDQ 160(SP), DI
-	ADDQ 160(SP), DI
-	ADDQ 168(SP), R8
-	ADDQ 168(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       160(SP), DI
+	ADDQ       160(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       168(SP), R8
+	ADDQ       168(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ $+8, R10
@@ -16767,11 +16937,13 @@ cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored11:
-	ADDQ 160(SP), DI
-	ADDQ 168(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop9
+	PREFETCHT0 1024(DI)
+	ADDQ       160(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       168(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop9
 
 done8:
 	ADDQ         $+4, R10
@@ -17008,13 +17180,15 @@ cached6:
 	VMOVUPS Y1, 32(CX)(R11*1)
 
 stored7:
-	ADDQ 160(SP), DI
-	ADDQ 160(SP), DI
-	ADDQ 168(SP), R8
-	ADDQ 168(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       160(SP), DI
+	ADDQ       160(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       168(SP), R8
+	ADDQ       168(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ $+8, R10
@@ -17087,11 +17261,13 @@ cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
 stored11:
-	ADDQ 160(SP), DI
-	ADDQ 168(SP), R8
-	ADDQ $+32, R11
-	SUBQ $+4, R10
-	JGE  loop9
+	PREFETCHT0 1024(DI)
+	ADDQ       160(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       168(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop9
 
 done8:
 	ADDQ         $+4, R10
@@ -17238,12 +17414,15 @@ cached7:
 	VMOVUPS Y0, (CX)(R13*1)
 
 stored8:
-	ADDQ 128(SP), R8
-	ADDQ 136(SP), R9
-	ADDQ 144(SP), R10
-	ADDQ $+32, R13
-	SUBQ $+4, R12
-	JGE  loop6
+	PREFETCHT0 1024(R8)
+	ADDQ       128(SP), R8
+	PREFETCHT0 1024(R9)
+	ADDQ       136(SP), R9
+	PREFETCHT0 1024(R10)
+	ADDQ       144(SP), R10
+	ADDQ       $+32, R13
+	SUBQ       $+4, R12
+	JGE        loop6
 
 done5:
 	ADDQ       $+4, R12
@@ -17344,12 +17523,15 @@ cached7:
 	VMOVUPS Y0, (CX)(R13*1)
 
 stored8:
-	ADDQ 128(SP), R8
-	ADDQ 136(SP), R9
-	ADDQ 144(SP), R10
-	ADDQ $+32, R13
-	SUBQ $+4, R12
-	JGE  loop6
+	PREFETCHT0 1024(R8)
+	ADDQ       128(SP), R8
+	PREFETCHT0 1024(R9)
+	ADDQ       136(SP), R9
+	PREFETCHT0 1024(R10)
+	ADDQ       144(SP), R10
+	ADDQ       $+32, R13
+	SUBQ       $+4, R12
+	JGE        loop6
 
 done5:
 	ADDQ       $+4, R12
@@ -17448,12 +17630,15 @@ cached7:
 	VMOVUPS Y2, (CX)(R13*1)
 
 stored8:
-	ADDQ 128(SP), R8
-	ADDQ 136(SP), R9
-	ADDQ 144(SP), R10
-	ADDQ $+32, R13
-	SUBQ $+4, R12
-	JGE  loop6
+	PREFETCHT0 1024(R8)
+	ADDQ       128(SP), R8
+	PREFETCHT0 1024(R9)
+	ADDQ       136(SP), R9
+	PREFETCHT0 1024(R10)
+	ADDQ       144(SP), R10
+	ADDQ       $+32, R13
+	SUBQ       $+4, R12
+	JGE        loop6
 
 done5:
 	ADDQ        $+4, R12
@@ -20122,6 +20307,7 @@ loop2:
 	MOVQ       40(AX), R11
 	MOVQ       CX, R12
 	MOVQ       8(AX), R13
+	MOVQ       112(AX), R14
 	SUBQ       $+4, R13
 	JL         done3
 
@@ -20148,6 +20334,30 @@ loop4:
 	VFMADD231PD  Y13, Y14, Y11
 	ADDQ         BX, R11
 	ADDQ         SI, R12
+	PREFETCHT1   (R14)
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VBROADCASTSD (R11), Y14
+	VFMADD231PD  Y12, Y14, Y0
+	VFMADD231PD  Y13, Y14, Y1
+	VBROADCASTSD (R11)(DI*1), Y14
+	VFMADD231PD  Y12, Y14, Y2
+	VFMADD231PD  Y13, Y14, Y3
+	VBROADCASTSD (R11)(DI*2), Y14
+	VFMADD231PD  Y12, Y14, Y4
+	VFMADD231PD  Y13, Y14, Y5
+	VBROADCASTSD (R11)(R8*1), Y14
+	VFMADD231PD  Y12, Y14, Y6
+	VFMADD231PD  Y13, Y14, Y7
+	VBROADCASTSD (R11)(DI*4), Y14
+	VFMADD231PD  Y12, Y14, Y8
+	VFMADD231PD  Y13, Y14, Y9
+	VBROADCASTSD (R11)(R9*1), Y14
+	VFMADD231PD  Y12, Y14, Y10
+	VFMADD231PD  Y13, Y14, Y11
+	ADDQ         BX, R11
+	ADDQ         SI, R12
+	PREFETCHT1   64(R14)
 	VMOVUPS      (R12), Y12
 	VMOVUPS      32(R12), Y13
 	VBROADCASTSD (R11), Y14
@@ -20192,28 +20402,7 @@ loop4:
 	VFMADD231PD  Y13, Y14, Y11
 	ADDQ         BX, R11
 	ADDQ         SI, R12
-	VMOVUPS      (R12), Y12
-	VMOVUPS      32(R12), Y13
-	VBROADCASTSD (R11), Y14
-	VFMADD231PD  Y12, Y14, Y0
-	VFMADD231PD  Y13, Y14, Y1
-	VBROADCASTSD (R11)(DI*1), Y14
-	VFMADD231PD  Y12, Y14, Y2
-	VFMADD231PD  Y13, Y14, Y3
-	VBROADCASTSD (R11)(DI*2), Y14
-	VFMADD231PD  Y12, Y14, Y4
-	VFMADD231PD  Y13, Y14, Y5
-	VBROADCASTSD (R11)(R8*1), Y14
-	VFMADD231PD  Y12, Y14, Y6
-	VFMADD231PD  Y13, Y14, Y7
-	VBROADCASTSD (R11)(DI*4), Y14
-	VFMADD231PD  Y12, Y14, Y8
-	VFMADD231PD  Y13, Y14, Y9
-	VBROADCASTSD (R11)(R9*1), Y14
-	VFMADD231PD  Y12, Y14, Y10
-	VFMADD231PD  Y13, Y14, Y11
-	ADDQ         BX, R11
-	ADDQ         SI, R12
+	ADDQ         120(AX), R14
 	SUBQ         $+4, R13
 	JGE          loop4
 

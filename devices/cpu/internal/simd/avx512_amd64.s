@@ -40,10 +40,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ      $+16, R8
@@ -102,10 +103,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+16, R8
@@ -169,10 +171,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+16, R8
@@ -243,10 +246,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+16, R8
@@ -316,10 +320,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ      $+16, R8
@@ -379,10 +384,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+16, R8
@@ -442,10 +448,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ      $+16, R8
@@ -506,10 +513,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+16, R8
@@ -631,11 +639,12 @@ cached5:
 	VMOVUPS Z1, 64(CX)(R9*1)
 
 stored6:
-	ADDQ 192(SP), SI
-	ADDQ 192(SP), SI
-	ADDQ $+128, R9
-	SUBQ $+32, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       192(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+32, R8
@@ -688,10 +697,11 @@ cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored10:
-	ADDQ 192(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+16, R8
@@ -866,10 +876,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+16, R8
@@ -1083,10 +1094,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+16, R8
@@ -1316,10 +1328,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ          $+16, R8
@@ -1649,10 +1662,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ          $+16, R8
@@ -1889,11 +1903,12 @@ cached5:
 	VMOVUPS Z1, 64(CX)(R9*1)
 
 stored6:
-	ADDQ 192(SP), SI
-	ADDQ 192(SP), SI
-	ADDQ $+128, R9
-	SUBQ $+32, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       192(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+32, R8
@@ -1947,10 +1962,11 @@ cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored10:
-	ADDQ 192(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+16, R8
@@ -2126,10 +2142,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+16, R8
@@ -2324,10 +2341,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ        $+16, R8
@@ -2386,10 +2404,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ        $+16, R8
@@ -2448,10 +2467,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ        $+16, R8
@@ -2510,10 +2530,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ        $+16, R8
@@ -2631,11 +2652,12 @@ cached5:
 	VMOVUPS Z0, 64(CX)(R9*1)
 
 stored6:
-	ADDQ 192(SP), SI
-	ADDQ 192(SP), SI
-	ADDQ $+128, R9
-	SUBQ $+32, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       192(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+32, R8
@@ -2687,10 +2709,11 @@ cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored10:
-	ADDQ 192(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+16, R8
@@ -2783,10 +2806,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ      $+16, R8
@@ -2944,11 +2968,12 @@ cached5:
 	VMOVUPS Z1, 64(CX)(R9*1)
 
 stored6:
-	ADDQ 192(SP), SI
-	ADDQ 192(SP), SI
-	ADDQ $+128, R9
-	SUBQ $+32, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       192(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+32, R8
@@ -3024,10 +3049,11 @@ cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored10:
-	ADDQ 192(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+16, R8
@@ -3213,11 +3239,12 @@ cached5:
 	VMOVUPS Z1, 64(CX)(R9*1)
 
 stored6:
-	ADDQ 192(SP), SI
-	ADDQ 192(SP), SI
-	ADDQ $+128, R9
-	SUBQ $+32, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       192(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+32, R8
@@ -3275,10 +3302,11 @@ cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored10:
-	ADDQ 192(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+16, R8
@@ -3443,11 +3471,12 @@ cached5:
 	VMOVUPS Z1, 64(CX)(R9*1)
 
 stored6:
-	ADDQ 192(SP), SI
-	ADDQ 192(SP), SI
-	ADDQ $+128, R9
-	SUBQ $+32, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       192(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+32, R8
@@ -3500,10 +3529,11 @@ cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored10:
-	ADDQ 192(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+16, R8
@@ -3686,10 +3716,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+16, R8
@@ -3840,10 +3871,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+16, R8
@@ -3909,10 +3941,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+16, R8
@@ -3981,10 +4014,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+16, R8
@@ -4051,10 +4085,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+16, R8
@@ -4131,11 +4166,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ      $+16, R10
@@ -4211,11 +4248,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ      $+16, R10
@@ -4291,11 +4330,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ      $+16, R10
@@ -4371,11 +4412,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ      $+16, R10
@@ -4726,11 +4769,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ          $+16, R10
@@ -5200,11 +5245,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ      $+16, R10
@@ -5284,11 +5331,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ      $+16, R10
@@ -5368,11 +5417,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+16, R10
@@ -5452,11 +5503,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+16, R10
@@ -5536,11 +5589,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+16, R10
@@ -5620,11 +5675,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+16, R10
@@ -5704,11 +5761,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+16, R10
@@ -5788,11 +5847,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+16, R10
@@ -5878,11 +5939,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+16, R10
@@ -5974,11 +6037,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+16, R10
@@ -6070,11 +6135,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+16, R10
@@ -6161,11 +6228,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ      $+16, R10
@@ -6246,11 +6315,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ      $+16, R10
@@ -6331,11 +6402,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+16, R10
@@ -6416,11 +6489,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+16, R10
@@ -6603,13 +6678,15 @@ cached6:
 	VMOVUPS Z1, 64(CX)(R11*1)
 
 stored7:
-	ADDQ 320(SP), DI
-	ADDQ 320(SP), DI
-	ADDQ 328(SP), R8
-	ADDQ 328(SP), R8
-	ADDQ $+128, R11
-	SUBQ $+32, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       328(SP), R8
+	ADDQ       328(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
+	JGE        loop5
 
 done4:
 	ADDQ $+32, R10
@@ -6689,11 +6766,13 @@ cached10:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored11:
-	ADDQ 320(SP), DI
-	ADDQ 328(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop9
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       328(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop9
 
 done8:
 	ADDQ         $+16, R10
@@ -6923,13 +7002,15 @@ cached6:
 	VMOVUPS Z1, 64(CX)(R11*1)
 
 stored7:
-	ADDQ 320(SP), DI
-	ADDQ 320(SP), DI
-	ADDQ 328(SP), R8
-	ADDQ 328(SP), R8
-	ADDQ $+128, R11
-	SUBQ $+32, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       328(SP), R8
+	ADDQ       328(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
+	JGE        loop5
 
 done4:
 	ADDQ $+32, R10
@@ -6998,11 +7079,13 @@ cached10:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored11:
-	ADDQ 320(SP), DI
-	ADDQ 328(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop9
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       328(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop9
 
 done8:
 	ADDQ         $+16, R10
@@ -7203,13 +7286,15 @@ cached6:
 	VMOVUPS Z1, 64(CX)(R11*1)
 
 stored7:
-	ADDQ 320(SP), DI
-	ADDQ 320(SP), DI
-	ADDQ 328(SP), R8
-	ADDQ 328(SP), R8
-	ADDQ $+128, R11
-	SUBQ $+32, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       328(SP), R8
+	ADDQ       328(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
+	JGE        loop5
 
 done4:
 	ADDQ $+32, R10
@@ -7268,11 +7353,13 @@ cached10:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored11:
-	ADDQ 320(SP), DI
-	ADDQ 328(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+16, R10
-	JGE  loop9
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       328(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop9
 
 done8:
 	ADDQ         $+16, R10
@@ -7404,12 +7491,15 @@ cached7:
 	VMOVUPS Z0, (CX)(R13*1)
 
 stored8:
-	ADDQ 256(SP), R8
-	ADDQ 264(SP), R9
-	ADDQ 272(SP), R10
-	ADDQ $+64, R13
-	SUBQ $+16, R12
-	JGE  loop6
+	PREFETCHT0 1024(R8)
+	ADDQ       256(SP), R8
+	PREFETCHT0 1024(R9)
+	ADDQ       264(SP), R9
+	PREFETCHT0 1024(R10)
+	ADDQ       272(SP), R10
+	ADDQ       $+64, R13
+	SUBQ       $+16, R12
+	JGE        loop6
 
 done5:
 	ADDQ      $+16, R12
@@ -7509,12 +7599,15 @@ cached7:
 	VMOVUPS Z0, (CX)(R13*1)
 
 stored8:
-	ADDQ 256(SP), R8
-	ADDQ 264(SP), R9
-	ADDQ 272(SP), R10
-	ADDQ $+64, R13
-	SUBQ $+16, R12
-	JGE  loop6
+	PREFETCHT0 1024(R8)
+	ADDQ       256(SP), R8
+	PREFETCHT0 1024(R9)
+	ADDQ       264(SP), R9
+	PREFETCHT0 1024(R10)
+	ADDQ       272(SP), R10
+	ADDQ       $+64, R13
+	SUBQ       $+16, R12
+	JGE        loop6
 
 done5:
 	ADDQ      $+16, R12
@@ -7612,12 +7705,15 @@ cached7:
 	VMOVUPS Z2, (CX)(R13*1)
 
 stored8:
-	ADDQ 256(SP), R8
-	ADDQ 264(SP), R9
-	ADDQ 272(SP), R10
-	ADDQ $+64, R13
-	SUBQ $+16, R12
-	JGE  loop6
+	PREFETCHT0 1024(R8)
+	ADDQ       256(SP), R8
+	PREFETCHT0 1024(R9)
+	ADDQ       264(SP), R9
+	PREFETCHT0 1024(R10)
+	ADDQ       272(SP), R10
+	ADDQ       $+64, R13
+	SUBQ       $+16, R12
+	JGE        loop6
 
 done5:
 	ADDQ        $+16, R12
@@ -10878,6 +10974,7 @@ loop2:
 	MOVQ       40(AX), R11
 	MOVQ       CX, R12
 	MOVQ       8(AX), R13
+	MOVQ       112(AX), R14
 	SUBQ       $+4, R13
 	JL         done3
 
@@ -10918,6 +11015,44 @@ loop4:
 	VFMADD231PS  Z27, Z28, Z23
 	ADDQ         BX, R11
 	ADDQ         SI, R12
+	PREFETCHT1   (R14)
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSS (R11), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS (R11)(DI*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS (R11)(DI*2), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS (R11)(R8*1), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS (R11)(DI*4), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS (R11)(R9*1), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	ADDQ         BX, R11
+	ADDQ         SI, R12
+	PREFETCHT1   64(R14)
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -10990,42 +11125,7 @@ loop4:
 	VFMADD231PS  Z27, Z28, Z23
 	ADDQ         BX, R11
 	ADDQ         SI, R12
-	VMOVUPS      (R12), Z24
-	VMOVUPS      64(R12), Z25
-	VMOVUPS      128(R12), Z26
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSS (R11), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (R11)(DI*1), Z28
-	VFMADD231PS  Z24, Z28, Z4
-	VFMADD231PS  Z25, Z28, Z5
-	VFMADD231PS  Z26, Z28, Z6
-	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (R11)(DI*2), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	VFMADD231PS  Z26, Z28, Z10
-	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (R11)(R8*1), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS (R11)(DI*4), Z28
-	VFMADD231PS  Z24, Z28, Z16
-	VFMADD231PS  Z25, Z28, Z17
-	VFMADD231PS  Z26, Z28, Z18
-	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (R11)(R9*1), Z28
-	VFMADD231PS  Z24, Z28, Z20
-	VFMADD231PS  Z25, Z28, Z21
-	VFMADD231PS  Z26, Z28, Z22
-	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         BX, R11
-	ADDQ         SI, R12
+	ADDQ         120(AX), R14
 	SUBQ         $+4, R13
 	JGE          loop4
 
@@ -12450,10 +12550,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ      $+8, R8
@@ -12512,10 +12613,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -12576,10 +12678,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -12647,10 +12750,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -12720,10 +12824,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ      $+8, R8
@@ -12783,10 +12888,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -12846,10 +12952,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ      $+8, R8
@@ -12910,10 +13017,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -13056,11 +13164,12 @@ cached5:
 	VMOVUPS Z1, 64(CX)(R9*1)
 
 stored6:
-	ADDQ 192(SP), SI
-	ADDQ 192(SP), SI
-	ADDQ $+128, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       192(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+16, R8
@@ -13127,10 +13236,11 @@ cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored10:
-	ADDQ 192(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+8, R8
@@ -13298,10 +13408,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -13491,10 +13602,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -13706,11 +13818,12 @@ cached5:
 	VMOVUPS Z1, 64(CX)(R9*1)
 
 stored6:
-	ADDQ 192(SP), SI
-	ADDQ 192(SP), SI
-	ADDQ $+128, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       192(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+16, R8
@@ -13778,10 +13891,11 @@ cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored10:
-	ADDQ 192(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+8, R8
@@ -13892,10 +14006,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ        $+8, R8
@@ -13954,10 +14069,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ        $+8, R8
@@ -14016,10 +14132,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ        $+8, R8
@@ -14078,10 +14195,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ        $+8, R8
@@ -14220,11 +14338,12 @@ cached5:
 	VMOVUPS Z0, 64(CX)(R9*1)
 
 stored6:
-	ADDQ 192(SP), SI
-	ADDQ 192(SP), SI
-	ADDQ $+128, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       192(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+16, R8
@@ -14290,10 +14409,11 @@ cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored10:
-	ADDQ 192(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+8, R8
@@ -14403,10 +14523,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ      $+8, R8
@@ -14557,11 +14678,12 @@ cached5:
 	VMOVUPS Z1, 64(CX)(R9*1)
 
 stored6:
-	ADDQ 192(SP), SI
-	ADDQ 192(SP), SI
-	ADDQ $+128, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       192(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+16, R8
@@ -14633,10 +14755,11 @@ cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored10:
-	ADDQ 192(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+8, R8
@@ -14836,11 +14959,12 @@ cached5:
 	VMOVUPS Z1, 64(CX)(R9*1)
 
 stored6:
-	ADDQ 192(SP), SI
-	ADDQ 192(SP), SI
-	ADDQ $+128, R9
-	SUBQ $+16, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       192(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
+	JGE        loop4
 
 done3:
 	ADDQ $+16, R8
@@ -14907,10 +15031,11 @@ cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored10:
-	ADDQ 192(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop8
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop8
 
 done7:
 	ADDQ         $+8, R8
@@ -15133,10 +15258,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -15313,10 +15439,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -15382,10 +15509,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -15454,10 +15582,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -15524,10 +15653,11 @@ cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 
 stored6:
-	ADDQ 128(SP), SI
-	ADDQ $+64, R9
-	SUBQ $+8, R8
-	JGE  loop4
+	PREFETCHT0 1024(SI)
+	ADDQ       128(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
 
 done3:
 	ADDQ         $+8, R8
@@ -15604,11 +15734,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ      $+8, R10
@@ -15684,11 +15816,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ      $+8, R10
@@ -15764,11 +15898,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ      $+8, R10
@@ -15844,11 +15980,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ      $+8, R10
@@ -15926,11 +16064,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ      $+8, R10
@@ -16010,11 +16150,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ      $+8, R10
@@ -16094,11 +16236,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -16178,11 +16322,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -16262,11 +16408,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -16346,11 +16494,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -16430,11 +16580,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -16514,11 +16666,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -16604,11 +16758,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -16700,11 +16856,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -16796,11 +16954,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -16887,11 +17047,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ      $+8, R10
@@ -16972,11 +17134,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ      $+8, R10
@@ -17057,11 +17221,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -17142,11 +17308,13 @@ cached6:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored7:
-	ADDQ 192(SP), DI
-	ADDQ 200(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       192(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       200(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
 
 done4:
 	ADDQ         $+8, R10
@@ -17336,13 +17504,15 @@ cached6:
 	VMOVUPS Z1, 64(CX)(R11*1)
 
 stored7:
-	ADDQ 320(SP), DI
-	ADDQ 320(SP), DI
-	ADDQ 328(SP), R8
-	ADDQ 328(SP), R8
-	ADDQ $+128, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       328(SP), R8
+	ADDQ       328(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ $+16, R10
@@ -17425,11 +17595,13 @@ cached10:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored11:
-	ADDQ 320(SP), DI
-	ADDQ 328(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop9
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       328(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
 
 done8:
 	ADDQ         $+8, R10
@@ -17665,13 +17837,15 @@ cached6:
 	VMOVUPS Z1, 64(CX)(R11*1)
 
 stored7:
-	ADDQ 320(SP), DI
-	ADDQ 320(SP), DI
-	ADDQ 328(SP), R8
-	ADDQ 328(SP), R8
-	ADDQ $+128, R11
-	SUBQ $+16, R10
-	JGE  loop5
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       328(SP), R8
+	ADDQ       328(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
+	JGE        loop5
 
 done4:
 	ADDQ $+16, R10
@@ -17744,11 +17918,13 @@ cached10:
 	VMOVUPS Z0, (CX)(R11*1)
 
 stored11:
-	ADDQ 320(SP), DI
-	ADDQ 328(SP), R8
-	ADDQ $+64, R11
-	SUBQ $+8, R10
-	JGE  loop9
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       328(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
 
 done8:
 	ADDQ         $+8, R10
@@ -17894,12 +18070,15 @@ cached7:
 	VMOVUPS Z0, (CX)(R13*1)
 
 stored8:
-	ADDQ 256(SP), R8
-	ADDQ 264(SP), R9
-	ADDQ 272(SP), R10
-	ADDQ $+64, R13
-	SUBQ $+8, R12
-	JGE  loop6
+	PREFETCHT0 1024(R8)
+	ADDQ       256(SP), R8
+	PREFETCHT0 1024(R9)
+	ADDQ       264(SP), R9
+	PREFETCHT0 1024(R10)
+	ADDQ       272(SP), R10
+	ADDQ       $+64, R13
+	SUBQ       $+8, R12
+	JGE        loop6
 
 done5:
 	ADDQ      $+8, R12
@@ -17999,12 +18178,15 @@ cached7:
 	VMOVUPS Z0, (CX)(R13*1)
 
 stored8:
-	ADDQ 256(SP), R8
-	ADDQ 264(SP), R9
-	ADDQ 272(SP), R10
-	ADDQ $+64, R13
-	SUBQ $+8, R12
-	JGE  loop6
+	PREFETCHT0 1024(R8)
+	ADDQ       256(SP), R8
+	PREFETCHT0 1024(R9)
+	ADDQ       264(SP), R9
+	PREFETCHT0 1024(R10)
+	ADDQ       272(SP), R10
+	ADDQ       $+64, R13
+	SUBQ       $+8, R12
+	JGE        loop6
 
 done5:
 	ADDQ      $+8, R12
@@ -18102,12 +18284,15 @@ cached7:
 	VMOVUPS Z2, (CX)(R13*1)
 
 stored8:
-	ADDQ 256(SP), R8
-	ADDQ 264(SP), R9
-	ADDQ 272(SP), R10
-	ADDQ $+64, R13
-	SUBQ $+8, R12
-	JGE  loop6
+	PREFETCHT0 1024(R8)
+	ADDQ       256(SP), R8
+	PREFETCHT0 1024(R9)
+	ADDQ       264(SP), R9
+	PREFETCHT0 1024(R10)
+	ADDQ       272(SP), R10
+	ADDQ       $+64, R13
+	SUBQ       $+8, R12
+	JGE        loop6
 
 done5:
 	ADDQ        $+8, R12
@@ -21783,6 +21968,7 @@ loop2:
 	MOVQ       40(AX), R11
 	MOVQ       CX, R12
 	MOVQ       8(AX), R13
+	MOVQ       112(AX), R14
 	SUBQ       $+4, R13
 	JL         done3
 
@@ -21823,6 +22009,44 @@ loop4:
 	VFMADD231PD  Z27, Z28, Z23
 	ADDQ         BX, R11
 	ADDQ         SI, R12
+	PREFETCHT1   (R14)
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSD (R11), Z28
+	VFMADD231PD  Z24, Z28, Z0
+	VFMADD231PD  Z25, Z28, Z1
+	VFMADD231PD  Z26, Z28, Z2
+	VFMADD231PD  Z27, Z28, Z3
+	VBROADCASTSD (R11)(DI*1), Z28
+	VFMADD231PD  Z24, Z28, Z4
+	VFMADD231PD  Z25, Z28, Z5
+	VFMADD231PD  Z26, Z28, Z6
+	VFMADD231PD  Z27, Z28, Z7
+	VBROADCASTSD (R11)(DI*2), Z28
+	VFMADD231PD  Z24, Z28, Z8
+	VFMADD231PD  Z25, Z28, Z9
+	VFMADD231PD  Z26, Z28, Z10
+	VFMADD231PD  Z27, Z28, Z11
+	VBROADCASTSD (R11)(R8*1), Z28
+	VFMADD231PD  Z24, Z28, Z12
+	VFMADD231PD  Z25, Z28, Z13
+	VFMADD231PD  Z26, Z28, Z14
+	VFMADD231PD  Z27, Z28, Z15
+	VBROADCASTSD (R11)(DI*4), Z28
+	VFMADD231PD  Z24, Z28, Z16
+	VFMADD231PD  Z25, Z28, Z17
+	VFMADD231PD  Z26, Z28, Z18
+	VFMADD231PD  Z27, Z28, Z19
+	VBROADCASTSD (R11)(R9*1), Z28
+	VFMADD231PD  Z24, Z28, Z20
+	VFMADD231PD  Z25, Z28, Z21
+	VFMADD231PD  Z26, Z28, Z22
+	VFMADD231PD  Z27, Z28, Z23
+	ADDQ         BX, R11
+	ADDQ         SI, R12
+	PREFETCHT1   64(R14)
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -21895,42 +22119,7 @@ loop4:
 	VFMADD231PD  Z27, Z28, Z23
 	ADDQ         BX, R11
 	ADDQ         SI, R12
-	VMOVUPS      (R12), Z24
-	VMOVUPS      64(R12), Z25
-	VMOVUPS      128(R12), Z26
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSD (R11), Z28
-	VFMADD231PD  Z24, Z28, Z0
-	VFMADD231PD  Z25, Z28, Z1
-	VFMADD231PD  Z26, Z28, Z2
-	VFMADD231PD  Z27, Z28, Z3
-	VBROADCASTSD (R11)(DI*1), Z28
-	VFMADD231PD  Z24, Z28, Z4
-	VFMADD231PD  Z25, Z28, Z5
-	VFMADD231PD  Z26, Z28, Z6
-	VFMADD231PD  Z27, Z28, Z7
-	VBROADCASTSD (R11)(DI*2), Z28
-	VFMADD231PD  Z24, Z28, Z8
-	VFMADD231PD  Z25, Z28, Z9
-	VFMADD231PD  Z26, Z28, Z10
-	VFMADD231PD  Z27, Z28, Z11
-	VBROADCASTSD (R11)(R8*1), Z28
-	VFMADD231PD  Z24, Z28, Z12
-	VFMADD231PD  Z25, Z28, Z13
-	VFMADD231PD  Z26, Z28, Z14
-	VFMADD231PD  Z27, Z28, Z15
-	VBROADCASTSD (R11)(DI*4), Z28
-	VFMADD231PD  Z24, Z28, Z16
-	VFMADD231PD  Z25, Z28, Z17
-	VFMADD231PD  Z26, Z28, Z18
-	VFMADD231PD  Z27, Z28, Z19
-	VBROADCASTSD (R11)(R9*1), Z28
-	VFMADD231PD  Z24, Z28, Z20
-	VFMADD231PD  Z25, Z28, Z21
-	VFMADD231PD  Z26, Z28, Z22
-	VFMADD231PD  Z27, Z28, Z23
-	ADDQ         BX, R11
-	ADDQ         SI, R12
+	ADDQ         120(AX), R14
 	SUBQ         $+4, R13
 	JGE          loop4
 

@@ -133,7 +133,7 @@ func (c *checker) kernels(mapCols, rowCols int) {
 
 	for rows := 1; rows <= DotRows; rows++ {
 		dst, init := c.operand(5, rows, c.whole).T(), c.operand(rows, 5, c.whole)
-		args := TileArgs{5, rowCols, dst, c.operand(rows, rowCols, c.whole), c.operand(5, rowCols, c.whole).T(), init}
+		args := TileArgs{5, rowCols, dst, c.operand(rows, rowCols, c.whole), c.operand(5, rowCols, c.whole).T(), init, init}
 		c.compareProduct("Dots", args, func(t *Table, args *TileArgs) { t.Dots[rows-1](args) })
 	}
 
@@ -205,7 +205,7 @@ func (c *checker) compareProduct(name label, args TileArgs, kernel func(*Table, 
 func (c *checker) tiles(cols int) {
 	for rows := 1; rows <= TileRows; rows++ {
 		depth := TileRows + cols%4
-		args := TileArgs{cols, depth, c.operand(rows, cols, c.whole), c.operand(depth, depth, c.whole), c.operand(depth, cols, c.whole), c.operand(rows, cols, c.whole)}
+		args := TileArgs{cols, depth, c.operand(rows, cols, c.whole), c.operand(depth, depth, c.whole), c.operand(depth, cols, c.whole), c.operand(rows, cols, c.whole), Matrix{}}
 		if cols%2 == 0 {
 			args.A = args.A.T()
 		}

@@ -115,7 +115,16 @@ const TileRows = 6
 type TileArgs struct {
 	Cols, Depth   int // at least 1
 	C, A, B, Init Matrix
+	// Ahead is memory that the next calls will need. A kernel may prefetch the first
+	// AheadBytes of one of its rows for every AheadSteps of depth.
+	Ahead Matrix
 }
+
+// The pace of a GEMM kernel's prefetching.
+const (
+	AheadBytes = 128
+	AheadSteps = 4
+)
 
 // DotRows is the most rows that one call of a Dots kernel computes.
 const DotRows = 3

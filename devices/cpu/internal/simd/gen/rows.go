@@ -75,6 +75,7 @@ func (s *stream) eachVector(unroll int, body func(copy int)) {
 			})
 			s.storeResults()
 			for _, c := range s.cursors {
+				s.PREFETCHT0(at(c.at).Offset(1024)) // hardware alone stops at each page, and a long formula runs little ahead
 				for range copies {
 					s.ADDQ(c.step, c.at)
 				}

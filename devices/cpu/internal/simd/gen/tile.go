@@ -17,6 +17,7 @@ const (
 	tileC     = int(unsafe.Offsetof(simd.TileArgs{}.C))
 	tileA     = int(unsafe.Offsetof(simd.TileArgs{}.A))
 	tileB     = int(unsafe.Offsetof(simd.TileArgs{}.B))
+	tileAhead = int(unsafe.Offsetof(simd.TileArgs{}.Ahead))
 	tileInit  = int(unsafe.Offsetof(simd.TileArgs{}.Init))
 )
 
@@ -116,12 +117,14 @@ func (s *strip) tile(vectors int, last mask) {
 		s.ADDQ(s.bRow, b)
 	}
 	if last == nil && s.rows == simd.TileRows {
-		const unroll = 4
-		depth := s.register(s.args.Offset(tileDepth))
-		s.while(depth, unroll, func() {
-			for range unroll {
-				step()
+		depth, ahead := s.register(s.args.Offset(tileDepth)), s.register(s.args.Offset(tileAhead))
+		s.while(depth, simd.AheadSteps, func() {
+			for i := range simd.AheadSteps {
+				if step(); 64*i < simd.AheadBytes {
+					s.PREFETCHT1(at(ahead).Offset(64 * i))
+				}
 			}
+			s.ADDQ(s.args.Offset(tileAhead+rowStride), ahead)
 		})
 		s.while(depth, 1, step)
 	} else {
