@@ -176,7 +176,7 @@ func (f *field) contest(o options, w workload, out io.Writer) error {
 }
 
 func printRow(out io.Writer, cells ...string) {
-	widths := []int{-10, 9, 9, 6, 7, 6, 7, 6, 10, 6, 8, 12}
+	widths := []int{-11, 9, 9, 6, 7, 6, 7, 6, 10, 6, 8, 12}
 	for i, cell := range cells {
 		fmt.Fprintf(out, "%*s", widths[i], cell)
 	}

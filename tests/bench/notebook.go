@@ -66,7 +66,7 @@ func serve(device, profile string, requests io.Reader, replies io.Writer) error 
 			if n.replies = replies; err != nil {
 				return err
 			}
-			code = fmt.Sprintf("const scale = %d\nvar total *tensor.Tensor\n%s", number, workloads[i].setup)
+			code = fmt.Sprintf("const scale = %d\n%s", number, workloads[i].setup)
 		}
 		if err := n.run("start := time.Now()\n" + code + "\ntensor.Sync()\nfmt.Println(time.Since(start).Seconds())"); err != nil {
 			return err

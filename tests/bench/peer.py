@@ -39,7 +39,7 @@ class Torch:
             n = int(name.removeprefix("matmul"))
             a, b = torch.randn(n * scale, n, device=self.device), torch.randn(n, n, device=self.device)
             return lambda: a @ b
-        if name == "chain":
+        if name.startswith("chain"):
             a, b = torch.randn(2, scale << 22, device=self.device)
             return lambda: ((a * b + 1).tanh() * a).sum()
         if name == "tiny":

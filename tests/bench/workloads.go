@@ -17,13 +17,16 @@ const trainingStep = `opt.Minimize(func() *tensor.Tensor {
 
 const optimizer = "\nopt := optim.NewAdam(nn.Params(model), 1e-3)"
 
+// With no Scope, the chain's temporaries wait for a sweep, and so for Go's collector.
+const (
+	chainSetup = `a, b := tensor.Randn(scale<<22), tensor.Randn(scale<<22)`
+	chainStep  = `_ = a.Mul(b).Add(1).Tanh().Mul(a).Sum()`
+)
+
 var workloads = []workload{
 	matmul(1024, false),
-	{
-		name:  "chain",
-		setup: `a, b := tensor.Randn(scale<<22), tensor.Randn(scale<<22)`,
-		step:  `total = a.Mul(b).Add(1).Tanh().Mul(a).Sum()`,
-	},
+	{name: "chain", setup: chainSetup, step: chainStep},
+	{name: "chain-scope", setup: chainSetup, step: scoped(chainStep)},
 	{
 		name: "tiny",
 		setup: `x, y := tensor.Randn(32*scale, 2), tensor.RandInt(2, 32*scale)
@@ -55,6 +58,9 @@ model := nn.Sequential{
 	gpt("gpt-bf16", "BFloat16", 6, 6, 384, 256, 64, true),
 }
 
+// scoped runs a step as %timeit does, and as Minimize runs the others.
+func scoped(step string) string { return "tensor.Scope(func() { " + step + " })" }
+
 // trainingFlops takes the multiply-adds of a forward pass: those of the first layer,
 // whose input needs no gradient, and those of the rest.
 func trainingFlops(first, rest int) float64 { return 2 * float64(2*first+3*rest) }
@@ -63,7 +69,7 @@ func matmul(n int, gpuOnly bool) workload {
 	return workload{
 		name:    fmt.Sprint("matmul", n),
 		setup:   fmt.Sprintf("a, b := tensor.Randn(%d*scale, %[1]d), tensor.Randn(%[1]d, %[1]d)", n),
-		step:    `total = a.MatMul(b)`,
+		step:    scoped(`_ = a.MatMul(b)`),
 		flops:   2 * float64(n*n*n),
 		gpuOnly: gpuOnly,
 	}
