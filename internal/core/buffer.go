@@ -169,9 +169,9 @@ func stopReclaiming() {
 
 func (op *Op) tryAllocate(d *Device, bytes int64) (*buffer, error) {
 	mu.Lock()
-	if overBudget() {
+	if overBudget(op.local) {
 		mu.Unlock()
-		sweepIfDue()
+		sweepIfDue(op.local)
 		mu.Lock()
 	}
 	for reclaimer != nil && reclaimer != op {
@@ -201,7 +201,7 @@ func (op *Op) tryAllocate(d *Device, bytes int64) (*buffer, error) {
 			return nil, err
 		}
 	}
-	b.block = block
+	b.block, largest = block, max(largest, bytes)
 	d.peak, peak = max(d.peak, d.live), max(peak, live)
 	mu.Unlock()
 	return b, nil

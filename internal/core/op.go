@@ -77,14 +77,15 @@ func (op *Op) End() {
 	for _, v := range op.values[:op.held] {
 		v.unref()
 	}
-	due := overBudget()
+	l := op.local
+	due := overBudget(l)
 	mu.Unlock()
 	op.ctx, op.local, op.attrs = nil, nil, attrs{}
 	op.held, op.tracked, op.allocated = 0, false, 0
 	op.inputs, op.saved, op.ints = op.inputs[:0], op.saved[:0], op.ints[:0]
 	frames.Put(op)
 	if due {
-		sweepIfDue()
+		sweepIfDue(l)
 	}
 }
 

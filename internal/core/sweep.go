@@ -7,8 +7,12 @@ import (
 )
 
 const (
-	// minBudget is how far memory may grow between sweeps when little survives them.
-	minBudget = 128 << 20
+	// fullBudget is how far memory may grow between sweeps when little survives them.
+	fullBudget = 128 << 20
+	// Outside a Scope, growth is mostly garbage, and a loop over small buffers runs faster
+	// if it reuses them sooner. Its budget is this many of its largest, but at least leastBudget.
+	budgetBuffers = 16
+	leastBudget   = 32 << 20
 	// slotWeight is what a handle counts for, so that views and scalars, which take
 	// little or no memory of their own, still bring a sweep on.
 	slotWeight = 2 << 10
@@ -25,6 +29,7 @@ const (
 var (
 	survived   int64 // the weight that the last sweep left
 	lowWater   int64 // the least weight since then
+	largest    int64 // the largest buffer made since then
 	tapeBudget = minTapeBudget
 )
 
@@ -35,15 +40,19 @@ func weight() int64 { return live + int64(liveSlots)*slotWeight }
 
 // overBudget reports whether a sweep is due. Only growth counts, so a loop that
 // releases what it makes never pays for one. The caller holds mu.
-func overBudget() bool {
-	return weight()-lowWater > max(minBudget, survived) || openTapes > tapeBudget
+func overBudget(l *local) bool {
+	budget := int64(fullBudget)
+	if l.owner() == &root {
+		budget = max(budgetBuffers*min(largest, fullBudget/budgetBuffers), leastBudget)
+	}
+	return weight()-lowWater > max(budget, survived) || openTapes > tapeBudget
 }
 
-func sweepIfDue() {
+func sweepIfDue(l *local) {
 	sweeping.Lock()
 	defer sweeping.Unlock()
 	mu.Lock()
-	due := overBudget() // unless another goroutine has just swept
+	due := overBudget(l) // unless another goroutine has just swept
 	mu.Unlock()
 	if due {
 		sweep()
@@ -101,7 +110,7 @@ func sweep() Released {
 			s.release(byNothing, site{})
 		}
 	})
-	survived, lowWater = weight(), weight()
+	survived, lowWater, largest = weight(), weight(), 0
 	tapeBudget = max(minTapeBudget, 2*openTapes)
 	return Released{freed.Bytes - before.Bytes, freed.Buffers - before.Buffers}
 }

@@ -39,7 +39,7 @@ func (t *Tape) Watch(name string, n int, tensor func(i int) *Tensor) {
 	t.open(name, c, tensor)
 	slices.Sort(t.watched)
 	t.watched = slices.Compact(t.watched)
-	sweepIfDue()
+	sweepIfDue(localOf(c))
 }
 
 func (t *Tape) open(name string, c *task.Context, tensor func(i int) *Tensor) {
