@@ -50,7 +50,7 @@ func openLab(t *testing.T) (*user, *browser) {
 	eventually(t, "JupyterLab's address", func() bool { return address.MatchString(lab.output()) })
 	found := address.FindStringSubmatch(lab.output())
 
-	b.call("Emulation.setDeviceMetricsOverride", params{"width": 1100, "height": 966, "deviceScaleFactor": 1.5, "mobile": false}, nil)
+	b.call("Emulation.setDeviceMetricsOverride", params{"width": 1100, "height": 1060, "deviceScaleFactor": 1.5, "mobile": false}, nil)
 	b.call("Page.navigate", params{"url": found[0] + "?token=" + token}, nil)
 	t.Cleanup(func() {
 		for _, url := range b.fetched {
