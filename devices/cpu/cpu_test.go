@@ -80,7 +80,7 @@ func TestLongWorkStops(t *testing.T) {
 	ctx.Critical(func() { d.must(ops["Map"]()) })
 }
 
-// The product would take minutes, so the test ends only if it stops midway.
+// The product would take minutes, so it gives ErrStopped only if it stops midway.
 func TestInterruptReachesRunningProduct(t *testing.T) {
 	d := newBench(t)
 	const depth = 1 << 32
@@ -88,7 +88,12 @@ func TestInterruptReachesRunningProduct(t *testing.T) {
 	a.Shape[1], a.Strides[1], b.Shape[0], b.Strides[0] = depth, 0, depth, 0
 	job := task.NewJob(1, nil)
 	defer task.Enter(job).Leave()
-	defer time.AfterFunc(20*time.Millisecond, func() { job.Stop(errors.New("interrupt")) }).Stop()
+	go func() {
+		for range 10 {
+			runtime.GC() // which must preempt every thread of the product
+		}
+		job.Stop(errors.New("interrupt"))
+	}()
 	if err := d.MatMul(dst, a, b); !errors.Is(err, devices.ErrStopped) {
 		t.Errorf("got %v, want ErrStopped", err)
 	}

@@ -21,10 +21,12 @@ go test -c -ldflags=-s -o "$work/root/cpu.test" .
 cd "$work"
 cp "$busybox" root/busybox
 printf '%s' "$cases" >root/cases
+# Bochs rounds ties to float16 away from zero, unlike hardware, so that dtype is skipped.
 cat >root/init <<'INIT'
 #!/busybox sh
 /simd.test -test.v -test.short -test.run '/avx512' &&
-	/cpu.test -test.v -test.run "TestLargeResult|TestNothingReadsPastATensor/avx512|TestConformance/avx512/$(/busybox cat /cases)"
+	/cpu.test -test.v -test.skip 'Conformance/.*/.*/^float16$|Conformance/.*/.*/.*/^float16$' \
+		-test.run "TestLargeResult|TestNothingReadsPastATensor/avx512|TestConformance/avx512/$(/busybox cat /cases)"
 echo "exit status $?"
 /busybox sleep 1
 /busybox poweroff -f

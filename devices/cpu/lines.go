@@ -118,6 +118,9 @@ func (j *sortJob) run(w *worker, lo, hi int) {
 	for line := lo; line < hi; line++ {
 		m := j.at(line)
 		j.rank(w, items, m[2])
+		if w.err != nil {
+			return
+		}
 		sorted := w.sortRanked(items, spare)
 		if w.stopped() {
 			return
@@ -135,7 +138,7 @@ func (j *sortJob) rank(w *worker, items []ranked, src matrix) {
 	if j.descending {
 		flip = ^flip
 	}
-	for at := 0; at < len(items); at += mapTile {
+	for at := 0; at < len(items) && !w.stopped(); at += mapTile {
 		n := min(mapTile, len(items)-at)
 		for i, key := range native.Slice[int64](w.widened(d.Arithmetic(), d, src.At(0, at), 1, n).Addr, n) {
 			if d.IsFloat() {
@@ -185,10 +188,12 @@ func (w *worker) sortRanked(items, spare []ranked) []ranked {
 		for digit, count := range next {
 			next[digit], start = start, start+count
 		}
-		for _, item := range items {
-			digit := uint8(item.key >> shift)
-			spare[next[digit]] = item
-			next[digit]++
+		for at := 0; at < len(items) && !w.stopped(); at += 1 << 16 {
+			for _, item := range items[at:min(at+1<<16, len(items))] {
+				digit := uint8(item.key >> shift)
+				spare[next[digit]] = item
+				next[digit]++
+			}
 		}
 		items, spare = spare, items
 	}

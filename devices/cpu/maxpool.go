@@ -107,6 +107,9 @@ func poolChannels[T float](w *worker, j *maxPoolJob, lo, hi int) {
 			keys[i] = ordinal(float64(v))
 		}
 		for row := range len(where) / len(bests) {
+			if w.stopped() {
+				return
+			}
 			j.winners(where[row*len(bests):][:len(bests)], bests, keys, row)
 		}
 		for i, at := range where {

@@ -79,6 +79,7 @@ func (w *worker) end(err *error) {
 	}
 }
 
+//go:noinline
 func (w *worker) fail(err error) {
 	if w.err == nil {
 		w.err = err
@@ -86,6 +87,12 @@ func (w *worker) fail(err error) {
 }
 
 // stopped reports whether the rest of the operation should be skipped.
+//
+// It is also where a long loop can be preempted. Go cannot preempt assembly, so without
+// this the collector, and the goroutine that delivers an interrupt, could wait for
+// seconds. Only a real call to a function that makes calls itself checks for that.
+//
+//go:noinline
 func (w *worker) stopped() bool {
 	if w.ctx.Stopped() {
 		w.fail(devices.ErrStopped)
