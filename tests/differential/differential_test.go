@@ -91,18 +91,32 @@ func firstDifference(got, want string) string {
 }
 
 func TestCellsPrintWhatTheCompilersProgramsPrint(t *testing.T) {
-	const batchSize = 100
-	for done := 0; done < *programs; done += batchSize {
-		var batch []Program
-		for i := done; i < min(done+batchSize, *programs); i++ {
-			batch = append(batch, Generate(*first+uint64(i)))
-		}
-		for i, want := range compiled(t, batch)[:len(batch)] {
-			for _, whole := range []bool{true, false} {
-				if got := interpreted(t, cells(batch[i], whole)); got != want {
-					t.Errorf("seed %d, whole %v: %s", *first+uint64(done+i), whole, firstDifference(got, want))
-				}
+	if *programs > batchSize {
+		inBatches(t)
+		return
+	}
+	var batch []Program
+	for i := range *programs {
+		batch = append(batch, Generate(*first+uint64(i)))
+	}
+	for i, want := range compiled(t, batch)[:len(batch)] {
+		for _, whole := range []bool{true, false} {
+			if got := interpreted(t, cells(batch[i], whole)); got != want {
+				t.Errorf("seed %d, whole %v: %s", *first+uint64(i), whole, firstDifference(got, want))
 			}
+		}
+	}
+}
+
+const batchSize = 100
+
+// inBatches gives each batch a process, since one process has entry points for only
+// so many methods.
+func inBatches(t *testing.T) {
+	for done := 0; done < *programs; done += batchSize {
+		seed, count := fmt.Sprint(*first+uint64(done)), fmt.Sprint(min(batchSize, *programs-done))
+		if out, err := exec.Command(os.Args[0], "-seed", seed, "-programs", count).CombinedOutput(); err != nil {
+			t.Errorf("from seed %s: %v\n%s", seed, err, out)
 		}
 	}
 }
