@@ -15,8 +15,8 @@ import (
 // A contestant is a process that first describes itself in one line. Then it answers
 // each of these requests with the seconds that it took:
 //
-//	prepare WORKLOAD SCALE   set the workload up, with SCALE times the batch
-//	run WORKLOAD COUNT       do COUNT steps, and wait for the device
+//	prepare WORKLOAD SCALE 0    set the workload up, with SCALE times the batch
+//	run WORKLOAD COUNT WARMUP   do WARMUP steps that are not timed, then COUNT steps
 type contestant struct {
 	name, description string
 	scale             int
@@ -65,8 +65,8 @@ func (c *contestant) reply() (string, error) {
 	return c.replies.Text(), nil
 }
 
-func (c *contestant) ask(request, workload string, number int) (seconds float64, err error) {
-	fmt.Fprintln(c.requests, request, workload, number)
+func (c *contestant) ask(request, workload string, number, warmup int) (seconds float64, err error) {
+	fmt.Fprintln(c.requests, request, workload, number, warmup)
 	reply, err := c.reply()
 	if err != nil {
 		return 0, err
@@ -76,10 +76,10 @@ func (c *contestant) ask(request, workload string, number int) (seconds float64,
 
 // warm sets a workload up, and runs it until it knows how many steps fill a turn.
 func (c *contestant) warm(workload string, turn time.Duration) error {
-	_, err := c.ask("prepare", workload, c.scale)
+	_, err := c.ask("prepare", workload, c.scale, 0)
 	c.times = nil
 	for steps, seconds := 1, 0.0; err == nil && (steps <= 2 || seconds < turn.Seconds()/2); steps *= 2 {
-		seconds, err = c.ask("run", workload, steps)
+		seconds, err = c.ask("run", workload, steps, 0)
 		c.steps = max(2, int(turn.Seconds()/max(seconds, 1e-6)*float64(steps)))
 	}
 	return err
@@ -87,10 +87,7 @@ func (c *contestant) warm(workload string, turn time.Duration) error {
 
 // takeTurn times some steps, after a few that wake the threads and fill the caches.
 func (c *contestant) takeTurn(workload string) error {
-	if _, err := c.ask("run", workload, max(1, c.steps/8)); err != nil {
-		return err
-	}
-	seconds, err := c.ask("run", workload, c.steps)
+	seconds, err := c.ask("run", workload, c.steps, 2+c.steps/8)
 	c.times = append(c.times, seconds/float64(c.steps))
 	return err
 }

@@ -51,24 +51,25 @@ func serve(device, profile string, requests io.Reader, replies io.Writer) error 
 	n := &notebook{Executor: session, replies: replies}
 	for lines := bufio.NewScanner(requests); lines.Scan(); {
 		var request, name string
-		var number int
-		if _, err := fmt.Sscan(lines.Text(), &request, &name, &number); err != nil {
+		var number, warmup int
+		if _, err := fmt.Sscan(lines.Text(), &request, &name, &number, &warmup); err != nil {
 			return fmt.Errorf("bad request %q: %w", lines.Text(), err)
 		}
 		i := slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })
 		if i < 0 {
 			return fmt.Errorf("there is no workload %q", name)
 		}
-		code := fmt.Sprintf("for range %d {\n%s\n}", number, workloads[i].step)
+		loop := func(steps int) string { return fmt.Sprintf("for range %d {\n%s\n}\n", steps, workloads[i].step) }
+		untimed, code := loop(warmup), loop(number)
 		if request == "prepare" {
 			n.replies = io.Discard
 			err := errors.Join(n.run("%reset"), n.run(fmt.Sprintf("tensor.Use(%q)", device)))
 			if n.replies = replies; err != nil {
 				return err
 			}
-			code = fmt.Sprintf("const scale = %d\n%s", number, workloads[i].setup)
+			untimed, code = "", fmt.Sprintf("const scale = %d\n%s", number, workloads[i].setup)
 		}
-		if err := n.run("start := time.Now()\n" + code + "\ntensor.Sync()\nfmt.Println(time.Since(start).Seconds())"); err != nil {
+		if err := n.run(untimed + "tensor.Sync()\nstart := time.Now()\n" + code + "\ntensor.Sync()\nfmt.Println(time.Since(start).Seconds())"); err != nil {
 			return err
 		}
 	}

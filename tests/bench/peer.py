@@ -127,7 +127,10 @@ def main() -> None:
     print(peer.describe(), flush=True)
     step: Step = peer.wait
     for line in sys.stdin:
-        request, name, number = line.split()
+        request, name, number, warmup = line.split()
+        for _ in range(int(warmup)):
+            step()
+        peer.wait()
         start = time.perf_counter()
         if request == "prepare":
             step = peer.prepare(name, int(number))
