@@ -18,6 +18,7 @@ func BenchmarkBesidePlainYaegi(b *testing.B) {
 		{"loop in a function", "func sum(n int) int { s := 0; for i := 0; i < n; i++ { s += i * i % 7 }; return s }", "sum(N);"},
 		{"floats", "", "x, y := 0.0, 1.0; for i := 0; i < N; i++ { x = x*0.5 + y; if x > 1.9 { y = -y } }"},
 		{"slices", "", "v := make([]float64, 100); for i := 0; i < N; i++ { v[i%100] += v[(i+1)%100] + 1 }"},
+		{"append", "", "var v []int; for i := 0; i < N; i++ { v = append(v, i) }"},
 		{"maps", "", "m := map[int]int{}; for i := 0; i < N; i++ { m[i%100] += i }"},
 		{"calls", "func add(a, b int) int { return a + b }", "s := 0; for i := 0; i < N; i++ { s = add(s, i) }"},
 		{"methods", "type T struct{ n int }\nfunc (t *T) Add(n int) { t.n += n }\ntype I interface{ Add(int) }", "var t I = &T{}; for i := 0; i < N; i++ { t.Add(i) }"},

@@ -151,6 +151,12 @@ func (t *translator) call(i *ssa.Call) {
 		t.failIf(t.inRegister(c.Args[0])+" == nil", t.bind("nilReceiver", reflect.ValueOf(fail))+"()")
 		t.operands[i] = t.operand(c.Args[0])
 		return
+	case isBuiltin(c, "append") && t.static(c.Args[0].Type()) == t.static(c.Args[1].Type()) && t.static(i.Type()).Elem().Size() > 0:
+		list, more := t.inRegister(c.Args[0]), t.inRegister(c.Args[1])
+		length := t.temporary(intType, "len("+list+") + len("+more+")")
+		t.failIf(length+" > cap("+list+")", t.bindOp("reserve", rt.ReserveAppend, typesOf(c.Args), nil)+"("+list+", "+more+")")
+		t.set(i, "append(%s, %s...)", list, more)
+		return
 	case isBuiltin(c, "copy"):
 		t.keepStored(i, c.Args[0], c.Args[1])
 	case !builtin && !c.IsInvoke():

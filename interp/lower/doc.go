@@ -23,6 +23,7 @@
 //	r = T(a)         r = &place         if a < b { goto L }
 //	r = len(a)       r = new(T)         goto L
 //	r = a            place += a         return a, b
+//	r = (*p)[:]      r = append(a, b...)
 //
 // Each function also takes at, which points to its line mark, and stop, which
 // points to its job's interrupt flag.

@@ -56,11 +56,7 @@ func (t *translator) instruction(instr ssa.Instruction) {
 	case *ssa.MakeSlice:
 		t.apply(i, "makeSlice", rt.MakeSlice(t.typeOf(i.Type())), i.Len, i.Cap)
 	case *ssa.Slice:
-		if capacity := madeCapacity(i.X); capacity != nil {
-			t.apply(i, "makeSlice", rt.MakeSlice(t.typeOf(i.Type())), i.High, capacity)
-		} else {
-			t.apply(i, "slice", rt.Slice(t.typeOf(i.Type()), i.Low != nil, i.High != nil, i.Max != nil), i.X, i.Low, i.High, i.Max)
-		}
+		t.slice(i)
 	case *ssa.SliceToArrayPointer:
 		t.apply(i, "arrayPointer", rt.ArrayPointer(t.typeOf(i.Type())), i.X)
 	case *ssa.MakeMap:
@@ -105,6 +101,18 @@ func (t *translator) instruction(instr ssa.Instruction) {
 		t.branch(i)
 	default:
 		refuse("the interpreter has no translation of %s", instr)
+	}
+}
+
+func (t *translator) slice(i *ssa.Slice) {
+	_, fresh := i.X.(*ssa.Alloc)
+	switch capacity, result := madeCapacity(i.X), t.typeOf(i.Type()); {
+	case capacity != nil:
+		t.apply(i, "makeSlice", rt.MakeSlice(result), i.High, capacity)
+	case fresh && i.Low == nil && i.High == nil && result.Static().Name() == "": // a literal or an argument list
+		t.set(i, "%s[:]", t.base(i.X))
+	default:
+		t.apply(i, "slice", rt.Slice(result, i.Low != nil, i.High != nil, i.Max != nil), i.X, i.Low, i.High, i.Max)
 	}
 }
 

@@ -30,14 +30,14 @@ func coreOf(t *testing.T, code string) string {
 
 // The grammar of the package comment. yaegi is trusted with nothing else.
 var coreLine = regexp.MustCompile(strings.NewReplacer(
-	"OPERAND", `(len\(\w+\)|(\**\w+|\(\*+\w+\))(\.F\d+|\[\w+\])*)`,
+	"OPERAND", `((len|cap)\(\w+\)|(\**\w+|\(\*+\w+\))(\.F\d+|\[\w+\])*)`,
 	"NAME", `\w+`,
 ).Replace(strings.NewReplacer(
 	"CONDITION", `OPERAND( (==|!=|<|<=|>|>=) OPERAND)?`,
 	"CALL", `NAME\((OPERAND(, OPERAND)*)?\)`,
 ).Replace(`^(func .*\{|\}|L\d+:|\t(var .*|goto L\d+|return( OPERAND(, OPERAND)*)?|` +
 	`if CONDITION \{ (goto L\d+|(CALL; )?CALL) \}|((NAME, )*NAME = )?CALL|NAME = \(CALL\)|` +
-	`OPERAND [-+*]= OPERAND|OPERAND = [-^!&]?OPERAND( \S+ OPERAND)?))$`)))
+	`NAME = \(\*NAME\)\[:\]|NAME = append\(NAME, NAME\.\.\.\)|OPERAND [-+*]= OPERAND|OPERAND = [-^!&]?OPERAND( \S+ OPERAND)?))$`)))
 
 func TestEveryProgramLowersToTheCore(t *testing.T) {
 	paths, err := filepath.Glob("../testdata/programs/*.go")

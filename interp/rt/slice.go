@@ -79,12 +79,19 @@ func Append(args []reflect.Value) []reflect.Value {
 	if more.Kind() == reflect.String {
 		more = reflect.ValueOf([]byte(more.String()))
 	}
-	if n := s.Len() + more.Len(); n < 0 {
+	ReserveAppend(args)
+	return results(reflect.AppendSlice(s, more))
+}
+
+// ReserveAppend is the Op that checks that an append has the memory to grow.
+func ReserveAppend(args []reflect.Value) []reflect.Value {
+	s := args[0]
+	if n := s.Len() + args[1].Len(); n < 0 {
 		panic(runtimeError("growslice: len out of range"))
 	} else if n > s.Cap() {
-		reserve(n+s.Len(), s.Type().Elem().Size()) // the old array and the new
+		reserve(n+n/4, s.Type().Elem().Size())
 	}
-	return results(reflect.AppendSlice(s, more))
+	return nil
 }
 
 // Copy is the built-in copy.
