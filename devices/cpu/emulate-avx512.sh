@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the tests of the AVX-512 kernels on a machine that lacks them: it boots Linux
-# on an emulated Skylake-X in Bochs, which takes a quarter of an hour.
+# on an emulated Skylake-X in Bochs, which takes about ten minutes.
 #
 #     devices/cpu/emulate-avx512.sh VMLINUZ BUSYBOX [CONFORMANCE-CASES]
 #
