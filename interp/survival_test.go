@@ -45,6 +45,7 @@ func TestFaultsEndOnlyTheirOwnWork(t *testing.T) {
 	n.fails(`log.Fatal("last words")`, "last words", "status 1")
 	n.fails("runtime.Goexit()", "Goexit")
 	n.fails("var mu sync.Mutex\nmu.Unlock()", "unlock of unlocked")
+	n.fails("sync.NewCond(&mu).Wait()", "unlock of unlocked")
 	n.fails("m := map[int]any{}\nm[0] = m\npanic(m)", "a value of type map[int]")
 	n.fails("panic(nil)", "nil argument")
 	n.fails("flag.NewFlagSet(\"\", flag.ExitOnError).Parse([]string{\"-x\"})", "not defined")

@@ -16,5 +16,5 @@ func open(int) (devices.Device, error) {
 	if runtime.GOOS != "linux" {
 		return nil, errors.New("the cuda device needs Linux (on Windows, use WSL 2) and an NVIDIA GPU")
 	}
-	return nil, errors.New("this binary was built without CUDA: run `gradbook install --cuda`, then choose the kernel gradbook-cuda, or use `gradbook run --device cuda`")
+	return nil, errors.New("this binary was built without CUDA: run `gradbook install --cuda`, after which the kernel gradbook-cuda and `gradbook run --device cuda` work")
 }

@@ -95,6 +95,7 @@ func (p *Program) runFile(files []string, device string, args []string, o headle
 		return err
 	}
 
+	flagged := device != ""
 	device = cmp.Or(device, os.Getenv(deviceVariable))
 	if k := install.Substitute(kernelName, strings.HasPrefix(device, "cuda")); k != nil && !hasCUDA {
 		if err := k.CheckStart(context.Background()); err != nil {
@@ -118,7 +119,9 @@ func (p *Program) runFile(files []string, device string, args []string, o headle
 	defer stop()
 	outliveReaders()
 	e, err := p.NewExecutor()
-	if err != nil {
+	if err != nil && flagged { // the session knows the device by the variable alone
+		return errors.New(strings.Replace(err.Error(), deviceVariable, "--device", 1))
+	} else if err != nil {
 		return err
 	}
 	return headless.Run(ctx, nb, e, o)

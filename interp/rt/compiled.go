@@ -56,7 +56,13 @@ var substitutes = map[string]any{
 	"context.AfterFunc":  func(c context.Context, f func()) func() bool { Keep(f); return context.AfterFunc(c, spawned(f)) },
 	"*sync.WaitGroup.Go": func(wg *sync.WaitGroup, f func()) { Keep(f); wg.Go(spawned(f)) },
 
-	"*sync.Mutex.Unlock":    func(m *sync.Mutex) { mustBeLocked(m.TryLock(), m.Unlock); m.Unlock() },
+	"*sync.Mutex.Unlock": func(m *sync.Mutex) { mustBeLocked(m.TryLock(), m.Unlock); m.Unlock() },
+	"*sync.Cond.Wait": func(c *sync.Cond) {
+		if m, ok := c.L.(interface{ TryLock() bool }); ok && describe(reflect.TypeOf(c.L)) == nil {
+			mustBeLocked(m.TryLock(), c.L.Unlock)
+		}
+		c.Wait()
+	},
 	"*sync.RWMutex.Unlock":  func(m *sync.RWMutex) { mustBeLocked(m.TryRLock(), m.RUnlock); m.Unlock() },
 	"*sync.RWMutex.RUnlock": func(m *sync.RWMutex) { mustBeLocked(m.TryLock(), m.Unlock); m.RUnlock() },
 }
