@@ -39,6 +39,7 @@ func (nb *Notebook) Check(source *Source) (*Cell, error) {
 	if err != nil {
 		return nil, err
 	}
+	syn.checkDereferences()
 	c, err := nb.newCell(source, syn)
 	if err != nil {
 		return nil, err

@@ -40,6 +40,7 @@ var prelude = sync.OnceValue(func() map[string]*Decl {
 	source, nodes := generated(`
 // must returns v, or fails the cell with err.
 func must[T any](v T, err error) T { _fail(err); return v }
+func _nonNil[T any](p *T) *T { _ = *p; return p }
 func _declare(int, any) {}
 func _show(...any) {}
 func _fail(error) {}

@@ -32,6 +32,22 @@ func callAt(pos token.Pos, name string, args ...ast.Expr) ast.Stmt {
 	return &ast.ExprStmt{X: call}
 }
 
+// checkDereferences makes &*p panic for a nil p, as in Go. go/ssa takes it for p.
+func (syn *syntax) checkDereferences() {
+	visit := func(n ast.Node) bool {
+		if address, ok := n.(*ast.UnaryExpr); ok && address.Op == token.AND {
+			if star, ok := ast.Unparen(address.X).(*ast.StarExpr); ok {
+				star.X = callAt(star.Star, "_nonNil", star.X).(*ast.ExprStmt).X
+			}
+		}
+		return true
+	}
+	ast.Inspect(syn.body, visit)
+	for _, decl := range syn.decls {
+		ast.Inspect(decl, visit)
+	}
+}
+
 func callee(info *types.Info, e ast.Expr) *types.Func {
 	call, ok := ast.Unparen(e).(*ast.CallExpr)
 	if !ok {

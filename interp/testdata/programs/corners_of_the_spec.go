@@ -21,6 +21,12 @@ func main() {
 	for i := range *none {
 		fmt.Println(i)
 	}
+	type pointer *int
+	func() {
+		defer func() { fmt.Println(recover()) }()
+		fmt.Println(&*pointer(p) == p)
+		fmt.Println(&(*none))
+	}()
 	fmt.Println(kind[int]() == kind[int](), kind[int]() == kind[string]())
 
 	defer func() { fmt.Println(recover()) }()
