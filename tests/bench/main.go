@@ -178,6 +178,9 @@ func (f *field) contest(o options, w workload, out io.Writer) error {
 func printRow(out io.Writer, cells ...string) {
 	widths := []int{-11, 9, 9, 6, 7, 6, 7, 6, 10, 6, 8, 12}
 	for i, cell := range cells {
+		if i > 0 { // apart even when a figure fills its column
+			cell = " " + cell
+		}
 		fmt.Fprintf(out, "%*s", widths[i], cell)
 	}
 	fmt.Fprintln(out)
