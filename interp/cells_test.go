@@ -162,5 +162,6 @@ func TestRefusalsAndLimits(t *testing.T) {
 		params += fmt.Sprintf("p%d, ", i)
 	}
 	n.fails("func wide("+params+"last int) {}", "at most 126 parameters")
+	n.gives(strings.Repeat("func() int { return ", 60)+"7"+strings.Repeat(" }()", 60), "7")
 	n.gives("len([]int{"+strings.Repeat("1, ", 5000)+"})", "5000")
 }

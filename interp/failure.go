@@ -9,6 +9,9 @@ import (
 	"github.com/gradbook/gradbook/kernel"
 )
 
+// errInterrupted ends a cell that is interrupted while no Go code of its own runs.
+var errInterrupted = &rt.Fault{Name: "interrupt", Message: rt.ErrInterrupted.Error()}
+
 func headline(name, message string) string { return "\x1b[1;31m" + name + "\x1b[0m: " + message }
 
 // failureOf returns how an error is reported, or nil if it is no failure.

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/gradbook/gradbook/interp/check"
-	"github.com/gradbook/gradbook/interp/rt"
 )
 
 // A part is a magic line of a cell, or the Go between two of them.
@@ -61,7 +60,7 @@ func (s *Session) isMagic(line, before string) bool {
 func (e *execution) runParts(parts []part) error {
 	for i, p := range parts {
 		if e.ctx.Err() != nil {
-			return &rt.Fault{Name: "interrupt", Message: rt.ErrInterrupted.Error()}
+			return errInterrupted
 		}
 		if e.result != nil { // a value that a magic follows
 			e.job.Sink.Display("", *e.result)

@@ -92,8 +92,8 @@ func (r *run) compile(source *check.Source, hooks map[string]any) (sweep bool, e
 	return sweep, nil
 }
 
-// readsThrough reports whether using one variable could run code, or follow a
-// pointer, that reads another by name.
+// readsThrough reports whether using one variable could run code that reads another
+// by name.
 func (s *Session) readsThrough(other, variable *check.Decl) bool {
 	runsCode := func(t *rt.Type) bool { return t.Kind == reflect.Func || t.Kind == reflect.Interface }
 	return s.shared[s.variables[variable]] && s.variables[other].Type.Reaches(runsCode)

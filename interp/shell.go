@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/gradbook/gradbook/internal/output"
-	"github.com/gradbook/gradbook/interp/rt"
 )
 
 type streamWriter struct {
@@ -27,7 +26,7 @@ func (e *execution) shell(line string) error {
 	cmd.WaitDelay = patience // a process left in the background holds the pipes open
 	switch err := cmd.Run(); {
 	case e.ctx.Err() != nil:
-		return &rt.Fault{Name: "interrupt", Message: rt.ErrInterrupted.Error()}
+		return errInterrupted
 	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
 		return fmt.Errorf("%s: %w", strings.TrimSpace(line), err)
 	}

@@ -164,10 +164,11 @@ func displayName(fn *ssa.Function) string {
 	switch {
 	case fn.Synthetic == "range-over-func yield":
 		return displayName(fn.Parent())
-	case fn.Parent() != nil && displayName(fn.Parent()) == "":
-		return "a func literal"
 	case fn.Parent() != nil:
-		return "a func literal in " + strings.TrimPrefix(displayName(fn.Parent()), "a func literal in ")
+		if outer := displayName(fn.Parent()); outer != "" {
+			return "a func literal in " + strings.TrimPrefix(outer, "a func literal in ")
+		}
+		return "a func literal"
 	case fn.Name() == check.Main:
 		return ""
 	case fn.Object() == nil:

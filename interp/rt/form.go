@@ -44,6 +44,10 @@ type builder struct {
 func (u *Universe) build(t *Type, dynamic bool) reflect.Type {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	return buildLocked(t, dynamic)
+}
+
+func buildLocked(t *Type, dynamic bool) reflect.Type {
 	b := builder{dynamic, map[*Type]reflect.Type{}}
 	result := b.of(t)
 	for t, r := range b.made {

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"reflect"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -178,7 +177,7 @@ func StopAll(cause error, patience time.Duration) {
 			clear(running.stacks) // stuck in compiled code: do not wait for them again
 		}
 		running.Unlock()
-		for _, job := range slices.Collect(maps.Values(stacks)) {
+		for _, job := range stacks {
 			job.Stop(cause)
 		}
 		if len(stacks) == 0 {

@@ -2,10 +2,10 @@ package rt
 
 import (
 	"reflect"
-	"strings"
 
 	"github.com/gradbook/gradbook/internal/memory"
 	"github.com/gradbook/gradbook/internal/task"
+	"github.com/gradbook/gradbook/interp/symbols"
 )
 
 // Keep hands the tensors in v from the open Scopes to the cell. Lowered code calls
@@ -40,8 +40,8 @@ func mayHold(t reflect.Type, seen map[reflect.Type]bool) bool {
 	seen[t] = true
 	switch t.Kind() {
 	case reflect.Struct:
-		if root, _, _ := strings.Cut(t.PkgPath(), "/"); strings.Contains(root, ".") {
-			return true // it is not of the standard library, and may be a tensor itself
+		if !symbols.IsStandard(t.PkgPath()) {
+			return true // it may be a tensor itself
 		}
 		for f := range t.Fields() {
 			if mayHold(f.Type, seen) {

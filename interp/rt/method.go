@@ -107,15 +107,11 @@ func (b builder) methods(t *Type, methods map[string]*Method) (table []forge.Met
 // newEntry returns the code by which compiled callers reach a method. The
 // universe is locked.
 func newEntry(t *Type, sig Signature, viaPointer bool) forge.Entry {
-	static := builder{false, map[*Type]reflect.Type{}}
-	receiver := static.of(t)
+	receiver := buildLocked(t, false)
 	if viaPointer {
 		receiver = reflect.PointerTo(receiver)
 	}
-	typ := withReceiver(receiver, static.of(sig.Type))
-	for t, r := range static.made {
-		t.static.Store(&r)
-	}
+	typ := withReceiver(receiver, buildLocked(sig.Type, false))
 	entry, err := forge.NewEntry(reflect.MakeFunc(typ, func(args []reflect.Value) []reflect.Value {
 		return t.call(sig, viaPointer, args)
 	}))
