@@ -66,7 +66,7 @@ func (t *Tensor) nonEmptyFolding(op string, axes []int) folding {
 func (t *Tensor) reduce(name string, how devices.Reduction, f folding) *Tensor {
 	op := core.Begin(name)
 	defer op.End()
-	x := op.In(t.core())
+	x := op.LazyOperand(t.operand())
 	m := x.Meta()
 	for axis := range m.Rank {
 		if f.has(axis) {
@@ -83,7 +83,7 @@ func (t *Tensor) reduce(name string, how devices.Reduction, f folding) *Tensor {
 		m.DType = devices.Int64
 	}
 	y := op.New(m.Dev, m.DType, m.Dims()...)
-	op.Check(m.Dev.Backend.Reduce(how, y.View, x.View))
+	op.Reduce(how, y, x)
 	if !f.keep {
 		y.Rank = 0
 		for axis := range m.Rank {

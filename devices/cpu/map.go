@@ -77,9 +77,7 @@ func (w *worker) mapViews(op devices.Op, compute devices.DType, dst, a, b, c *vi
 	for i, v := range views[:j.operands] {
 		j.dtypes[i], j.planes[i] = v.DType, plane(v, rowStrides[i], colStrides[i])
 		if v.Const {
-			bits := matrix{Addr: w.scratch(8)}
-			*native.At[uint64](bits.Addr) = v.Bits
-			j.dtypes[i], j.planes[i] = compute, matrix{Addr: w.converted(compute, v.DType, bits, 1, 1).Addr}
+			j.dtypes[i], j.planes[i] = compute, w.scalar(compute, v)
 		}
 	}
 
@@ -98,6 +96,13 @@ func (w *worker) mapViews(op devices.Op, compute devices.DType, dst, a, b, c *vi
 	j.tileRows = min(j.rows, max(1, mapTile/j.tileCols))
 	j.down, j.across = ceilDiv(j.rows, j.tileRows), ceilDiv(j.cols, j.tileCols)
 	w.parallel(j, j.outer.Len()*j.down*j.across, 20+j.tileRows*(2+j.tileCols*cost/8))
+}
+
+// scalar returns a matrix of type d that is the number v everywhere.
+func (w *worker) scalar(d devices.DType, v *view) matrix {
+	bits := matrix{Addr: w.scratch(8)}
+	*native.At[uint64](bits.Addr) = v.Bits
+	return matrix{Addr: w.converted(d, v.DType, bits, 1, 1).Addr}
 }
 
 // simplePower returns an operation that gives a^b faster than Pow, if there is one.

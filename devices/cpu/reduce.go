@@ -38,9 +38,9 @@ func (w *worker) reduce(op devices.Reduction, dst, src *view) {
 	case src.Len() == 0:
 		w.fill(dst, identity(op, dst.DType))
 	case as.IsFloat():
-		reduceIn[float64](w, op, as, dst, src)
+		reduceIn[float64](w, op, as, dst, src, nil)
 	default:
-		reduceIn[int64](w, op, as, dst, src)
+		reduceIn[int64](w, op, as, dst, src, nil)
 	}
 }
 
@@ -66,6 +66,7 @@ type reduceJob[W wide] struct {
 	op           devices.Reduction
 	table        *simd.Table
 	as, to, from devices.DType
+	source       *chain // if not nil, it computes src, whose addresses then count from 0
 
 	kept, folded   devices.Loop // less their innermost loops; strides are src's, then dst's
 	src, dst       matrix       // a row for each output of the innermost kept loop
@@ -79,8 +80,9 @@ type reduceJob[W wide] struct {
 	partials      []W // by strip and chunk, if a fold has several chunks
 }
 
-func reduceIn[W wide](w *worker, op devices.Reduction, as devices.DType, dst, src *view) {
+func reduceIn[W wide](w *worker, op devices.Reduction, as devices.DType, dst, src *view, source *chain) {
 	j := scratchValue[reduceJob[W]](w)
+	j.source = source
 	j.op, j.table, j.as, j.to, j.from = op, w.kernels.For(as), as, dst.DType, src.DType
 	var axes [devices.MaxRank]int
 	for i := range axes {
@@ -125,6 +127,9 @@ func reduceIn[W wide](w *worker, op devices.Reduction, as devices.DType, dst, sr
 	if op >= devices.ArgMax || op == devices.Prod || j.from != j.table.DType {
 		cost *= 8
 	}
+	if source != nil {
+		cost += j.strip * min(j.chunk, j.length) * source.cost / 8
+	}
 	w.parallel(j, strips*j.chunks, cost)
 
 	for s := 0; j.chunks > 1 && s < strips && w.err == nil; s++ {
@@ -156,6 +161,9 @@ func (j *reduceJob[W]) run(w *worker, lo, hi int) {
 		for at, end := start, min(start+j.chunk, j.length); at < end && !w.stopped(); {
 			count := min(j.step, end-at, j.inner-at%j.inner)
 			block := moved(src.At(0, at%j.inner), j.folded.Offsets(at / j.inner)[0]*j.from.Size())
+			if j.source != nil {
+				block = j.source.block(w, block, n, count)
+			}
 			switch {
 			case j.op >= devices.ArgMax:
 				j.search(w, totals, places, block, at, count)

@@ -206,7 +206,7 @@ func Map(name string, code devices.Op, operands ...Operand) *Tensor {
 	defer op.End()
 	var out Meta
 	for _, o := range operands {
-		if v := op.Operand(o); !out.Broadcast(v.Dims()) {
+		if v := op.LazyOperand(o); !out.Broadcast(v.Dims()) {
 			op.failBroadcast()
 		}
 	}
@@ -216,9 +216,12 @@ func Map(name string, code devices.Op, operands ...Operand) *Tensor {
 	if out.DType = compute; devices.Ops[code].Predicate {
 		out.DType = devices.Bool
 	}
+	if t := op.chain(code, compute, &out); t != nil {
+		return t
+	}
 	var views [3]devices.View
 	for i, v := range in {
-		if views[i] = v.View; v.Dev != nil && v.Dev != out.Dev {
+		if views[i] = op.finish(v).View; v.Dev != nil && v.Dev != out.Dev {
 			views[i] = op.Number(v)
 		}
 		if out.DType == devices.Bool && v.Const {

@@ -156,6 +156,9 @@ func (op *Op) Literal(view devices.View) *Value {
 }
 
 func (op *Op) take(t *Tensor, follow bool) *Value {
+	if t != nil && t.postponed != nil {
+		return op.finish(op.standIn(t.postponed))
+	}
 	v := op.value()
 	s := t.lock(op.Name)
 	for s.buf.writing && !isWriter() {

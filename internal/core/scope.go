@@ -21,6 +21,7 @@ type local struct {
 	scope      *Scope
 	unrecorded int    // the depth of calls of Unrecorded
 	backwardOf string // the operation whose gradient rule is running
+	postponing bool   // the next Map may postpone its work
 }
 
 // These are guarded by mu.

@@ -9,9 +9,10 @@ import (
 
 // A Tensor is the handle that users hold.
 type Tensor struct {
-	self        *Tensor // keeps the original alive for a copy of the struct
-	slot        *slot   // nil once released
-	id          uint64  // never reused, unlike slots
+	self        *Tensor    // keeps the original alive for a copy of the struct
+	slot        *slot      // nil once released
+	id          uint64     // never reused, unlike slots
+	postponed   *postponed // set instead of slot
 	made, ended site
 	cause       cause
 	frozen      bool
@@ -24,7 +25,8 @@ type Value struct {
 	devices.View
 	Dev *Device
 
-	buf *buffer
+	buf       *buffer
+	postponed *postponed // set instead of buf
 	track
 }
 
@@ -54,7 +56,7 @@ func (v *Value) unref() {
 	if v.node != nil {
 		v.node.unref()
 	}
-	v.buf, v.track = nil, track{}
+	v.buf, v.postponed, v.track = nil, nil, track{}
 }
 
 // A slot is an owner's entry for a tensor or a tape.
@@ -179,6 +181,9 @@ func (v *Value) Meta() Meta { return Meta{v.Dev, v.DType, v.Rank, v.Shape} }
 
 // Meta describes t. If t cannot be used, it panics in the name of op.
 func (t *Tensor) Meta(op string) Meta {
+	if t != nil && t.postponed != nil {
+		return t.postponed.Meta
+	}
 	m := t.lock(op).Meta()
 	mu.Unlock()
 	return m

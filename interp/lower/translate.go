@@ -21,6 +21,7 @@ type translator struct {
 	*lowerer
 	out      *function
 	fn       *ssa.Function
+	spans    spans
 	at       *token.Pos // the latest position, for the line mark and for errors
 	operands map[ssa.Value]string
 	tuples   map[ssa.Value][]reg
@@ -62,11 +63,11 @@ func (l *lowerer) translate(fn *ssa.Function, at *token.Pos) *function {
 	if t.block = t.starts[blocks[0]]; t.isMain() && len(blocks) > 1 {
 		t.holdPointers(blocks)
 	}
-	spans := spansOf(fn)
+	t.spans = spansOf(fn)
 	for _, b := range blocks {
 		t.source, t.block, t.marked = b, t.starts[b], -1
 		t.out.blocks = append(t.out.blocks, t.block)
-		instrs := order(b, spans)
+		instrs := order(b, t.spans)
 		if loopHeads[b] {
 			*at = loopPosition(b, *at)
 			t.poll()
