@@ -2,7 +2,7 @@
 
 #include "textflag.h"
 
-TEXT ·avx2CopyF32(SB), $72-8
+TEXT ·avx2CopyF32(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -12,43 +12,80 @@ TEXT ·avx2CopyF32(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 160(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 168(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+	VMOVUPS      Y0, 96(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
 	VMOVUPS  (SI), Y0
+	VMOVUPS  32(SI), Y1
+	VMOVUPS  64(SI), Y2
+	VMOVUPS  96(SI), Y3
 	CMPB     184(AX), $0x00
 	JE       cached5
 	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	VMOVNTPS Y2, 64(CX)(R9*1)
+	VMOVNTPS Y3, 96(CX)(R9*1)
 	JMP      stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+8, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       168(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+32, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Y0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       160(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
 	ADDQ       $+8, R8
-	JZ         whole7
+	JZ         whole11
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -56,7 +93,7 @@ done3:
 	VMASKMOVPS (SI), Y0, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -74,7 +111,7 @@ DATA lanes<>+48(SB)/8, $0x0000000000000000
 DATA lanes<>+56(SB)/8, $0x0000000000000000
 GLOBL lanes<>(SB), RODATA|NOPTR, $64
 
-TEXT ·avx2NegF32(SB), $72-8
+TEXT ·avx2NegF32(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -84,45 +121,87 @@ TEXT ·avx2NegF32(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 160(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 168(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+	VMOVUPS      Y0, 96(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
 	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VMOVUPS      64(SI), Y3
+	VMOVUPS      96(SI), Y4
 	VBROADCASTSS c80000000<>+0(SB), Y1
 	VXORPS       Y1, Y0, Y0
+	VXORPS       Y1, Y2, Y2
+	VXORPS       Y1, Y3, Y3
+	VXORPS       Y1, Y4, Y1
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y2, 32(CX)(R9*1)
+	VMOVNTPS     Y3, 64(CX)(R9*1)
+	VMOVNTPS     Y1, 96(CX)(R9*1)
 	JMP          stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y2, 32(CX)(R9*1)
+	VMOVUPS Y3, 64(CX)(R9*1)
+	VMOVUPS Y1, 96(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+8, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       168(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+32, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS      (SI), Y0
+	VBROADCASTSS c80000000<>+0(SB), Y1
+	VXORPS       Y1, Y0, Y0
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       160(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -132,7 +211,7 @@ done3:
 	VXORPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -143,7 +222,7 @@ whole7:
 DATA c80000000<>+0(SB)/4, $0x80000000
 GLOBL c80000000<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx2AbsF32(SB), $72-8
+TEXT ·avx2AbsF32(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -153,45 +232,87 @@ TEXT ·avx2AbsF32(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 160(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 168(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+	VMOVUPS      Y0, 96(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
 	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VMOVUPS      64(SI), Y3
+	VMOVUPS      96(SI), Y4
 	VBROADCASTSS c7fffffff<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
+	VANDPS       Y1, Y2, Y2
+	VANDPS       Y1, Y3, Y3
+	VANDPS       Y1, Y4, Y1
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y2, 32(CX)(R9*1)
+	VMOVNTPS     Y3, 64(CX)(R9*1)
+	VMOVNTPS     Y1, 96(CX)(R9*1)
 	JMP          stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y2, 32(CX)(R9*1)
+	VMOVUPS Y3, 64(CX)(R9*1)
+	VMOVUPS Y1, 96(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+8, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       168(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+32, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS      (SI), Y0
+	VBROADCASTSS c7fffffff<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       160(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -201,7 +322,7 @@ done3:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -212,7 +333,7 @@ whole7:
 DATA c7fffffff<>+0(SB)/4, $0x7fffffff
 GLOBL c7fffffff<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx2SignF32(SB), $72-8
+TEXT ·avx2SignF32(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -222,24 +343,91 @@ TEXT ·avx2SignF32(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 160(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 168(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+	VMOVUPS      Y0, 96(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VMOVUPS      64(SI), Y4
+	VMOVUPS      96(SI), Y6
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y7, Y7, Y7
+	VCMPPS       $0x1e, Y1, Y0, Y1
+	VCMPPS       $0x1e, Y3, Y2, Y3
+	VCMPPS       $0x1e, Y5, Y4, Y5
+	VCMPPS       $0x1e, Y7, Y6, Y8
+	VBROADCASTSS c3f800000<>+0(SB), Y7
+	VANDPS       Y7, Y1, Y1
+	VANDPS       Y7, Y3, Y3
+	VANDPS       Y7, Y5, Y5
+	VANDPS       Y7, Y8, Y10
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y11, Y11, Y11
+	VCMPPS       $0x11, Y7, Y0, Y0
+	VCMPPS       $0x11, Y8, Y2, Y2
+	VCMPPS       $0x11, Y9, Y4, Y4
+	VCMPPS       $0x11, Y11, Y6, Y7
+	VBROADCASTSS c3f800000<>+0(SB), Y6
+	VANDPS       Y6, Y0, Y0
+	VANDPS       Y6, Y2, Y2
+	VANDPS       Y6, Y4, Y4
+	VANDPS       Y6, Y7, Y6
+	VSUBPS       Y0, Y1, Y0
+	VSUBPS       Y2, Y3, Y1
+	VSUBPS       Y4, Y5, Y2
+	VSUBPS       Y6, Y10, Y3
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	VMOVNTPS     Y2, 64(CX)(R9*1)
+	VMOVNTPS     Y3, 96(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	ADDQ       168(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+32, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
 	VMOVUPS      (SI), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPS       $0x1e, Y1, Y0, Y1
@@ -251,23 +439,23 @@ loop4:
 	VANDPS       Y2, Y0, Y0
 	VSUBPS       Y0, Y1, Y0
 	CMPB         184(AX), $0x00
-	JE           cached5
+	JE           cached9
 	VMOVNTPS     Y0, (CX)(R9*1)
-	JMP          stored6
+	JMP          stored10
 
-cached5:
+cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
-stored6:
+stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
+	ADDQ       160(SP), SI
 	ADDQ       $+32, R9
 	SUBQ       $+8, R8
-	JGE        loop4
+	JGE        loop8
 
-done3:
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -284,7 +472,7 @@ done3:
 	VSUBPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -295,7 +483,7 @@ whole7:
 DATA c3f800000<>+0(SB)/4, $0x3f800000
 GLOBL c3f800000<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx2SquareF32(SB), $72-8
+TEXT ·avx2SquareF32(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -305,44 +493,85 @@ TEXT ·avx2SquareF32(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 160(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 168(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+	VMOVUPS      Y0, 96(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
 	VMOVUPS  (SI), Y0
+	VMOVUPS  32(SI), Y1
+	VMOVUPS  64(SI), Y2
+	VMOVUPS  96(SI), Y3
 	VMULPS   Y0, Y0, Y0
+	VMULPS   Y1, Y1, Y1
+	VMULPS   Y2, Y2, Y2
+	VMULPS   Y3, Y3, Y3
 	CMPB     184(AX), $0x00
 	JE       cached5
 	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	VMOVNTPS Y2, 64(CX)(R9*1)
+	VMOVNTPS Y3, 96(CX)(R9*1)
 	JMP      stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+8, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       168(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+32, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Y0
+	VMULPS   Y0, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       160(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
 	ADDQ       $+8, R8
-	JZ         whole7
+	JZ         whole11
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -351,7 +580,7 @@ done3:
 	VMULPS     Y1, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -359,205 +588,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2ReciprocalF32(SB), $72-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	LEAQ    31(SP), BX
-	ANDQ    $-32, BX
-	MOVQ    56(AX), SI
-	TESTQ   SI, SI
-	MOVQ    $+32, DI
-	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
-	MOVQ    (AX), DI
-
-repeat1:
-	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (SI), Y0
-	LEAQ         (BX), SI
-	VMOVUPS      Y0, (SI)
-
-moves2:
-	MOVQ 8(AX), R8
-	MOVQ $+0, R9
-	SUBQ $+8, R8
-	JL   done3
-
-loop4:
-	VMOVUPS      (SI), Y0
-	VBROADCASTSS c3f800000<>+0(SB), Y1
-	VDIVPS       Y0, Y1, Y0
-	CMPB         184(AX), $0x00
-	JE           cached5
-	VMOVNTPS     Y0, (CX)(R9*1)
-	JMP          stored6
-
-cached5:
-	VMOVUPS Y0, (CX)(R9*1)
-
-stored6:
-	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+8, R8
-	JGE        loop4
-
-done3:
-	ADDQ         $+8, R8
-	JZ           whole7
-	MOVQ         R8, R10
-	LEAQ         lanes<>+0(SB), R8
-	NEGQ         R10
-	VMOVUPS      32(R8)(R10*4), Y0
-	VMASKMOVPS   (SI), Y0, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y2
-	VDIVPS       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
-
-whole7:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	DECQ DI
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx2SqrtF32(SB), $72-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	LEAQ    31(SP), BX
-	ANDQ    $-32, BX
-	MOVQ    56(AX), SI
-	TESTQ   SI, SI
-	MOVQ    $+32, DI
-	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
-	MOVQ    (AX), DI
-
-repeat1:
-	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (SI), Y0
-	LEAQ         (BX), SI
-	VMOVUPS      Y0, (SI)
-
-moves2:
-	MOVQ 8(AX), R8
-	MOVQ $+0, R9
-	SUBQ $+8, R8
-	JL   done3
-
-loop4:
-	VMOVUPS  (SI), Y0
-	VSQRTPS  Y0, Y0
-	CMPB     184(AX), $0x00
-	JE       cached5
-	VMOVNTPS Y0, (CX)(R9*1)
-	JMP      stored6
-
-cached5:
-	VMOVUPS Y0, (CX)(R9*1)
-
-stored6:
-	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+8, R8
-	JGE        loop4
-
-done3:
-	ADDQ       $+8, R8
-	JZ         whole7
-	MOVQ       R8, R10
-	LEAQ       lanes<>+0(SB), R8
-	NEGQ       R10
-	VMOVUPS    32(R8)(R10*4), Y0
-	VMASKMOVPS (SI), Y0, Y1
-	VSQRTPS    Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R9*1)
-
-whole7:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	DECQ DI
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx2RsqrtF32(SB), $72-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	LEAQ    31(SP), BX
-	ANDQ    $-32, BX
-	MOVQ    56(AX), SI
-	TESTQ   SI, SI
-	MOVQ    $+32, DI
-	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
-	MOVQ    (AX), DI
-
-repeat1:
-	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (SI), Y0
-	LEAQ         (BX), SI
-	VMOVUPS      Y0, (SI)
-
-moves2:
-	MOVQ 8(AX), R8
-	MOVQ $+0, R9
-	SUBQ $+8, R8
-	JL   done3
-
-loop4:
-	VMOVUPS      (SI), Y0
-	VBROADCASTSS c3f800000<>+0(SB), Y1
-	VSQRTPS      Y0, Y0
-	VDIVPS       Y0, Y1, Y0
-	CMPB         184(AX), $0x00
-	JE           cached5
-	VMOVNTPS     Y0, (CX)(R9*1)
-	JMP          stored6
-
-cached5:
-	VMOVUPS Y0, (CX)(R9*1)
-
-stored6:
-	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+8, R8
-	JGE        loop4
-
-done3:
-	ADDQ         $+8, R8
-	JZ           whole7
-	MOVQ         R8, R10
-	LEAQ         lanes<>+0(SB), R8
-	NEGQ         R10
-	VMOVUPS      32(R8)(R10*4), Y0
-	VMASKMOVPS   (SI), Y0, Y1
-	VBROADCASTSS c3f800000<>+0(SB), Y2
-	VSQRTPS      Y1, Y1
-	VDIVPS       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
-
-whole7:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	DECQ DI
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx2ExpF32(SB), $104-8
+TEXT ·avx2ReciprocalF32(SB), $112-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -568,6 +599,8 @@ TEXT ·avx2ExpF32(SB), $104-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 96(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 104(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -588,64 +621,9 @@ moves2:
 loop4:
 	VMOVUPS      (SI), Y0
 	VMOVUPS      32(SI), Y2
-	VBROADCASTSS cc2d20000<>+0(SB), Y1
-	VMAXPS       Y0, Y1, Y0
-	VMAXPS       Y2, Y1, Y2
-	VBROADCASTSS c42b20000<>+0(SB), Y1
-	VMINPS       Y0, Y1, Y0
-	VMINPS       Y2, Y1, Y3
-	VBROADCASTSS c4b40007f<>+0(SB), Y1
-	VBROADCASTSS c4b40007f<>+0(SB), Y4
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y2
-	VFMADD231PS  Y2, Y0, Y1
-	VFMADD231PS  Y2, Y3, Y4
-	VBROADCASTSS c4b40007f<>+0(SB), Y2
-	VSUBPS       Y2, Y1, Y5
-	VSUBPS       Y2, Y4, Y2
-	VMOVAPS      Y0, Y0
-	VMOVAPS      Y3, Y6
-	VBROADCASTSS c3f317000<>+0(SB), Y3
-	VFNMADD231PS Y3, Y5, Y0
-	VFNMADD231PS Y3, Y2, Y6
-	VBROADCASTSS c3805fdf4<>+0(SB), Y3
-	VFNMADD231PS Y3, Y5, Y0
-	VFNMADD231PS Y3, Y2, Y6
-	VBROADCASTSS c3ab6887e<>+0(SB), Y3
-	VBROADCASTSS c3ab6887e<>+0(SB), Y8
-	VBROADCASTSS c3c0905b1<>+0(SB), Y7
-	VFMADD213PS  Y7, Y0, Y3
-	VFMADD213PS  Y7, Y6, Y8
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y7
-	VFMADD213PS  Y7, Y0, Y3
-	VFMADD213PS  Y7, Y6, Y8
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y7
-	VFMADD213PS  Y7, Y0, Y3
-	VFMADD213PS  Y7, Y6, Y8
-	VBROADCASTSS c3f000000<>+0(SB), Y7
-	VFMADD213PS  Y7, Y0, Y3
-	VFMADD213PS  Y7, Y6, Y8
-	VMULPS       Y0, Y0, Y7
-	VMULPS       Y6, Y6, Y9
-	VFMADD231PS  Y3, Y7, Y0
-	VFMADD231PS  Y8, Y9, Y6
-	VBROADCASTSS c4b40007f<>+0(SB), Y3
-	VBROADCASTSS c4b40007f<>+0(SB), Y8
-	VBROADCASTSS c3f000000<>+0(SB), Y7
-	VFMADD231PS  Y7, Y5, Y3
-	VFMADD231PS  Y7, Y2, Y8
-	VPSLLD       $0x17, Y3, Y2
-	VPSLLD       $0x17, Y8, Y5
-	VFMADD231PS  Y0, Y2, Y2
-	VFMADD231PS  Y6, Y5, Y5
-	VSUBPS       Y3, Y1, Y0
-	VSUBPS       Y8, Y4, Y3
-	VBROADCASTSS c4b40007f<>+0(SB), Y1
-	VADDPS       Y1, Y0, Y0
-	VADDPS       Y1, Y3, Y1
-	VPSLLD       $0x17, Y0, Y0
-	VPSLLD       $0x17, Y1, Y1
-	VMULPS       Y0, Y2, Y0
-	VMULPS       Y1, Y5, Y1
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VDIVPS       Y0, Y1, Y0
+	VDIVPS       Y2, Y1, Y1
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Y0, (CX)(R9*1)
@@ -658,14 +636,388 @@ cached5:
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       96(SP), SI
-	ADDQ       96(SP), SI
+	ADDQ       104(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+16, R8
 	JGE        loop4
 
 done3:
 	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS      (SI), Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VDIVPS       Y0, Y1, Y0
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
+	ADDQ         $+8, R8
+	JZ           whole11
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VDIVPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
+
+whole11:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx2SqrtF32(SB), $112-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	LEAQ    31(SP), BX
+	ANDQ    $-32, BX
+	MOVQ    56(AX), SI
+	TESTQ   SI, SI
+	MOVQ    $+32, DI
+	CMOVQNE DI, SI
+	MOVQ    SI, 96(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 104(SP)
+	MOVQ    (AX), DI
+
+repeat1:
+	MOVQ         DX, SI
+	CMPQ         96(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+
+moves2:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+16, R8
+	JL   done3
+
+loop4:
+	VMOVUPS  (SI), Y0
+	VMOVUPS  32(SI), Y1
+	VSQRTPS  Y0, Y0
+	VSQRTPS  Y1, Y1
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	JMP      stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	ADDQ       104(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Y0
+	VSQRTPS  Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
+	ADDQ       $+8, R8
+	JZ         whole11
+	MOVQ       R8, R10
+	LEAQ       lanes<>+0(SB), R8
+	NEGQ       R10
+	VMOVUPS    32(R8)(R10*4), Y0
+	VMASKMOVPS (SI), Y0, Y1
+	VSQRTPS    Y1, Y1
+	VMASKMOVPS Y1, Y0, (CX)(R9*1)
+
+whole11:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx2RsqrtF32(SB), $112-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	LEAQ    31(SP), BX
+	ANDQ    $-32, BX
+	MOVQ    56(AX), SI
+	TESTQ   SI, SI
+	MOVQ    $+32, DI
+	CMOVQNE DI, SI
+	MOVQ    SI, 96(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 104(SP)
+	MOVQ    (AX), DI
+
+repeat1:
+	MOVQ         DX, SI
+	CMPQ         96(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+
+moves2:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+16, R8
+	JL   done3
+
+loop4:
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VSQRTPS      Y0, Y0
+	VSQRTPS      Y2, Y2
+	VDIVPS       Y0, Y1, Y0
+	VDIVPS       Y2, Y1, Y1
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	ADDQ       104(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS      (SI), Y0
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VSQRTPS      Y0, Y0
+	VDIVPS       Y0, Y1, Y0
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
+	ADDQ         $+8, R8
+	JZ           whole11
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*4), Y0
+	VMASKMOVPS   (SI), Y0, Y1
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VSQRTPS      Y1, Y1
+	VDIVPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
+
+whole11:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx2ExpF32(SB), $144-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	LEAQ    31(SP), BX
+	ANDQ    $-32, BX
+	MOVQ    56(AX), SI
+	TESTQ   SI, SI
+	MOVQ    $+32, DI
+	CMOVQNE DI, SI
+	MOVQ    SI, 128(SP)
+	IMUL3Q  $+3, SI, SI
+	MOVQ    SI, 136(SP)
+	MOVQ    (AX), DI
+
+repeat1:
+	MOVQ         DX, SI
+	CMPQ         128(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+
+moves2:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+24, R8
+	JL   done3
+
+loop4:
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VMOVUPS      64(SI), Y3
+	VBROADCASTSS cc2d20000<>+0(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VMAXPS       Y2, Y1, Y2
+	VMAXPS       Y3, Y1, Y3
+	VBROADCASTSS c42b20000<>+0(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VMINPS       Y2, Y1, Y2
+	VMINPS       Y3, Y1, Y5
+	VBROADCASTSS c4b40007f<>+0(SB), Y1
+	VBROADCASTSS c4b40007f<>+0(SB), Y4
+	VBROADCASTSS c4b40007f<>+0(SB), Y6
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y3
+	VFMADD231PS  Y3, Y0, Y1
+	VFMADD231PS  Y3, Y2, Y4
+	VFMADD231PS  Y3, Y5, Y6
+	VBROADCASTSS c4b40007f<>+0(SB), Y3
+	VSUBPS       Y3, Y1, Y7
+	VSUBPS       Y3, Y4, Y8
+	VSUBPS       Y3, Y6, Y3
+	VMOVAPS      Y0, Y0
+	VMOVAPS      Y2, Y2
+	VMOVAPS      Y5, Y9
+	VBROADCASTSS c3f317000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y7, Y0
+	VFNMADD231PS Y5, Y8, Y2
+	VFNMADD231PS Y5, Y3, Y9
+	VBROADCASTSS c3805fdf4<>+0(SB), Y5
+	VFNMADD231PS Y5, Y7, Y0
+	VFNMADD231PS Y5, Y8, Y2
+	VFNMADD231PS Y5, Y3, Y9
+	VBROADCASTSS c3ab6887e<>+0(SB), Y5
+	VBROADCASTSS c3ab6887e<>+0(SB), Y11
+	VBROADCASTSS c3ab6887e<>+0(SB), Y12
+	VBROADCASTSS c3c0905b1<>+0(SB), Y10
+	VFMADD213PS  Y10, Y0, Y5
+	VFMADD213PS  Y10, Y2, Y11
+	VFMADD213PS  Y10, Y9, Y12
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y10
+	VFMADD213PS  Y10, Y0, Y5
+	VFMADD213PS  Y10, Y2, Y11
+	VFMADD213PS  Y10, Y9, Y12
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y10
+	VFMADD213PS  Y10, Y0, Y5
+	VFMADD213PS  Y10, Y2, Y11
+	VFMADD213PS  Y10, Y9, Y12
+	VBROADCASTSS c3f000000<>+0(SB), Y10
+	VFMADD213PS  Y10, Y0, Y5
+	VFMADD213PS  Y10, Y2, Y11
+	VFMADD213PS  Y10, Y9, Y12
+	VMULPS       Y0, Y0, Y10
+	VMULPS       Y2, Y2, Y13
+	VMULPS       Y9, Y9, Y14
+	VFMADD231PS  Y5, Y10, Y0
+	VFMADD231PS  Y11, Y13, Y2
+	VFMADD231PS  Y12, Y14, Y9
+	VBROADCASTSS c4b40007f<>+0(SB), Y5
+	VBROADCASTSS c4b40007f<>+0(SB), Y11
+	VBROADCASTSS c4b40007f<>+0(SB), Y12
+	VBROADCASTSS c3f000000<>+0(SB), Y10
+	VFMADD231PS  Y10, Y7, Y5
+	VFMADD231PS  Y10, Y8, Y11
+	VFMADD231PS  Y10, Y3, Y12
+	VPSLLD       $0x17, Y5, Y3
+	VPSLLD       $0x17, Y11, Y7
+	VPSLLD       $0x17, Y12, Y8
+	VFMADD231PS  Y0, Y3, Y3
+	VFMADD231PS  Y2, Y7, Y7
+	VFMADD231PS  Y9, Y8, Y8
+	VSUBPS       Y5, Y1, Y0
+	VSUBPS       Y11, Y4, Y1
+	VSUBPS       Y12, Y6, Y4
+	VBROADCASTSS c4b40007f<>+0(SB), Y2
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y2, Y1, Y1
+	VADDPS       Y2, Y4, Y2
+	VPSLLD       $0x17, Y0, Y0
+	VPSLLD       $0x17, Y1, Y1
+	VPSLLD       $0x17, Y2, Y2
+	VMULPS       Y0, Y3, Y0
+	VMULPS       Y1, Y7, Y1
+	VMULPS       Y2, Y8, Y2
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	VMOVNTPS     Y2, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	ADDQ       136(SP), SI
+	ADDQ       $+96, R9
+	SUBQ       $+24, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+24, R8
 	SUBQ $+8, R8
 	JL   done7
 
@@ -716,7 +1068,7 @@ cached9:
 
 stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       96(SP), SI
+	ADDQ       128(SP), SI
 	ADDQ       $+32, R9
 	SUBQ       $+8, R8
 	JGE        loop8
@@ -807,7 +1159,7 @@ GLOBL c3e2aaa6f<>(SB), RODATA|NOPTR, $4
 DATA c3f000000<>+0(SB)/4, $0x3f000000
 GLOBL c3f000000<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx2LogF32(SB), $72-8
+TEXT ·avx2LogF32(SB), $80-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -818,6 +1170,8 @@ TEXT ·avx2LogF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
+	IMUL3Q  $+1, SI, SI
+	MOVQ    SI, 72(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -1017,7 +1371,7 @@ GLOBL cff800000<>(SB), RODATA|NOPTR, $4
 DATA c7fc00000<>+0(SB)/4, $0x7fc00000
 GLOBL c7fc00000<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx2Log1pF32(SB), $72-8
+TEXT ·avx2Log1pF32(SB), $80-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -1028,6 +1382,8 @@ TEXT ·avx2Log1pF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
+	IMUL3Q  $+1, SI, SI
+	MOVQ    SI, 72(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -1197,7 +1553,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2SinF32(SB), $72-8
+TEXT ·avx2SinF32(SB), $80-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -1208,6 +1564,8 @@ TEXT ·avx2SinF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
+	IMUL3Q  $+1, SI, SI
+	MOVQ    SI, 72(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -1532,7 +1890,7 @@ GLOBL cc044abbce51c31f1<>(SB), RODATA|NOPTR, $8
 DATA c401921fb54425516<>+0(SB)/8, $0x401921fb54425516
 GLOBL c401921fb54425516<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx2CosF32(SB), $72-8
+TEXT ·avx2CosF32(SB), $80-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -1543,6 +1901,8 @@ TEXT ·avx2CosF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
+	IMUL3Q  $+1, SI, SI
+	MOVQ    SI, 72(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -1825,7 +2185,7 @@ whole7:
 DATA c3fd0000000000000<>+0(SB)/8, $0x3fd0000000000000
 GLOBL c3fd0000000000000<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx2TanhF32(SB), $104-8
+TEXT ·avx2TanhF32(SB), $144-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -1835,106 +2195,135 @@ TEXT ·avx2TanhF32(SB), $104-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 96(SP)
+	MOVQ    SI, 128(SP)
+	IMUL3Q  $+3, SI, SI
+	MOVQ    SI, 136(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         96(SP), $+0
+	CMPQ         128(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
 	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+24, R8
 	JL   done3
 
 loop4:
 	VMOVUPS      (SI), Y0
 	VMOVUPS      32(SI), Y3
+	VMOVUPS      64(SI), Y5
 	VBROADCASTSS c7fffffff<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y2
 	VANDPS       Y1, Y3, Y4
+	VANDPS       Y1, Y5, Y6
 	VBROADCASTSS c41a00000<>+0(SB), Y1
 	VMINPS       Y2, Y1, Y2
-	VMINPS       Y4, Y1, Y1
+	VMINPS       Y4, Y1, Y4
+	VMINPS       Y6, Y1, Y1
 	VADDPS       Y2, Y2, Y2
-	VADDPS       Y1, Y1, Y5
+	VADDPS       Y4, Y4, Y4
+	VADDPS       Y1, Y1, Y8
 	VBROADCASTSS c4b40007f<>+0(SB), Y1
+	VBROADCASTSS c4b40007f<>+0(SB), Y7
+	VBROADCASTSS c4b40007f<>+0(SB), Y9
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y6
+	VFMADD231PS  Y6, Y2, Y1
+	VFMADD231PS  Y6, Y4, Y7
+	VFMADD231PS  Y6, Y8, Y9
 	VBROADCASTSS c4b40007f<>+0(SB), Y6
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y4
-	VFMADD231PS  Y4, Y2, Y1
-	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS c4b40007f<>+0(SB), Y4
-	VSUBPS       Y4, Y1, Y7
-	VSUBPS       Y4, Y6, Y4
+	VSUBPS       Y6, Y1, Y10
+	VSUBPS       Y6, Y7, Y11
+	VSUBPS       Y6, Y9, Y6
 	VMOVAPS      Y2, Y2
-	VMOVAPS      Y5, Y8
-	VBROADCASTSS c3f317000<>+0(SB), Y5
-	VFNMADD231PS Y5, Y7, Y2
-	VFNMADD231PS Y5, Y4, Y8
-	VBROADCASTSS c3805fdf4<>+0(SB), Y5
-	VFNMADD231PS Y5, Y7, Y2
-	VFNMADD231PS Y5, Y4, Y8
-	VBROADCASTSS c3ab6887e<>+0(SB), Y4
-	VBROADCASTSS c3ab6887e<>+0(SB), Y7
-	VBROADCASTSS c3c0905b1<>+0(SB), Y5
-	VFMADD213PS  Y5, Y2, Y4
-	VFMADD213PS  Y5, Y8, Y7
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y5
-	VFMADD213PS  Y5, Y2, Y4
-	VFMADD213PS  Y5, Y8, Y7
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y5
-	VFMADD213PS  Y5, Y2, Y4
-	VFMADD213PS  Y5, Y8, Y7
-	VBROADCASTSS c3f000000<>+0(SB), Y5
-	VFMADD213PS  Y5, Y2, Y4
-	VFMADD213PS  Y5, Y8, Y7
-	VMULPS       Y2, Y2, Y5
-	VMULPS       Y8, Y8, Y9
-	VFMADD231PS  Y4, Y5, Y2
-	VFMADD231PS  Y7, Y9, Y8
+	VMOVAPS      Y4, Y4
+	VMOVAPS      Y8, Y12
+	VBROADCASTSS c3f317000<>+0(SB), Y8
+	VFNMADD231PS Y8, Y10, Y2
+	VFNMADD231PS Y8, Y11, Y4
+	VFNMADD231PS Y8, Y6, Y12
+	VBROADCASTSS c3805fdf4<>+0(SB), Y8
+	VFNMADD231PS Y8, Y10, Y2
+	VFNMADD231PS Y8, Y11, Y4
+	VFNMADD231PS Y8, Y6, Y12
+	VBROADCASTSS c3ab6887e<>+0(SB), Y6
+	VBROADCASTSS c3ab6887e<>+0(SB), Y10
+	VBROADCASTSS c3ab6887e<>+0(SB), Y11
+	VBROADCASTSS c3c0905b1<>+0(SB), Y8
+	VFMADD213PS  Y8, Y2, Y6
+	VFMADD213PS  Y8, Y4, Y10
+	VFMADD213PS  Y8, Y12, Y11
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y8
+	VFMADD213PS  Y8, Y2, Y6
+	VFMADD213PS  Y8, Y4, Y10
+	VFMADD213PS  Y8, Y12, Y11
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y8
+	VFMADD213PS  Y8, Y2, Y6
+	VFMADD213PS  Y8, Y4, Y10
+	VFMADD213PS  Y8, Y12, Y11
+	VBROADCASTSS c3f000000<>+0(SB), Y8
+	VFMADD213PS  Y8, Y2, Y6
+	VFMADD213PS  Y8, Y4, Y10
+	VFMADD213PS  Y8, Y12, Y11
+	VMULPS       Y2, Y2, Y8
+	VMULPS       Y4, Y4, Y13
+	VMULPS       Y12, Y12, Y14
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y10, Y13, Y4
+	VFMADD231PS  Y11, Y14, Y12
 	VPSLLD       $0x17, Y1, Y1
-	VPSLLD       $0x17, Y6, Y6
-	VBROADCASTSS cbf800000<>+0(SB), Y4
-	VADDPS       Y4, Y1, Y5
-	VADDPS       Y4, Y6, Y4
-	VFMADD231PS  Y2, Y1, Y5
-	VFMADD231PS  Y8, Y6, Y4
+	VPSLLD       $0x17, Y7, Y6
+	VPSLLD       $0x17, Y9, Y10
+	VBROADCASTSS cbf800000<>+0(SB), Y7
+	VADDPS       Y7, Y1, Y8
+	VADDPS       Y7, Y6, Y9
+	VADDPS       Y7, Y10, Y7
+	VFMADD231PS  Y2, Y1, Y8
+	VFMADD231PS  Y4, Y6, Y9
+	VFMADD231PS  Y12, Y10, Y7
 	VBROADCASTSS c40000000<>+0(SB), Y1
-	VADDPS       Y1, Y5, Y2
-	VADDPS       Y1, Y4, Y1
-	VDIVPS       Y2, Y5, Y2
-	VDIVPS       Y1, Y4, Y4
+	VADDPS       Y1, Y8, Y2
+	VADDPS       Y1, Y9, Y4
+	VADDPS       Y1, Y7, Y1
+	VDIVPS       Y2, Y8, Y2
+	VDIVPS       Y4, Y9, Y4
+	VDIVPS       Y1, Y7, Y6
 	VBROADCASTSS c80000000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
-	VANDPS       Y1, Y3, Y1
+	VANDPS       Y1, Y3, Y3
+	VANDPS       Y1, Y5, Y1
 	VORPS        Y0, Y2, Y0
-	VORPS        Y1, Y4, Y1
+	VORPS        Y3, Y4, Y2
+	VORPS        Y1, Y6, Y1
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Y0, (CX)(R9*1)
-	VMOVNTPS     Y1, 32(CX)(R9*1)
+	VMOVNTPS     Y2, 32(CX)(R9*1)
+	VMOVNTPS     Y1, 64(CX)(R9*1)
 	JMP          stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
-	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 32(CX)(R9*1)
+	VMOVUPS Y1, 64(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       96(SP), SI
-	ADDQ       96(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+16, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       136(SP), SI
+	ADDQ       $+96, R9
+	SUBQ       $+24, R8
 	JGE        loop4
 
 done3:
-	ADDQ $+16, R8
+	ADDQ $+24, R8
 	SUBQ $+8, R8
 	JL   done7
 
@@ -1986,7 +2375,7 @@ cached9:
 
 stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       96(SP), SI
+	ADDQ       128(SP), SI
 	ADDQ       $+32, R9
 	SUBQ       $+8, R8
 	JGE        loop8
@@ -2048,7 +2437,7 @@ whole11:
 DATA c41a00000<>+0(SB)/4, $0x41a00000
 GLOBL c41a00000<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx2ErfF32(SB), $72-8
+TEXT ·avx2ErfF32(SB), $80-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -2059,6 +2448,8 @@ TEXT ·avx2ErfF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
+	IMUL3Q  $+1, SI, SI
+	MOVQ    SI, 72(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -2327,7 +2718,7 @@ GLOBL cbf000000<>(SB), RODATA|NOPTR, $4
 DATA cc2b00f34<>+0(SB)/4, $0xc2b00f34
 GLOBL cc2b00f34<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx2FloorF32(SB), $72-8
+TEXT ·avx2FloorF32(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -2337,44 +2728,85 @@ TEXT ·avx2FloorF32(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 160(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 168(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+	VMOVUPS      Y0, 96(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
 	VMOVUPS  (SI), Y0
+	VMOVUPS  32(SI), Y1
+	VMOVUPS  64(SI), Y2
+	VMOVUPS  96(SI), Y3
 	VROUNDPS $0x09, Y0, Y0
+	VROUNDPS $0x09, Y1, Y1
+	VROUNDPS $0x09, Y2, Y2
+	VROUNDPS $0x09, Y3, Y3
 	CMPB     184(AX), $0x00
 	JE       cached5
 	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	VMOVNTPS Y2, 64(CX)(R9*1)
+	VMOVNTPS Y3, 96(CX)(R9*1)
 	JMP      stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+8, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       168(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+32, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Y0
+	VROUNDPS $0x09, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       160(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
 	ADDQ       $+8, R8
-	JZ         whole7
+	JZ         whole11
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -2383,7 +2815,7 @@ done3:
 	VROUNDPS   $0x09, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2391,7 +2823,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2CeilF32(SB), $72-8
+TEXT ·avx2CeilF32(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -2401,44 +2833,85 @@ TEXT ·avx2CeilF32(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 160(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 168(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+	VMOVUPS      Y0, 96(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
 	VMOVUPS  (SI), Y0
+	VMOVUPS  32(SI), Y1
+	VMOVUPS  64(SI), Y2
+	VMOVUPS  96(SI), Y3
 	VROUNDPS $0x0a, Y0, Y0
+	VROUNDPS $0x0a, Y1, Y1
+	VROUNDPS $0x0a, Y2, Y2
+	VROUNDPS $0x0a, Y3, Y3
 	CMPB     184(AX), $0x00
 	JE       cached5
 	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	VMOVNTPS Y2, 64(CX)(R9*1)
+	VMOVNTPS Y3, 96(CX)(R9*1)
 	JMP      stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+8, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       168(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+32, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Y0
+	VROUNDPS $0x0a, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       160(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
 	ADDQ       $+8, R8
-	JZ         whole7
+	JZ         whole11
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -2447,7 +2920,7 @@ done3:
 	VROUNDPS   $0x0a, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2455,7 +2928,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2RoundF32(SB), $72-8
+TEXT ·avx2RoundF32(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -2465,44 +2938,85 @@ TEXT ·avx2RoundF32(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 160(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 168(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+	VMOVUPS      Y0, 96(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
 	VMOVUPS  (SI), Y0
+	VMOVUPS  32(SI), Y1
+	VMOVUPS  64(SI), Y2
+	VMOVUPS  96(SI), Y3
 	VROUNDPS $0x08, Y0, Y0
+	VROUNDPS $0x08, Y1, Y1
+	VROUNDPS $0x08, Y2, Y2
+	VROUNDPS $0x08, Y3, Y3
 	CMPB     184(AX), $0x00
 	JE       cached5
 	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	VMOVNTPS Y2, 64(CX)(R9*1)
+	VMOVNTPS Y3, 96(CX)(R9*1)
 	JMP      stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+8, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       168(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+32, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Y0
+	VROUNDPS $0x08, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       160(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
 	ADDQ       $+8, R8
-	JZ         whole7
+	JZ         whole11
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -2511,7 +3025,7 @@ done3:
 	VROUNDPS   $0x08, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2519,7 +3033,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2TruncF32(SB), $72-8
+TEXT ·avx2TruncF32(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -2529,44 +3043,85 @@ TEXT ·avx2TruncF32(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 160(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 168(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+	VMOVUPS      Y0, 96(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
 	VMOVUPS  (SI), Y0
+	VMOVUPS  32(SI), Y1
+	VMOVUPS  64(SI), Y2
+	VMOVUPS  96(SI), Y3
 	VROUNDPS $0x0b, Y0, Y0
+	VROUNDPS $0x0b, Y1, Y1
+	VROUNDPS $0x0b, Y2, Y2
+	VROUNDPS $0x0b, Y3, Y3
 	CMPB     184(AX), $0x00
 	JE       cached5
 	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	VMOVNTPS Y2, 64(CX)(R9*1)
+	VMOVNTPS Y3, 96(CX)(R9*1)
 	JMP      stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+8, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       168(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+32, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Y0
+	VROUNDPS $0x0b, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       160(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
 	ADDQ       $+8, R8
-	JZ         whole7
+	JZ         whole11
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -2575,7 +3130,7 @@ done3:
 	VROUNDPS   $0x0b, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2583,7 +3138,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2SigmoidF32(SB), $104-8
+TEXT ·avx2SigmoidF32(SB), $144-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -2593,103 +3148,131 @@ TEXT ·avx2SigmoidF32(SB), $104-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 96(SP)
+	MOVQ    SI, 128(SP)
+	IMUL3Q  $+3, SI, SI
+	MOVQ    SI, 136(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         96(SP), $+0
+	CMPQ         128(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
 	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+24, R8
 	JL   done3
 
 loop4:
 	VMOVUPS      (SI), Y0
 	VMOVUPS      32(SI), Y3
+	VMOVUPS      64(SI), Y5
 	VBROADCASTSS c80000000<>+0(SB), Y1
 	VORPS        Y1, Y0, Y2
 	VORPS        Y1, Y3, Y4
+	VORPS        Y1, Y5, Y6
 	VBROADCASTSS cc2b00f34<>+0(SB), Y1
 	VMAXPS       Y2, Y1, Y2
-	VMAXPS       Y4, Y1, Y5
+	VMAXPS       Y4, Y1, Y4
+	VMAXPS       Y6, Y1, Y8
 	VBROADCASTSS c4b40007f<>+0(SB), Y1
+	VBROADCASTSS c4b40007f<>+0(SB), Y7
+	VBROADCASTSS c4b40007f<>+0(SB), Y9
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y6
+	VFMADD231PS  Y6, Y2, Y1
+	VFMADD231PS  Y6, Y4, Y7
+	VFMADD231PS  Y6, Y8, Y9
 	VBROADCASTSS c4b40007f<>+0(SB), Y6
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y4
-	VFMADD231PS  Y4, Y2, Y1
-	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS c4b40007f<>+0(SB), Y4
-	VSUBPS       Y4, Y1, Y7
-	VSUBPS       Y4, Y6, Y4
+	VSUBPS       Y6, Y1, Y10
+	VSUBPS       Y6, Y7, Y11
+	VSUBPS       Y6, Y9, Y6
 	VMOVAPS      Y2, Y2
-	VMOVAPS      Y5, Y8
-	VBROADCASTSS c3f317000<>+0(SB), Y5
-	VFNMADD231PS Y5, Y7, Y2
-	VFNMADD231PS Y5, Y4, Y8
-	VBROADCASTSS c3805fdf4<>+0(SB), Y5
-	VFNMADD231PS Y5, Y7, Y2
-	VFNMADD231PS Y5, Y4, Y8
-	VBROADCASTSS c3ab6887e<>+0(SB), Y4
-	VBROADCASTSS c3ab6887e<>+0(SB), Y7
-	VBROADCASTSS c3c0905b1<>+0(SB), Y5
-	VFMADD213PS  Y5, Y2, Y4
-	VFMADD213PS  Y5, Y8, Y7
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y5
-	VFMADD213PS  Y5, Y2, Y4
-	VFMADD213PS  Y5, Y8, Y7
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y5
-	VFMADD213PS  Y5, Y2, Y4
-	VFMADD213PS  Y5, Y8, Y7
-	VBROADCASTSS c3f000000<>+0(SB), Y5
-	VFMADD213PS  Y5, Y2, Y4
-	VFMADD213PS  Y5, Y8, Y7
-	VMULPS       Y2, Y2, Y5
-	VMULPS       Y8, Y8, Y9
-	VFMADD231PS  Y4, Y5, Y2
-	VFMADD231PS  Y7, Y9, Y8
+	VMOVAPS      Y4, Y4
+	VMOVAPS      Y8, Y12
+	VBROADCASTSS c3f317000<>+0(SB), Y8
+	VFNMADD231PS Y8, Y10, Y2
+	VFNMADD231PS Y8, Y11, Y4
+	VFNMADD231PS Y8, Y6, Y12
+	VBROADCASTSS c3805fdf4<>+0(SB), Y8
+	VFNMADD231PS Y8, Y10, Y2
+	VFNMADD231PS Y8, Y11, Y4
+	VFNMADD231PS Y8, Y6, Y12
+	VBROADCASTSS c3ab6887e<>+0(SB), Y6
+	VBROADCASTSS c3ab6887e<>+0(SB), Y10
+	VBROADCASTSS c3ab6887e<>+0(SB), Y11
+	VBROADCASTSS c3c0905b1<>+0(SB), Y8
+	VFMADD213PS  Y8, Y2, Y6
+	VFMADD213PS  Y8, Y4, Y10
+	VFMADD213PS  Y8, Y12, Y11
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y8
+	VFMADD213PS  Y8, Y2, Y6
+	VFMADD213PS  Y8, Y4, Y10
+	VFMADD213PS  Y8, Y12, Y11
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y8
+	VFMADD213PS  Y8, Y2, Y6
+	VFMADD213PS  Y8, Y4, Y10
+	VFMADD213PS  Y8, Y12, Y11
+	VBROADCASTSS c3f000000<>+0(SB), Y8
+	VFMADD213PS  Y8, Y2, Y6
+	VFMADD213PS  Y8, Y4, Y10
+	VFMADD213PS  Y8, Y12, Y11
+	VMULPS       Y2, Y2, Y8
+	VMULPS       Y4, Y4, Y13
+	VMULPS       Y12, Y12, Y14
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y10, Y13, Y4
+	VFMADD231PS  Y11, Y14, Y12
 	VPSLLD       $0x17, Y1, Y1
-	VPSLLD       $0x17, Y6, Y4
+	VPSLLD       $0x17, Y7, Y6
+	VPSLLD       $0x17, Y9, Y7
 	VFMADD231PS  Y2, Y1, Y1
-	VFMADD231PS  Y8, Y4, Y4
+	VFMADD231PS  Y4, Y6, Y6
+	VFMADD231PS  Y12, Y7, Y7
 	VXORPS       Y2, Y2, Y2
-	VXORPS       Y5, Y5, Y5
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y8, Y8, Y8
 	VCMPPS       $0x11, Y2, Y0, Y0
-	VCMPPS       $0x11, Y5, Y3, Y3
-	VBROADCASTSS c3f800000<>+0(SB), Y2
-	VBLENDVPS    Y0, Y1, Y2, Y0
-	VBLENDVPS    Y3, Y4, Y2, Y3
-	VBROADCASTSS c3f800000<>+0(SB), Y2
-	VADDPS       Y2, Y1, Y1
-	VADDPS       Y2, Y4, Y2
+	VCMPPS       $0x11, Y4, Y3, Y2
+	VCMPPS       $0x11, Y8, Y5, Y4
+	VBROADCASTSS c3f800000<>+0(SB), Y3
+	VBLENDVPS    Y0, Y1, Y3, Y0
+	VBLENDVPS    Y2, Y6, Y3, Y2
+	VBLENDVPS    Y4, Y7, Y3, Y4
+	VBROADCASTSS c3f800000<>+0(SB), Y3
+	VADDPS       Y3, Y1, Y1
+	VADDPS       Y3, Y6, Y5
+	VADDPS       Y3, Y7, Y3
 	VDIVPS       Y1, Y0, Y0
-	VDIVPS       Y2, Y3, Y1
+	VDIVPS       Y5, Y2, Y1
+	VDIVPS       Y3, Y4, Y2
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Y0, (CX)(R9*1)
 	VMOVNTPS     Y1, 32(CX)(R9*1)
+	VMOVNTPS     Y2, 64(CX)(R9*1)
 	JMP          stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       96(SP), SI
-	ADDQ       96(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+16, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       136(SP), SI
+	ADDQ       $+96, R9
+	SUBQ       $+24, R8
 	JGE        loop4
 
 done3:
-	ADDQ $+16, R8
+	ADDQ $+24, R8
 	SUBQ $+8, R8
 	JL   done7
 
@@ -2739,7 +3322,7 @@ cached9:
 
 stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       96(SP), SI
+	ADDQ       128(SP), SI
 	ADDQ       $+32, R9
 	SUBQ       $+8, R8
 	JGE        loop8
@@ -2796,7 +3379,7 @@ whole11:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2ReLUF32(SB), $72-8
+TEXT ·avx2ReLUF32(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -2806,45 +3389,90 @@ TEXT ·avx2ReLUF32(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 160(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 168(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+	VMOVUPS      Y0, 96(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
 	VMOVUPS  (SI), Y0
+	VMOVUPS  32(SI), Y2
+	VMOVUPS  64(SI), Y4
+	VMOVUPS  96(SI), Y6
 	VXORPS   Y1, Y1, Y1
+	VXORPS   Y3, Y3, Y3
+	VXORPS   Y5, Y5, Y5
+	VXORPS   Y7, Y7, Y7
 	VMAXPS   Y0, Y1, Y0
+	VMAXPS   Y2, Y3, Y1
+	VMAXPS   Y4, Y5, Y2
+	VMAXPS   Y6, Y7, Y3
 	CMPB     184(AX), $0x00
 	JE       cached5
 	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	VMOVNTPS Y2, 64(CX)(R9*1)
+	VMOVNTPS Y3, 96(CX)(R9*1)
 	JMP      stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+8, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       168(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+32, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Y0
+	VXORPS   Y1, Y1, Y1
+	VMAXPS   Y0, Y1, Y0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       160(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
 	ADDQ       $+8, R8
-	JZ         whole7
+	JZ         whole11
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -2854,7 +3482,7 @@ done3:
 	VMAXPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2862,7 +3490,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2GELUF32(SB), $104-8
+TEXT ·avx2GELUF32(SB), $112-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -2873,6 +3501,8 @@ TEXT ·avx2GELUF32(SB), $104-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 96(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 104(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -3000,8 +3630,7 @@ cached5:
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       96(SP), SI
-	ADDQ       96(SP), SI
+	ADDQ       104(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+16, R8
 	JGE        loop4
@@ -3162,7 +3791,7 @@ whole11:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2GELUTanhF32(SB), $104-8
+TEXT ·avx2GELUTanhF32(SB), $112-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -3173,6 +3802,8 @@ TEXT ·avx2GELUTanhF32(SB), $104-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 96(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 104(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -3272,8 +3903,7 @@ cached5:
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       96(SP), SI
-	ADDQ       96(SP), SI
+	ADDQ       104(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+16, R8
 	JGE        loop4
@@ -3404,7 +4034,7 @@ GLOBL c3d922279<>(SB), RODATA|NOPTR, $4
 DATA c3fcc422a<>+0(SB)/4, $0x3fcc422a
 GLOBL c3fcc422a<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx2SiLUF32(SB), $104-8
+TEXT ·avx2SiLUF32(SB), $144-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -3414,105 +4044,134 @@ TEXT ·avx2SiLUF32(SB), $104-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 96(SP)
+	MOVQ    SI, 128(SP)
+	IMUL3Q  $+3, SI, SI
+	MOVQ    SI, 136(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         96(SP), $+0
+	CMPQ         128(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
 	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+24, R8
 	JL   done3
 
 loop4:
 	VMOVUPS      (SI), Y0
 	VMOVUPS      32(SI), Y3
+	VMOVUPS      64(SI), Y5
 	VBROADCASTSS c80000000<>+0(SB), Y1
 	VORPS        Y1, Y0, Y2
 	VORPS        Y1, Y3, Y4
+	VORPS        Y1, Y5, Y6
 	VBROADCASTSS cc2b00f34<>+0(SB), Y1
 	VMAXPS       Y2, Y1, Y2
-	VMAXPS       Y4, Y1, Y5
+	VMAXPS       Y4, Y1, Y4
+	VMAXPS       Y6, Y1, Y8
 	VBROADCASTSS c4b40007f<>+0(SB), Y1
+	VBROADCASTSS c4b40007f<>+0(SB), Y7
+	VBROADCASTSS c4b40007f<>+0(SB), Y9
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Y6
+	VFMADD231PS  Y6, Y2, Y1
+	VFMADD231PS  Y6, Y4, Y7
+	VFMADD231PS  Y6, Y8, Y9
 	VBROADCASTSS c4b40007f<>+0(SB), Y6
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Y4
-	VFMADD231PS  Y4, Y2, Y1
-	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS c4b40007f<>+0(SB), Y4
-	VSUBPS       Y4, Y1, Y7
-	VSUBPS       Y4, Y6, Y4
+	VSUBPS       Y6, Y1, Y10
+	VSUBPS       Y6, Y7, Y11
+	VSUBPS       Y6, Y9, Y6
 	VMOVAPS      Y2, Y2
-	VMOVAPS      Y5, Y8
-	VBROADCASTSS c3f317000<>+0(SB), Y5
-	VFNMADD231PS Y5, Y7, Y2
-	VFNMADD231PS Y5, Y4, Y8
-	VBROADCASTSS c3805fdf4<>+0(SB), Y5
-	VFNMADD231PS Y5, Y7, Y2
-	VFNMADD231PS Y5, Y4, Y8
-	VBROADCASTSS c3ab6887e<>+0(SB), Y4
-	VBROADCASTSS c3ab6887e<>+0(SB), Y7
-	VBROADCASTSS c3c0905b1<>+0(SB), Y5
-	VFMADD213PS  Y5, Y2, Y4
-	VFMADD213PS  Y5, Y8, Y7
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Y5
-	VFMADD213PS  Y5, Y2, Y4
-	VFMADD213PS  Y5, Y8, Y7
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Y5
-	VFMADD213PS  Y5, Y2, Y4
-	VFMADD213PS  Y5, Y8, Y7
-	VBROADCASTSS c3f000000<>+0(SB), Y5
-	VFMADD213PS  Y5, Y2, Y4
-	VFMADD213PS  Y5, Y8, Y7
-	VMULPS       Y2, Y2, Y5
-	VMULPS       Y8, Y8, Y9
-	VFMADD231PS  Y4, Y5, Y2
-	VFMADD231PS  Y7, Y9, Y8
+	VMOVAPS      Y4, Y4
+	VMOVAPS      Y8, Y12
+	VBROADCASTSS c3f317000<>+0(SB), Y8
+	VFNMADD231PS Y8, Y10, Y2
+	VFNMADD231PS Y8, Y11, Y4
+	VFNMADD231PS Y8, Y6, Y12
+	VBROADCASTSS c3805fdf4<>+0(SB), Y8
+	VFNMADD231PS Y8, Y10, Y2
+	VFNMADD231PS Y8, Y11, Y4
+	VFNMADD231PS Y8, Y6, Y12
+	VBROADCASTSS c3ab6887e<>+0(SB), Y6
+	VBROADCASTSS c3ab6887e<>+0(SB), Y10
+	VBROADCASTSS c3ab6887e<>+0(SB), Y11
+	VBROADCASTSS c3c0905b1<>+0(SB), Y8
+	VFMADD213PS  Y8, Y2, Y6
+	VFMADD213PS  Y8, Y4, Y10
+	VFMADD213PS  Y8, Y12, Y11
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Y8
+	VFMADD213PS  Y8, Y2, Y6
+	VFMADD213PS  Y8, Y4, Y10
+	VFMADD213PS  Y8, Y12, Y11
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Y8
+	VFMADD213PS  Y8, Y2, Y6
+	VFMADD213PS  Y8, Y4, Y10
+	VFMADD213PS  Y8, Y12, Y11
+	VBROADCASTSS c3f000000<>+0(SB), Y8
+	VFMADD213PS  Y8, Y2, Y6
+	VFMADD213PS  Y8, Y4, Y10
+	VFMADD213PS  Y8, Y12, Y11
+	VMULPS       Y2, Y2, Y8
+	VMULPS       Y4, Y4, Y13
+	VMULPS       Y12, Y12, Y14
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y10, Y13, Y4
+	VFMADD231PS  Y11, Y14, Y12
 	VPSLLD       $0x17, Y1, Y1
-	VPSLLD       $0x17, Y6, Y4
+	VPSLLD       $0x17, Y7, Y6
+	VPSLLD       $0x17, Y9, Y7
 	VFMADD231PS  Y2, Y1, Y1
-	VFMADD231PS  Y8, Y4, Y4
+	VFMADD231PS  Y4, Y6, Y6
+	VFMADD231PS  Y12, Y7, Y7
 	VXORPS       Y2, Y2, Y2
-	VXORPS       Y5, Y5, Y5
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y8, Y8, Y8
 	VCMPPS       $0x11, Y2, Y0, Y2
-	VCMPPS       $0x11, Y5, Y3, Y6
-	VBROADCASTSS c3f800000<>+0(SB), Y5
-	VBLENDVPS    Y2, Y1, Y5, Y2
-	VBLENDVPS    Y6, Y4, Y5, Y6
-	VBROADCASTSS c3f800000<>+0(SB), Y5
-	VADDPS       Y5, Y1, Y1
-	VADDPS       Y5, Y4, Y4
+	VCMPPS       $0x11, Y4, Y3, Y4
+	VCMPPS       $0x11, Y8, Y5, Y9
+	VBROADCASTSS c3f800000<>+0(SB), Y8
+	VBLENDVPS    Y2, Y1, Y8, Y2
+	VBLENDVPS    Y4, Y6, Y8, Y4
+	VBLENDVPS    Y9, Y7, Y8, Y9
+	VBROADCASTSS c3f800000<>+0(SB), Y8
+	VADDPS       Y8, Y1, Y1
+	VADDPS       Y8, Y6, Y6
+	VADDPS       Y8, Y7, Y7
 	VDIVPS       Y1, Y2, Y1
-	VDIVPS       Y4, Y6, Y2
+	VDIVPS       Y6, Y4, Y2
+	VDIVPS       Y7, Y9, Y4
 	VMULPS       Y1, Y0, Y0
 	VMULPS       Y2, Y3, Y1
+	VMULPS       Y4, Y5, Y2
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Y0, (CX)(R9*1)
 	VMOVNTPS     Y1, 32(CX)(R9*1)
+	VMOVNTPS     Y2, 64(CX)(R9*1)
 	JMP          stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       96(SP), SI
-	ADDQ       96(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+16, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       136(SP), SI
+	ADDQ       $+96, R9
+	SUBQ       $+24, R8
 	JGE        loop4
 
 done3:
-	ADDQ $+16, R8
+	ADDQ $+24, R8
 	SUBQ $+8, R8
 	JL   done7
 
@@ -3563,7 +4222,7 @@ cached9:
 
 stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       96(SP), SI
+	ADDQ       128(SP), SI
 	ADDQ       $+32, R9
 	SUBQ       $+8, R8
 	JGE        loop8
@@ -3621,7 +4280,7 @@ whole11:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2SoftplusF32(SB), $72-8
+TEXT ·avx2SoftplusF32(SB), $80-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -3632,6 +4291,8 @@ TEXT ·avx2SoftplusF32(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
+	IMUL3Q  $+1, SI, SI
+	MOVQ    SI, 72(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -3865,7 +4526,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2IsNaNF32(SB), $72-8
+TEXT ·avx2IsNaNF32(SB), $112-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -3875,46 +4536,79 @@ TEXT ·avx2IsNaNF32(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 96(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 104(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         96(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y1
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VCMPPS       $0x03, Y1, Y1, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VANDPS       Y1, Y2, Y1
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	ADDQ       104(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
 	VMOVUPS      (SI), Y0
 	VCMPPS       $0x03, Y0, Y0, Y0
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached5
+	JE           cached9
 	VMOVNTPS     Y0, (CX)(R9*1)
-	JMP          stored6
+	JMP          stored10
 
-cached5:
+cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
-stored6:
+stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
+	ADDQ       96(SP), SI
 	ADDQ       $+32, R9
 	SUBQ       $+8, R8
-	JGE        loop4
+	JGE        loop8
 
-done3:
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -3925,7 +4619,7 @@ done3:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -3933,7 +4627,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2IsInfF32(SB), $72-8
+TEXT ·avx2IsInfF32(SB), $112-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -3943,24 +4637,61 @@ TEXT ·avx2IsInfF32(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 96(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 104(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         96(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VBROADCASTSS c7fffffff<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VANDPS       Y1, Y2, Y2
+	VBROADCASTSS c7f800000<>+0(SB), Y1
+	VCMPPS       $0x00, Y1, Y0, Y0
+	VCMPPS       $0x00, Y1, Y2, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VANDPS       Y1, Y2, Y1
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	ADDQ       104(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSS c7fffffff<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
@@ -3969,23 +4700,23 @@ loop4:
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached5
+	JE           cached9
 	VMOVNTPS     Y0, (CX)(R9*1)
-	JMP          stored6
+	JMP          stored10
 
-cached5:
+cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
-stored6:
+stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
+	ADDQ       96(SP), SI
 	ADDQ       $+32, R9
 	SUBQ       $+8, R8
-	JGE        loop4
+	JGE        loop8
 
-done3:
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -3999,7 +4730,7 @@ done3:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -4007,7 +4738,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2IsFiniteF32(SB), $72-8
+TEXT ·avx2IsFiniteF32(SB), $112-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -4017,24 +4748,61 @@ TEXT ·avx2IsFiniteF32(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 96(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 104(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         96(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VBROADCASTSS c7fffffff<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VANDPS       Y1, Y2, Y2
+	VBROADCASTSS c7f800000<>+0(SB), Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	VCMPPS       $0x11, Y1, Y2, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VANDPS       Y1, Y2, Y1
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	ADDQ       104(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSS c7fffffff<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
@@ -4043,23 +4811,23 @@ loop4:
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached5
+	JE           cached9
 	VMOVNTPS     Y0, (CX)(R9*1)
-	JMP          stored6
+	JMP          stored10
 
-cached5:
+cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
-stored6:
+stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
+	ADDQ       96(SP), SI
 	ADDQ       $+32, R9
 	SUBQ       $+8, R8
-	JGE        loop4
+	JGE        loop8
 
-done3:
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -4073,7 +4841,7 @@ done3:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -4081,7 +4849,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2NotF32(SB), $72-8
+TEXT ·avx2NotF32(SB), $112-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -4091,47 +4859,82 @@ TEXT ·avx2NotF32(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 96(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 104(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         96(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x00, Y1, Y0, Y0
+	VCMPPS       $0x00, Y3, Y2, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VANDPS       Y1, Y2, Y1
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	ADDQ       104(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
 	VMOVUPS      (SI), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPS       $0x00, Y1, Y0, Y0
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached5
+	JE           cached9
 	VMOVNTPS     Y0, (CX)(R9*1)
-	JMP          stored6
+	JMP          stored10
 
-cached5:
+cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
-stored6:
+stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
+	ADDQ       96(SP), SI
 	ADDQ       $+32, R9
 	SUBQ       $+8, R8
-	JGE        loop4
+	JGE        loop8
 
-done3:
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -4143,7 +4946,7 @@ done3:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -4151,7 +4954,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2AddF32(SB), $112-8
+TEXT ·avx2AddF32(SB), $320-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -4162,60 +4965,113 @@ TEXT ·avx2AddF32(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 288(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 296(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 304(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 312(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         288(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
+	VMOVUPS      Y0, 64(DI)
+	VMOVUPS      Y0, 96(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         304(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         128(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
+	VMOVUPS      Y0, 64(R8)
+	VMOVUPS      Y0, 96(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+32, R10
 	JL   done4
 
 loop5:
 	VMOVUPS  (DI), Y0
+	VMOVUPS  32(DI), Y2
+	VMOVUPS  64(DI), Y4
+	VMOVUPS  96(DI), Y6
 	VMOVUPS  (R8), Y1
+	VMOVUPS  32(R8), Y3
+	VMOVUPS  64(R8), Y5
+	VMOVUPS  96(R8), Y7
 	VADDPS   Y1, Y0, Y0
+	VADDPS   Y3, Y2, Y1
+	VADDPS   Y5, Y4, Y2
+	VADDPS   Y7, Y6, Y3
 	CMPB     184(AX), $0x00
 	JE       cached6
 	VMOVNTPS Y0, (CX)(R11*1)
+	VMOVNTPS Y1, 32(CX)(R11*1)
+	VMOVNTPS Y2, 64(CX)(R11*1)
+	VMOVNTPS Y3, 96(CX)(R11*1)
 	JMP      stored7
 
 cached6:
 	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+	VMOVUPS Y2, 64(CX)(R11*1)
+	VMOVUPS Y3, 96(CX)(R11*1)
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	PREFETCHT0 1088(DI)
+	ADDQ       296(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
-	ADDQ       $+32, R11
-	SUBQ       $+8, R10
+	PREFETCHT0 1088(R8)
+	ADDQ       312(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
 	JGE        loop5
 
 done4:
+	ADDQ $+32, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS  (DI), Y0
+	VMOVUPS  (R8), Y1
+	VADDPS   Y1, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached10
+	VMOVNTPS Y0, (CX)(R11*1)
+	JMP      stored11
+
+cached10:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       288(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       304(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
 	ADDQ       $+8, R10
-	JZ         whole8
+	JZ         whole12
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -4225,7 +5081,7 @@ done4:
 	VADDPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -4234,7 +5090,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2SubF32(SB), $112-8
+TEXT ·avx2SubF32(SB), $320-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -4245,60 +5101,113 @@ TEXT ·avx2SubF32(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 288(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 296(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 304(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 312(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         288(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
+	VMOVUPS      Y0, 64(DI)
+	VMOVUPS      Y0, 96(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         304(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         128(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
+	VMOVUPS      Y0, 64(R8)
+	VMOVUPS      Y0, 96(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+32, R10
 	JL   done4
 
 loop5:
 	VMOVUPS  (DI), Y0
+	VMOVUPS  32(DI), Y2
+	VMOVUPS  64(DI), Y4
+	VMOVUPS  96(DI), Y6
 	VMOVUPS  (R8), Y1
+	VMOVUPS  32(R8), Y3
+	VMOVUPS  64(R8), Y5
+	VMOVUPS  96(R8), Y7
 	VSUBPS   Y1, Y0, Y0
+	VSUBPS   Y3, Y2, Y1
+	VSUBPS   Y5, Y4, Y2
+	VSUBPS   Y7, Y6, Y3
 	CMPB     184(AX), $0x00
 	JE       cached6
 	VMOVNTPS Y0, (CX)(R11*1)
+	VMOVNTPS Y1, 32(CX)(R11*1)
+	VMOVNTPS Y2, 64(CX)(R11*1)
+	VMOVNTPS Y3, 96(CX)(R11*1)
 	JMP      stored7
 
 cached6:
 	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+	VMOVUPS Y2, 64(CX)(R11*1)
+	VMOVUPS Y3, 96(CX)(R11*1)
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	PREFETCHT0 1088(DI)
+	ADDQ       296(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
-	ADDQ       $+32, R11
-	SUBQ       $+8, R10
+	PREFETCHT0 1088(R8)
+	ADDQ       312(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
 	JGE        loop5
 
 done4:
+	ADDQ $+32, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS  (DI), Y0
+	VMOVUPS  (R8), Y1
+	VSUBPS   Y1, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached10
+	VMOVNTPS Y0, (CX)(R11*1)
+	JMP      stored11
+
+cached10:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       288(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       304(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
 	ADDQ       $+8, R10
-	JZ         whole8
+	JZ         whole12
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -4308,7 +5217,7 @@ done4:
 	VSUBPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -4317,7 +5226,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2MulF32(SB), $112-8
+TEXT ·avx2MulF32(SB), $320-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -4328,60 +5237,113 @@ TEXT ·avx2MulF32(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 288(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 296(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 304(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 312(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         288(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
+	VMOVUPS      Y0, 64(DI)
+	VMOVUPS      Y0, 96(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         304(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         128(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
+	VMOVUPS      Y0, 64(R8)
+	VMOVUPS      Y0, 96(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+32, R10
 	JL   done4
 
 loop5:
 	VMOVUPS  (DI), Y0
+	VMOVUPS  32(DI), Y2
+	VMOVUPS  64(DI), Y4
+	VMOVUPS  96(DI), Y6
 	VMOVUPS  (R8), Y1
+	VMOVUPS  32(R8), Y3
+	VMOVUPS  64(R8), Y5
+	VMOVUPS  96(R8), Y7
 	VMULPS   Y1, Y0, Y0
+	VMULPS   Y3, Y2, Y1
+	VMULPS   Y5, Y4, Y2
+	VMULPS   Y7, Y6, Y3
 	CMPB     184(AX), $0x00
 	JE       cached6
 	VMOVNTPS Y0, (CX)(R11*1)
+	VMOVNTPS Y1, 32(CX)(R11*1)
+	VMOVNTPS Y2, 64(CX)(R11*1)
+	VMOVNTPS Y3, 96(CX)(R11*1)
 	JMP      stored7
 
 cached6:
 	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+	VMOVUPS Y2, 64(CX)(R11*1)
+	VMOVUPS Y3, 96(CX)(R11*1)
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	PREFETCHT0 1088(DI)
+	ADDQ       296(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
-	ADDQ       $+32, R11
-	SUBQ       $+8, R10
+	PREFETCHT0 1088(R8)
+	ADDQ       312(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
 	JGE        loop5
 
 done4:
+	ADDQ $+32, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS  (DI), Y0
+	VMOVUPS  (R8), Y1
+	VMULPS   Y1, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached10
+	VMOVNTPS Y0, (CX)(R11*1)
+	JMP      stored11
+
+cached10:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       288(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       304(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
 	ADDQ       $+8, R10
-	JZ         whole8
+	JZ         whole12
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -4391,7 +5353,7 @@ done4:
 	VMULPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -4400,7 +5362,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2DivF32(SB), $112-8
+TEXT ·avx2DivF32(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -4411,60 +5373,97 @@ TEXT ·avx2DivF32(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         64(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
 	VMOVUPS  (DI), Y0
+	VMOVUPS  32(DI), Y2
 	VMOVUPS  (R8), Y1
+	VMOVUPS  32(R8), Y3
 	VDIVPS   Y1, Y0, Y0
+	VDIVPS   Y3, Y2, Y1
 	CMPB     184(AX), $0x00
 	JE       cached6
 	VMOVNTPS Y0, (CX)(R11*1)
+	VMOVNTPS Y1, 32(CX)(R11*1)
 	JMP      stored7
 
 cached6:
 	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       168(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
-	ADDQ       $+32, R11
-	SUBQ       $+8, R10
+	ADDQ       184(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
 	JGE        loop5
 
 done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS  (DI), Y0
+	VMOVUPS  (R8), Y1
+	VDIVPS   Y1, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached10
+	VMOVNTPS Y0, (CX)(R11*1)
+	JMP      stored11
+
+cached10:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       160(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       176(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
 	ADDQ       $+8, R10
-	JZ         whole8
+	JZ         whole12
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -4474,7 +5473,7 @@ done4:
 	VDIVPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -4483,7 +5482,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2PowF32(SB), $112-8
+TEXT ·avx2PowF32(SB), $128-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -4495,11 +5494,15 @@ TEXT ·avx2PowF32(SB), $112-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 96(SP)
+	IMUL3Q  $+1, DI, DI
+	MOVQ    DI, 104(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 112(SP)
+	IMUL3Q  $+1, DI, DI
+	MOVQ    DI, 120(SP)
 	MOVQ    (AX), R9
 
 repeat1:
@@ -4512,7 +5515,7 @@ repeat1:
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         112(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
 	LEAQ         32(SI), R8
@@ -4815,7 +5818,7 @@ stored7:
 	PREFETCHT0 1024(DI)
 	ADDQ       96(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       112(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+8, R10
 	JGE        loop5
@@ -5233,7 +6236,7 @@ GLOBL c3fa5555555555555<>(SB), RODATA|NOPTR, $8
 DATA c3fc5555555555555<>+0(SB)/8, $0x3fc5555555555555
 GLOBL c3fc5555555555555<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx2MaximumF32(SB), $112-8
+TEXT ·avx2MaximumF32(SB), $320-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -5244,62 +6247,123 @@ TEXT ·avx2MaximumF32(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 288(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 296(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 304(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 312(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         288(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
+	VMOVUPS      Y0, 64(DI)
+	VMOVUPS      Y0, 96(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         304(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         128(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
+	VMOVUPS      Y0, 64(R8)
+	VMOVUPS      Y0, 96(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+32, R10
 	JL   done4
 
 loop5:
+	VMOVUPS   (DI), Y0
+	VMOVUPS   32(DI), Y3
+	VMOVUPS   64(DI), Y6
+	VMOVUPS   96(DI), Y9
+	VMOVUPS   (R8), Y1
+	VMOVUPS   32(R8), Y4
+	VMOVUPS   64(R8), Y7
+	VMOVUPS   96(R8), Y10
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VCMPPS    $0x03, Y7, Y7, Y8
+	VCMPPS    $0x03, Y10, Y10, Y11
+	VMAXPS    Y0, Y1, Y0
+	VMAXPS    Y3, Y4, Y3
+	VMAXPS    Y6, Y7, Y6
+	VMAXPS    Y9, Y10, Y9
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VBLENDVPS Y5, Y4, Y3, Y1
+	VBLENDVPS Y8, Y7, Y6, Y2
+	VBLENDVPS Y11, Y10, Y9, Y3
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Y0, (CX)(R11*1)
+	VMOVNTPS  Y1, 32(CX)(R11*1)
+	VMOVNTPS  Y2, 64(CX)(R11*1)
+	VMOVNTPS  Y3, 96(CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+	VMOVUPS Y2, 64(CX)(R11*1)
+	VMOVUPS Y3, 96(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       296(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       312(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
 	VMOVUPS   (DI), Y0
 	VMOVUPS   (R8), Y1
 	VCMPPS    $0x03, Y1, Y1, Y2
 	VMAXPS    Y0, Y1, Y0
 	VBLENDVPS Y2, Y1, Y0, Y0
 	CMPB      184(AX), $0x00
-	JE        cached6
+	JE        cached10
 	VMOVNTPS  Y0, (CX)(R11*1)
-	JMP       stored7
+	JMP       stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       288(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       304(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+8, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ       $+8, R10
-	JZ         whole8
+	JZ         whole12
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -5311,7 +6375,7 @@ done4:
 	VBLENDVPS  Y3, Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5320,7 +6384,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2MinimumF32(SB), $112-8
+TEXT ·avx2MinimumF32(SB), $320-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -5331,62 +6395,123 @@ TEXT ·avx2MinimumF32(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 288(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 296(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 304(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 312(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         288(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
+	VMOVUPS      Y0, 64(DI)
+	VMOVUPS      Y0, 96(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         304(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         128(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
+	VMOVUPS      Y0, 64(R8)
+	VMOVUPS      Y0, 96(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+32, R10
 	JL   done4
 
 loop5:
+	VMOVUPS   (DI), Y0
+	VMOVUPS   32(DI), Y3
+	VMOVUPS   64(DI), Y6
+	VMOVUPS   96(DI), Y9
+	VMOVUPS   (R8), Y1
+	VMOVUPS   32(R8), Y4
+	VMOVUPS   64(R8), Y7
+	VMOVUPS   96(R8), Y10
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VCMPPS    $0x03, Y7, Y7, Y8
+	VCMPPS    $0x03, Y10, Y10, Y11
+	VMINPS    Y0, Y1, Y0
+	VMINPS    Y3, Y4, Y3
+	VMINPS    Y6, Y7, Y6
+	VMINPS    Y9, Y10, Y9
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VBLENDVPS Y5, Y4, Y3, Y1
+	VBLENDVPS Y8, Y7, Y6, Y2
+	VBLENDVPS Y11, Y10, Y9, Y3
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Y0, (CX)(R11*1)
+	VMOVNTPS  Y1, 32(CX)(R11*1)
+	VMOVNTPS  Y2, 64(CX)(R11*1)
+	VMOVNTPS  Y3, 96(CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+	VMOVUPS Y2, 64(CX)(R11*1)
+	VMOVUPS Y3, 96(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       296(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       312(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
 	VMOVUPS   (DI), Y0
 	VMOVUPS   (R8), Y1
 	VCMPPS    $0x03, Y1, Y1, Y2
 	VMINPS    Y0, Y1, Y0
 	VBLENDVPS Y2, Y1, Y0, Y0
 	CMPB      184(AX), $0x00
-	JE        cached6
+	JE        cached10
 	VMOVNTPS  Y0, (CX)(R11*1)
-	JMP       stored7
+	JMP       stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       288(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       304(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+8, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ       $+8, R10
-	JZ         whole8
+	JZ         whole12
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -5398,7 +6523,7 @@ done4:
 	VBLENDVPS  Y3, Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5407,7 +6532,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2EqF32(SB), $112-8
+TEXT ·avx2EqF32(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -5418,62 +6543,102 @@ TEXT ·avx2EqF32(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         64(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y2
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y3
+	VCMPPS       $0x00, Y1, Y0, Y0
+	VCMPPS       $0x00, Y3, Y2, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VANDPS       Y1, Y2, Y1
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	ADDQ       168(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       184(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VCMPPS       $0x00, Y1, Y0, Y0
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+8, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+8, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -5485,7 +6650,7 @@ done4:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5494,7 +6659,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2NeF32(SB), $112-8
+TEXT ·avx2NeF32(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -5505,62 +6670,102 @@ TEXT ·avx2NeF32(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         64(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y2
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y3
+	VCMPPS       $0x04, Y1, Y0, Y0
+	VCMPPS       $0x04, Y3, Y2, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VANDPS       Y1, Y2, Y1
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	ADDQ       168(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       184(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VCMPPS       $0x04, Y1, Y0, Y0
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+8, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+8, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -5572,7 +6777,7 @@ done4:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5581,7 +6786,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2LtF32(SB), $112-8
+TEXT ·avx2LtF32(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -5592,62 +6797,102 @@ TEXT ·avx2LtF32(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         64(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y2
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y3
+	VCMPPS       $0x11, Y1, Y0, Y0
+	VCMPPS       $0x11, Y3, Y2, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VANDPS       Y1, Y2, Y1
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	ADDQ       168(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       184(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VCMPPS       $0x11, Y1, Y0, Y0
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+8, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+8, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -5659,7 +6904,7 @@ done4:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5668,7 +6913,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2LeF32(SB), $112-8
+TEXT ·avx2LeF32(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -5679,62 +6924,102 @@ TEXT ·avx2LeF32(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         64(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y2
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y3
+	VCMPPS       $0x12, Y1, Y0, Y0
+	VCMPPS       $0x12, Y3, Y2, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VANDPS       Y1, Y2, Y1
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	ADDQ       168(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       184(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VCMPPS       $0x12, Y1, Y0, Y0
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+8, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+8, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -5746,7 +7031,7 @@ done4:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5755,7 +7040,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2GtF32(SB), $112-8
+TEXT ·avx2GtF32(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -5766,62 +7051,102 @@ TEXT ·avx2GtF32(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         64(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y2
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y3
+	VCMPPS       $0x1e, Y1, Y0, Y0
+	VCMPPS       $0x1e, Y3, Y2, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VANDPS       Y1, Y2, Y1
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	ADDQ       168(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       184(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VCMPPS       $0x1e, Y1, Y0, Y0
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+8, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+8, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -5833,7 +7158,7 @@ done4:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5842,7 +7167,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2GeF32(SB), $112-8
+TEXT ·avx2GeF32(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -5853,62 +7178,102 @@ TEXT ·avx2GeF32(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         64(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y2
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y3
+	VCMPPS       $0x1d, Y1, Y0, Y0
+	VCMPPS       $0x1d, Y3, Y2, Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VANDPS       Y1, Y2, Y1
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	ADDQ       168(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       184(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VCMPPS       $0x1d, Y1, Y0, Y0
 	VBROADCASTSS c3f800000<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+8, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+8, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -5920,7 +7285,7 @@ done4:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5929,7 +7294,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2AndF32(SB), $112-8
+TEXT ·avx2AndF32(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -5940,37 +7305,88 @@ TEXT ·avx2AndF32(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         64(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y3
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y4
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x04, Y2, Y0, Y0
+	VCMPPS       $0x04, Y5, Y3, Y3
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y0
+	VANDPS       Y2, Y3, Y3
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x04, Y2, Y1, Y1
+	VCMPPS       $0x04, Y5, Y4, Y4
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y1
+	VANDPS       Y2, Y4, Y2
+	VANDPS       Y1, Y0, Y0
+	VANDPS       Y2, Y3, Y1
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	ADDQ       168(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       184(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VXORPS       Y2, Y2, Y2
@@ -5983,25 +7399,25 @@ loop5:
 	VANDPS       Y2, Y1, Y1
 	VANDPS       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+8, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+8, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -6019,7 +7435,7 @@ done4:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -6028,7 +7444,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2OrF32(SB), $112-8
+TEXT ·avx2OrF32(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -6039,37 +7455,88 @@ TEXT ·avx2OrF32(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         64(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y3
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y4
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x04, Y2, Y0, Y0
+	VCMPPS       $0x04, Y5, Y3, Y3
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y0
+	VANDPS       Y2, Y3, Y3
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x04, Y2, Y1, Y1
+	VCMPPS       $0x04, Y5, Y4, Y4
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y1
+	VANDPS       Y2, Y4, Y2
+	VORPS        Y1, Y0, Y0
+	VORPS        Y2, Y3, Y1
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	ADDQ       168(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       184(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VXORPS       Y2, Y2, Y2
@@ -6082,25 +7549,25 @@ loop5:
 	VANDPS       Y2, Y1, Y1
 	VORPS        Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+8, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+8, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -6118,7 +7585,7 @@ done4:
 	VORPS        Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -6127,7 +7594,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2XorF32(SB), $112-8
+TEXT ·avx2XorF32(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -6138,37 +7605,88 @@ TEXT ·avx2XorF32(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         64(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y3
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y4
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x04, Y2, Y0, Y0
+	VCMPPS       $0x04, Y5, Y3, Y3
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y0
+	VANDPS       Y2, Y3, Y3
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x04, Y2, Y1, Y1
+	VCMPPS       $0x04, Y5, Y4, Y4
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y1
+	VANDPS       Y2, Y4, Y2
+	VXORPS       Y1, Y0, Y0
+	VXORPS       Y2, Y3, Y1
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	ADDQ       168(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       184(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VXORPS       Y2, Y2, Y2
@@ -6181,25 +7699,25 @@ loop5:
 	VANDPS       Y2, Y1, Y1
 	VXORPS       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+8, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+8, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -6217,7 +7735,7 @@ done4:
 	VXORPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -6226,7 +7744,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2LeakyReLUF32(SB), $112-8
+TEXT ·avx2LeakyReLUF32(SB), $320-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -6237,37 +7755,102 @@ TEXT ·avx2LeakyReLUF32(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 288(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 296(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 304(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 312(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         288(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
+	VMOVUPS      Y0, 64(DI)
+	VMOVUPS      Y0, 96(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         304(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         128(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
+	VMOVUPS      Y0, 64(R8)
+	VMOVUPS      Y0, 96(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+32, R10
 	JL   done4
 
 loop5:
+	VMOVUPS   (DI), Y0
+	VMOVUPS   32(DI), Y3
+	VMOVUPS   64(DI), Y6
+	VMOVUPS   96(DI), Y9
+	VMOVUPS   (R8), Y1
+	VMOVUPS   32(R8), Y4
+	VMOVUPS   64(R8), Y7
+	VMOVUPS   96(R8), Y10
+	VXORPS    Y2, Y2, Y2
+	VXORPS    Y5, Y5, Y5
+	VXORPS    Y8, Y8, Y8
+	VXORPS    Y11, Y11, Y11
+	VCMPPS    $0x1e, Y2, Y0, Y2
+	VCMPPS    $0x1e, Y5, Y3, Y5
+	VCMPPS    $0x1e, Y8, Y6, Y8
+	VCMPPS    $0x1e, Y11, Y9, Y11
+	VMULPS    Y1, Y0, Y1
+	VMULPS    Y4, Y3, Y4
+	VMULPS    Y7, Y6, Y7
+	VMULPS    Y10, Y9, Y10
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VBLENDVPS Y5, Y3, Y4, Y1
+	VBLENDVPS Y8, Y6, Y7, Y2
+	VBLENDVPS Y11, Y9, Y10, Y3
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Y0, (CX)(R11*1)
+	VMOVNTPS  Y1, 32(CX)(R11*1)
+	VMOVNTPS  Y2, 64(CX)(R11*1)
+	VMOVNTPS  Y3, 96(CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+	VMOVUPS Y2, 64(CX)(R11*1)
+	VMOVUPS Y3, 96(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       296(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       312(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
 	VMOVUPS   (DI), Y0
 	VMOVUPS   (R8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -6275,25 +7858,25 @@ loop5:
 	VMULPS    Y1, Y0, Y1
 	VBLENDVPS Y2, Y0, Y1, Y0
 	CMPB      184(AX), $0x00
-	JE        cached6
+	JE        cached10
 	VMOVNTPS  Y0, (CX)(R11*1)
-	JMP       stored7
+	JMP       stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       288(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       304(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+8, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ       $+8, R10
-	JZ         whole8
+	JZ         whole12
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -6306,7 +7889,7 @@ done4:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -6315,7 +7898,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2ReLUGradF32(SB), $112-8
+TEXT ·avx2ReLUGradF32(SB), $320-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -6326,62 +7909,123 @@ TEXT ·avx2ReLUGradF32(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 288(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 296(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 304(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 312(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         288(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
+	VMOVUPS      Y0, 64(DI)
+	VMOVUPS      Y0, 96(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         304(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         128(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
+	VMOVUPS      Y0, 64(R8)
+	VMOVUPS      Y0, 96(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+32, R10
 	JL   done4
 
 loop5:
+	VMOVUPS  (DI), Y0
+	VMOVUPS  32(DI), Y3
+	VMOVUPS  64(DI), Y6
+	VMOVUPS  96(DI), Y9
+	VMOVUPS  (R8), Y1
+	VMOVUPS  32(R8), Y4
+	VMOVUPS  64(R8), Y7
+	VMOVUPS  96(R8), Y10
+	VXORPS   Y2, Y2, Y2
+	VXORPS   Y5, Y5, Y5
+	VXORPS   Y8, Y8, Y8
+	VXORPS   Y11, Y11, Y11
+	VCMPPS   $0x16, Y2, Y1, Y1
+	VCMPPS   $0x16, Y5, Y4, Y2
+	VCMPPS   $0x16, Y8, Y7, Y4
+	VCMPPS   $0x16, Y11, Y10, Y5
+	VANDPS   Y0, Y1, Y0
+	VANDPS   Y3, Y2, Y1
+	VANDPS   Y6, Y4, Y2
+	VANDPS   Y9, Y5, Y3
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Y0, (CX)(R11*1)
+	VMOVNTPS Y1, 32(CX)(R11*1)
+	VMOVNTPS Y2, 64(CX)(R11*1)
+	VMOVNTPS Y3, 96(CX)(R11*1)
+	JMP      stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+	VMOVUPS Y2, 64(CX)(R11*1)
+	VMOVUPS Y3, 96(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       296(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       312(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
 	VMOVUPS  (DI), Y0
 	VMOVUPS  (R8), Y1
 	VXORPS   Y2, Y2, Y2
 	VCMPPS   $0x16, Y2, Y1, Y1
 	VANDPS   Y0, Y1, Y0
 	CMPB     184(AX), $0x00
-	JE       cached6
+	JE       cached10
 	VMOVNTPS Y0, (CX)(R11*1)
-	JMP      stored7
+	JMP      stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       288(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       304(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+8, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ       $+8, R10
-	JZ         whole8
+	JZ         whole12
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -6393,7 +8037,7 @@ done4:
 	VANDPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -6402,7 +8046,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2SigmoidGradF32(SB), $112-8
+TEXT ·avx2SigmoidGradF32(SB), $320-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -6413,37 +8057,99 @@ TEXT ·avx2SigmoidGradF32(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 288(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 296(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 304(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 312(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         288(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
+	VMOVUPS      Y0, 64(DI)
+	VMOVUPS      Y0, 96(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         304(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         128(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
+	VMOVUPS      Y0, 64(R8)
+	VMOVUPS      Y0, 96(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+32, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y4
+	VMOVUPS      64(DI), Y7
+	VMOVUPS      96(DI), Y10
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y5
+	VMOVUPS      64(R8), Y8
+	VMOVUPS      96(R8), Y11
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VSUBPS       Y1, Y2, Y3
+	VSUBPS       Y5, Y2, Y6
+	VSUBPS       Y8, Y2, Y9
+	VSUBPS       Y11, Y2, Y2
+	VMULPS       Y3, Y1, Y1
+	VMULPS       Y6, Y5, Y3
+	VMULPS       Y9, Y8, Y5
+	VMULPS       Y2, Y11, Y2
+	VMULPS       Y1, Y0, Y0
+	VMULPS       Y3, Y4, Y1
+	VMULPS       Y5, Y7, Y3
+	VMULPS       Y2, Y10, Y2
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	VMOVNTPS     Y3, 64(CX)(R11*1)
+	VMOVNTPS     Y2, 96(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+	VMOVUPS Y3, 64(CX)(R11*1)
+	VMOVUPS Y2, 96(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       296(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       312(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y2
@@ -6451,25 +8157,25 @@ loop5:
 	VMULPS       Y2, Y1, Y1
 	VMULPS       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       288(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       304(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+8, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+8, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -6482,7 +8188,7 @@ done4:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -6491,7 +8197,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2TanhGradF32(SB), $112-8
+TEXT ·avx2TanhGradF32(SB), $320-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -6502,62 +8208,123 @@ TEXT ·avx2TanhGradF32(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 288(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 296(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 304(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 312(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         288(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
+	VMOVUPS      Y0, 64(DI)
+	VMOVUPS      Y0, 96(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         304(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         128(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
+	VMOVUPS      Y0, 64(R8)
+	VMOVUPS      Y0, 96(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+32, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y3
+	VMOVUPS      64(DI), Y6
+	VMOVUPS      96(DI), Y9
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y4
+	VMOVUPS      64(R8), Y7
+	VMOVUPS      96(R8), Y10
+	VBROADCASTSS c3f800000<>+0(SB), Y2
+	VBROADCASTSS c3f800000<>+0(SB), Y5
+	VBROADCASTSS c3f800000<>+0(SB), Y8
+	VBROADCASTSS c3f800000<>+0(SB), Y11
+	VFNMADD231PS Y1, Y1, Y2
+	VFNMADD231PS Y4, Y4, Y5
+	VFNMADD231PS Y7, Y7, Y8
+	VFNMADD231PS Y10, Y10, Y11
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y5, Y3, Y1
+	VMULPS       Y8, Y6, Y2
+	VMULPS       Y11, Y9, Y3
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	VMOVNTPS     Y2, 64(CX)(R11*1)
+	VMOVNTPS     Y3, 96(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+	VMOVUPS Y2, 64(CX)(R11*1)
+	VMOVUPS Y3, 96(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       296(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       312(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y2
 	VFNMADD231PS Y1, Y1, Y2
 	VMULPS       Y2, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       288(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       304(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+8, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+8, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -6569,7 +8336,7 @@ done4:
 	VMULPS       Y3, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -6578,7 +8345,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2GELUGradF32(SB), $176-8
+TEXT ·avx2GELUGradF32(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -6590,11 +8357,15 @@ TEXT ·avx2GELUGradF32(SB), $176-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 168(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
@@ -6608,7 +8379,7 @@ repeat1:
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         168(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
 	LEAQ         64(SI), R8
@@ -6738,11 +8509,9 @@ cached6:
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       160(SP), DI
-	ADDQ       160(SP), DI
+	ADDQ       168(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       168(SP), R8
-	ADDQ       168(SP), R8
+	ADDQ       184(SP), R8
 	ADDQ       $+64, R11
 	SUBQ       $+16, R10
 	JGE        loop5
@@ -6828,7 +8597,7 @@ stored11:
 	PREFETCHT0 1024(DI)
 	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       168(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+8, R10
 	JGE        loop9
@@ -6917,7 +8686,7 @@ whole12:
 DATA c3ecc422a<>+0(SB)/4, $0x3ecc422a
 GLOBL c3ecc422a<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx2GELUTanhGradF32(SB), $176-8
+TEXT ·avx2GELUTanhGradF32(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -6929,11 +8698,15 @@ TEXT ·avx2GELUTanhGradF32(SB), $176-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 168(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
@@ -6947,7 +8720,7 @@ repeat1:
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         168(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
 	LEAQ         64(SI), R8
@@ -7063,11 +8836,9 @@ cached6:
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       160(SP), DI
-	ADDQ       160(SP), DI
+	ADDQ       168(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       168(SP), R8
-	ADDQ       168(SP), R8
+	ADDQ       184(SP), R8
 	ADDQ       $+64, R11
 	SUBQ       $+16, R10
 	JGE        loop5
@@ -7142,7 +8913,7 @@ stored11:
 	PREFETCHT0 1024(DI)
 	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       168(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+8, R10
 	JGE        loop9
@@ -7220,7 +8991,7 @@ whole12:
 DATA c3e5b33b6<>+0(SB)/4, $0x3e5b33b6
 GLOBL c3e5b33b6<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx2SiLUGradF32(SB), $176-8
+TEXT ·avx2SiLUGradF32(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -7232,11 +9003,15 @@ TEXT ·avx2SiLUGradF32(SB), $176-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 168(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
@@ -7250,7 +9025,7 @@ repeat1:
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         168(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Y0
 	LEAQ         64(SI), R8
@@ -7348,11 +9123,9 @@ cached6:
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       160(SP), DI
-	ADDQ       160(SP), DI
+	ADDQ       168(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       168(SP), R8
-	ADDQ       168(SP), R8
+	ADDQ       184(SP), R8
 	ADDQ       $+64, R11
 	SUBQ       $+16, R10
 	JGE        loop5
@@ -7417,7 +9190,7 @@ stored11:
 	PREFETCHT0 1024(DI)
 	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       168(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+8, R10
 	JGE        loop9
@@ -7482,7 +9255,7 @@ whole12:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2WhereF32(SB), $152-8
+TEXT ·avx2WhereF32(SB), $272-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -7494,50 +9267,98 @@ TEXT ·avx2WhereF32(SB), $152-8
 	TESTQ   R8, R8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 128(SP)
+	MOVQ    R8, 224(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 232(SP)
 	MOVQ    80(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 136(SP)
+	MOVQ    R8, 240(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 248(SP)
 	MOVQ    104(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 144(SP)
+	MOVQ    R8, 256(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 264(SP)
 	MOVQ    (AX), R11
 
 repeat1:
 	MOVQ         DX, R8
-	CMPQ         128(SP), $+0
+	CMPQ         224(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (R8), Y0
 	LEAQ         (DI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves2:
 	MOVQ         BX, R9
-	CMPQ         136(SP), $+0
+	CMPQ         240(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R9), Y0
-	LEAQ         32(DI), R9
+	LEAQ         64(DI), R9
 	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y0, 32(R9)
 
 moves3:
 	MOVQ         SI, R10
-	CMPQ         144(SP), $+0
+	CMPQ         256(SP), $+0
 	JNE          moves4
 	VBROADCASTSS (R10), Y0
-	LEAQ         64(DI), R10
+	LEAQ         128(DI), R10
 	VMOVUPS      Y0, (R10)
+	VMOVUPS      Y0, 32(R10)
 
 moves4:
 	MOVQ 8(AX), R12
 	MOVQ $+0, R13
-	SUBQ $+8, R12
+	SUBQ $+16, R12
 	JL   done5
 
 loop6:
+	VMOVUPS   (R8), Y0
+	VMOVUPS   32(R8), Y4
+	VMOVUPS   (R9), Y1
+	VMOVUPS   32(R9), Y5
+	VMOVUPS   (R10), Y2
+	VMOVUPS   32(R10), Y6
+	VXORPS    Y3, Y3, Y3
+	VXORPS    Y7, Y7, Y7
+	VCMPPS    $0x04, Y3, Y0, Y0
+	VCMPPS    $0x04, Y7, Y4, Y3
+	VBLENDVPS Y0, Y1, Y2, Y0
+	VBLENDVPS Y3, Y5, Y6, Y1
+	CMPB      184(AX), $0x00
+	JE        cached7
+	VMOVNTPS  Y0, (CX)(R13*1)
+	VMOVNTPS  Y1, 32(CX)(R13*1)
+	JMP       stored8
+
+cached7:
+	VMOVUPS Y0, (CX)(R13*1)
+	VMOVUPS Y1, 32(CX)(R13*1)
+
+stored8:
+	PREFETCHT0 1024(R8)
+	ADDQ       232(SP), R8
+	PREFETCHT0 1024(R9)
+	ADDQ       248(SP), R9
+	PREFETCHT0 1024(R10)
+	ADDQ       264(SP), R10
+	ADDQ       $+64, R13
+	SUBQ       $+16, R12
+	JGE        loop6
+
+done5:
+	ADDQ $+16, R12
+	SUBQ $+8, R12
+	JL   done9
+
+loop10:
 	VMOVUPS   (R8), Y0
 	VMOVUPS   (R9), Y1
 	VMOVUPS   (R10), Y2
@@ -7545,27 +9366,27 @@ loop6:
 	VCMPPS    $0x04, Y3, Y0, Y0
 	VBLENDVPS Y0, Y1, Y2, Y0
 	CMPB      184(AX), $0x00
-	JE        cached7
+	JE        cached11
 	VMOVNTPS  Y0, (CX)(R13*1)
-	JMP       stored8
+	JMP       stored12
 
-cached7:
+cached11:
 	VMOVUPS Y0, (CX)(R13*1)
 
-stored8:
+stored12:
 	PREFETCHT0 1024(R8)
-	ADDQ       128(SP), R8
+	ADDQ       224(SP), R8
 	PREFETCHT0 1024(R9)
-	ADDQ       136(SP), R9
+	ADDQ       240(SP), R9
 	PREFETCHT0 1024(R10)
-	ADDQ       144(SP), R10
+	ADDQ       256(SP), R10
 	ADDQ       $+32, R13
 	SUBQ       $+8, R12
-	JGE        loop6
+	JGE        loop10
 
-done5:
+done9:
 	ADDQ       $+8, R12
-	JZ         whole9
+	JZ         whole13
 	MOVQ       R12, R14
 	LEAQ       lanes<>+0(SB), R12
 	NEGQ       R14
@@ -7578,7 +9399,7 @@ done5:
 	VBLENDVPS  Y1, Y2, Y3, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R13*1)
 
-whole9:
+whole13:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -7588,7 +9409,7 @@ whole9:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2ClampF32(SB), $152-8
+TEXT ·avx2ClampF32(SB), $272-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -7600,50 +9421,104 @@ TEXT ·avx2ClampF32(SB), $152-8
 	TESTQ   R8, R8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 128(SP)
+	MOVQ    R8, 224(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 232(SP)
 	MOVQ    80(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 136(SP)
+	MOVQ    R8, 240(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 248(SP)
 	MOVQ    104(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 144(SP)
+	MOVQ    R8, 256(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 264(SP)
 	MOVQ    (AX), R11
 
 repeat1:
 	MOVQ         DX, R8
-	CMPQ         128(SP), $+0
+	CMPQ         224(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (R8), Y0
 	LEAQ         (DI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves2:
 	MOVQ         BX, R9
-	CMPQ         136(SP), $+0
+	CMPQ         240(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R9), Y0
-	LEAQ         32(DI), R9
+	LEAQ         64(DI), R9
 	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y0, 32(R9)
 
 moves3:
 	MOVQ         SI, R10
-	CMPQ         144(SP), $+0
+	CMPQ         256(SP), $+0
 	JNE          moves4
 	VBROADCASTSS (R10), Y0
-	LEAQ         64(DI), R10
+	LEAQ         128(DI), R10
 	VMOVUPS      Y0, (R10)
+	VMOVUPS      Y0, 32(R10)
 
 moves4:
 	MOVQ 8(AX), R12
 	MOVQ $+0, R13
-	SUBQ $+8, R12
+	SUBQ $+16, R12
 	JL   done5
 
 loop6:
+	VMOVUPS   (R8), Y0
+	VMOVUPS   32(R8), Y4
+	VMOVUPS   (R9), Y1
+	VMOVUPS   32(R9), Y5
+	VMOVUPS   (R10), Y2
+	VMOVUPS   32(R10), Y6
+	VCMPPS    $0x03, Y1, Y1, Y3
+	VCMPPS    $0x03, Y5, Y5, Y7
+	VMAXPS    Y0, Y1, Y0
+	VMAXPS    Y4, Y5, Y4
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VBLENDVPS Y7, Y5, Y4, Y3
+	VCMPPS    $0x03, Y2, Y2, Y1
+	VCMPPS    $0x03, Y6, Y6, Y4
+	VMINPS    Y0, Y2, Y0
+	VMINPS    Y3, Y6, Y3
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VBLENDVPS Y4, Y6, Y3, Y1
+	CMPB      184(AX), $0x00
+	JE        cached7
+	VMOVNTPS  Y0, (CX)(R13*1)
+	VMOVNTPS  Y1, 32(CX)(R13*1)
+	JMP       stored8
+
+cached7:
+	VMOVUPS Y0, (CX)(R13*1)
+	VMOVUPS Y1, 32(CX)(R13*1)
+
+stored8:
+	PREFETCHT0 1024(R8)
+	ADDQ       232(SP), R8
+	PREFETCHT0 1024(R9)
+	ADDQ       248(SP), R9
+	PREFETCHT0 1024(R10)
+	ADDQ       264(SP), R10
+	ADDQ       $+64, R13
+	SUBQ       $+16, R12
+	JGE        loop6
+
+done5:
+	ADDQ $+16, R12
+	SUBQ $+8, R12
+	JL   done9
+
+loop10:
 	VMOVUPS   (R8), Y0
 	VMOVUPS   (R9), Y1
 	VMOVUPS   (R10), Y2
@@ -7654,27 +9529,27 @@ loop6:
 	VMINPS    Y0, Y2, Y0
 	VBLENDVPS Y1, Y2, Y0, Y0
 	CMPB      184(AX), $0x00
-	JE        cached7
+	JE        cached11
 	VMOVNTPS  Y0, (CX)(R13*1)
-	JMP       stored8
+	JMP       stored12
 
-cached7:
+cached11:
 	VMOVUPS Y0, (CX)(R13*1)
 
-stored8:
+stored12:
 	PREFETCHT0 1024(R8)
-	ADDQ       128(SP), R8
+	ADDQ       224(SP), R8
 	PREFETCHT0 1024(R9)
-	ADDQ       136(SP), R9
+	ADDQ       240(SP), R9
 	PREFETCHT0 1024(R10)
-	ADDQ       144(SP), R10
+	ADDQ       256(SP), R10
 	ADDQ       $+32, R13
 	SUBQ       $+8, R12
-	JGE        loop6
+	JGE        loop10
 
-done5:
+done9:
 	ADDQ       $+8, R12
-	JZ         whole9
+	JZ         whole13
 	MOVQ       R12, R14
 	LEAQ       lanes<>+0(SB), R12
 	NEGQ       R14
@@ -7690,7 +9565,7 @@ done5:
 	VBLENDVPS  Y2, Y3, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R13*1)
 
-whole9:
+whole13:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -7700,7 +9575,7 @@ whole9:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2MulAddF32(SB), $152-8
+TEXT ·avx2MulAddF32(SB), $272-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -7712,76 +9587,120 @@ TEXT ·avx2MulAddF32(SB), $152-8
 	TESTQ   R8, R8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 128(SP)
+	MOVQ    R8, 224(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 232(SP)
 	MOVQ    80(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 136(SP)
+	MOVQ    R8, 240(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 248(SP)
 	MOVQ    104(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 144(SP)
+	MOVQ    R8, 256(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 264(SP)
 	MOVQ    (AX), R11
 
 repeat1:
 	MOVQ         DX, R8
-	CMPQ         128(SP), $+0
+	CMPQ         224(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (R8), Y0
 	LEAQ         (DI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves2:
 	MOVQ         BX, R9
-	CMPQ         136(SP), $+0
+	CMPQ         240(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R9), Y0
-	LEAQ         32(DI), R9
+	LEAQ         64(DI), R9
 	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y0, 32(R9)
 
 moves3:
 	MOVQ         SI, R10
-	CMPQ         144(SP), $+0
+	CMPQ         256(SP), $+0
 	JNE          moves4
 	VBROADCASTSS (R10), Y0
-	LEAQ         64(DI), R10
+	LEAQ         128(DI), R10
 	VMOVUPS      Y0, (R10)
+	VMOVUPS      Y0, 32(R10)
 
 moves4:
 	MOVQ 8(AX), R12
 	MOVQ $+0, R13
-	SUBQ $+8, R12
+	SUBQ $+16, R12
 	JL   done5
 
 loop6:
+	VMOVUPS     (R8), Y0
+	VMOVUPS     32(R8), Y3
+	VMOVUPS     (R9), Y1
+	VMOVUPS     32(R9), Y4
+	VMOVUPS     (R10), Y2
+	VMOVUPS     32(R10), Y5
+	VFMADD231PS Y1, Y0, Y2
+	VFMADD231PS Y4, Y3, Y5
+	CMPB        184(AX), $0x00
+	JE          cached7
+	VMOVNTPS    Y2, (CX)(R13*1)
+	VMOVNTPS    Y5, 32(CX)(R13*1)
+	JMP         stored8
+
+cached7:
+	VMOVUPS Y2, (CX)(R13*1)
+	VMOVUPS Y5, 32(CX)(R13*1)
+
+stored8:
+	PREFETCHT0 1024(R8)
+	ADDQ       232(SP), R8
+	PREFETCHT0 1024(R9)
+	ADDQ       248(SP), R9
+	PREFETCHT0 1024(R10)
+	ADDQ       264(SP), R10
+	ADDQ       $+64, R13
+	SUBQ       $+16, R12
+	JGE        loop6
+
+done5:
+	ADDQ $+16, R12
+	SUBQ $+8, R12
+	JL   done9
+
+loop10:
 	VMOVUPS     (R8), Y0
 	VMOVUPS     (R9), Y1
 	VMOVUPS     (R10), Y2
 	VFMADD231PS Y1, Y0, Y2
 	CMPB        184(AX), $0x00
-	JE          cached7
+	JE          cached11
 	VMOVNTPS    Y2, (CX)(R13*1)
-	JMP         stored8
+	JMP         stored12
 
-cached7:
+cached11:
 	VMOVUPS Y2, (CX)(R13*1)
 
-stored8:
+stored12:
 	PREFETCHT0 1024(R8)
-	ADDQ       128(SP), R8
+	ADDQ       224(SP), R8
 	PREFETCHT0 1024(R9)
-	ADDQ       136(SP), R9
+	ADDQ       240(SP), R9
 	PREFETCHT0 1024(R10)
-	ADDQ       144(SP), R10
+	ADDQ       256(SP), R10
 	ADDQ       $+32, R13
 	SUBQ       $+8, R12
-	JGE        loop6
+	JGE        loop10
 
-done5:
+done9:
 	ADDQ        $+8, R12
-	JZ          whole9
+	JZ          whole13
 	MOVQ        R12, R14
 	LEAQ        lanes<>+0(SB), R12
 	NEGQ        R14
@@ -7792,7 +9711,7 @@ done5:
 	VFMADD231PS Y2, Y1, Y3
 	VMASKMOVPS  Y3, Y0, (CX)(R13*1)
 
-whole9:
+whole13:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -11810,7 +13729,7 @@ done2:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2CopyF64(SB), $72-8
+TEXT ·avx2CopyF64(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -11820,43 +13739,80 @@ TEXT ·avx2CopyF64(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 160(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 168(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+	VMOVUPS      Y0, 96(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+4, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
 	VMOVUPS  (SI), Y0
+	VMOVUPS  32(SI), Y1
+	VMOVUPS  64(SI), Y2
+	VMOVUPS  96(SI), Y3
 	CMPB     184(AX), $0x00
 	JE       cached5
 	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	VMOVNTPS Y2, 64(CX)(R9*1)
+	VMOVNTPS Y3, 96(CX)(R9*1)
 	JMP      stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+4, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       168(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+16, R8
+	SUBQ $+4, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Y0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       160(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop8
+
+done7:
 	ADDQ       $+4, R8
-	JZ         whole7
+	JZ         whole11
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -11864,7 +13820,7 @@ done3:
 	VMASKMOVPD (SI), Y0, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -11872,7 +13828,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2NegF64(SB), $72-8
+TEXT ·avx2NegF64(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -11882,45 +13838,87 @@ TEXT ·avx2NegF64(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 160(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 168(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+	VMOVUPS      Y0, 96(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+4, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
 	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VMOVUPS      64(SI), Y3
+	VMOVUPS      96(SI), Y4
 	VBROADCASTSD c8000000000000000<>+0(SB), Y1
 	VXORPD       Y1, Y0, Y0
+	VXORPD       Y1, Y2, Y2
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y1, Y4, Y1
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y2, 32(CX)(R9*1)
+	VMOVNTPS     Y3, 64(CX)(R9*1)
+	VMOVNTPS     Y1, 96(CX)(R9*1)
 	JMP          stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y2, 32(CX)(R9*1)
+	VMOVUPS Y3, 64(CX)(R9*1)
+	VMOVUPS Y1, 96(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+4, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       168(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+16, R8
+	SUBQ $+4, R8
+	JL   done7
+
+loop8:
+	VMOVUPS      (SI), Y0
+	VBROADCASTSD c8000000000000000<>+0(SB), Y1
+	VXORPD       Y1, Y0, Y0
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       160(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop8
+
+done7:
 	ADDQ         $+4, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -11930,7 +13928,7 @@ done3:
 	VXORPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -11938,7 +13936,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2AbsF64(SB), $72-8
+TEXT ·avx2AbsF64(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -11948,45 +13946,87 @@ TEXT ·avx2AbsF64(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 160(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 168(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+	VMOVUPS      Y0, 96(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+4, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
 	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VMOVUPS      64(SI), Y3
+	VMOVUPS      96(SI), Y4
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
+	VANDPD       Y1, Y2, Y2
+	VANDPD       Y1, Y3, Y3
+	VANDPD       Y1, Y4, Y1
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y2, 32(CX)(R9*1)
+	VMOVNTPS     Y3, 64(CX)(R9*1)
+	VMOVNTPS     Y1, 96(CX)(R9*1)
 	JMP          stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y2, 32(CX)(R9*1)
+	VMOVUPS Y3, 64(CX)(R9*1)
+	VMOVUPS Y1, 96(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+4, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       168(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+16, R8
+	SUBQ $+4, R8
+	JL   done7
+
+loop8:
+	VMOVUPS      (SI), Y0
+	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       160(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop8
+
+done7:
 	ADDQ         $+4, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -11996,7 +14036,7 @@ done3:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12004,7 +14044,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2SignF64(SB), $72-8
+TEXT ·avx2SignF64(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -12014,24 +14054,91 @@ TEXT ·avx2SignF64(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 160(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 168(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+	VMOVUPS      Y0, 96(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+4, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VMOVUPS      64(SI), Y4
+	VMOVUPS      96(SI), Y6
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y7, Y7, Y7
+	VCMPPD       $0x1e, Y1, Y0, Y1
+	VCMPPD       $0x1e, Y3, Y2, Y3
+	VCMPPD       $0x1e, Y5, Y4, Y5
+	VCMPPD       $0x1e, Y7, Y6, Y8
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y7
+	VANDPD       Y7, Y1, Y1
+	VANDPD       Y7, Y3, Y3
+	VANDPD       Y7, Y5, Y5
+	VANDPD       Y7, Y8, Y10
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y11, Y11, Y11
+	VCMPPD       $0x11, Y7, Y0, Y0
+	VCMPPD       $0x11, Y8, Y2, Y2
+	VCMPPD       $0x11, Y9, Y4, Y4
+	VCMPPD       $0x11, Y11, Y6, Y7
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y6
+	VANDPD       Y6, Y0, Y0
+	VANDPD       Y6, Y2, Y2
+	VANDPD       Y6, Y4, Y4
+	VANDPD       Y6, Y7, Y6
+	VSUBPD       Y0, Y1, Y0
+	VSUBPD       Y2, Y3, Y1
+	VSUBPD       Y4, Y5, Y2
+	VSUBPD       Y6, Y10, Y3
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	VMOVNTPS     Y2, 64(CX)(R9*1)
+	VMOVNTPS     Y3, 96(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	ADDQ       168(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+16, R8
+	SUBQ $+4, R8
+	JL   done7
+
+loop8:
 	VMOVUPS      (SI), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPD       $0x1e, Y1, Y0, Y1
@@ -12043,23 +14150,23 @@ loop4:
 	VANDPD       Y2, Y0, Y0
 	VSUBPD       Y0, Y1, Y0
 	CMPB         184(AX), $0x00
-	JE           cached5
+	JE           cached9
 	VMOVNTPS     Y0, (CX)(R9*1)
-	JMP          stored6
+	JMP          stored10
 
-cached5:
+cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
-stored6:
+stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
+	ADDQ       160(SP), SI
 	ADDQ       $+32, R9
 	SUBQ       $+4, R8
-	JGE        loop4
+	JGE        loop8
 
-done3:
+done7:
 	ADDQ         $+4, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -12076,7 +14183,7 @@ done3:
 	VSUBPD       Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12087,7 +14194,7 @@ whole7:
 DATA c3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
 GLOBL c3ff0000000000000<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx2SquareF64(SB), $72-8
+TEXT ·avx2SquareF64(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -12097,44 +14204,85 @@ TEXT ·avx2SquareF64(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 160(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 168(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+	VMOVUPS      Y0, 96(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+4, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
 	VMOVUPS  (SI), Y0
+	VMOVUPS  32(SI), Y1
+	VMOVUPS  64(SI), Y2
+	VMOVUPS  96(SI), Y3
 	VMULPD   Y0, Y0, Y0
+	VMULPD   Y1, Y1, Y1
+	VMULPD   Y2, Y2, Y2
+	VMULPD   Y3, Y3, Y3
 	CMPB     184(AX), $0x00
 	JE       cached5
 	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	VMOVNTPS Y2, 64(CX)(R9*1)
+	VMOVNTPS Y3, 96(CX)(R9*1)
 	JMP      stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+4, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       168(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+16, R8
+	SUBQ $+4, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Y0
+	VMULPD   Y0, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       160(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop8
+
+done7:
 	ADDQ       $+4, R8
-	JZ         whole7
+	JZ         whole11
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -12143,7 +14291,7 @@ done3:
 	VMULPD     Y1, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12151,205 +14299,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2ReciprocalF64(SB), $72-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	LEAQ    31(SP), BX
-	ANDQ    $-32, BX
-	MOVQ    56(AX), SI
-	TESTQ   SI, SI
-	MOVQ    $+32, DI
-	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
-	MOVQ    (AX), DI
-
-repeat1:
-	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (SI), Y0
-	LEAQ         (BX), SI
-	VMOVUPS      Y0, (SI)
-
-moves2:
-	MOVQ 8(AX), R8
-	MOVQ $+0, R9
-	SUBQ $+4, R8
-	JL   done3
-
-loop4:
-	VMOVUPS      (SI), Y0
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
-	VDIVPD       Y0, Y1, Y0
-	CMPB         184(AX), $0x00
-	JE           cached5
-	VMOVNTPS     Y0, (CX)(R9*1)
-	JMP          stored6
-
-cached5:
-	VMOVUPS Y0, (CX)(R9*1)
-
-stored6:
-	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+4, R8
-	JGE        loop4
-
-done3:
-	ADDQ         $+4, R8
-	JZ           whole7
-	MOVQ         R8, R10
-	LEAQ         lanes<>+0(SB), R8
-	NEGQ         R10
-	VMOVUPS      32(R8)(R10*8), Y0
-	VMASKMOVPD   (SI), Y0, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
-	VDIVPD       Y1, Y2, Y1
-	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
-
-whole7:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	DECQ DI
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx2SqrtF64(SB), $72-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	LEAQ    31(SP), BX
-	ANDQ    $-32, BX
-	MOVQ    56(AX), SI
-	TESTQ   SI, SI
-	MOVQ    $+32, DI
-	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
-	MOVQ    (AX), DI
-
-repeat1:
-	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (SI), Y0
-	LEAQ         (BX), SI
-	VMOVUPS      Y0, (SI)
-
-moves2:
-	MOVQ 8(AX), R8
-	MOVQ $+0, R9
-	SUBQ $+4, R8
-	JL   done3
-
-loop4:
-	VMOVUPS  (SI), Y0
-	VSQRTPD  Y0, Y0
-	CMPB     184(AX), $0x00
-	JE       cached5
-	VMOVNTPS Y0, (CX)(R9*1)
-	JMP      stored6
-
-cached5:
-	VMOVUPS Y0, (CX)(R9*1)
-
-stored6:
-	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+4, R8
-	JGE        loop4
-
-done3:
-	ADDQ       $+4, R8
-	JZ         whole7
-	MOVQ       R8, R10
-	LEAQ       lanes<>+0(SB), R8
-	NEGQ       R10
-	VMOVUPS    32(R8)(R10*8), Y0
-	VMASKMOVPD (SI), Y0, Y1
-	VSQRTPD    Y1, Y1
-	VMASKMOVPD Y1, Y0, (CX)(R9*1)
-
-whole7:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	DECQ DI
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx2RsqrtF64(SB), $72-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	LEAQ    31(SP), BX
-	ANDQ    $-32, BX
-	MOVQ    56(AX), SI
-	TESTQ   SI, SI
-	MOVQ    $+32, DI
-	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
-	MOVQ    (AX), DI
-
-repeat1:
-	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (SI), Y0
-	LEAQ         (BX), SI
-	VMOVUPS      Y0, (SI)
-
-moves2:
-	MOVQ 8(AX), R8
-	MOVQ $+0, R9
-	SUBQ $+4, R8
-	JL   done3
-
-loop4:
-	VMOVUPS      (SI), Y0
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
-	VSQRTPD      Y0, Y0
-	VDIVPD       Y0, Y1, Y0
-	CMPB         184(AX), $0x00
-	JE           cached5
-	VMOVNTPS     Y0, (CX)(R9*1)
-	JMP          stored6
-
-cached5:
-	VMOVUPS Y0, (CX)(R9*1)
-
-stored6:
-	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+4, R8
-	JGE        loop4
-
-done3:
-	ADDQ         $+4, R8
-	JZ           whole7
-	MOVQ         R8, R10
-	LEAQ         lanes<>+0(SB), R8
-	NEGQ         R10
-	VMOVUPS      32(R8)(R10*8), Y0
-	VMASKMOVPD   (SI), Y0, Y1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
-	VSQRTPD      Y1, Y1
-	VDIVPD       Y1, Y2, Y1
-	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
-
-whole7:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	DECQ DI
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx2ExpF64(SB), $104-8
+TEXT ·avx2ReciprocalF64(SB), $112-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -12360,6 +14310,8 @@ TEXT ·avx2ExpF64(SB), $104-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 96(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 104(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -12380,85 +14332,9 @@ moves2:
 loop4:
 	VMOVUPS      (SI), Y0
 	VMOVUPS      32(SI), Y2
-	VBROADCASTSD cc087580000000000<>+0(SB), Y1
-	VMAXPD       Y0, Y1, Y0
-	VMAXPD       Y2, Y1, Y2
-	VBROADCASTSD c4086300000000000<>+0(SB), Y1
-	VMINPD       Y0, Y1, Y0
-	VMINPD       Y2, Y1, Y3
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y1
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y2
-	VFMADD231PD  Y2, Y0, Y1
-	VFMADD231PD  Y2, Y3, Y4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y2
-	VSUBPD       Y2, Y1, Y5
-	VSUBPD       Y2, Y4, Y2
-	VMOVAPS      Y0, Y0
-	VMOVAPS      Y3, Y6
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y3
-	VFNMADD231PD Y3, Y5, Y0
-	VFNMADD231PD Y3, Y2, Y6
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y3
-	VFNMADD231PD Y3, Y5, Y0
-	VFNMADD231PD Y3, Y2, Y6
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y3
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y8
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y7
-	VFMADD213PD  Y7, Y0, Y3
-	VFMADD213PD  Y7, Y6, Y8
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y7
-	VFMADD213PD  Y7, Y0, Y3
-	VFMADD213PD  Y7, Y6, Y8
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y7
-	VFMADD213PD  Y7, Y0, Y3
-	VFMADD213PD  Y7, Y6, Y8
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y7
-	VFMADD213PD  Y7, Y0, Y3
-	VFMADD213PD  Y7, Y6, Y8
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y7
-	VFMADD213PD  Y7, Y0, Y3
-	VFMADD213PD  Y7, Y6, Y8
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y7
-	VFMADD213PD  Y7, Y0, Y3
-	VFMADD213PD  Y7, Y6, Y8
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y7
-	VFMADD213PD  Y7, Y0, Y3
-	VFMADD213PD  Y7, Y6, Y8
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y7
-	VFMADD213PD  Y7, Y0, Y3
-	VFMADD213PD  Y7, Y6, Y8
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y7
-	VFMADD213PD  Y7, Y0, Y3
-	VFMADD213PD  Y7, Y6, Y8
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y7
-	VFMADD213PD  Y7, Y0, Y3
-	VFMADD213PD  Y7, Y6, Y8
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y7
-	VFMADD213PD  Y7, Y0, Y3
-	VFMADD213PD  Y7, Y6, Y8
-	VMULPD       Y0, Y0, Y7
-	VMULPD       Y6, Y6, Y9
-	VFMADD231PD  Y3, Y7, Y0
-	VFMADD231PD  Y8, Y9, Y6
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y3
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y8
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y7
-	VFMADD231PD  Y7, Y5, Y3
-	VFMADD231PD  Y7, Y2, Y8
-	VPSLLQ       $0x34, Y3, Y2
-	VPSLLQ       $0x34, Y8, Y5
-	VFMADD231PD  Y0, Y2, Y2
-	VFMADD231PD  Y6, Y5, Y5
-	VSUBPD       Y3, Y1, Y0
-	VSUBPD       Y8, Y4, Y3
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y1
-	VADDPD       Y1, Y0, Y0
-	VADDPD       Y1, Y3, Y1
-	VPSLLQ       $0x34, Y0, Y0
-	VPSLLQ       $0x34, Y1, Y1
-	VMULPD       Y0, Y2, Y0
-	VMULPD       Y1, Y5, Y1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VDIVPD       Y0, Y1, Y0
+	VDIVPD       Y2, Y1, Y1
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Y0, (CX)(R9*1)
@@ -12471,14 +14347,416 @@ cached5:
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       96(SP), SI
-	ADDQ       96(SP), SI
+	ADDQ       104(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+8, R8
 	JGE        loop4
 
 done3:
 	ADDQ $+8, R8
+	SUBQ $+4, R8
+	JL   done7
+
+loop8:
+	VMOVUPS      (SI), Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VDIVPD       Y0, Y1, Y0
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop8
+
+done7:
+	ADDQ         $+4, R8
+	JZ           whole11
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*8), Y0
+	VMASKMOVPD   (SI), Y0, Y1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VDIVPD       Y1, Y2, Y1
+	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
+
+whole11:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx2SqrtF64(SB), $112-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	LEAQ    31(SP), BX
+	ANDQ    $-32, BX
+	MOVQ    56(AX), SI
+	TESTQ   SI, SI
+	MOVQ    $+32, DI
+	CMOVQNE DI, SI
+	MOVQ    SI, 96(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 104(SP)
+	MOVQ    (AX), DI
+
+repeat1:
+	MOVQ         DX, SI
+	CMPQ         96(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+
+moves2:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+8, R8
+	JL   done3
+
+loop4:
+	VMOVUPS  (SI), Y0
+	VMOVUPS  32(SI), Y1
+	VSQRTPD  Y0, Y0
+	VSQRTPD  Y1, Y1
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	JMP      stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	ADDQ       104(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+8, R8
+	SUBQ $+4, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Y0
+	VSQRTPD  Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop8
+
+done7:
+	ADDQ       $+4, R8
+	JZ         whole11
+	MOVQ       R8, R10
+	LEAQ       lanes<>+0(SB), R8
+	NEGQ       R10
+	VMOVUPS    32(R8)(R10*8), Y0
+	VMASKMOVPD (SI), Y0, Y1
+	VSQRTPD    Y1, Y1
+	VMASKMOVPD Y1, Y0, (CX)(R9*1)
+
+whole11:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx2RsqrtF64(SB), $112-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	LEAQ    31(SP), BX
+	ANDQ    $-32, BX
+	MOVQ    56(AX), SI
+	TESTQ   SI, SI
+	MOVQ    $+32, DI
+	CMOVQNE DI, SI
+	MOVQ    SI, 96(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 104(SP)
+	MOVQ    (AX), DI
+
+repeat1:
+	MOVQ         DX, SI
+	CMPQ         96(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+
+moves2:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+8, R8
+	JL   done3
+
+loop4:
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VSQRTPD      Y0, Y0
+	VSQRTPD      Y2, Y2
+	VDIVPD       Y0, Y1, Y0
+	VDIVPD       Y2, Y1, Y1
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	ADDQ       104(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+8, R8
+	SUBQ $+4, R8
+	JL   done7
+
+loop8:
+	VMOVUPS      (SI), Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VSQRTPD      Y0, Y0
+	VDIVPD       Y0, Y1, Y0
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Y0, (CX)(R9*1)
+	JMP          stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       96(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop8
+
+done7:
+	ADDQ         $+4, R8
+	JZ           whole11
+	MOVQ         R8, R10
+	LEAQ         lanes<>+0(SB), R8
+	NEGQ         R10
+	VMOVUPS      32(R8)(R10*8), Y0
+	VMASKMOVPD   (SI), Y0, Y1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VSQRTPD      Y1, Y1
+	VDIVPD       Y1, Y2, Y1
+	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
+
+whole11:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx2ExpF64(SB), $144-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	LEAQ    31(SP), BX
+	ANDQ    $-32, BX
+	MOVQ    56(AX), SI
+	TESTQ   SI, SI
+	MOVQ    $+32, DI
+	CMOVQNE DI, SI
+	MOVQ    SI, 128(SP)
+	IMUL3Q  $+3, SI, SI
+	MOVQ    SI, 136(SP)
+	MOVQ    (AX), DI
+
+repeat1:
+	MOVQ         DX, SI
+	CMPQ         128(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (SI), Y0
+	LEAQ         (BX), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+
+moves2:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+12, R8
+	JL   done3
+
+loop4:
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VMOVUPS      64(SI), Y3
+	VBROADCASTSD cc087580000000000<>+0(SB), Y1
+	VMAXPD       Y0, Y1, Y0
+	VMAXPD       Y2, Y1, Y2
+	VMAXPD       Y3, Y1, Y3
+	VBROADCASTSD c4086300000000000<>+0(SB), Y1
+	VMINPD       Y0, Y1, Y0
+	VMINPD       Y2, Y1, Y2
+	VMINPD       Y3, Y1, Y5
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y3
+	VFMADD231PD  Y3, Y0, Y1
+	VFMADD231PD  Y3, Y2, Y4
+	VFMADD231PD  Y3, Y5, Y6
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y3
+	VSUBPD       Y3, Y1, Y7
+	VSUBPD       Y3, Y4, Y8
+	VSUBPD       Y3, Y6, Y3
+	VMOVAPS      Y0, Y0
+	VMOVAPS      Y2, Y2
+	VMOVAPS      Y5, Y9
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y5
+	VFNMADD231PD Y5, Y7, Y0
+	VFNMADD231PD Y5, Y8, Y2
+	VFNMADD231PD Y5, Y3, Y9
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y5
+	VFNMADD231PD Y5, Y7, Y0
+	VFNMADD231PD Y5, Y8, Y2
+	VFNMADD231PD Y5, Y3, Y9
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y5
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y11
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y12
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y10
+	VFMADD213PD  Y10, Y0, Y5
+	VFMADD213PD  Y10, Y2, Y11
+	VFMADD213PD  Y10, Y9, Y12
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y10
+	VFMADD213PD  Y10, Y0, Y5
+	VFMADD213PD  Y10, Y2, Y11
+	VFMADD213PD  Y10, Y9, Y12
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y10
+	VFMADD213PD  Y10, Y0, Y5
+	VFMADD213PD  Y10, Y2, Y11
+	VFMADD213PD  Y10, Y9, Y12
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y10
+	VFMADD213PD  Y10, Y0, Y5
+	VFMADD213PD  Y10, Y2, Y11
+	VFMADD213PD  Y10, Y9, Y12
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y10
+	VFMADD213PD  Y10, Y0, Y5
+	VFMADD213PD  Y10, Y2, Y11
+	VFMADD213PD  Y10, Y9, Y12
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y10
+	VFMADD213PD  Y10, Y0, Y5
+	VFMADD213PD  Y10, Y2, Y11
+	VFMADD213PD  Y10, Y9, Y12
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y10
+	VFMADD213PD  Y10, Y0, Y5
+	VFMADD213PD  Y10, Y2, Y11
+	VFMADD213PD  Y10, Y9, Y12
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y10
+	VFMADD213PD  Y10, Y0, Y5
+	VFMADD213PD  Y10, Y2, Y11
+	VFMADD213PD  Y10, Y9, Y12
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y10
+	VFMADD213PD  Y10, Y0, Y5
+	VFMADD213PD  Y10, Y2, Y11
+	VFMADD213PD  Y10, Y9, Y12
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y10
+	VFMADD213PD  Y10, Y0, Y5
+	VFMADD213PD  Y10, Y2, Y11
+	VFMADD213PD  Y10, Y9, Y12
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y10
+	VFMADD213PD  Y10, Y0, Y5
+	VFMADD213PD  Y10, Y2, Y11
+	VFMADD213PD  Y10, Y9, Y12
+	VMULPD       Y0, Y0, Y10
+	VMULPD       Y2, Y2, Y13
+	VMULPD       Y9, Y9, Y14
+	VFMADD231PD  Y5, Y10, Y0
+	VFMADD231PD  Y11, Y13, Y2
+	VFMADD231PD  Y12, Y14, Y9
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y5
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y11
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y12
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y10
+	VFMADD231PD  Y10, Y7, Y5
+	VFMADD231PD  Y10, Y8, Y11
+	VFMADD231PD  Y10, Y3, Y12
+	VPSLLQ       $0x34, Y5, Y3
+	VPSLLQ       $0x34, Y11, Y7
+	VPSLLQ       $0x34, Y12, Y8
+	VFMADD231PD  Y0, Y3, Y3
+	VFMADD231PD  Y2, Y7, Y7
+	VFMADD231PD  Y9, Y8, Y8
+	VSUBPD       Y5, Y1, Y0
+	VSUBPD       Y11, Y4, Y1
+	VSUBPD       Y12, Y6, Y4
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y2
+	VADDPD       Y2, Y0, Y0
+	VADDPD       Y2, Y1, Y1
+	VADDPD       Y2, Y4, Y2
+	VPSLLQ       $0x34, Y0, Y0
+	VPSLLQ       $0x34, Y1, Y1
+	VPSLLQ       $0x34, Y2, Y2
+	VMULPD       Y0, Y3, Y0
+	VMULPD       Y1, Y7, Y1
+	VMULPD       Y2, Y8, Y2
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	VMOVNTPS     Y2, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	ADDQ       136(SP), SI
+	ADDQ       $+96, R9
+	SUBQ       $+12, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+12, R8
 	SUBQ $+4, R8
 	JL   done7
 
@@ -12543,7 +14821,7 @@ cached9:
 
 stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       96(SP), SI
+	ADDQ       128(SP), SI
 	ADDQ       $+32, R9
 	SUBQ       $+4, R8
 	JGE        loop8
@@ -12615,7 +14893,7 @@ whole11:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2LogF64(SB), $72-8
+TEXT ·avx2LogF64(SB), $80-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -12626,6 +14904,8 @@ TEXT ·avx2LogF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
+	IMUL3Q  $+1, SI, SI
+	MOVQ    SI, 72(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -12801,7 +15081,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2Log1pF64(SB), $72-8
+TEXT ·avx2Log1pF64(SB), $80-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -12812,6 +15092,8 @@ TEXT ·avx2Log1pF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
+	IMUL3Q  $+1, SI, SI
+	MOVQ    SI, 72(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -13005,7 +15287,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2TanhF64(SB), $104-8
+TEXT ·avx2TanhF64(SB), $144-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -13015,127 +15297,163 @@ TEXT ·avx2TanhF64(SB), $104-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 96(SP)
+	MOVQ    SI, 128(SP)
+	IMUL3Q  $+3, SI, SI
+	MOVQ    SI, 136(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         96(SP), $+0
+	CMPQ         128(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
 	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+12, R8
 	JL   done3
 
 loop4:
 	VMOVUPS      (SI), Y0
 	VMOVUPS      32(SI), Y3
+	VMOVUPS      64(SI), Y5
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y2
 	VANDPD       Y1, Y3, Y4
+	VANDPD       Y1, Y5, Y6
 	VBROADCASTSD c4034000000000000<>+0(SB), Y1
 	VMINPD       Y2, Y1, Y2
-	VMINPD       Y4, Y1, Y1
+	VMINPD       Y4, Y1, Y4
+	VMINPD       Y6, Y1, Y1
 	VADDPD       Y2, Y2, Y2
-	VADDPD       Y1, Y1, Y5
+	VADDPD       Y4, Y4, Y4
+	VADDPD       Y1, Y1, Y8
 	VBROADCASTSD c43380000000003ff<>+0(SB), Y1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y7
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y9
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y6
+	VFMADD231PD  Y6, Y2, Y1
+	VFMADD231PD  Y6, Y4, Y7
+	VFMADD231PD  Y6, Y8, Y9
 	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y4
-	VFMADD231PD  Y4, Y2, Y1
-	VFMADD231PD  Y4, Y5, Y6
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
-	VSUBPD       Y4, Y1, Y7
-	VSUBPD       Y4, Y6, Y4
+	VSUBPD       Y6, Y1, Y10
+	VSUBPD       Y6, Y7, Y11
+	VSUBPD       Y6, Y9, Y6
 	VMOVAPS      Y2, Y2
-	VMOVAPS      Y5, Y8
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y5
-	VFNMADD231PD Y5, Y7, Y2
-	VFNMADD231PD Y5, Y4, Y8
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y5
-	VFNMADD231PD Y5, Y7, Y2
-	VFNMADD231PD Y5, Y4, Y8
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y4
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y7
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VMULPD       Y2, Y2, Y5
-	VMULPD       Y8, Y8, Y9
-	VFMADD231PD  Y4, Y5, Y2
-	VFMADD231PD  Y7, Y9, Y8
+	VMOVAPS      Y4, Y4
+	VMOVAPS      Y8, Y12
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y8
+	VFNMADD231PD Y8, Y10, Y2
+	VFNMADD231PD Y8, Y11, Y4
+	VFNMADD231PD Y8, Y6, Y12
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y8
+	VFNMADD231PD Y8, Y10, Y2
+	VFNMADD231PD Y8, Y11, Y4
+	VFNMADD231PD Y8, Y6, Y12
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y6
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y10
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y11
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VMULPD       Y2, Y2, Y8
+	VMULPD       Y4, Y4, Y13
+	VMULPD       Y12, Y12, Y14
+	VFMADD231PD  Y6, Y8, Y2
+	VFMADD231PD  Y10, Y13, Y4
+	VFMADD231PD  Y11, Y14, Y12
 	VPSLLQ       $0x34, Y1, Y1
-	VPSLLQ       $0x34, Y6, Y6
-	VBROADCASTSD cbff0000000000000<>+0(SB), Y4
-	VADDPD       Y4, Y1, Y5
-	VADDPD       Y4, Y6, Y4
-	VFMADD231PD  Y2, Y1, Y5
-	VFMADD231PD  Y8, Y6, Y4
+	VPSLLQ       $0x34, Y7, Y6
+	VPSLLQ       $0x34, Y9, Y10
+	VBROADCASTSD cbff0000000000000<>+0(SB), Y7
+	VADDPD       Y7, Y1, Y8
+	VADDPD       Y7, Y6, Y9
+	VADDPD       Y7, Y10, Y7
+	VFMADD231PD  Y2, Y1, Y8
+	VFMADD231PD  Y4, Y6, Y9
+	VFMADD231PD  Y12, Y10, Y7
 	VBROADCASTSD c4000000000000000<>+0(SB), Y1
-	VADDPD       Y1, Y5, Y2
-	VADDPD       Y1, Y4, Y1
-	VDIVPD       Y2, Y5, Y2
-	VDIVPD       Y1, Y4, Y4
+	VADDPD       Y1, Y8, Y2
+	VADDPD       Y1, Y9, Y4
+	VADDPD       Y1, Y7, Y1
+	VDIVPD       Y2, Y8, Y2
+	VDIVPD       Y4, Y9, Y4
+	VDIVPD       Y1, Y7, Y6
 	VBROADCASTSD c8000000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
-	VANDPD       Y1, Y3, Y1
+	VANDPD       Y1, Y3, Y3
+	VANDPD       Y1, Y5, Y1
 	VORPD        Y0, Y2, Y0
-	VORPD        Y1, Y4, Y1
+	VORPD        Y3, Y4, Y2
+	VORPD        Y1, Y6, Y1
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Y0, (CX)(R9*1)
-	VMOVNTPS     Y1, 32(CX)(R9*1)
+	VMOVNTPS     Y2, 32(CX)(R9*1)
+	VMOVNTPS     Y1, 64(CX)(R9*1)
 	JMP          stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
-	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 32(CX)(R9*1)
+	VMOVUPS Y1, 64(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       96(SP), SI
-	ADDQ       96(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+8, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       136(SP), SI
+	ADDQ       $+96, R9
+	SUBQ       $+12, R8
 	JGE        loop4
 
 done3:
-	ADDQ $+8, R8
+	ADDQ $+12, R8
 	SUBQ $+4, R8
 	JL   done7
 
@@ -13201,7 +15519,7 @@ cached9:
 
 stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       96(SP), SI
+	ADDQ       128(SP), SI
 	ADDQ       $+32, R9
 	SUBQ       $+4, R8
 	JGE        loop8
@@ -13277,7 +15595,7 @@ whole11:
 DATA c4034000000000000<>+0(SB)/8, $0x4034000000000000
 GLOBL c4034000000000000<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx2FloorF64(SB), $72-8
+TEXT ·avx2FloorF64(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -13287,44 +15605,85 @@ TEXT ·avx2FloorF64(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 160(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 168(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+	VMOVUPS      Y0, 96(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+4, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
 	VMOVUPS  (SI), Y0
+	VMOVUPS  32(SI), Y1
+	VMOVUPS  64(SI), Y2
+	VMOVUPS  96(SI), Y3
 	VROUNDPD $0x09, Y0, Y0
+	VROUNDPD $0x09, Y1, Y1
+	VROUNDPD $0x09, Y2, Y2
+	VROUNDPD $0x09, Y3, Y3
 	CMPB     184(AX), $0x00
 	JE       cached5
 	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	VMOVNTPS Y2, 64(CX)(R9*1)
+	VMOVNTPS Y3, 96(CX)(R9*1)
 	JMP      stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+4, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       168(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+16, R8
+	SUBQ $+4, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Y0
+	VROUNDPD $0x09, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       160(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop8
+
+done7:
 	ADDQ       $+4, R8
-	JZ         whole7
+	JZ         whole11
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -13333,7 +15692,7 @@ done3:
 	VROUNDPD   $0x09, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -13341,7 +15700,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2CeilF64(SB), $72-8
+TEXT ·avx2CeilF64(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -13351,44 +15710,85 @@ TEXT ·avx2CeilF64(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 160(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 168(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+	VMOVUPS      Y0, 96(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+4, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
 	VMOVUPS  (SI), Y0
+	VMOVUPS  32(SI), Y1
+	VMOVUPS  64(SI), Y2
+	VMOVUPS  96(SI), Y3
 	VROUNDPD $0x0a, Y0, Y0
+	VROUNDPD $0x0a, Y1, Y1
+	VROUNDPD $0x0a, Y2, Y2
+	VROUNDPD $0x0a, Y3, Y3
 	CMPB     184(AX), $0x00
 	JE       cached5
 	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	VMOVNTPS Y2, 64(CX)(R9*1)
+	VMOVNTPS Y3, 96(CX)(R9*1)
 	JMP      stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+4, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       168(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+16, R8
+	SUBQ $+4, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Y0
+	VROUNDPD $0x0a, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       160(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop8
+
+done7:
 	ADDQ       $+4, R8
-	JZ         whole7
+	JZ         whole11
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -13397,7 +15797,7 @@ done3:
 	VROUNDPD   $0x0a, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -13405,7 +15805,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2RoundF64(SB), $72-8
+TEXT ·avx2RoundF64(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -13415,44 +15815,85 @@ TEXT ·avx2RoundF64(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 160(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 168(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+	VMOVUPS      Y0, 96(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+4, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
 	VMOVUPS  (SI), Y0
+	VMOVUPS  32(SI), Y1
+	VMOVUPS  64(SI), Y2
+	VMOVUPS  96(SI), Y3
 	VROUNDPD $0x08, Y0, Y0
+	VROUNDPD $0x08, Y1, Y1
+	VROUNDPD $0x08, Y2, Y2
+	VROUNDPD $0x08, Y3, Y3
 	CMPB     184(AX), $0x00
 	JE       cached5
 	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	VMOVNTPS Y2, 64(CX)(R9*1)
+	VMOVNTPS Y3, 96(CX)(R9*1)
 	JMP      stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+4, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       168(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+16, R8
+	SUBQ $+4, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Y0
+	VROUNDPD $0x08, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       160(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop8
+
+done7:
 	ADDQ       $+4, R8
-	JZ         whole7
+	JZ         whole11
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -13461,7 +15902,7 @@ done3:
 	VROUNDPD   $0x08, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -13469,7 +15910,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2TruncF64(SB), $72-8
+TEXT ·avx2TruncF64(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -13479,44 +15920,85 @@ TEXT ·avx2TruncF64(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 160(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 168(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+	VMOVUPS      Y0, 96(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+4, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
 	VMOVUPS  (SI), Y0
+	VMOVUPS  32(SI), Y1
+	VMOVUPS  64(SI), Y2
+	VMOVUPS  96(SI), Y3
 	VROUNDPD $0x0b, Y0, Y0
+	VROUNDPD $0x0b, Y1, Y1
+	VROUNDPD $0x0b, Y2, Y2
+	VROUNDPD $0x0b, Y3, Y3
 	CMPB     184(AX), $0x00
 	JE       cached5
 	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	VMOVNTPS Y2, 64(CX)(R9*1)
+	VMOVNTPS Y3, 96(CX)(R9*1)
 	JMP      stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+4, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       168(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+16, R8
+	SUBQ $+4, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Y0
+	VROUNDPD $0x0b, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       160(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop8
+
+done7:
 	ADDQ       $+4, R8
-	JZ         whole7
+	JZ         whole11
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -13525,7 +16007,7 @@ done3:
 	VROUNDPD   $0x0b, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -13533,7 +16015,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2SigmoidF64(SB), $104-8
+TEXT ·avx2SigmoidF64(SB), $144-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -13543,124 +16025,159 @@ TEXT ·avx2SigmoidF64(SB), $104-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 96(SP)
+	MOVQ    SI, 128(SP)
+	IMUL3Q  $+3, SI, SI
+	MOVQ    SI, 136(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         96(SP), $+0
+	CMPQ         128(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
 	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+12, R8
 	JL   done3
 
 loop4:
 	VMOVUPS      (SI), Y0
 	VMOVUPS      32(SI), Y3
+	VMOVUPS      64(SI), Y5
 	VBROADCASTSD c8000000000000000<>+0(SB), Y1
 	VORPD        Y1, Y0, Y2
 	VORPD        Y1, Y3, Y4
+	VORPD        Y1, Y5, Y6
 	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y1
 	VMAXPD       Y2, Y1, Y2
-	VMAXPD       Y4, Y1, Y5
+	VMAXPD       Y4, Y1, Y4
+	VMAXPD       Y6, Y1, Y8
 	VBROADCASTSD c43380000000003ff<>+0(SB), Y1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y7
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y9
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y6
+	VFMADD231PD  Y6, Y2, Y1
+	VFMADD231PD  Y6, Y4, Y7
+	VFMADD231PD  Y6, Y8, Y9
 	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y4
-	VFMADD231PD  Y4, Y2, Y1
-	VFMADD231PD  Y4, Y5, Y6
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
-	VSUBPD       Y4, Y1, Y7
-	VSUBPD       Y4, Y6, Y4
+	VSUBPD       Y6, Y1, Y10
+	VSUBPD       Y6, Y7, Y11
+	VSUBPD       Y6, Y9, Y6
 	VMOVAPS      Y2, Y2
-	VMOVAPS      Y5, Y8
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y5
-	VFNMADD231PD Y5, Y7, Y2
-	VFNMADD231PD Y5, Y4, Y8
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y5
-	VFNMADD231PD Y5, Y7, Y2
-	VFNMADD231PD Y5, Y4, Y8
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y4
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y7
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VMULPD       Y2, Y2, Y5
-	VMULPD       Y8, Y8, Y9
-	VFMADD231PD  Y4, Y5, Y2
-	VFMADD231PD  Y7, Y9, Y8
+	VMOVAPS      Y4, Y4
+	VMOVAPS      Y8, Y12
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y8
+	VFNMADD231PD Y8, Y10, Y2
+	VFNMADD231PD Y8, Y11, Y4
+	VFNMADD231PD Y8, Y6, Y12
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y8
+	VFNMADD231PD Y8, Y10, Y2
+	VFNMADD231PD Y8, Y11, Y4
+	VFNMADD231PD Y8, Y6, Y12
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y6
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y10
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y11
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VMULPD       Y2, Y2, Y8
+	VMULPD       Y4, Y4, Y13
+	VMULPD       Y12, Y12, Y14
+	VFMADD231PD  Y6, Y8, Y2
+	VFMADD231PD  Y10, Y13, Y4
+	VFMADD231PD  Y11, Y14, Y12
 	VPSLLQ       $0x34, Y1, Y1
-	VPSLLQ       $0x34, Y6, Y4
+	VPSLLQ       $0x34, Y7, Y6
+	VPSLLQ       $0x34, Y9, Y7
 	VFMADD231PD  Y2, Y1, Y1
-	VFMADD231PD  Y8, Y4, Y4
+	VFMADD231PD  Y4, Y6, Y6
+	VFMADD231PD  Y12, Y7, Y7
 	VXORPS       Y2, Y2, Y2
-	VXORPS       Y5, Y5, Y5
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y8, Y8, Y8
 	VCMPPD       $0x11, Y2, Y0, Y0
-	VCMPPD       $0x11, Y5, Y3, Y3
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
-	VBLENDVPD    Y0, Y1, Y2, Y0
-	VBLENDVPD    Y3, Y4, Y2, Y3
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
-	VADDPD       Y2, Y1, Y1
-	VADDPD       Y2, Y4, Y2
+	VCMPPD       $0x11, Y4, Y3, Y2
+	VCMPPD       $0x11, Y8, Y5, Y4
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
+	VBLENDVPD    Y0, Y1, Y3, Y0
+	VBLENDVPD    Y2, Y6, Y3, Y2
+	VBLENDVPD    Y4, Y7, Y3, Y4
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y3
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y3, Y6, Y5
+	VADDPD       Y3, Y7, Y3
 	VDIVPD       Y1, Y0, Y0
-	VDIVPD       Y2, Y3, Y1
+	VDIVPD       Y5, Y2, Y1
+	VDIVPD       Y3, Y4, Y2
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Y0, (CX)(R9*1)
 	VMOVNTPS     Y1, 32(CX)(R9*1)
+	VMOVNTPS     Y2, 64(CX)(R9*1)
 	JMP          stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       96(SP), SI
-	ADDQ       96(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+8, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       136(SP), SI
+	ADDQ       $+96, R9
+	SUBQ       $+12, R8
 	JGE        loop4
 
 done3:
-	ADDQ $+8, R8
+	ADDQ $+12, R8
 	SUBQ $+4, R8
 	JL   done7
 
@@ -13724,7 +16241,7 @@ cached9:
 
 stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       96(SP), SI
+	ADDQ       128(SP), SI
 	ADDQ       $+32, R9
 	SUBQ       $+4, R8
 	JGE        loop8
@@ -13798,7 +16315,7 @@ whole11:
 DATA cc08628b76e3a7b61<>+0(SB)/8, $0xc08628b76e3a7b61
 GLOBL cc08628b76e3a7b61<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx2ReLUF64(SB), $72-8
+TEXT ·avx2ReLUF64(SB), $176-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -13808,45 +16325,90 @@ TEXT ·avx2ReLUF64(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 160(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 168(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
+	VMOVUPS      Y0, 96(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+4, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
 	VMOVUPS  (SI), Y0
+	VMOVUPS  32(SI), Y2
+	VMOVUPS  64(SI), Y4
+	VMOVUPS  96(SI), Y6
 	VXORPS   Y1, Y1, Y1
+	VXORPS   Y3, Y3, Y3
+	VXORPS   Y5, Y5, Y5
+	VXORPS   Y7, Y7, Y7
 	VMAXPD   Y0, Y1, Y0
+	VMAXPD   Y2, Y3, Y1
+	VMAXPD   Y4, Y5, Y2
+	VMAXPD   Y6, Y7, Y3
 	CMPB     184(AX), $0x00
 	JE       cached5
 	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	VMOVNTPS Y2, 64(CX)(R9*1)
+	VMOVNTPS Y3, 96(CX)(R9*1)
 	JMP      stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
-	ADDQ       $+32, R9
-	SUBQ       $+4, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       168(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+16, R8
+	SUBQ $+4, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Y0
+	VXORPS   Y1, Y1, Y1
+	VMAXPD   Y0, Y1, Y0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Y0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Y0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       160(SP), SI
+	ADDQ       $+32, R9
+	SUBQ       $+4, R8
+	JGE        loop8
+
+done7:
 	ADDQ       $+4, R8
-	JZ         whole7
+	JZ         whole11
 	MOVQ       R8, R10
 	LEAQ       lanes<>+0(SB), R8
 	NEGQ       R10
@@ -13856,7 +16418,7 @@ done3:
 	VMAXPD     Y1, Y2, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -13864,7 +16426,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2GELUTanhF64(SB), $104-8
+TEXT ·avx2GELUTanhF64(SB), $112-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -13875,6 +16437,8 @@ TEXT ·avx2GELUTanhF64(SB), $104-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 96(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 104(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -13995,8 +16559,7 @@ cached5:
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       96(SP), SI
-	ADDQ       96(SP), SI
+	ADDQ       104(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+8, R8
 	JGE        loop4
@@ -14155,7 +16718,7 @@ GLOBL c3fb2444f2a4d8b4b<>(SB), RODATA|NOPTR, $8
 DATA c3ff9884533d43651<>+0(SB)/8, $0x3ff9884533d43651
 GLOBL c3ff9884533d43651<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx2SiLUF64(SB), $104-8
+TEXT ·avx2SiLUF64(SB), $144-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -14165,126 +16728,162 @@ TEXT ·avx2SiLUF64(SB), $104-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 96(SP)
+	MOVQ    SI, 128(SP)
+	IMUL3Q  $+3, SI, SI
+	MOVQ    SI, 136(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         96(SP), $+0
+	CMPQ         128(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
 	VMOVUPS      Y0, 32(SI)
+	VMOVUPS      Y0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+12, R8
 	JL   done3
 
 loop4:
 	VMOVUPS      (SI), Y0
 	VMOVUPS      32(SI), Y3
+	VMOVUPS      64(SI), Y5
 	VBROADCASTSD c8000000000000000<>+0(SB), Y1
 	VORPD        Y1, Y0, Y2
 	VORPD        Y1, Y3, Y4
+	VORPD        Y1, Y5, Y6
 	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Y1
 	VMAXPD       Y2, Y1, Y2
-	VMAXPD       Y4, Y1, Y5
+	VMAXPD       Y4, Y1, Y4
+	VMAXPD       Y6, Y1, Y8
 	VBROADCASTSD c43380000000003ff<>+0(SB), Y1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y7
+	VBROADCASTSD c43380000000003ff<>+0(SB), Y9
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y6
+	VFMADD231PD  Y6, Y2, Y1
+	VFMADD231PD  Y6, Y4, Y7
+	VFMADD231PD  Y6, Y8, Y9
 	VBROADCASTSD c43380000000003ff<>+0(SB), Y6
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Y4
-	VFMADD231PD  Y4, Y2, Y1
-	VFMADD231PD  Y4, Y5, Y6
-	VBROADCASTSD c43380000000003ff<>+0(SB), Y4
-	VSUBPD       Y4, Y1, Y7
-	VSUBPD       Y4, Y6, Y4
+	VSUBPD       Y6, Y1, Y10
+	VSUBPD       Y6, Y7, Y11
+	VSUBPD       Y6, Y9, Y6
 	VMOVAPS      Y2, Y2
-	VMOVAPS      Y5, Y8
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y5
-	VFNMADD231PD Y5, Y7, Y2
-	VFNMADD231PD Y5, Y4, Y8
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y5
-	VFNMADD231PD Y5, Y7, Y2
-	VFNMADD231PD Y5, Y4, Y8
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y4
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y7
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3f81111111111111<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Y5
-	VFMADD213PD  Y5, Y2, Y4
-	VFMADD213PD  Y5, Y8, Y7
-	VMULPD       Y2, Y2, Y5
-	VMULPD       Y8, Y8, Y9
-	VFMADD231PD  Y4, Y5, Y2
-	VFMADD231PD  Y7, Y9, Y8
+	VMOVAPS      Y4, Y4
+	VMOVAPS      Y8, Y12
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Y8
+	VFNMADD231PD Y8, Y10, Y2
+	VFNMADD231PD Y8, Y11, Y4
+	VFNMADD231PD Y8, Y6, Y12
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Y8
+	VFNMADD231PD Y8, Y10, Y2
+	VFNMADD231PD Y8, Y11, Y4
+	VFNMADD231PD Y8, Y6, Y12
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y6
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y10
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Y11
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3f81111111111111<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Y8
+	VFMADD213PD  Y8, Y2, Y6
+	VFMADD213PD  Y8, Y4, Y10
+	VFMADD213PD  Y8, Y12, Y11
+	VMULPD       Y2, Y2, Y8
+	VMULPD       Y4, Y4, Y13
+	VMULPD       Y12, Y12, Y14
+	VFMADD231PD  Y6, Y8, Y2
+	VFMADD231PD  Y10, Y13, Y4
+	VFMADD231PD  Y11, Y14, Y12
 	VPSLLQ       $0x34, Y1, Y1
-	VPSLLQ       $0x34, Y6, Y4
+	VPSLLQ       $0x34, Y7, Y6
+	VPSLLQ       $0x34, Y9, Y7
 	VFMADD231PD  Y2, Y1, Y1
-	VFMADD231PD  Y8, Y4, Y4
+	VFMADD231PD  Y4, Y6, Y6
+	VFMADD231PD  Y12, Y7, Y7
 	VXORPS       Y2, Y2, Y2
-	VXORPS       Y5, Y5, Y5
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y8, Y8, Y8
 	VCMPPD       $0x11, Y2, Y0, Y2
-	VCMPPD       $0x11, Y5, Y3, Y6
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y5
-	VBLENDVPD    Y2, Y1, Y5, Y2
-	VBLENDVPD    Y6, Y4, Y5, Y6
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Y5
-	VADDPD       Y5, Y1, Y1
-	VADDPD       Y5, Y4, Y4
+	VCMPPD       $0x11, Y4, Y3, Y4
+	VCMPPD       $0x11, Y8, Y5, Y9
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y8
+	VBLENDVPD    Y2, Y1, Y8, Y2
+	VBLENDVPD    Y4, Y6, Y8, Y4
+	VBLENDVPD    Y9, Y7, Y8, Y9
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y8
+	VADDPD       Y8, Y1, Y1
+	VADDPD       Y8, Y6, Y6
+	VADDPD       Y8, Y7, Y7
 	VDIVPD       Y1, Y2, Y1
-	VDIVPD       Y4, Y6, Y2
+	VDIVPD       Y6, Y4, Y2
+	VDIVPD       Y7, Y9, Y4
 	VMULPD       Y1, Y0, Y0
 	VMULPD       Y2, Y3, Y1
+	VMULPD       Y4, Y5, Y2
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Y0, (CX)(R9*1)
 	VMOVNTPS     Y1, 32(CX)(R9*1)
+	VMOVNTPS     Y2, 64(CX)(R9*1)
 	JMP          stored6
 
 cached5:
 	VMOVUPS Y0, (CX)(R9*1)
 	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       96(SP), SI
-	ADDQ       96(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+8, R8
+	PREFETCHT0 1088(SI)
+	ADDQ       136(SP), SI
+	ADDQ       $+96, R9
+	SUBQ       $+12, R8
 	JGE        loop4
 
 done3:
-	ADDQ $+8, R8
+	ADDQ $+12, R8
 	SUBQ $+4, R8
 	JL   done7
 
@@ -14349,7 +16948,7 @@ cached9:
 
 stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       96(SP), SI
+	ADDQ       128(SP), SI
 	ADDQ       $+32, R9
 	SUBQ       $+4, R8
 	JGE        loop8
@@ -14421,7 +17020,7 @@ whole11:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2SoftplusF64(SB), $72-8
+TEXT ·avx2SoftplusF64(SB), $80-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -14432,6 +17031,8 @@ TEXT ·avx2SoftplusF64(SB), $72-8
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 64(SP)
+	IMUL3Q  $+1, SI, SI
+	MOVQ    SI, 72(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -14717,7 +17318,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2IsNaNF64(SB), $72-8
+TEXT ·avx2IsNaNF64(SB), $112-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -14727,46 +17328,79 @@ TEXT ·avx2IsNaNF64(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 96(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 104(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         96(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+4, R8
+	SUBQ $+8, R8
 	JL   done3
 
 loop4:
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y1
+	VCMPPD       $0x03, Y0, Y0, Y0
+	VCMPPD       $0x03, Y1, Y1, Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VANDPD       Y1, Y2, Y1
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	ADDQ       104(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+8, R8
+	SUBQ $+4, R8
+	JL   done7
+
+loop8:
 	VMOVUPS      (SI), Y0
 	VCMPPD       $0x03, Y0, Y0, Y0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached5
+	JE           cached9
 	VMOVNTPS     Y0, (CX)(R9*1)
-	JMP          stored6
+	JMP          stored10
 
-cached5:
+cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
-stored6:
+stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
+	ADDQ       96(SP), SI
 	ADDQ       $+32, R9
 	SUBQ       $+4, R8
-	JGE        loop4
+	JGE        loop8
 
-done3:
+done7:
 	ADDQ         $+4, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -14777,7 +17411,7 @@ done3:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -14785,7 +17419,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2IsInfF64(SB), $72-8
+TEXT ·avx2IsInfF64(SB), $112-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -14795,24 +17429,61 @@ TEXT ·avx2IsInfF64(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 96(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 104(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         96(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+4, R8
+	SUBQ $+8, R8
 	JL   done3
 
 loop4:
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VANDPD       Y1, Y2, Y2
+	VBROADCASTSD c7ff0000000000000<>+0(SB), Y1
+	VCMPPD       $0x00, Y1, Y0, Y0
+	VCMPPD       $0x00, Y1, Y2, Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VANDPD       Y1, Y2, Y1
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	ADDQ       104(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+8, R8
+	SUBQ $+4, R8
+	JL   done7
+
+loop8:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
@@ -14821,23 +17492,23 @@ loop4:
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached5
+	JE           cached9
 	VMOVNTPS     Y0, (CX)(R9*1)
-	JMP          stored6
+	JMP          stored10
 
-cached5:
+cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
-stored6:
+stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
+	ADDQ       96(SP), SI
 	ADDQ       $+32, R9
 	SUBQ       $+4, R8
-	JGE        loop4
+	JGE        loop8
 
-done3:
+done7:
 	ADDQ         $+4, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -14851,7 +17522,7 @@ done3:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -14859,7 +17530,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2IsFiniteF64(SB), $72-8
+TEXT ·avx2IsFiniteF64(SB), $112-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -14869,24 +17540,61 @@ TEXT ·avx2IsFiniteF64(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 96(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 104(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         96(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+4, R8
+	SUBQ $+8, R8
 	JL   done3
 
 loop4:
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VANDPD       Y1, Y2, Y2
+	VBROADCASTSD c7ff0000000000000<>+0(SB), Y1
+	VCMPPD       $0x11, Y1, Y0, Y0
+	VCMPPD       $0x11, Y1, Y2, Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VANDPD       Y1, Y2, Y1
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	ADDQ       104(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+8, R8
+	SUBQ $+4, R8
+	JL   done7
+
+loop8:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
@@ -14895,23 +17603,23 @@ loop4:
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached5
+	JE           cached9
 	VMOVNTPS     Y0, (CX)(R9*1)
-	JMP          stored6
+	JMP          stored10
 
-cached5:
+cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
-stored6:
+stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
+	ADDQ       96(SP), SI
 	ADDQ       $+32, R9
 	SUBQ       $+4, R8
-	JGE        loop4
+	JGE        loop8
 
-done3:
+done7:
 	ADDQ         $+4, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -14925,7 +17633,7 @@ done3:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -14933,7 +17641,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2NotF64(SB), $72-8
+TEXT ·avx2NotF64(SB), $112-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -14943,47 +17651,82 @@ TEXT ·avx2NotF64(SB), $72-8
 	TESTQ   SI, SI
 	MOVQ    $+32, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 64(SP)
+	MOVQ    SI, 96(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 104(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         64(SP), $+0
+	CMPQ         96(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Y0
 	LEAQ         (BX), SI
 	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y0, 32(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+4, R8
+	SUBQ $+8, R8
 	JL   done3
 
 loop4:
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y2
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y3, Y3, Y3
+	VCMPPD       $0x00, Y1, Y0, Y0
+	VCMPPD       $0x00, Y3, Y2, Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VANDPD       Y1, Y2, Y1
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	ADDQ       104(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+8, R8
+	SUBQ $+4, R8
+	JL   done7
+
+loop8:
 	VMOVUPS      (SI), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPD       $0x00, Y1, Y0, Y0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached5
+	JE           cached9
 	VMOVNTPS     Y0, (CX)(R9*1)
-	JMP          stored6
+	JMP          stored10
 
-cached5:
+cached9:
 	VMOVUPS Y0, (CX)(R9*1)
 
-stored6:
+stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       64(SP), SI
+	ADDQ       96(SP), SI
 	ADDQ       $+32, R9
 	SUBQ       $+4, R8
-	JGE        loop4
+	JGE        loop8
 
-done3:
+done7:
 	ADDQ         $+4, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         R8, R10
 	LEAQ         lanes<>+0(SB), R8
 	NEGQ         R10
@@ -14995,7 +17738,7 @@ done3:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -15003,7 +17746,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2AddF64(SB), $112-8
+TEXT ·avx2AddF64(SB), $320-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -15014,60 +17757,113 @@ TEXT ·avx2AddF64(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 288(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 296(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 304(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 312(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         288(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
+	VMOVUPS      Y0, 64(DI)
+	VMOVUPS      Y0, 96(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         304(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         128(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
+	VMOVUPS      Y0, 64(R8)
+	VMOVUPS      Y0, 96(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
 	VMOVUPS  (DI), Y0
+	VMOVUPS  32(DI), Y2
+	VMOVUPS  64(DI), Y4
+	VMOVUPS  96(DI), Y6
 	VMOVUPS  (R8), Y1
+	VMOVUPS  32(R8), Y3
+	VMOVUPS  64(R8), Y5
+	VMOVUPS  96(R8), Y7
 	VADDPD   Y1, Y0, Y0
+	VADDPD   Y3, Y2, Y1
+	VADDPD   Y5, Y4, Y2
+	VADDPD   Y7, Y6, Y3
 	CMPB     184(AX), $0x00
 	JE       cached6
 	VMOVNTPS Y0, (CX)(R11*1)
+	VMOVNTPS Y1, 32(CX)(R11*1)
+	VMOVNTPS Y2, 64(CX)(R11*1)
+	VMOVNTPS Y3, 96(CX)(R11*1)
 	JMP      stored7
 
 cached6:
 	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+	VMOVUPS Y2, 64(CX)(R11*1)
+	VMOVUPS Y3, 96(CX)(R11*1)
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	PREFETCHT0 1088(DI)
+	ADDQ       296(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
-	ADDQ       $+32, R11
-	SUBQ       $+4, R10
+	PREFETCHT0 1088(R8)
+	ADDQ       312(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
 	JGE        loop5
 
 done4:
+	ADDQ $+16, R10
+	SUBQ $+4, R10
+	JL   done8
+
+loop9:
+	VMOVUPS  (DI), Y0
+	VMOVUPS  (R8), Y1
+	VADDPD   Y1, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached10
+	VMOVNTPS Y0, (CX)(R11*1)
+	JMP      stored11
+
+cached10:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       288(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       304(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop9
+
+done8:
 	ADDQ       $+4, R10
-	JZ         whole8
+	JZ         whole12
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -15077,7 +17873,7 @@ done4:
 	VADDPD     Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15086,7 +17882,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2SubF64(SB), $112-8
+TEXT ·avx2SubF64(SB), $320-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -15097,60 +17893,113 @@ TEXT ·avx2SubF64(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 288(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 296(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 304(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 312(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         288(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
+	VMOVUPS      Y0, 64(DI)
+	VMOVUPS      Y0, 96(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         304(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         128(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
+	VMOVUPS      Y0, 64(R8)
+	VMOVUPS      Y0, 96(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
 	VMOVUPS  (DI), Y0
+	VMOVUPS  32(DI), Y2
+	VMOVUPS  64(DI), Y4
+	VMOVUPS  96(DI), Y6
 	VMOVUPS  (R8), Y1
+	VMOVUPS  32(R8), Y3
+	VMOVUPS  64(R8), Y5
+	VMOVUPS  96(R8), Y7
 	VSUBPD   Y1, Y0, Y0
+	VSUBPD   Y3, Y2, Y1
+	VSUBPD   Y5, Y4, Y2
+	VSUBPD   Y7, Y6, Y3
 	CMPB     184(AX), $0x00
 	JE       cached6
 	VMOVNTPS Y0, (CX)(R11*1)
+	VMOVNTPS Y1, 32(CX)(R11*1)
+	VMOVNTPS Y2, 64(CX)(R11*1)
+	VMOVNTPS Y3, 96(CX)(R11*1)
 	JMP      stored7
 
 cached6:
 	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+	VMOVUPS Y2, 64(CX)(R11*1)
+	VMOVUPS Y3, 96(CX)(R11*1)
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	PREFETCHT0 1088(DI)
+	ADDQ       296(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
-	ADDQ       $+32, R11
-	SUBQ       $+4, R10
+	PREFETCHT0 1088(R8)
+	ADDQ       312(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
 	JGE        loop5
 
 done4:
+	ADDQ $+16, R10
+	SUBQ $+4, R10
+	JL   done8
+
+loop9:
+	VMOVUPS  (DI), Y0
+	VMOVUPS  (R8), Y1
+	VSUBPD   Y1, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached10
+	VMOVNTPS Y0, (CX)(R11*1)
+	JMP      stored11
+
+cached10:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       288(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       304(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop9
+
+done8:
 	ADDQ       $+4, R10
-	JZ         whole8
+	JZ         whole12
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -15160,7 +18009,7 @@ done4:
 	VSUBPD     Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15169,7 +18018,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2MulF64(SB), $112-8
+TEXT ·avx2MulF64(SB), $320-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -15180,60 +18029,113 @@ TEXT ·avx2MulF64(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 288(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 296(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 304(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 312(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         288(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
+	VMOVUPS      Y0, 64(DI)
+	VMOVUPS      Y0, 96(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         304(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         128(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
+	VMOVUPS      Y0, 64(R8)
+	VMOVUPS      Y0, 96(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
 	VMOVUPS  (DI), Y0
+	VMOVUPS  32(DI), Y2
+	VMOVUPS  64(DI), Y4
+	VMOVUPS  96(DI), Y6
 	VMOVUPS  (R8), Y1
+	VMOVUPS  32(R8), Y3
+	VMOVUPS  64(R8), Y5
+	VMOVUPS  96(R8), Y7
 	VMULPD   Y1, Y0, Y0
+	VMULPD   Y3, Y2, Y1
+	VMULPD   Y5, Y4, Y2
+	VMULPD   Y7, Y6, Y3
 	CMPB     184(AX), $0x00
 	JE       cached6
 	VMOVNTPS Y0, (CX)(R11*1)
+	VMOVNTPS Y1, 32(CX)(R11*1)
+	VMOVNTPS Y2, 64(CX)(R11*1)
+	VMOVNTPS Y3, 96(CX)(R11*1)
 	JMP      stored7
 
 cached6:
 	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+	VMOVUPS Y2, 64(CX)(R11*1)
+	VMOVUPS Y3, 96(CX)(R11*1)
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	PREFETCHT0 1088(DI)
+	ADDQ       296(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
-	ADDQ       $+32, R11
-	SUBQ       $+4, R10
+	PREFETCHT0 1088(R8)
+	ADDQ       312(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
 	JGE        loop5
 
 done4:
+	ADDQ $+16, R10
+	SUBQ $+4, R10
+	JL   done8
+
+loop9:
+	VMOVUPS  (DI), Y0
+	VMOVUPS  (R8), Y1
+	VMULPD   Y1, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached10
+	VMOVNTPS Y0, (CX)(R11*1)
+	JMP      stored11
+
+cached10:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       288(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       304(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop9
+
+done8:
 	ADDQ       $+4, R10
-	JZ         whole8
+	JZ         whole12
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -15243,7 +18145,7 @@ done4:
 	VMULPD     Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15252,7 +18154,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2DivF64(SB), $112-8
+TEXT ·avx2DivF64(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -15263,60 +18165,97 @@ TEXT ·avx2DivF64(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         64(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+8, R10
 	JL   done4
 
 loop5:
 	VMOVUPS  (DI), Y0
+	VMOVUPS  32(DI), Y2
 	VMOVUPS  (R8), Y1
+	VMOVUPS  32(R8), Y3
 	VDIVPD   Y1, Y0, Y0
+	VDIVPD   Y3, Y2, Y1
 	CMPB     184(AX), $0x00
 	JE       cached6
 	VMOVNTPS Y0, (CX)(R11*1)
+	VMOVNTPS Y1, 32(CX)(R11*1)
 	JMP      stored7
 
 cached6:
 	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       168(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
-	ADDQ       $+32, R11
-	SUBQ       $+4, R10
+	ADDQ       184(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
 	JGE        loop5
 
 done4:
+	ADDQ $+8, R10
+	SUBQ $+4, R10
+	JL   done8
+
+loop9:
+	VMOVUPS  (DI), Y0
+	VMOVUPS  (R8), Y1
+	VDIVPD   Y1, Y0, Y0
+	CMPB     184(AX), $0x00
+	JE       cached10
+	VMOVNTPS Y0, (CX)(R11*1)
+	JMP      stored11
+
+cached10:
+	VMOVUPS Y0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       160(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       176(SP), R8
+	ADDQ       $+32, R11
+	SUBQ       $+4, R10
+	JGE        loop9
+
+done8:
 	ADDQ       $+4, R10
-	JZ         whole8
+	JZ         whole12
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -15326,7 +18265,7 @@ done4:
 	VDIVPD     Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15335,7 +18274,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2MaximumF64(SB), $112-8
+TEXT ·avx2MaximumF64(SB), $320-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -15346,62 +18285,123 @@ TEXT ·avx2MaximumF64(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 288(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 296(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 304(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 312(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         288(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
+	VMOVUPS      Y0, 64(DI)
+	VMOVUPS      Y0, 96(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         304(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         128(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
+	VMOVUPS      Y0, 64(R8)
+	VMOVUPS      Y0, 96(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
+	VMOVUPS   (DI), Y0
+	VMOVUPS   32(DI), Y3
+	VMOVUPS   64(DI), Y6
+	VMOVUPS   96(DI), Y9
+	VMOVUPS   (R8), Y1
+	VMOVUPS   32(R8), Y4
+	VMOVUPS   64(R8), Y7
+	VMOVUPS   96(R8), Y10
+	VCMPPD    $0x03, Y1, Y1, Y2
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VCMPPD    $0x03, Y7, Y7, Y8
+	VCMPPD    $0x03, Y10, Y10, Y11
+	VMAXPD    Y0, Y1, Y0
+	VMAXPD    Y3, Y4, Y3
+	VMAXPD    Y6, Y7, Y6
+	VMAXPD    Y9, Y10, Y9
+	VBLENDVPD Y2, Y1, Y0, Y0
+	VBLENDVPD Y5, Y4, Y3, Y1
+	VBLENDVPD Y8, Y7, Y6, Y2
+	VBLENDVPD Y11, Y10, Y9, Y3
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Y0, (CX)(R11*1)
+	VMOVNTPS  Y1, 32(CX)(R11*1)
+	VMOVNTPS  Y2, 64(CX)(R11*1)
+	VMOVNTPS  Y3, 96(CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+	VMOVUPS Y2, 64(CX)(R11*1)
+	VMOVUPS Y3, 96(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       296(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       312(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+4, R10
+	JL   done8
+
+loop9:
 	VMOVUPS   (DI), Y0
 	VMOVUPS   (R8), Y1
 	VCMPPD    $0x03, Y1, Y1, Y2
 	VMAXPD    Y0, Y1, Y0
 	VBLENDVPD Y2, Y1, Y0, Y0
 	CMPB      184(AX), $0x00
-	JE        cached6
+	JE        cached10
 	VMOVNTPS  Y0, (CX)(R11*1)
-	JMP       stored7
+	JMP       stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       288(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       304(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+4, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ       $+4, R10
-	JZ         whole8
+	JZ         whole12
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -15413,7 +18413,7 @@ done4:
 	VBLENDVPD  Y3, Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15422,7 +18422,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2MinimumF64(SB), $112-8
+TEXT ·avx2MinimumF64(SB), $320-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -15433,62 +18433,123 @@ TEXT ·avx2MinimumF64(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 288(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 296(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 304(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 312(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         288(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
+	VMOVUPS      Y0, 64(DI)
+	VMOVUPS      Y0, 96(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         304(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         128(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
+	VMOVUPS      Y0, 64(R8)
+	VMOVUPS      Y0, 96(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
+	VMOVUPS   (DI), Y0
+	VMOVUPS   32(DI), Y3
+	VMOVUPS   64(DI), Y6
+	VMOVUPS   96(DI), Y9
+	VMOVUPS   (R8), Y1
+	VMOVUPS   32(R8), Y4
+	VMOVUPS   64(R8), Y7
+	VMOVUPS   96(R8), Y10
+	VCMPPD    $0x03, Y1, Y1, Y2
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VCMPPD    $0x03, Y7, Y7, Y8
+	VCMPPD    $0x03, Y10, Y10, Y11
+	VMINPD    Y0, Y1, Y0
+	VMINPD    Y3, Y4, Y3
+	VMINPD    Y6, Y7, Y6
+	VMINPD    Y9, Y10, Y9
+	VBLENDVPD Y2, Y1, Y0, Y0
+	VBLENDVPD Y5, Y4, Y3, Y1
+	VBLENDVPD Y8, Y7, Y6, Y2
+	VBLENDVPD Y11, Y10, Y9, Y3
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Y0, (CX)(R11*1)
+	VMOVNTPS  Y1, 32(CX)(R11*1)
+	VMOVNTPS  Y2, 64(CX)(R11*1)
+	VMOVNTPS  Y3, 96(CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+	VMOVUPS Y2, 64(CX)(R11*1)
+	VMOVUPS Y3, 96(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       296(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       312(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+4, R10
+	JL   done8
+
+loop9:
 	VMOVUPS   (DI), Y0
 	VMOVUPS   (R8), Y1
 	VCMPPD    $0x03, Y1, Y1, Y2
 	VMINPD    Y0, Y1, Y0
 	VBLENDVPD Y2, Y1, Y0, Y0
 	CMPB      184(AX), $0x00
-	JE        cached6
+	JE        cached10
 	VMOVNTPS  Y0, (CX)(R11*1)
-	JMP       stored7
+	JMP       stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       288(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       304(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+4, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ       $+4, R10
-	JZ         whole8
+	JZ         whole12
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -15500,7 +18561,7 @@ done4:
 	VBLENDVPD  Y3, Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15509,7 +18570,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2EqF64(SB), $112-8
+TEXT ·avx2EqF64(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -15520,62 +18581,102 @@ TEXT ·avx2EqF64(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         64(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+8, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y2
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y3
+	VCMPPD       $0x00, Y1, Y0, Y0
+	VCMPPD       $0x00, Y3, Y2, Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VANDPD       Y1, Y2, Y1
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	ADDQ       168(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       184(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+8, R10
+	SUBQ $+4, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VCMPPD       $0x00, Y1, Y0, Y0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+4, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+4, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -15587,7 +18688,7 @@ done4:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15596,7 +18697,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2NeF64(SB), $112-8
+TEXT ·avx2NeF64(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -15607,62 +18708,102 @@ TEXT ·avx2NeF64(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         64(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+8, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y2
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y3
+	VCMPPD       $0x04, Y1, Y0, Y0
+	VCMPPD       $0x04, Y3, Y2, Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VANDPD       Y1, Y2, Y1
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	ADDQ       168(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       184(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+8, R10
+	SUBQ $+4, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VCMPPD       $0x04, Y1, Y0, Y0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+4, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+4, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -15674,7 +18815,7 @@ done4:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15683,7 +18824,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2LtF64(SB), $112-8
+TEXT ·avx2LtF64(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -15694,62 +18835,102 @@ TEXT ·avx2LtF64(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         64(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+8, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y2
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y3
+	VCMPPD       $0x11, Y1, Y0, Y0
+	VCMPPD       $0x11, Y3, Y2, Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VANDPD       Y1, Y2, Y1
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	ADDQ       168(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       184(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+8, R10
+	SUBQ $+4, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VCMPPD       $0x11, Y1, Y0, Y0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+4, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+4, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -15761,7 +18942,7 @@ done4:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15770,7 +18951,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2LeF64(SB), $112-8
+TEXT ·avx2LeF64(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -15781,62 +18962,102 @@ TEXT ·avx2LeF64(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         64(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+8, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y2
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y3
+	VCMPPD       $0x12, Y1, Y0, Y0
+	VCMPPD       $0x12, Y3, Y2, Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VANDPD       Y1, Y2, Y1
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	ADDQ       168(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       184(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+8, R10
+	SUBQ $+4, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VCMPPD       $0x12, Y1, Y0, Y0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+4, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+4, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -15848,7 +19069,7 @@ done4:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15857,7 +19078,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2GtF64(SB), $112-8
+TEXT ·avx2GtF64(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -15868,62 +19089,102 @@ TEXT ·avx2GtF64(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         64(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+8, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y2
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y3
+	VCMPPD       $0x1e, Y1, Y0, Y0
+	VCMPPD       $0x1e, Y3, Y2, Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VANDPD       Y1, Y2, Y1
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	ADDQ       168(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       184(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+8, R10
+	SUBQ $+4, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VCMPPD       $0x1e, Y1, Y0, Y0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+4, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+4, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -15935,7 +19196,7 @@ done4:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15944,7 +19205,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2GeF64(SB), $112-8
+TEXT ·avx2GeF64(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -15955,62 +19216,102 @@ TEXT ·avx2GeF64(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         64(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+8, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y2
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y3
+	VCMPPD       $0x1d, Y1, Y0, Y0
+	VCMPPD       $0x1d, Y3, Y2, Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VANDPD       Y1, Y2, Y1
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	ADDQ       168(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       184(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+8, R10
+	SUBQ $+4, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VCMPPD       $0x1d, Y1, Y0, Y0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
 	VANDPD       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+4, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+4, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -16022,7 +19323,7 @@ done4:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -16031,7 +19332,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2AndF64(SB), $112-8
+TEXT ·avx2AndF64(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -16042,37 +19343,88 @@ TEXT ·avx2AndF64(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         64(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+8, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y3
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y4
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y5, Y5, Y5
+	VCMPPD       $0x04, Y2, Y0, Y0
+	VCMPPD       $0x04, Y5, Y3, Y3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VANDPD       Y2, Y0, Y0
+	VANDPD       Y2, Y3, Y3
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y5, Y5, Y5
+	VCMPPD       $0x04, Y2, Y1, Y1
+	VCMPPD       $0x04, Y5, Y4, Y4
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VANDPD       Y2, Y1, Y1
+	VANDPD       Y2, Y4, Y2
+	VANDPD       Y1, Y0, Y0
+	VANDPD       Y2, Y3, Y1
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	ADDQ       168(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       184(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+8, R10
+	SUBQ $+4, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VXORPS       Y2, Y2, Y2
@@ -16085,25 +19437,25 @@ loop5:
 	VANDPD       Y2, Y1, Y1
 	VANDPD       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+4, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+4, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -16121,7 +19473,7 @@ done4:
 	VANDPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -16130,7 +19482,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2OrF64(SB), $112-8
+TEXT ·avx2OrF64(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -16141,37 +19493,88 @@ TEXT ·avx2OrF64(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         64(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+8, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y3
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y4
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y5, Y5, Y5
+	VCMPPD       $0x04, Y2, Y0, Y0
+	VCMPPD       $0x04, Y5, Y3, Y3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VANDPD       Y2, Y0, Y0
+	VANDPD       Y2, Y3, Y3
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y5, Y5, Y5
+	VCMPPD       $0x04, Y2, Y1, Y1
+	VCMPPD       $0x04, Y5, Y4, Y4
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VANDPD       Y2, Y1, Y1
+	VANDPD       Y2, Y4, Y2
+	VORPD        Y1, Y0, Y0
+	VORPD        Y2, Y3, Y1
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	ADDQ       168(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       184(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+8, R10
+	SUBQ $+4, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VXORPS       Y2, Y2, Y2
@@ -16184,25 +19587,25 @@ loop5:
 	VANDPD       Y2, Y1, Y1
 	VORPD        Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+4, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+4, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -16220,7 +19623,7 @@ done4:
 	VORPD        Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -16229,7 +19632,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2XorF64(SB), $112-8
+TEXT ·avx2XorF64(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -16240,37 +19643,88 @@ TEXT ·avx2XorF64(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         160(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         64(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+8, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y3
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y4
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y5, Y5, Y5
+	VCMPPD       $0x04, Y2, Y0, Y0
+	VCMPPD       $0x04, Y5, Y3, Y3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VANDPD       Y2, Y0, Y0
+	VANDPD       Y2, Y3, Y3
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y5, Y5, Y5
+	VCMPPD       $0x04, Y2, Y1, Y1
+	VCMPPD       $0x04, Y5, Y4, Y4
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VANDPD       Y2, Y1, Y1
+	VANDPD       Y2, Y4, Y2
+	VXORPD       Y1, Y0, Y0
+	VXORPD       Y2, Y3, Y1
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	ADDQ       168(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       184(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+8, R10
+	SUBQ $+4, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VXORPS       Y2, Y2, Y2
@@ -16283,25 +19737,25 @@ loop5:
 	VANDPD       Y2, Y1, Y1
 	VXORPD       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+4, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+4, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -16319,7 +19773,7 @@ done4:
 	VXORPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -16328,7 +19782,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2LeakyReLUF64(SB), $112-8
+TEXT ·avx2LeakyReLUF64(SB), $320-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -16339,37 +19793,102 @@ TEXT ·avx2LeakyReLUF64(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 288(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 296(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 304(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 312(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         288(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
+	VMOVUPS      Y0, 64(DI)
+	VMOVUPS      Y0, 96(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         304(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         128(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
+	VMOVUPS      Y0, 64(R8)
+	VMOVUPS      Y0, 96(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
+	VMOVUPS   (DI), Y0
+	VMOVUPS   32(DI), Y3
+	VMOVUPS   64(DI), Y6
+	VMOVUPS   96(DI), Y9
+	VMOVUPS   (R8), Y1
+	VMOVUPS   32(R8), Y4
+	VMOVUPS   64(R8), Y7
+	VMOVUPS   96(R8), Y10
+	VXORPS    Y2, Y2, Y2
+	VXORPS    Y5, Y5, Y5
+	VXORPS    Y8, Y8, Y8
+	VXORPS    Y11, Y11, Y11
+	VCMPPD    $0x1e, Y2, Y0, Y2
+	VCMPPD    $0x1e, Y5, Y3, Y5
+	VCMPPD    $0x1e, Y8, Y6, Y8
+	VCMPPD    $0x1e, Y11, Y9, Y11
+	VMULPD    Y1, Y0, Y1
+	VMULPD    Y4, Y3, Y4
+	VMULPD    Y7, Y6, Y7
+	VMULPD    Y10, Y9, Y10
+	VBLENDVPD Y2, Y0, Y1, Y0
+	VBLENDVPD Y5, Y3, Y4, Y1
+	VBLENDVPD Y8, Y6, Y7, Y2
+	VBLENDVPD Y11, Y9, Y10, Y3
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Y0, (CX)(R11*1)
+	VMOVNTPS  Y1, 32(CX)(R11*1)
+	VMOVNTPS  Y2, 64(CX)(R11*1)
+	VMOVNTPS  Y3, 96(CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+	VMOVUPS Y2, 64(CX)(R11*1)
+	VMOVUPS Y3, 96(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       296(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       312(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+4, R10
+	JL   done8
+
+loop9:
 	VMOVUPS   (DI), Y0
 	VMOVUPS   (R8), Y1
 	VXORPS    Y2, Y2, Y2
@@ -16377,25 +19896,25 @@ loop5:
 	VMULPD    Y1, Y0, Y1
 	VBLENDVPD Y2, Y0, Y1, Y0
 	CMPB      184(AX), $0x00
-	JE        cached6
+	JE        cached10
 	VMOVNTPS  Y0, (CX)(R11*1)
-	JMP       stored7
+	JMP       stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       288(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       304(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+4, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ       $+4, R10
-	JZ         whole8
+	JZ         whole12
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -16408,7 +19927,7 @@ done4:
 	VBLENDVPD  Y3, Y1, Y2, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -16417,7 +19936,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2ReLUGradF64(SB), $112-8
+TEXT ·avx2ReLUGradF64(SB), $320-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -16428,62 +19947,123 @@ TEXT ·avx2ReLUGradF64(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 288(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 296(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 304(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 312(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         288(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
+	VMOVUPS      Y0, 64(DI)
+	VMOVUPS      Y0, 96(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         304(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         128(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
+	VMOVUPS      Y0, 64(R8)
+	VMOVUPS      Y0, 96(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
+	VMOVUPS  (DI), Y0
+	VMOVUPS  32(DI), Y3
+	VMOVUPS  64(DI), Y6
+	VMOVUPS  96(DI), Y9
+	VMOVUPS  (R8), Y1
+	VMOVUPS  32(R8), Y4
+	VMOVUPS  64(R8), Y7
+	VMOVUPS  96(R8), Y10
+	VXORPS   Y2, Y2, Y2
+	VXORPS   Y5, Y5, Y5
+	VXORPS   Y8, Y8, Y8
+	VXORPS   Y11, Y11, Y11
+	VCMPPD   $0x16, Y2, Y1, Y1
+	VCMPPD   $0x16, Y5, Y4, Y2
+	VCMPPD   $0x16, Y8, Y7, Y4
+	VCMPPD   $0x16, Y11, Y10, Y5
+	VANDPD   Y0, Y1, Y0
+	VANDPD   Y3, Y2, Y1
+	VANDPD   Y6, Y4, Y2
+	VANDPD   Y9, Y5, Y3
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Y0, (CX)(R11*1)
+	VMOVNTPS Y1, 32(CX)(R11*1)
+	VMOVNTPS Y2, 64(CX)(R11*1)
+	VMOVNTPS Y3, 96(CX)(R11*1)
+	JMP      stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+	VMOVUPS Y2, 64(CX)(R11*1)
+	VMOVUPS Y3, 96(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       296(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       312(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+4, R10
+	JL   done8
+
+loop9:
 	VMOVUPS  (DI), Y0
 	VMOVUPS  (R8), Y1
 	VXORPS   Y2, Y2, Y2
 	VCMPPD   $0x16, Y2, Y1, Y1
 	VANDPD   Y0, Y1, Y0
 	CMPB     184(AX), $0x00
-	JE       cached6
+	JE       cached10
 	VMOVNTPS Y0, (CX)(R11*1)
-	JMP      stored7
+	JMP      stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       288(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       304(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+4, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ       $+4, R10
-	JZ         whole8
+	JZ         whole12
 	MOVQ       R10, R12
 	LEAQ       lanes<>+0(SB), R10
 	NEGQ       R12
@@ -16495,7 +20075,7 @@ done4:
 	VANDPD     Y1, Y2, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -16504,7 +20084,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2SigmoidGradF64(SB), $112-8
+TEXT ·avx2SigmoidGradF64(SB), $320-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -16515,37 +20095,99 @@ TEXT ·avx2SigmoidGradF64(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 288(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 296(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 304(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 312(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         288(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
+	VMOVUPS      Y0, 64(DI)
+	VMOVUPS      Y0, 96(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         304(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         128(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
+	VMOVUPS      Y0, 64(R8)
+	VMOVUPS      Y0, 96(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y4
+	VMOVUPS      64(DI), Y7
+	VMOVUPS      96(DI), Y10
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y5
+	VMOVUPS      64(R8), Y8
+	VMOVUPS      96(R8), Y11
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VSUBPD       Y1, Y2, Y3
+	VSUBPD       Y5, Y2, Y6
+	VSUBPD       Y8, Y2, Y9
+	VSUBPD       Y11, Y2, Y2
+	VMULPD       Y3, Y1, Y1
+	VMULPD       Y6, Y5, Y3
+	VMULPD       Y9, Y8, Y5
+	VMULPD       Y2, Y11, Y2
+	VMULPD       Y1, Y0, Y0
+	VMULPD       Y3, Y4, Y1
+	VMULPD       Y5, Y7, Y3
+	VMULPD       Y2, Y10, Y2
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	VMOVNTPS     Y3, 64(CX)(R11*1)
+	VMOVNTPS     Y2, 96(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+	VMOVUPS Y3, 64(CX)(R11*1)
+	VMOVUPS Y2, 96(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       296(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       312(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+4, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
@@ -16553,25 +20195,25 @@ loop5:
 	VMULPD       Y2, Y1, Y1
 	VMULPD       Y1, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       288(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       304(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+4, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+4, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -16584,7 +20226,7 @@ done4:
 	VMULPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -16593,7 +20235,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2TanhGradF64(SB), $112-8
+TEXT ·avx2TanhGradF64(SB), $320-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -16604,62 +20246,123 @@ TEXT ·avx2TanhGradF64(SB), $112-8
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 96(SP)
+	MOVQ    DI, 288(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 296(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 104(SP)
+	MOVQ    DI, 304(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 312(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         96(SP), $+0
+	CMPQ         288(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Y0
 	LEAQ         (SI), DI
 	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y0, 32(DI)
+	VMOVUPS      Y0, 64(DI)
+	VMOVUPS      Y0, 96(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         104(SP), $+0
+	CMPQ         304(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
-	LEAQ         32(SI), R8
+	LEAQ         128(SI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
+	VMOVUPS      Y0, 64(R8)
+	VMOVUPS      Y0, 96(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+4, R10
+	SUBQ $+16, R10
 	JL   done4
 
 loop5:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y3
+	VMOVUPS      64(DI), Y6
+	VMOVUPS      96(DI), Y9
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y4
+	VMOVUPS      64(R8), Y7
+	VMOVUPS      96(R8), Y10
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y5
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y8
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y11
+	VFNMADD231PD Y1, Y1, Y2
+	VFNMADD231PD Y4, Y4, Y5
+	VFNMADD231PD Y7, Y7, Y8
+	VFNMADD231PD Y10, Y10, Y11
+	VMULPD       Y2, Y0, Y0
+	VMULPD       Y5, Y3, Y1
+	VMULPD       Y8, Y6, Y2
+	VMULPD       Y11, Y9, Y3
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Y0, (CX)(R11*1)
+	VMOVNTPS     Y1, 32(CX)(R11*1)
+	VMOVNTPS     Y2, 64(CX)(R11*1)
+	VMOVNTPS     Y3, 96(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+	VMOVUPS Y2, 64(CX)(R11*1)
+	VMOVUPS Y3, 96(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       296(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       312(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+4, R10
+	JL   done8
+
+loop9:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      (R8), Y1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
 	VFNMADD231PD Y1, Y1, Y2
 	VMULPD       Y2, Y0, Y0
 	CMPB         184(AX), $0x00
-	JE           cached6
+	JE           cached10
 	VMOVNTPS     Y0, (CX)(R11*1)
-	JMP          stored7
+	JMP          stored11
 
-cached6:
+cached10:
 	VMOVUPS Y0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       96(SP), DI
+	ADDQ       288(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       104(SP), R8
+	ADDQ       304(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+4, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ         $+4, R10
-	JZ           whole8
+	JZ           whole12
 	MOVQ         R10, R12
 	LEAQ         lanes<>+0(SB), R10
 	NEGQ         R12
@@ -16671,7 +20374,7 @@ done4:
 	VMULPD       Y3, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -16680,7 +20383,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2GELUTanhGradF64(SB), $176-8
+TEXT ·avx2GELUTanhGradF64(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -16692,11 +20395,15 @@ TEXT ·avx2GELUTanhGradF64(SB), $176-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 168(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
@@ -16710,7 +20417,7 @@ repeat1:
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         168(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
 	LEAQ         64(SI), R8
@@ -16847,11 +20554,9 @@ cached6:
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       160(SP), DI
-	ADDQ       160(SP), DI
+	ADDQ       168(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       168(SP), R8
-	ADDQ       168(SP), R8
+	ADDQ       184(SP), R8
 	ADDQ       $+64, R11
 	SUBQ       $+8, R10
 	JGE        loop5
@@ -16940,7 +20645,7 @@ stored11:
 	PREFETCHT0 1024(DI)
 	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       168(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+4, R10
 	JGE        loop9
@@ -17032,7 +20737,7 @@ whole12:
 DATA c3fcb6676bf7450f1<>+0(SB)/8, $0x3fcb6676bf7450f1
 GLOBL c3fcb6676bf7450f1<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx2SiLUGradF64(SB), $176-8
+TEXT ·avx2SiLUGradF64(SB), $192-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -17044,11 +20749,15 @@ TEXT ·avx2SiLUGradF64(SB), $176-8
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 160(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 168(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+32, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 168(SP)
+	MOVQ    DI, 176(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 184(SP)
 	MOVQ    (AX), R9
 
 repeat1:
@@ -17062,7 +20771,7 @@ repeat1:
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         168(SP), $+0
+	CMPQ         176(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Y0
 	LEAQ         64(SI), R8
@@ -17181,11 +20890,9 @@ cached6:
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       160(SP), DI
-	ADDQ       160(SP), DI
+	ADDQ       168(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       168(SP), R8
-	ADDQ       168(SP), R8
+	ADDQ       184(SP), R8
 	ADDQ       $+64, R11
 	SUBQ       $+8, R10
 	JGE        loop5
@@ -17264,7 +20971,7 @@ stored11:
 	PREFETCHT0 1024(DI)
 	ADDQ       160(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       168(SP), R8
+	ADDQ       176(SP), R8
 	ADDQ       $+32, R11
 	SUBQ       $+4, R10
 	JGE        loop9
@@ -17343,7 +21050,7 @@ whole12:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2WhereF64(SB), $152-8
+TEXT ·avx2WhereF64(SB), $272-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -17355,50 +21062,98 @@ TEXT ·avx2WhereF64(SB), $152-8
 	TESTQ   R8, R8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 128(SP)
+	MOVQ    R8, 224(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 232(SP)
 	MOVQ    80(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 136(SP)
+	MOVQ    R8, 240(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 248(SP)
 	MOVQ    104(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 144(SP)
+	MOVQ    R8, 256(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 264(SP)
 	MOVQ    (AX), R11
 
 repeat1:
 	MOVQ         DX, R8
-	CMPQ         128(SP), $+0
+	CMPQ         224(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (R8), Y0
 	LEAQ         (DI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves2:
 	MOVQ         BX, R9
-	CMPQ         136(SP), $+0
+	CMPQ         240(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R9), Y0
-	LEAQ         32(DI), R9
+	LEAQ         64(DI), R9
 	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y0, 32(R9)
 
 moves3:
 	MOVQ         SI, R10
-	CMPQ         144(SP), $+0
+	CMPQ         256(SP), $+0
 	JNE          moves4
 	VBROADCASTSD (R10), Y0
-	LEAQ         64(DI), R10
+	LEAQ         128(DI), R10
 	VMOVUPS      Y0, (R10)
+	VMOVUPS      Y0, 32(R10)
 
 moves4:
 	MOVQ 8(AX), R12
 	MOVQ $+0, R13
-	SUBQ $+4, R12
+	SUBQ $+8, R12
 	JL   done5
 
 loop6:
+	VMOVUPS   (R8), Y0
+	VMOVUPS   32(R8), Y4
+	VMOVUPS   (R9), Y1
+	VMOVUPS   32(R9), Y5
+	VMOVUPS   (R10), Y2
+	VMOVUPS   32(R10), Y6
+	VXORPS    Y3, Y3, Y3
+	VXORPS    Y7, Y7, Y7
+	VCMPPD    $0x04, Y3, Y0, Y0
+	VCMPPD    $0x04, Y7, Y4, Y3
+	VBLENDVPD Y0, Y1, Y2, Y0
+	VBLENDVPD Y3, Y5, Y6, Y1
+	CMPB      184(AX), $0x00
+	JE        cached7
+	VMOVNTPS  Y0, (CX)(R13*1)
+	VMOVNTPS  Y1, 32(CX)(R13*1)
+	JMP       stored8
+
+cached7:
+	VMOVUPS Y0, (CX)(R13*1)
+	VMOVUPS Y1, 32(CX)(R13*1)
+
+stored8:
+	PREFETCHT0 1024(R8)
+	ADDQ       232(SP), R8
+	PREFETCHT0 1024(R9)
+	ADDQ       248(SP), R9
+	PREFETCHT0 1024(R10)
+	ADDQ       264(SP), R10
+	ADDQ       $+64, R13
+	SUBQ       $+8, R12
+	JGE        loop6
+
+done5:
+	ADDQ $+8, R12
+	SUBQ $+4, R12
+	JL   done9
+
+loop10:
 	VMOVUPS   (R8), Y0
 	VMOVUPS   (R9), Y1
 	VMOVUPS   (R10), Y2
@@ -17406,27 +21161,27 @@ loop6:
 	VCMPPD    $0x04, Y3, Y0, Y0
 	VBLENDVPD Y0, Y1, Y2, Y0
 	CMPB      184(AX), $0x00
-	JE        cached7
+	JE        cached11
 	VMOVNTPS  Y0, (CX)(R13*1)
-	JMP       stored8
+	JMP       stored12
 
-cached7:
+cached11:
 	VMOVUPS Y0, (CX)(R13*1)
 
-stored8:
+stored12:
 	PREFETCHT0 1024(R8)
-	ADDQ       128(SP), R8
+	ADDQ       224(SP), R8
 	PREFETCHT0 1024(R9)
-	ADDQ       136(SP), R9
+	ADDQ       240(SP), R9
 	PREFETCHT0 1024(R10)
-	ADDQ       144(SP), R10
+	ADDQ       256(SP), R10
 	ADDQ       $+32, R13
 	SUBQ       $+4, R12
-	JGE        loop6
+	JGE        loop10
 
-done5:
+done9:
 	ADDQ       $+4, R12
-	JZ         whole9
+	JZ         whole13
 	MOVQ       R12, R14
 	LEAQ       lanes<>+0(SB), R12
 	NEGQ       R14
@@ -17439,7 +21194,7 @@ done5:
 	VBLENDVPD  Y1, Y2, Y3, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R13*1)
 
-whole9:
+whole13:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -17449,7 +21204,7 @@ whole9:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2ClampF64(SB), $152-8
+TEXT ·avx2ClampF64(SB), $272-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -17461,50 +21216,104 @@ TEXT ·avx2ClampF64(SB), $152-8
 	TESTQ   R8, R8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 128(SP)
+	MOVQ    R8, 224(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 232(SP)
 	MOVQ    80(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 136(SP)
+	MOVQ    R8, 240(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 248(SP)
 	MOVQ    104(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 144(SP)
+	MOVQ    R8, 256(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 264(SP)
 	MOVQ    (AX), R11
 
 repeat1:
 	MOVQ         DX, R8
-	CMPQ         128(SP), $+0
+	CMPQ         224(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (R8), Y0
 	LEAQ         (DI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves2:
 	MOVQ         BX, R9
-	CMPQ         136(SP), $+0
+	CMPQ         240(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R9), Y0
-	LEAQ         32(DI), R9
+	LEAQ         64(DI), R9
 	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y0, 32(R9)
 
 moves3:
 	MOVQ         SI, R10
-	CMPQ         144(SP), $+0
+	CMPQ         256(SP), $+0
 	JNE          moves4
 	VBROADCASTSD (R10), Y0
-	LEAQ         64(DI), R10
+	LEAQ         128(DI), R10
 	VMOVUPS      Y0, (R10)
+	VMOVUPS      Y0, 32(R10)
 
 moves4:
 	MOVQ 8(AX), R12
 	MOVQ $+0, R13
-	SUBQ $+4, R12
+	SUBQ $+8, R12
 	JL   done5
 
 loop6:
+	VMOVUPS   (R8), Y0
+	VMOVUPS   32(R8), Y4
+	VMOVUPS   (R9), Y1
+	VMOVUPS   32(R9), Y5
+	VMOVUPS   (R10), Y2
+	VMOVUPS   32(R10), Y6
+	VCMPPD    $0x03, Y1, Y1, Y3
+	VCMPPD    $0x03, Y5, Y5, Y7
+	VMAXPD    Y0, Y1, Y0
+	VMAXPD    Y4, Y5, Y4
+	VBLENDVPD Y3, Y1, Y0, Y0
+	VBLENDVPD Y7, Y5, Y4, Y3
+	VCMPPD    $0x03, Y2, Y2, Y1
+	VCMPPD    $0x03, Y6, Y6, Y4
+	VMINPD    Y0, Y2, Y0
+	VMINPD    Y3, Y6, Y3
+	VBLENDVPD Y1, Y2, Y0, Y0
+	VBLENDVPD Y4, Y6, Y3, Y1
+	CMPB      184(AX), $0x00
+	JE        cached7
+	VMOVNTPS  Y0, (CX)(R13*1)
+	VMOVNTPS  Y1, 32(CX)(R13*1)
+	JMP       stored8
+
+cached7:
+	VMOVUPS Y0, (CX)(R13*1)
+	VMOVUPS Y1, 32(CX)(R13*1)
+
+stored8:
+	PREFETCHT0 1024(R8)
+	ADDQ       232(SP), R8
+	PREFETCHT0 1024(R9)
+	ADDQ       248(SP), R9
+	PREFETCHT0 1024(R10)
+	ADDQ       264(SP), R10
+	ADDQ       $+64, R13
+	SUBQ       $+8, R12
+	JGE        loop6
+
+done5:
+	ADDQ $+8, R12
+	SUBQ $+4, R12
+	JL   done9
+
+loop10:
 	VMOVUPS   (R8), Y0
 	VMOVUPS   (R9), Y1
 	VMOVUPS   (R10), Y2
@@ -17515,27 +21324,27 @@ loop6:
 	VMINPD    Y0, Y2, Y0
 	VBLENDVPD Y1, Y2, Y0, Y0
 	CMPB      184(AX), $0x00
-	JE        cached7
+	JE        cached11
 	VMOVNTPS  Y0, (CX)(R13*1)
-	JMP       stored8
+	JMP       stored12
 
-cached7:
+cached11:
 	VMOVUPS Y0, (CX)(R13*1)
 
-stored8:
+stored12:
 	PREFETCHT0 1024(R8)
-	ADDQ       128(SP), R8
+	ADDQ       224(SP), R8
 	PREFETCHT0 1024(R9)
-	ADDQ       136(SP), R9
+	ADDQ       240(SP), R9
 	PREFETCHT0 1024(R10)
-	ADDQ       144(SP), R10
+	ADDQ       256(SP), R10
 	ADDQ       $+32, R13
 	SUBQ       $+4, R12
-	JGE        loop6
+	JGE        loop10
 
-done5:
+done9:
 	ADDQ       $+4, R12
-	JZ         whole9
+	JZ         whole13
 	MOVQ       R12, R14
 	LEAQ       lanes<>+0(SB), R12
 	NEGQ       R14
@@ -17551,7 +21360,7 @@ done5:
 	VBLENDVPD  Y2, Y3, Y1, Y1
 	VMASKMOVPD Y1, Y0, (CX)(R13*1)
 
-whole9:
+whole13:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -17561,7 +21370,7 @@ whole9:
 	VZEROUPPER
 	RET
 
-TEXT ·avx2MulAddF64(SB), $152-8
+TEXT ·avx2MulAddF64(SB), $272-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -17573,76 +21382,120 @@ TEXT ·avx2MulAddF64(SB), $152-8
 	TESTQ   R8, R8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 128(SP)
+	MOVQ    R8, 224(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 232(SP)
 	MOVQ    80(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 136(SP)
+	MOVQ    R8, 240(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 248(SP)
 	MOVQ    104(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+32, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 144(SP)
+	MOVQ    R8, 256(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 264(SP)
 	MOVQ    (AX), R11
 
 repeat1:
 	MOVQ         DX, R8
-	CMPQ         128(SP), $+0
+	CMPQ         224(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (R8), Y0
 	LEAQ         (DI), R8
 	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y0, 32(R8)
 
 moves2:
 	MOVQ         BX, R9
-	CMPQ         136(SP), $+0
+	CMPQ         240(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R9), Y0
-	LEAQ         32(DI), R9
+	LEAQ         64(DI), R9
 	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y0, 32(R9)
 
 moves3:
 	MOVQ         SI, R10
-	CMPQ         144(SP), $+0
+	CMPQ         256(SP), $+0
 	JNE          moves4
 	VBROADCASTSD (R10), Y0
-	LEAQ         64(DI), R10
+	LEAQ         128(DI), R10
 	VMOVUPS      Y0, (R10)
+	VMOVUPS      Y0, 32(R10)
 
 moves4:
 	MOVQ 8(AX), R12
 	MOVQ $+0, R13
-	SUBQ $+4, R12
+	SUBQ $+8, R12
 	JL   done5
 
 loop6:
+	VMOVUPS     (R8), Y0
+	VMOVUPS     32(R8), Y3
+	VMOVUPS     (R9), Y1
+	VMOVUPS     32(R9), Y4
+	VMOVUPS     (R10), Y2
+	VMOVUPS     32(R10), Y5
+	VFMADD231PD Y1, Y0, Y2
+	VFMADD231PD Y4, Y3, Y5
+	CMPB        184(AX), $0x00
+	JE          cached7
+	VMOVNTPS    Y2, (CX)(R13*1)
+	VMOVNTPS    Y5, 32(CX)(R13*1)
+	JMP         stored8
+
+cached7:
+	VMOVUPS Y2, (CX)(R13*1)
+	VMOVUPS Y5, 32(CX)(R13*1)
+
+stored8:
+	PREFETCHT0 1024(R8)
+	ADDQ       232(SP), R8
+	PREFETCHT0 1024(R9)
+	ADDQ       248(SP), R9
+	PREFETCHT0 1024(R10)
+	ADDQ       264(SP), R10
+	ADDQ       $+64, R13
+	SUBQ       $+8, R12
+	JGE        loop6
+
+done5:
+	ADDQ $+8, R12
+	SUBQ $+4, R12
+	JL   done9
+
+loop10:
 	VMOVUPS     (R8), Y0
 	VMOVUPS     (R9), Y1
 	VMOVUPS     (R10), Y2
 	VFMADD231PD Y1, Y0, Y2
 	CMPB        184(AX), $0x00
-	JE          cached7
+	JE          cached11
 	VMOVNTPS    Y2, (CX)(R13*1)
-	JMP         stored8
+	JMP         stored12
 
-cached7:
+cached11:
 	VMOVUPS Y2, (CX)(R13*1)
 
-stored8:
+stored12:
 	PREFETCHT0 1024(R8)
-	ADDQ       128(SP), R8
+	ADDQ       224(SP), R8
 	PREFETCHT0 1024(R9)
-	ADDQ       136(SP), R9
+	ADDQ       240(SP), R9
 	PREFETCHT0 1024(R10)
-	ADDQ       144(SP), R10
+	ADDQ       256(SP), R10
 	ADDQ       $+32, R13
 	SUBQ       $+4, R12
-	JGE        loop6
+	JGE        loop10
 
-done5:
+done9:
 	ADDQ        $+4, R12
-	JZ          whole9
+	JZ          whole13
 	MOVQ        R12, R14
 	LEAQ        lanes<>+0(SB), R12
 	NEGQ        R14
@@ -17653,7 +21506,7 @@ done5:
 	VFMADD231PD Y2, Y1, Y3
 	VMASKMOVPD  Y3, Y0, (CX)(R13*1)
 
-whole9:
+whole13:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX

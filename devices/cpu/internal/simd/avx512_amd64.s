@@ -2,7 +2,7 @@
 
 #include "textflag.h"
 
-TEXT ·avx512CopyF32(SB), $136-8
+TEXT ·avx512CopyF32(SB), $336-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -12,50 +12,89 @@ TEXT ·avx512CopyF32(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 320(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 328(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
+	CMPQ         320(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+	VMOVUPS      Z0, 192(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+64, R8
 	JL   done3
 
 loop4:
 	VMOVUPS  (SI), Z0
+	VMOVUPS  64(SI), Z1
+	VMOVUPS  128(SI), Z2
+	VMOVUPS  192(SI), Z3
 	CMPB     184(AX), $0x00
 	JE       cached5
 	VMOVNTPS Z0, (CX)(R9*1)
+	VMOVNTPS Z1, 64(CX)(R9*1)
+	VMOVNTPS Z2, 128(CX)(R9*1)
+	VMOVNTPS Z3, 192(CX)(R9*1)
 	JMP      stored6
 
 cached5:
 	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+	VMOVUPS Z3, 192(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+16, R8
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
+	ADDQ       328(SP), SI
+	ADDQ       $+256, R9
+	SUBQ       $+64, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+64, R8
+	SUBQ $+16, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Z0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Z0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       320(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop8
+
+done7:
 	ADDQ      $+16, R8
-	JZ        whole7
+	JZ        whole11
 	MOVQ      $-1, R10
 	BZHIQ     R8, R10, R10
 	KMOVW     R10, K1
 	VMOVUPS.Z (SI), K1, Z0
 	VMOVUPS   Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -63,7 +102,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512NegF32(SB), $136-8
+TEXT ·avx512NegF32(SB), $336-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -73,45 +112,89 @@ TEXT ·avx512NegF32(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 320(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 328(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
+	CMPQ         320(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+	VMOVUPS      Z0, 192(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+64, R8
 	JL   done3
 
 loop4:
 	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
+	VMOVUPS      128(SI), Z3
+	VMOVUPS      192(SI), Z4
 	VBROADCASTSS c80000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
+	VXORPS       Z1, Z2, Z2
+	VXORPS       Z1, Z3, Z3
+	VXORPS       Z1, Z4, Z1
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Z0, (CX)(R9*1)
+	VMOVNTPS     Z2, 64(CX)(R9*1)
+	VMOVNTPS     Z3, 128(CX)(R9*1)
+	VMOVNTPS     Z1, 192(CX)(R9*1)
 	JMP          stored6
 
 cached5:
 	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z2, 64(CX)(R9*1)
+	VMOVUPS Z3, 128(CX)(R9*1)
+	VMOVUPS Z1, 192(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+16, R8
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
+	ADDQ       328(SP), SI
+	ADDQ       $+256, R9
+	SUBQ       $+64, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+64, R8
+	SUBQ $+16, R8
+	JL   done7
+
+loop8:
+	VMOVUPS      (SI), Z0
+	VBROADCASTSS c80000000<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       320(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop8
+
+done7:
 	ADDQ         $+16, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -120,7 +203,7 @@ done3:
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -131,7 +214,7 @@ whole7:
 DATA c80000000<>+0(SB)/4, $0x80000000
 GLOBL c80000000<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx512AbsF32(SB), $136-8
+TEXT ·avx512AbsF32(SB), $336-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -141,45 +224,89 @@ TEXT ·avx512AbsF32(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 320(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 328(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
+	CMPQ         320(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+	VMOVUPS      Z0, 192(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+64, R8
 	JL   done3
 
 loop4:
 	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
+	VMOVUPS      128(SI), Z3
+	VMOVUPS      192(SI), Z4
 	VBROADCASTSS c7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
+	VANDPS       Z1, Z2, Z2
+	VANDPS       Z1, Z3, Z3
+	VANDPS       Z1, Z4, Z1
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Z0, (CX)(R9*1)
+	VMOVNTPS     Z2, 64(CX)(R9*1)
+	VMOVNTPS     Z3, 128(CX)(R9*1)
+	VMOVNTPS     Z1, 192(CX)(R9*1)
 	JMP          stored6
 
 cached5:
 	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z2, 64(CX)(R9*1)
+	VMOVUPS Z3, 128(CX)(R9*1)
+	VMOVUPS Z1, 192(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+16, R8
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
+	ADDQ       328(SP), SI
+	ADDQ       $+256, R9
+	SUBQ       $+64, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+64, R8
+	SUBQ $+16, R8
+	JL   done7
+
+loop8:
+	VMOVUPS      (SI), Z0
+	VBROADCASTSS c7fffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       320(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop8
+
+done7:
 	ADDQ         $+16, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -188,7 +315,7 @@ done3:
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -199,7 +326,7 @@ whole7:
 DATA c7fffffff<>+0(SB)/4, $0x7fffffff
 GLOBL c7fffffff<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx512SignF32(SB), $136-8
+TEXT ·avx512SignF32(SB), $336-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -209,24 +336,93 @@ TEXT ·avx512SignF32(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 320(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 328(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
+	CMPQ         320(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+	VMOVUPS      Z0, 192(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+64, R8
 	JL   done3
 
 loop4:
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
+	VMOVUPS      128(SI), Z4
+	VMOVUPS      192(SI), Z6
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z7, Z7, Z7
+	VCMPPS       $0x1e, Z1, Z0, K1
+	VCMPPS       $0x1e, Z3, Z2, K2
+	VCMPPS       $0x1e, Z5, Z4, K3
+	VCMPPS       $0x1e, Z7, Z6, K4
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VMOVAPS.Z    Z1, K1, Z3
+	VMOVAPS.Z    Z1, K2, Z5
+	VMOVAPS.Z    Z1, K3, Z7
+	VMOVAPS.Z    Z1, K4, Z10
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z11, Z11, Z11
+	VCMPPS       $0x11, Z1, Z0, K1
+	VCMPPS       $0x11, Z8, Z2, K2
+	VCMPPS       $0x11, Z9, Z4, K3
+	VCMPPS       $0x11, Z11, Z6, K4
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z1
+	VMOVAPS.Z    Z0, K2, Z2
+	VMOVAPS.Z    Z0, K3, Z4
+	VMOVAPS.Z    Z0, K4, Z0
+	VSUBPS       Z1, Z3, Z1
+	VSUBPS       Z2, Z5, Z2
+	VSUBPS       Z4, Z7, Z3
+	VSUBPS       Z0, Z10, Z0
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z1, (CX)(R9*1)
+	VMOVNTPS     Z2, 64(CX)(R9*1)
+	VMOVNTPS     Z3, 128(CX)(R9*1)
+	VMOVNTPS     Z0, 192(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z1, (CX)(R9*1)
+	VMOVUPS Z2, 64(CX)(R9*1)
+	VMOVUPS Z3, 128(CX)(R9*1)
+	VMOVUPS Z0, 192(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
+	ADDQ       328(SP), SI
+	ADDQ       $+256, R9
+	SUBQ       $+64, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+64, R8
+	SUBQ $+16, R8
+	JL   done7
+
+loop8:
 	VMOVUPS      (SI), Z0
 	VXORPS       Z1, Z1, Z1
 	VCMPPS       $0x1e, Z1, Z0, K1
@@ -238,23 +434,23 @@ loop4:
 	VMOVAPS.Z    Z0, K1, Z0
 	VSUBPS       Z0, Z1, Z0
 	CMPB         184(AX), $0x00
-	JE           cached5
+	JE           cached9
 	VMOVNTPS     Z0, (CX)(R9*1)
-	JMP          stored6
+	JMP          stored10
 
-cached5:
+cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
-stored6:
+stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
+	ADDQ       320(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+16, R8
-	JGE        loop4
+	JGE        loop8
 
-done3:
+done7:
 	ADDQ         $+16, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -270,7 +466,7 @@ done3:
 	VSUBPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -281,7 +477,7 @@ whole7:
 DATA c3f800000<>+0(SB)/4, $0x3f800000
 GLOBL c3f800000<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx512SquareF32(SB), $136-8
+TEXT ·avx512SquareF32(SB), $336-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -291,44 +487,87 @@ TEXT ·avx512SquareF32(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 320(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 328(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
+	CMPQ         320(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+	VMOVUPS      Z0, 192(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+64, R8
 	JL   done3
 
 loop4:
 	VMOVUPS  (SI), Z0
+	VMOVUPS  64(SI), Z1
+	VMOVUPS  128(SI), Z2
+	VMOVUPS  192(SI), Z3
 	VMULPS   Z0, Z0, Z0
+	VMULPS   Z1, Z1, Z1
+	VMULPS   Z2, Z2, Z2
+	VMULPS   Z3, Z3, Z3
 	CMPB     184(AX), $0x00
 	JE       cached5
 	VMOVNTPS Z0, (CX)(R9*1)
+	VMOVNTPS Z1, 64(CX)(R9*1)
+	VMOVNTPS Z2, 128(CX)(R9*1)
+	VMOVNTPS Z3, 192(CX)(R9*1)
 	JMP      stored6
 
 cached5:
 	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+	VMOVUPS Z3, 192(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+16, R8
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
+	ADDQ       328(SP), SI
+	ADDQ       $+256, R9
+	SUBQ       $+64, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+64, R8
+	SUBQ $+16, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Z0
+	VMULPS   Z0, Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Z0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       320(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop8
+
+done7:
 	ADDQ      $+16, R8
-	JZ        whole7
+	JZ        whole11
 	MOVQ      $-1, R10
 	BZHIQ     R8, R10, R10
 	KMOVW     R10, K1
@@ -336,7 +575,7 @@ done3:
 	VMULPS    Z0, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -344,202 +583,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512ReciprocalF32(SB), $136-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	LEAQ    63(SP), BX
-	ANDQ    $-64, BX
-	MOVQ    56(AX), SI
-	TESTQ   SI, SI
-	MOVQ    $+64, DI
-	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), DI
-
-repeat1:
-	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (SI), Z0
-	LEAQ         (BX), SI
-	VMOVUPS      Z0, (SI)
-
-moves2:
-	MOVQ 8(AX), R8
-	MOVQ $+0, R9
-	SUBQ $+16, R8
-	JL   done3
-
-loop4:
-	VMOVUPS      (SI), Z0
-	VBROADCASTSS c3f800000<>+0(SB), Z1
-	VDIVPS       Z0, Z1, Z0
-	CMPB         184(AX), $0x00
-	JE           cached5
-	VMOVNTPS     Z0, (CX)(R9*1)
-	JMP          stored6
-
-cached5:
-	VMOVUPS Z0, (CX)(R9*1)
-
-stored6:
-	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+16, R8
-	JGE        loop4
-
-done3:
-	ADDQ         $+16, R8
-	JZ           whole7
-	MOVQ         $-1, R10
-	BZHIQ        R8, R10, R10
-	KMOVW        R10, K1
-	VMOVUPS.Z    (SI), K1, Z0
-	VBROADCASTSS c3f800000<>+0(SB), Z1
-	VDIVPS       Z0, Z1, Z0
-	VMOVUPS      Z0, K1, (CX)(R9*1)
-
-whole7:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	DECQ DI
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512SqrtF32(SB), $136-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	LEAQ    63(SP), BX
-	ANDQ    $-64, BX
-	MOVQ    56(AX), SI
-	TESTQ   SI, SI
-	MOVQ    $+64, DI
-	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), DI
-
-repeat1:
-	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (SI), Z0
-	LEAQ         (BX), SI
-	VMOVUPS      Z0, (SI)
-
-moves2:
-	MOVQ 8(AX), R8
-	MOVQ $+0, R9
-	SUBQ $+16, R8
-	JL   done3
-
-loop4:
-	VMOVUPS  (SI), Z0
-	VSQRTPS  Z0, Z0
-	CMPB     184(AX), $0x00
-	JE       cached5
-	VMOVNTPS Z0, (CX)(R9*1)
-	JMP      stored6
-
-cached5:
-	VMOVUPS Z0, (CX)(R9*1)
-
-stored6:
-	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+16, R8
-	JGE        loop4
-
-done3:
-	ADDQ      $+16, R8
-	JZ        whole7
-	MOVQ      $-1, R10
-	BZHIQ     R8, R10, R10
-	KMOVW     R10, K1
-	VMOVUPS.Z (SI), K1, Z0
-	VSQRTPS   Z0, Z0
-	VMOVUPS   Z0, K1, (CX)(R9*1)
-
-whole7:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	DECQ DI
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512RsqrtF32(SB), $136-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	LEAQ    63(SP), BX
-	ANDQ    $-64, BX
-	MOVQ    56(AX), SI
-	TESTQ   SI, SI
-	MOVQ    $+64, DI
-	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), DI
-
-repeat1:
-	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (SI), Z0
-	LEAQ         (BX), SI
-	VMOVUPS      Z0, (SI)
-
-moves2:
-	MOVQ 8(AX), R8
-	MOVQ $+0, R9
-	SUBQ $+16, R8
-	JL   done3
-
-loop4:
-	VMOVUPS      (SI), Z0
-	VBROADCASTSS c3f800000<>+0(SB), Z1
-	VSQRTPS      Z0, Z0
-	VDIVPS       Z0, Z1, Z0
-	CMPB         184(AX), $0x00
-	JE           cached5
-	VMOVNTPS     Z0, (CX)(R9*1)
-	JMP          stored6
-
-cached5:
-	VMOVUPS Z0, (CX)(R9*1)
-
-stored6:
-	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+16, R8
-	JGE        loop4
-
-done3:
-	ADDQ         $+16, R8
-	JZ           whole7
-	MOVQ         $-1, R10
-	BZHIQ        R8, R10, R10
-	KMOVW        R10, K1
-	VMOVUPS.Z    (SI), K1, Z0
-	VBROADCASTSS c3f800000<>+0(SB), Z1
-	VSQRTPS      Z0, Z0
-	VDIVPS       Z0, Z1, Z0
-	VMOVUPS      Z0, K1, (CX)(R9*1)
-
-whole7:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	DECQ DI
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512ExpF32(SB), $200-8
+TEXT ·avx512ReciprocalF32(SB), $208-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -550,6 +594,8 @@ TEXT ·avx512ExpF32(SB), $200-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 192(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 200(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -570,64 +616,9 @@ moves2:
 loop4:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z2
-	VBROADCASTSS cc2d20000<>+0(SB), Z1
-	VMAXPS       Z0, Z1, Z0
-	VMAXPS       Z2, Z1, Z2
-	VBROADCASTSS c42b20000<>+0(SB), Z1
-	VMINPS       Z0, Z1, Z0
-	VMINPS       Z2, Z1, Z3
-	VBROADCASTSS c4b40007f<>+0(SB), Z1
-	VBROADCASTSS c4b40007f<>+0(SB), Z4
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z2
-	VFMADD231PS  Z2, Z0, Z1
-	VFMADD231PS  Z2, Z3, Z4
-	VBROADCASTSS c4b40007f<>+0(SB), Z2
-	VSUBPS       Z2, Z1, Z5
-	VSUBPS       Z2, Z4, Z2
-	VMOVAPS      Z0, Z0
-	VMOVAPS      Z3, Z6
-	VBROADCASTSS c3f317000<>+0(SB), Z3
-	VFNMADD231PS Z3, Z5, Z0
-	VFNMADD231PS Z3, Z2, Z6
-	VBROADCASTSS c3805fdf4<>+0(SB), Z3
-	VFNMADD231PS Z3, Z5, Z0
-	VFNMADD231PS Z3, Z2, Z6
-	VBROADCASTSS c3ab6887e<>+0(SB), Z3
-	VBROADCASTSS c3ab6887e<>+0(SB), Z8
-	VBROADCASTSS c3c0905b1<>+0(SB), Z7
-	VFMADD213PS  Z7, Z0, Z3
-	VFMADD213PS  Z7, Z6, Z8
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z7
-	VFMADD213PS  Z7, Z0, Z3
-	VFMADD213PS  Z7, Z6, Z8
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z7
-	VFMADD213PS  Z7, Z0, Z3
-	VFMADD213PS  Z7, Z6, Z8
-	VBROADCASTSS c3f000000<>+0(SB), Z7
-	VFMADD213PS  Z7, Z0, Z3
-	VFMADD213PS  Z7, Z6, Z8
-	VMULPS       Z0, Z0, Z7
-	VMULPS       Z6, Z6, Z9
-	VFMADD231PS  Z3, Z7, Z0
-	VFMADD231PS  Z8, Z9, Z6
-	VBROADCASTSS c4b40007f<>+0(SB), Z3
-	VBROADCASTSS c4b40007f<>+0(SB), Z8
-	VBROADCASTSS c3f000000<>+0(SB), Z7
-	VFMADD231PS  Z7, Z5, Z3
-	VFMADD231PS  Z7, Z2, Z8
-	VPSLLD       $0x17, Z3, Z2
-	VPSLLD       $0x17, Z8, Z5
-	VFMADD231PS  Z0, Z2, Z2
-	VFMADD231PS  Z6, Z5, Z5
-	VSUBPS       Z3, Z1, Z0
-	VSUBPS       Z8, Z4, Z3
-	VBROADCASTSS c4b40007f<>+0(SB), Z1
-	VADDPS       Z1, Z0, Z0
-	VADDPS       Z1, Z3, Z1
-	VPSLLD       $0x17, Z0, Z0
-	VPSLLD       $0x17, Z1, Z1
-	VMULPS       Z0, Z2, Z0
-	VMULPS       Z1, Z5, Z1
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VDIVPS       Z0, Z1, Z0
+	VDIVPS       Z2, Z1, Z1
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Z0, (CX)(R9*1)
@@ -640,14 +631,389 @@ cached5:
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       192(SP), SI
-	ADDQ       192(SP), SI
+	PREFETCHT0 1088(SI)
+	ADDQ       200(SP), SI
 	ADDQ       $+128, R9
 	SUBQ       $+32, R8
 	JGE        loop4
 
 done3:
 	ADDQ $+32, R8
+	SUBQ $+16, R8
+	JL   done7
+
+loop8:
+	VMOVUPS      (SI), Z0
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VDIVPS       Z0, Z1, Z0
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop8
+
+done7:
+	ADDQ         $+16, R8
+	JZ           whole11
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      Z0, K1, (CX)(R9*1)
+
+whole11:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512SqrtF32(SB), $208-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	LEAQ    63(SP), BX
+	ANDQ    $-64, BX
+	MOVQ    56(AX), SI
+	TESTQ   SI, SI
+	MOVQ    $+64, DI
+	CMOVQNE DI, SI
+	MOVQ    SI, 192(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 200(SP)
+	MOVQ    (AX), DI
+
+repeat1:
+	MOVQ         DX, SI
+	CMPQ         192(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+
+moves2:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+32, R8
+	JL   done3
+
+loop4:
+	VMOVUPS  (SI), Z0
+	VMOVUPS  64(SI), Z1
+	VSQRTPS  Z0, Z0
+	VSQRTPS  Z1, Z1
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Z0, (CX)(R9*1)
+	VMOVNTPS Z1, 64(CX)(R9*1)
+	JMP      stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	ADDQ       200(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+32, R8
+	SUBQ $+16, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Z0
+	VSQRTPS  Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Z0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop8
+
+done7:
+	ADDQ      $+16, R8
+	JZ        whole11
+	MOVQ      $-1, R10
+	BZHIQ     R8, R10, R10
+	KMOVW     R10, K1
+	VMOVUPS.Z (SI), K1, Z0
+	VSQRTPS   Z0, Z0
+	VMOVUPS   Z0, K1, (CX)(R9*1)
+
+whole11:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512RsqrtF32(SB), $208-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	LEAQ    63(SP), BX
+	ANDQ    $-64, BX
+	MOVQ    56(AX), SI
+	TESTQ   SI, SI
+	MOVQ    $+64, DI
+	CMOVQNE DI, SI
+	MOVQ    SI, 192(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 200(SP)
+	MOVQ    (AX), DI
+
+repeat1:
+	MOVQ         DX, SI
+	CMPQ         192(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+
+moves2:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+32, R8
+	JL   done3
+
+loop4:
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VSQRTPS      Z0, Z0
+	VSQRTPS      Z2, Z2
+	VDIVPS       Z0, Z1, Z0
+	VDIVPS       Z2, Z1, Z1
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	VMOVNTPS     Z1, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	ADDQ       200(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+32, R8
+	SUBQ $+16, R8
+	JL   done7
+
+loop8:
+	VMOVUPS      (SI), Z0
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VSQRTPS      Z0, Z0
+	VDIVPS       Z0, Z1, Z0
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop8
+
+done7:
+	ADDQ         $+16, R8
+	JZ           whole11
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPS.Z    (SI), K1, Z0
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VSQRTPS      Z0, Z0
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      Z0, K1, (CX)(R9*1)
+
+whole11:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512ExpF32(SB), $272-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	LEAQ    63(SP), BX
+	ANDQ    $-64, BX
+	MOVQ    56(AX), SI
+	TESTQ   SI, SI
+	MOVQ    $+64, DI
+	CMOVQNE DI, SI
+	MOVQ    SI, 256(SP)
+	IMUL3Q  $+3, SI, SI
+	MOVQ    SI, 264(SP)
+	MOVQ    (AX), DI
+
+repeat1:
+	MOVQ         DX, SI
+	CMPQ         256(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+
+moves2:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+48, R8
+	JL   done3
+
+loop4:
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
+	VMOVUPS      128(SI), Z3
+	VBROADCASTSS cc2d20000<>+0(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VMAXPS       Z2, Z1, Z2
+	VMAXPS       Z3, Z1, Z3
+	VBROADCASTSS c42b20000<>+0(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VMINPS       Z2, Z1, Z2
+	VMINPS       Z3, Z1, Z5
+	VBROADCASTSS c4b40007f<>+0(SB), Z1
+	VBROADCASTSS c4b40007f<>+0(SB), Z4
+	VBROADCASTSS c4b40007f<>+0(SB), Z6
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z3
+	VFMADD231PS  Z3, Z0, Z1
+	VFMADD231PS  Z3, Z2, Z4
+	VFMADD231PS  Z3, Z5, Z6
+	VBROADCASTSS c4b40007f<>+0(SB), Z3
+	VSUBPS       Z3, Z1, Z7
+	VSUBPS       Z3, Z4, Z8
+	VSUBPS       Z3, Z6, Z3
+	VMOVAPS      Z0, Z0
+	VMOVAPS      Z2, Z2
+	VMOVAPS      Z5, Z9
+	VBROADCASTSS c3f317000<>+0(SB), Z5
+	VFNMADD231PS Z5, Z7, Z0
+	VFNMADD231PS Z5, Z8, Z2
+	VFNMADD231PS Z5, Z3, Z9
+	VBROADCASTSS c3805fdf4<>+0(SB), Z5
+	VFNMADD231PS Z5, Z7, Z0
+	VFNMADD231PS Z5, Z8, Z2
+	VFNMADD231PS Z5, Z3, Z9
+	VBROADCASTSS c3ab6887e<>+0(SB), Z5
+	VBROADCASTSS c3ab6887e<>+0(SB), Z11
+	VBROADCASTSS c3ab6887e<>+0(SB), Z12
+	VBROADCASTSS c3c0905b1<>+0(SB), Z10
+	VFMADD213PS  Z10, Z0, Z5
+	VFMADD213PS  Z10, Z2, Z11
+	VFMADD213PS  Z10, Z9, Z12
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z10
+	VFMADD213PS  Z10, Z0, Z5
+	VFMADD213PS  Z10, Z2, Z11
+	VFMADD213PS  Z10, Z9, Z12
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z10
+	VFMADD213PS  Z10, Z0, Z5
+	VFMADD213PS  Z10, Z2, Z11
+	VFMADD213PS  Z10, Z9, Z12
+	VBROADCASTSS c3f000000<>+0(SB), Z10
+	VFMADD213PS  Z10, Z0, Z5
+	VFMADD213PS  Z10, Z2, Z11
+	VFMADD213PS  Z10, Z9, Z12
+	VMULPS       Z0, Z0, Z10
+	VMULPS       Z2, Z2, Z13
+	VMULPS       Z9, Z9, Z14
+	VFMADD231PS  Z5, Z10, Z0
+	VFMADD231PS  Z11, Z13, Z2
+	VFMADD231PS  Z12, Z14, Z9
+	VBROADCASTSS c4b40007f<>+0(SB), Z5
+	VBROADCASTSS c4b40007f<>+0(SB), Z11
+	VBROADCASTSS c4b40007f<>+0(SB), Z12
+	VBROADCASTSS c3f000000<>+0(SB), Z10
+	VFMADD231PS  Z10, Z7, Z5
+	VFMADD231PS  Z10, Z8, Z11
+	VFMADD231PS  Z10, Z3, Z12
+	VPSLLD       $0x17, Z5, Z3
+	VPSLLD       $0x17, Z11, Z7
+	VPSLLD       $0x17, Z12, Z8
+	VFMADD231PS  Z0, Z3, Z3
+	VFMADD231PS  Z2, Z7, Z7
+	VFMADD231PS  Z9, Z8, Z8
+	VSUBPS       Z5, Z1, Z0
+	VSUBPS       Z11, Z4, Z1
+	VSUBPS       Z12, Z6, Z4
+	VBROADCASTSS c4b40007f<>+0(SB), Z2
+	VADDPS       Z2, Z0, Z0
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z2, Z4, Z2
+	VPSLLD       $0x17, Z0, Z0
+	VPSLLD       $0x17, Z1, Z1
+	VPSLLD       $0x17, Z2, Z2
+	VMULPS       Z0, Z3, Z0
+	VMULPS       Z1, Z7, Z1
+	VMULPS       Z2, Z8, Z2
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	VMOVNTPS     Z1, 64(CX)(R9*1)
+	VMOVNTPS     Z2, 128(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	ADDQ       264(SP), SI
+	ADDQ       $+192, R9
+	SUBQ       $+48, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+48, R8
 	SUBQ $+16, R8
 	JL   done7
 
@@ -698,7 +1064,7 @@ cached9:
 
 stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       192(SP), SI
+	ADDQ       256(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+16, R8
 	JGE        loop8
@@ -788,7 +1154,7 @@ GLOBL c3e2aaa6f<>(SB), RODATA|NOPTR, $4
 DATA c3f000000<>+0(SB)/4, $0x3f000000
 GLOBL c3f000000<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx512LogF32(SB), $136-8
+TEXT ·avx512LogF32(SB), $144-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -799,6 +1165,8 @@ TEXT ·avx512LogF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
+	IMUL3Q  $+1, SI, SI
+	MOVQ    SI, 136(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -997,7 +1365,7 @@ GLOBL cff800000<>(SB), RODATA|NOPTR, $4
 DATA c7fc00000<>+0(SB)/4, $0x7fc00000
 GLOBL c7fc00000<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx512Log1pF32(SB), $136-8
+TEXT ·avx512Log1pF32(SB), $144-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -1008,6 +1376,8 @@ TEXT ·avx512Log1pF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
+	IMUL3Q  $+1, SI, SI
+	MOVQ    SI, 136(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -1176,7 +1546,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512SinF32(SB), $136-8
+TEXT ·avx512SinF32(SB), $144-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -1187,6 +1557,8 @@ TEXT ·avx512SinF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
+	IMUL3Q  $+1, SI, SI
+	MOVQ    SI, 136(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -1510,7 +1882,7 @@ GLOBL cc044abbce51c31f1<>(SB), RODATA|NOPTR, $8
 DATA c401921fb54425516<>+0(SB)/8, $0x401921fb54425516
 GLOBL c401921fb54425516<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx512CosF32(SB), $136-8
+TEXT ·avx512CosF32(SB), $144-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -1521,6 +1893,8 @@ TEXT ·avx512CosF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
+	IMUL3Q  $+1, SI, SI
+	MOVQ    SI, 136(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -1802,7 +2176,7 @@ whole7:
 DATA c3fd0000000000000<>+0(SB)/8, $0x3fd0000000000000
 GLOBL c3fd0000000000000<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx512TanhF32(SB), $200-8
+TEXT ·avx512TanhF32(SB), $272-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -1812,106 +2186,136 @@ TEXT ·avx512TanhF32(SB), $200-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 192(SP)
+	MOVQ    SI, 256(SP)
+	IMUL3Q  $+3, SI, SI
+	MOVQ    SI, 264(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         192(SP), $+0
+	CMPQ         256(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+32, R8
+	SUBQ $+48, R8
 	JL   done3
 
 loop4:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z3
+	VMOVUPS      128(SI), Z5
 	VBROADCASTSS c7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z2
 	VANDPS       Z1, Z3, Z4
+	VANDPS       Z1, Z5, Z6
 	VBROADCASTSS c41a00000<>+0(SB), Z1
 	VMINPS       Z2, Z1, Z2
-	VMINPS       Z4, Z1, Z1
+	VMINPS       Z4, Z1, Z4
+	VMINPS       Z6, Z1, Z1
 	VADDPS       Z2, Z2, Z2
-	VADDPS       Z1, Z1, Z5
+	VADDPS       Z4, Z4, Z4
+	VADDPS       Z1, Z1, Z8
 	VBROADCASTSS c4b40007f<>+0(SB), Z1
+	VBROADCASTSS c4b40007f<>+0(SB), Z7
+	VBROADCASTSS c4b40007f<>+0(SB), Z9
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z6
+	VFMADD231PS  Z6, Z2, Z1
+	VFMADD231PS  Z6, Z4, Z7
+	VFMADD231PS  Z6, Z8, Z9
 	VBROADCASTSS c4b40007f<>+0(SB), Z6
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z4
-	VFMADD231PS  Z4, Z2, Z1
-	VFMADD231PS  Z4, Z5, Z6
-	VBROADCASTSS c4b40007f<>+0(SB), Z4
-	VSUBPS       Z4, Z1, Z7
-	VSUBPS       Z4, Z6, Z4
+	VSUBPS       Z6, Z1, Z10
+	VSUBPS       Z6, Z7, Z11
+	VSUBPS       Z6, Z9, Z6
 	VMOVAPS      Z2, Z2
-	VMOVAPS      Z5, Z8
-	VBROADCASTSS c3f317000<>+0(SB), Z5
-	VFNMADD231PS Z5, Z7, Z2
-	VFNMADD231PS Z5, Z4, Z8
-	VBROADCASTSS c3805fdf4<>+0(SB), Z5
-	VFNMADD231PS Z5, Z7, Z2
-	VFNMADD231PS Z5, Z4, Z8
-	VBROADCASTSS c3ab6887e<>+0(SB), Z4
-	VBROADCASTSS c3ab6887e<>+0(SB), Z7
-	VBROADCASTSS c3c0905b1<>+0(SB), Z5
-	VFMADD213PS  Z5, Z2, Z4
-	VFMADD213PS  Z5, Z8, Z7
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z5
-	VFMADD213PS  Z5, Z2, Z4
-	VFMADD213PS  Z5, Z8, Z7
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z5
-	VFMADD213PS  Z5, Z2, Z4
-	VFMADD213PS  Z5, Z8, Z7
-	VBROADCASTSS c3f000000<>+0(SB), Z5
-	VFMADD213PS  Z5, Z2, Z4
-	VFMADD213PS  Z5, Z8, Z7
-	VMULPS       Z2, Z2, Z5
-	VMULPS       Z8, Z8, Z9
-	VFMADD231PS  Z4, Z5, Z2
-	VFMADD231PS  Z7, Z9, Z8
+	VMOVAPS      Z4, Z4
+	VMOVAPS      Z8, Z12
+	VBROADCASTSS c3f317000<>+0(SB), Z8
+	VFNMADD231PS Z8, Z10, Z2
+	VFNMADD231PS Z8, Z11, Z4
+	VFNMADD231PS Z8, Z6, Z12
+	VBROADCASTSS c3805fdf4<>+0(SB), Z8
+	VFNMADD231PS Z8, Z10, Z2
+	VFNMADD231PS Z8, Z11, Z4
+	VFNMADD231PS Z8, Z6, Z12
+	VBROADCASTSS c3ab6887e<>+0(SB), Z6
+	VBROADCASTSS c3ab6887e<>+0(SB), Z10
+	VBROADCASTSS c3ab6887e<>+0(SB), Z11
+	VBROADCASTSS c3c0905b1<>+0(SB), Z8
+	VFMADD213PS  Z8, Z2, Z6
+	VFMADD213PS  Z8, Z4, Z10
+	VFMADD213PS  Z8, Z12, Z11
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z8
+	VFMADD213PS  Z8, Z2, Z6
+	VFMADD213PS  Z8, Z4, Z10
+	VFMADD213PS  Z8, Z12, Z11
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z8
+	VFMADD213PS  Z8, Z2, Z6
+	VFMADD213PS  Z8, Z4, Z10
+	VFMADD213PS  Z8, Z12, Z11
+	VBROADCASTSS c3f000000<>+0(SB), Z8
+	VFMADD213PS  Z8, Z2, Z6
+	VFMADD213PS  Z8, Z4, Z10
+	VFMADD213PS  Z8, Z12, Z11
+	VMULPS       Z2, Z2, Z8
+	VMULPS       Z4, Z4, Z13
+	VMULPS       Z12, Z12, Z14
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z10, Z13, Z4
+	VFMADD231PS  Z11, Z14, Z12
 	VPSLLD       $0x17, Z1, Z1
-	VPSLLD       $0x17, Z6, Z6
-	VBROADCASTSS cbf800000<>+0(SB), Z4
-	VADDPS       Z4, Z1, Z5
-	VADDPS       Z4, Z6, Z4
-	VFMADD231PS  Z2, Z1, Z5
-	VFMADD231PS  Z8, Z6, Z4
+	VPSLLD       $0x17, Z7, Z6
+	VPSLLD       $0x17, Z9, Z10
+	VBROADCASTSS cbf800000<>+0(SB), Z7
+	VADDPS       Z7, Z1, Z8
+	VADDPS       Z7, Z6, Z9
+	VADDPS       Z7, Z10, Z7
+	VFMADD231PS  Z2, Z1, Z8
+	VFMADD231PS  Z4, Z6, Z9
+	VFMADD231PS  Z12, Z10, Z7
 	VBROADCASTSS c40000000<>+0(SB), Z1
-	VADDPS       Z1, Z5, Z2
-	VADDPS       Z1, Z4, Z1
-	VDIVPS       Z2, Z5, Z2
-	VDIVPS       Z1, Z4, Z4
+	VADDPS       Z1, Z8, Z2
+	VADDPS       Z1, Z9, Z4
+	VADDPS       Z1, Z7, Z1
+	VDIVPS       Z2, Z8, Z2
+	VDIVPS       Z4, Z9, Z4
+	VDIVPS       Z1, Z7, Z6
 	VBROADCASTSS c80000000<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
-	VANDPS       Z1, Z3, Z1
+	VANDPS       Z1, Z3, Z3
+	VANDPS       Z1, Z5, Z1
 	VORPS        Z0, Z2, Z0
-	VORPS        Z1, Z4, Z1
+	VORPS        Z3, Z4, Z2
+	VORPS        Z1, Z6, Z1
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Z0, (CX)(R9*1)
-	VMOVNTPS     Z1, 64(CX)(R9*1)
+	VMOVNTPS     Z2, 64(CX)(R9*1)
+	VMOVNTPS     Z1, 128(CX)(R9*1)
 	JMP          stored6
 
 cached5:
 	VMOVUPS Z0, (CX)(R9*1)
-	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 64(CX)(R9*1)
+	VMOVUPS Z1, 128(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       192(SP), SI
-	ADDQ       192(SP), SI
-	ADDQ       $+128, R9
-	SUBQ       $+32, R8
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	ADDQ       264(SP), SI
+	ADDQ       $+192, R9
+	SUBQ       $+48, R8
 	JGE        loop4
 
 done3:
-	ADDQ $+32, R8
+	ADDQ $+48, R8
 	SUBQ $+16, R8
 	JL   done7
 
@@ -1963,7 +2367,7 @@ cached9:
 
 stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       192(SP), SI
+	ADDQ       256(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+16, R8
 	JGE        loop8
@@ -2024,7 +2428,7 @@ whole11:
 DATA c41a00000<>+0(SB)/4, $0x41a00000
 GLOBL c41a00000<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx512ErfF32(SB), $136-8
+TEXT ·avx512ErfF32(SB), $144-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -2035,6 +2439,8 @@ TEXT ·avx512ErfF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
+	IMUL3Q  $+1, SI, SI
+	MOVQ    SI, 136(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -2302,7 +2708,7 @@ GLOBL cbf000000<>(SB), RODATA|NOPTR, $4
 DATA cc2b00f34<>+0(SB)/4, $0xc2b00f34
 GLOBL cc2b00f34<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx512FloorF32(SB), $136-8
+TEXT ·avx512FloorF32(SB), $336-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -2312,355 +2718,556 @@ TEXT ·avx512FloorF32(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 320(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 328(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (SI), Z0
-	LEAQ         (BX), SI
-	VMOVUPS      Z0, (SI)
-
-moves2:
-	MOVQ 8(AX), R8
-	MOVQ $+0, R9
-	SUBQ $+16, R8
-	JL   done3
-
-loop4:
-	VMOVUPS     (SI), Z0
-	VRNDSCALEPS $0x09, Z0, Z0
-	CMPB        184(AX), $0x00
-	JE          cached5
-	VMOVNTPS    Z0, (CX)(R9*1)
-	JMP         stored6
-
-cached5:
-	VMOVUPS Z0, (CX)(R9*1)
-
-stored6:
-	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+16, R8
-	JGE        loop4
-
-done3:
-	ADDQ        $+16, R8
-	JZ          whole7
-	MOVQ        $-1, R10
-	BZHIQ       R8, R10, R10
-	KMOVW       R10, K1
-	VMOVUPS.Z   (SI), K1, Z0
-	VRNDSCALEPS $0x09, Z0, Z0
-	VMOVUPS     Z0, K1, (CX)(R9*1)
-
-whole7:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	DECQ DI
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512CeilF32(SB), $136-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	LEAQ    63(SP), BX
-	ANDQ    $-64, BX
-	MOVQ    56(AX), SI
-	TESTQ   SI, SI
-	MOVQ    $+64, DI
-	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), DI
-
-repeat1:
-	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (SI), Z0
-	LEAQ         (BX), SI
-	VMOVUPS      Z0, (SI)
-
-moves2:
-	MOVQ 8(AX), R8
-	MOVQ $+0, R9
-	SUBQ $+16, R8
-	JL   done3
-
-loop4:
-	VMOVUPS     (SI), Z0
-	VRNDSCALEPS $0x0a, Z0, Z0
-	CMPB        184(AX), $0x00
-	JE          cached5
-	VMOVNTPS    Z0, (CX)(R9*1)
-	JMP         stored6
-
-cached5:
-	VMOVUPS Z0, (CX)(R9*1)
-
-stored6:
-	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+16, R8
-	JGE        loop4
-
-done3:
-	ADDQ        $+16, R8
-	JZ          whole7
-	MOVQ        $-1, R10
-	BZHIQ       R8, R10, R10
-	KMOVW       R10, K1
-	VMOVUPS.Z   (SI), K1, Z0
-	VRNDSCALEPS $0x0a, Z0, Z0
-	VMOVUPS     Z0, K1, (CX)(R9*1)
-
-whole7:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	DECQ DI
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512RoundF32(SB), $136-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	LEAQ    63(SP), BX
-	ANDQ    $-64, BX
-	MOVQ    56(AX), SI
-	TESTQ   SI, SI
-	MOVQ    $+64, DI
-	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), DI
-
-repeat1:
-	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (SI), Z0
-	LEAQ         (BX), SI
-	VMOVUPS      Z0, (SI)
-
-moves2:
-	MOVQ 8(AX), R8
-	MOVQ $+0, R9
-	SUBQ $+16, R8
-	JL   done3
-
-loop4:
-	VMOVUPS     (SI), Z0
-	VRNDSCALEPS $0x08, Z0, Z0
-	CMPB        184(AX), $0x00
-	JE          cached5
-	VMOVNTPS    Z0, (CX)(R9*1)
-	JMP         stored6
-
-cached5:
-	VMOVUPS Z0, (CX)(R9*1)
-
-stored6:
-	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+16, R8
-	JGE        loop4
-
-done3:
-	ADDQ        $+16, R8
-	JZ          whole7
-	MOVQ        $-1, R10
-	BZHIQ       R8, R10, R10
-	KMOVW       R10, K1
-	VMOVUPS.Z   (SI), K1, Z0
-	VRNDSCALEPS $0x08, Z0, Z0
-	VMOVUPS     Z0, K1, (CX)(R9*1)
-
-whole7:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	DECQ DI
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512TruncF32(SB), $136-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	LEAQ    63(SP), BX
-	ANDQ    $-64, BX
-	MOVQ    56(AX), SI
-	TESTQ   SI, SI
-	MOVQ    $+64, DI
-	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), DI
-
-repeat1:
-	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (SI), Z0
-	LEAQ         (BX), SI
-	VMOVUPS      Z0, (SI)
-
-moves2:
-	MOVQ 8(AX), R8
-	MOVQ $+0, R9
-	SUBQ $+16, R8
-	JL   done3
-
-loop4:
-	VMOVUPS     (SI), Z0
-	VRNDSCALEPS $0x0b, Z0, Z0
-	CMPB        184(AX), $0x00
-	JE          cached5
-	VMOVNTPS    Z0, (CX)(R9*1)
-	JMP         stored6
-
-cached5:
-	VMOVUPS Z0, (CX)(R9*1)
-
-stored6:
-	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+16, R8
-	JGE        loop4
-
-done3:
-	ADDQ        $+16, R8
-	JZ          whole7
-	MOVQ        $-1, R10
-	BZHIQ       R8, R10, R10
-	KMOVW       R10, K1
-	VMOVUPS.Z   (SI), K1, Z0
-	VRNDSCALEPS $0x0b, Z0, Z0
-	VMOVUPS     Z0, K1, (CX)(R9*1)
-
-whole7:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	DECQ DI
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512SigmoidF32(SB), $200-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	LEAQ    63(SP), BX
-	ANDQ    $-64, BX
-	MOVQ    56(AX), SI
-	TESTQ   SI, SI
-	MOVQ    $+64, DI
-	CMOVQNE DI, SI
-	MOVQ    SI, 192(SP)
-	MOVQ    (AX), DI
-
-repeat1:
-	MOVQ         DX, SI
-	CMPQ         192(SP), $+0
+	CMPQ         320(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+	VMOVUPS      Z0, 192(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+32, R8
+	SUBQ $+64, R8
+	JL   done3
+
+loop4:
+	VMOVUPS     (SI), Z0
+	VMOVUPS     64(SI), Z1
+	VMOVUPS     128(SI), Z2
+	VMOVUPS     192(SI), Z3
+	VRNDSCALEPS $0x09, Z0, Z0
+	VRNDSCALEPS $0x09, Z1, Z1
+	VRNDSCALEPS $0x09, Z2, Z2
+	VRNDSCALEPS $0x09, Z3, Z3
+	CMPB        184(AX), $0x00
+	JE          cached5
+	VMOVNTPS    Z0, (CX)(R9*1)
+	VMOVNTPS    Z1, 64(CX)(R9*1)
+	VMOVNTPS    Z2, 128(CX)(R9*1)
+	VMOVNTPS    Z3, 192(CX)(R9*1)
+	JMP         stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+	VMOVUPS Z3, 192(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
+	ADDQ       328(SP), SI
+	ADDQ       $+256, R9
+	SUBQ       $+64, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+64, R8
+	SUBQ $+16, R8
+	JL   done7
+
+loop8:
+	VMOVUPS     (SI), Z0
+	VRNDSCALEPS $0x09, Z0, Z0
+	CMPB        184(AX), $0x00
+	JE          cached9
+	VMOVNTPS    Z0, (CX)(R9*1)
+	JMP         stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       320(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop8
+
+done7:
+	ADDQ        $+16, R8
+	JZ          whole11
+	MOVQ        $-1, R10
+	BZHIQ       R8, R10, R10
+	KMOVW       R10, K1
+	VMOVUPS.Z   (SI), K1, Z0
+	VRNDSCALEPS $0x09, Z0, Z0
+	VMOVUPS     Z0, K1, (CX)(R9*1)
+
+whole11:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512CeilF32(SB), $336-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	LEAQ    63(SP), BX
+	ANDQ    $-64, BX
+	MOVQ    56(AX), SI
+	TESTQ   SI, SI
+	MOVQ    $+64, DI
+	CMOVQNE DI, SI
+	MOVQ    SI, 320(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 328(SP)
+	MOVQ    (AX), DI
+
+repeat1:
+	MOVQ         DX, SI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+	VMOVUPS      Z0, 192(SI)
+
+moves2:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+64, R8
+	JL   done3
+
+loop4:
+	VMOVUPS     (SI), Z0
+	VMOVUPS     64(SI), Z1
+	VMOVUPS     128(SI), Z2
+	VMOVUPS     192(SI), Z3
+	VRNDSCALEPS $0x0a, Z0, Z0
+	VRNDSCALEPS $0x0a, Z1, Z1
+	VRNDSCALEPS $0x0a, Z2, Z2
+	VRNDSCALEPS $0x0a, Z3, Z3
+	CMPB        184(AX), $0x00
+	JE          cached5
+	VMOVNTPS    Z0, (CX)(R9*1)
+	VMOVNTPS    Z1, 64(CX)(R9*1)
+	VMOVNTPS    Z2, 128(CX)(R9*1)
+	VMOVNTPS    Z3, 192(CX)(R9*1)
+	JMP         stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+	VMOVUPS Z3, 192(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
+	ADDQ       328(SP), SI
+	ADDQ       $+256, R9
+	SUBQ       $+64, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+64, R8
+	SUBQ $+16, R8
+	JL   done7
+
+loop8:
+	VMOVUPS     (SI), Z0
+	VRNDSCALEPS $0x0a, Z0, Z0
+	CMPB        184(AX), $0x00
+	JE          cached9
+	VMOVNTPS    Z0, (CX)(R9*1)
+	JMP         stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       320(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop8
+
+done7:
+	ADDQ        $+16, R8
+	JZ          whole11
+	MOVQ        $-1, R10
+	BZHIQ       R8, R10, R10
+	KMOVW       R10, K1
+	VMOVUPS.Z   (SI), K1, Z0
+	VRNDSCALEPS $0x0a, Z0, Z0
+	VMOVUPS     Z0, K1, (CX)(R9*1)
+
+whole11:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512RoundF32(SB), $336-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	LEAQ    63(SP), BX
+	ANDQ    $-64, BX
+	MOVQ    56(AX), SI
+	TESTQ   SI, SI
+	MOVQ    $+64, DI
+	CMOVQNE DI, SI
+	MOVQ    SI, 320(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 328(SP)
+	MOVQ    (AX), DI
+
+repeat1:
+	MOVQ         DX, SI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+	VMOVUPS      Z0, 192(SI)
+
+moves2:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+64, R8
+	JL   done3
+
+loop4:
+	VMOVUPS     (SI), Z0
+	VMOVUPS     64(SI), Z1
+	VMOVUPS     128(SI), Z2
+	VMOVUPS     192(SI), Z3
+	VRNDSCALEPS $0x08, Z0, Z0
+	VRNDSCALEPS $0x08, Z1, Z1
+	VRNDSCALEPS $0x08, Z2, Z2
+	VRNDSCALEPS $0x08, Z3, Z3
+	CMPB        184(AX), $0x00
+	JE          cached5
+	VMOVNTPS    Z0, (CX)(R9*1)
+	VMOVNTPS    Z1, 64(CX)(R9*1)
+	VMOVNTPS    Z2, 128(CX)(R9*1)
+	VMOVNTPS    Z3, 192(CX)(R9*1)
+	JMP         stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+	VMOVUPS Z3, 192(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
+	ADDQ       328(SP), SI
+	ADDQ       $+256, R9
+	SUBQ       $+64, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+64, R8
+	SUBQ $+16, R8
+	JL   done7
+
+loop8:
+	VMOVUPS     (SI), Z0
+	VRNDSCALEPS $0x08, Z0, Z0
+	CMPB        184(AX), $0x00
+	JE          cached9
+	VMOVNTPS    Z0, (CX)(R9*1)
+	JMP         stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       320(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop8
+
+done7:
+	ADDQ        $+16, R8
+	JZ          whole11
+	MOVQ        $-1, R10
+	BZHIQ       R8, R10, R10
+	KMOVW       R10, K1
+	VMOVUPS.Z   (SI), K1, Z0
+	VRNDSCALEPS $0x08, Z0, Z0
+	VMOVUPS     Z0, K1, (CX)(R9*1)
+
+whole11:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512TruncF32(SB), $336-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	LEAQ    63(SP), BX
+	ANDQ    $-64, BX
+	MOVQ    56(AX), SI
+	TESTQ   SI, SI
+	MOVQ    $+64, DI
+	CMOVQNE DI, SI
+	MOVQ    SI, 320(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 328(SP)
+	MOVQ    (AX), DI
+
+repeat1:
+	MOVQ         DX, SI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+	VMOVUPS      Z0, 192(SI)
+
+moves2:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+64, R8
+	JL   done3
+
+loop4:
+	VMOVUPS     (SI), Z0
+	VMOVUPS     64(SI), Z1
+	VMOVUPS     128(SI), Z2
+	VMOVUPS     192(SI), Z3
+	VRNDSCALEPS $0x0b, Z0, Z0
+	VRNDSCALEPS $0x0b, Z1, Z1
+	VRNDSCALEPS $0x0b, Z2, Z2
+	VRNDSCALEPS $0x0b, Z3, Z3
+	CMPB        184(AX), $0x00
+	JE          cached5
+	VMOVNTPS    Z0, (CX)(R9*1)
+	VMOVNTPS    Z1, 64(CX)(R9*1)
+	VMOVNTPS    Z2, 128(CX)(R9*1)
+	VMOVNTPS    Z3, 192(CX)(R9*1)
+	JMP         stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+	VMOVUPS Z3, 192(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
+	ADDQ       328(SP), SI
+	ADDQ       $+256, R9
+	SUBQ       $+64, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+64, R8
+	SUBQ $+16, R8
+	JL   done7
+
+loop8:
+	VMOVUPS     (SI), Z0
+	VRNDSCALEPS $0x0b, Z0, Z0
+	CMPB        184(AX), $0x00
+	JE          cached9
+	VMOVNTPS    Z0, (CX)(R9*1)
+	JMP         stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       320(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop8
+
+done7:
+	ADDQ        $+16, R8
+	JZ          whole11
+	MOVQ        $-1, R10
+	BZHIQ       R8, R10, R10
+	KMOVW       R10, K1
+	VMOVUPS.Z   (SI), K1, Z0
+	VRNDSCALEPS $0x0b, Z0, Z0
+	VMOVUPS     Z0, K1, (CX)(R9*1)
+
+whole11:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512SigmoidF32(SB), $272-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	LEAQ    63(SP), BX
+	ANDQ    $-64, BX
+	MOVQ    56(AX), SI
+	TESTQ   SI, SI
+	MOVQ    $+64, DI
+	CMOVQNE DI, SI
+	MOVQ    SI, 256(SP)
+	IMUL3Q  $+3, SI, SI
+	MOVQ    SI, 264(SP)
+	MOVQ    (AX), DI
+
+repeat1:
+	MOVQ         DX, SI
+	CMPQ         256(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+
+moves2:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+48, R8
 	JL   done3
 
 loop4:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z3
+	VMOVUPS      128(SI), Z5
 	VBROADCASTSS c80000000<>+0(SB), Z1
 	VORPS        Z1, Z0, Z2
 	VORPS        Z1, Z3, Z4
+	VORPS        Z1, Z5, Z6
 	VBROADCASTSS cc2b00f34<>+0(SB), Z1
 	VMAXPS       Z2, Z1, Z2
-	VMAXPS       Z4, Z1, Z5
+	VMAXPS       Z4, Z1, Z4
+	VMAXPS       Z6, Z1, Z8
 	VBROADCASTSS c4b40007f<>+0(SB), Z1
+	VBROADCASTSS c4b40007f<>+0(SB), Z7
+	VBROADCASTSS c4b40007f<>+0(SB), Z9
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z6
+	VFMADD231PS  Z6, Z2, Z1
+	VFMADD231PS  Z6, Z4, Z7
+	VFMADD231PS  Z6, Z8, Z9
 	VBROADCASTSS c4b40007f<>+0(SB), Z6
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z4
-	VFMADD231PS  Z4, Z2, Z1
-	VFMADD231PS  Z4, Z5, Z6
-	VBROADCASTSS c4b40007f<>+0(SB), Z4
-	VSUBPS       Z4, Z1, Z7
-	VSUBPS       Z4, Z6, Z4
+	VSUBPS       Z6, Z1, Z10
+	VSUBPS       Z6, Z7, Z11
+	VSUBPS       Z6, Z9, Z6
 	VMOVAPS      Z2, Z2
-	VMOVAPS      Z5, Z8
-	VBROADCASTSS c3f317000<>+0(SB), Z5
-	VFNMADD231PS Z5, Z7, Z2
-	VFNMADD231PS Z5, Z4, Z8
-	VBROADCASTSS c3805fdf4<>+0(SB), Z5
-	VFNMADD231PS Z5, Z7, Z2
-	VFNMADD231PS Z5, Z4, Z8
-	VBROADCASTSS c3ab6887e<>+0(SB), Z4
-	VBROADCASTSS c3ab6887e<>+0(SB), Z7
-	VBROADCASTSS c3c0905b1<>+0(SB), Z5
-	VFMADD213PS  Z5, Z2, Z4
-	VFMADD213PS  Z5, Z8, Z7
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z5
-	VFMADD213PS  Z5, Z2, Z4
-	VFMADD213PS  Z5, Z8, Z7
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z5
-	VFMADD213PS  Z5, Z2, Z4
-	VFMADD213PS  Z5, Z8, Z7
-	VBROADCASTSS c3f000000<>+0(SB), Z5
-	VFMADD213PS  Z5, Z2, Z4
-	VFMADD213PS  Z5, Z8, Z7
-	VMULPS       Z2, Z2, Z5
-	VMULPS       Z8, Z8, Z9
-	VFMADD231PS  Z4, Z5, Z2
-	VFMADD231PS  Z7, Z9, Z8
+	VMOVAPS      Z4, Z4
+	VMOVAPS      Z8, Z12
+	VBROADCASTSS c3f317000<>+0(SB), Z8
+	VFNMADD231PS Z8, Z10, Z2
+	VFNMADD231PS Z8, Z11, Z4
+	VFNMADD231PS Z8, Z6, Z12
+	VBROADCASTSS c3805fdf4<>+0(SB), Z8
+	VFNMADD231PS Z8, Z10, Z2
+	VFNMADD231PS Z8, Z11, Z4
+	VFNMADD231PS Z8, Z6, Z12
+	VBROADCASTSS c3ab6887e<>+0(SB), Z6
+	VBROADCASTSS c3ab6887e<>+0(SB), Z10
+	VBROADCASTSS c3ab6887e<>+0(SB), Z11
+	VBROADCASTSS c3c0905b1<>+0(SB), Z8
+	VFMADD213PS  Z8, Z2, Z6
+	VFMADD213PS  Z8, Z4, Z10
+	VFMADD213PS  Z8, Z12, Z11
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z8
+	VFMADD213PS  Z8, Z2, Z6
+	VFMADD213PS  Z8, Z4, Z10
+	VFMADD213PS  Z8, Z12, Z11
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z8
+	VFMADD213PS  Z8, Z2, Z6
+	VFMADD213PS  Z8, Z4, Z10
+	VFMADD213PS  Z8, Z12, Z11
+	VBROADCASTSS c3f000000<>+0(SB), Z8
+	VFMADD213PS  Z8, Z2, Z6
+	VFMADD213PS  Z8, Z4, Z10
+	VFMADD213PS  Z8, Z12, Z11
+	VMULPS       Z2, Z2, Z8
+	VMULPS       Z4, Z4, Z13
+	VMULPS       Z12, Z12, Z14
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z10, Z13, Z4
+	VFMADD231PS  Z11, Z14, Z12
 	VPSLLD       $0x17, Z1, Z1
-	VPSLLD       $0x17, Z6, Z4
+	VPSLLD       $0x17, Z7, Z6
+	VPSLLD       $0x17, Z9, Z7
 	VFMADD231PS  Z2, Z1, Z1
-	VFMADD231PS  Z8, Z4, Z4
+	VFMADD231PS  Z4, Z6, Z6
+	VFMADD231PS  Z12, Z7, Z7
 	VXORPS       Z2, Z2, Z2
-	VXORPS       Z5, Z5, Z5
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z8, Z8, Z8
 	VCMPPS       $0x11, Z2, Z0, K1
-	VCMPPS       $0x11, Z5, Z3, K2
+	VCMPPS       $0x11, Z4, Z3, K2
+	VCMPPS       $0x11, Z8, Z5, K3
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VBLENDMPS    Z1, Z0, K1, Z2
-	VBLENDMPS    Z4, Z0, K2, Z3
+	VBLENDMPS    Z6, Z0, K2, Z3
+	VBLENDMPS    Z7, Z0, K3, Z4
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VADDPS       Z0, Z1, Z1
-	VADDPS       Z0, Z4, Z0
+	VADDPS       Z0, Z6, Z5
+	VADDPS       Z0, Z7, Z0
 	VDIVPS       Z1, Z2, Z1
-	VDIVPS       Z0, Z3, Z0
+	VDIVPS       Z5, Z3, Z2
+	VDIVPS       Z0, Z4, Z0
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Z1, (CX)(R9*1)
-	VMOVNTPS     Z0, 64(CX)(R9*1)
+	VMOVNTPS     Z2, 64(CX)(R9*1)
+	VMOVNTPS     Z0, 128(CX)(R9*1)
 	JMP          stored6
 
 cached5:
 	VMOVUPS Z1, (CX)(R9*1)
-	VMOVUPS Z0, 64(CX)(R9*1)
+	VMOVUPS Z2, 64(CX)(R9*1)
+	VMOVUPS Z0, 128(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       192(SP), SI
-	ADDQ       192(SP), SI
-	ADDQ       $+128, R9
-	SUBQ       $+32, R8
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	ADDQ       264(SP), SI
+	ADDQ       $+192, R9
+	SUBQ       $+48, R8
 	JGE        loop4
 
 done3:
-	ADDQ $+32, R8
+	ADDQ $+48, R8
 	SUBQ $+16, R8
 	JL   done7
 
@@ -2710,7 +3317,7 @@ cached9:
 
 stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       192(SP), SI
+	ADDQ       256(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+16, R8
 	JGE        loop8
@@ -2766,7 +3373,7 @@ whole11:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512ReLUF32(SB), $136-8
+TEXT ·avx512ReLUF32(SB), $336-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -2776,45 +3383,92 @@ TEXT ·avx512ReLUF32(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 320(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 328(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
+	CMPQ         320(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+	VMOVUPS      Z0, 192(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+64, R8
 	JL   done3
 
 loop4:
 	VMOVUPS  (SI), Z0
+	VMOVUPS  64(SI), Z2
+	VMOVUPS  128(SI), Z4
+	VMOVUPS  192(SI), Z6
 	VXORPS   Z1, Z1, Z1
+	VXORPS   Z3, Z3, Z3
+	VXORPS   Z5, Z5, Z5
+	VXORPS   Z7, Z7, Z7
 	VMAXPS   Z0, Z1, Z0
+	VMAXPS   Z2, Z3, Z1
+	VMAXPS   Z4, Z5, Z2
+	VMAXPS   Z6, Z7, Z3
 	CMPB     184(AX), $0x00
 	JE       cached5
 	VMOVNTPS Z0, (CX)(R9*1)
+	VMOVNTPS Z1, 64(CX)(R9*1)
+	VMOVNTPS Z2, 128(CX)(R9*1)
+	VMOVNTPS Z3, 192(CX)(R9*1)
 	JMP      stored6
 
 cached5:
 	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+	VMOVUPS Z3, 192(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+16, R8
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
+	ADDQ       328(SP), SI
+	ADDQ       $+256, R9
+	SUBQ       $+64, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+64, R8
+	SUBQ $+16, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Z0
+	VXORPS   Z1, Z1, Z1
+	VMAXPS   Z0, Z1, Z0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Z0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       320(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+16, R8
+	JGE        loop8
+
+done7:
 	ADDQ      $+16, R8
-	JZ        whole7
+	JZ        whole11
 	MOVQ      $-1, R10
 	BZHIQ     R8, R10, R10
 	KMOVW     R10, K1
@@ -2823,7 +3477,7 @@ done3:
 	VMAXPS    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -2831,7 +3485,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512GELUF32(SB), $200-8
+TEXT ·avx512GELUF32(SB), $208-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -2842,6 +3496,8 @@ TEXT ·avx512GELUF32(SB), $200-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 192(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 200(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -2969,8 +3625,8 @@ cached5:
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       192(SP), SI
-	ADDQ       192(SP), SI
+	PREFETCHT0 1088(SI)
+	ADDQ       200(SP), SI
 	ADDQ       $+128, R9
 	SUBQ       $+32, R8
 	JGE        loop4
@@ -3130,7 +3786,7 @@ whole11:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512GELUTanhF32(SB), $200-8
+TEXT ·avx512GELUTanhF32(SB), $208-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -3141,6 +3797,8 @@ TEXT ·avx512GELUTanhF32(SB), $200-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 192(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 200(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -3240,8 +3898,8 @@ cached5:
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       192(SP), SI
-	ADDQ       192(SP), SI
+	PREFETCHT0 1088(SI)
+	ADDQ       200(SP), SI
 	ADDQ       $+128, R9
 	SUBQ       $+32, R8
 	JGE        loop4
@@ -3371,7 +4029,7 @@ GLOBL c3d922279<>(SB), RODATA|NOPTR, $4
 DATA c3fcc422a<>+0(SB)/4, $0x3fcc422a
 GLOBL c3fcc422a<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx512SiLUF32(SB), $200-8
+TEXT ·avx512SiLUF32(SB), $272-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -3381,105 +4039,135 @@ TEXT ·avx512SiLUF32(SB), $200-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 192(SP)
+	MOVQ    SI, 256(SP)
+	IMUL3Q  $+3, SI, SI
+	MOVQ    SI, 264(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         192(SP), $+0
+	CMPQ         256(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+32, R8
+	SUBQ $+48, R8
 	JL   done3
 
 loop4:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z3
+	VMOVUPS      128(SI), Z5
 	VBROADCASTSS c80000000<>+0(SB), Z1
 	VORPS        Z1, Z0, Z2
 	VORPS        Z1, Z3, Z4
+	VORPS        Z1, Z5, Z6
 	VBROADCASTSS cc2b00f34<>+0(SB), Z1
 	VMAXPS       Z2, Z1, Z2
-	VMAXPS       Z4, Z1, Z5
+	VMAXPS       Z4, Z1, Z4
+	VMAXPS       Z6, Z1, Z8
 	VBROADCASTSS c4b40007f<>+0(SB), Z1
+	VBROADCASTSS c4b40007f<>+0(SB), Z7
+	VBROADCASTSS c4b40007f<>+0(SB), Z9
+	VBROADCASTSS c3fb8aa3b<>+0(SB), Z6
+	VFMADD231PS  Z6, Z2, Z1
+	VFMADD231PS  Z6, Z4, Z7
+	VFMADD231PS  Z6, Z8, Z9
 	VBROADCASTSS c4b40007f<>+0(SB), Z6
-	VBROADCASTSS c3fb8aa3b<>+0(SB), Z4
-	VFMADD231PS  Z4, Z2, Z1
-	VFMADD231PS  Z4, Z5, Z6
-	VBROADCASTSS c4b40007f<>+0(SB), Z4
-	VSUBPS       Z4, Z1, Z7
-	VSUBPS       Z4, Z6, Z4
+	VSUBPS       Z6, Z1, Z10
+	VSUBPS       Z6, Z7, Z11
+	VSUBPS       Z6, Z9, Z6
 	VMOVAPS      Z2, Z2
-	VMOVAPS      Z5, Z8
-	VBROADCASTSS c3f317000<>+0(SB), Z5
-	VFNMADD231PS Z5, Z7, Z2
-	VFNMADD231PS Z5, Z4, Z8
-	VBROADCASTSS c3805fdf4<>+0(SB), Z5
-	VFNMADD231PS Z5, Z7, Z2
-	VFNMADD231PS Z5, Z4, Z8
-	VBROADCASTSS c3ab6887e<>+0(SB), Z4
-	VBROADCASTSS c3ab6887e<>+0(SB), Z7
-	VBROADCASTSS c3c0905b1<>+0(SB), Z5
-	VFMADD213PS  Z5, Z2, Z4
-	VFMADD213PS  Z5, Z8, Z7
-	VBROADCASTSS c3d2aaa8d<>+0(SB), Z5
-	VFMADD213PS  Z5, Z2, Z4
-	VFMADD213PS  Z5, Z8, Z7
-	VBROADCASTSS c3e2aaa6f<>+0(SB), Z5
-	VFMADD213PS  Z5, Z2, Z4
-	VFMADD213PS  Z5, Z8, Z7
-	VBROADCASTSS c3f000000<>+0(SB), Z5
-	VFMADD213PS  Z5, Z2, Z4
-	VFMADD213PS  Z5, Z8, Z7
-	VMULPS       Z2, Z2, Z5
-	VMULPS       Z8, Z8, Z9
-	VFMADD231PS  Z4, Z5, Z2
-	VFMADD231PS  Z7, Z9, Z8
+	VMOVAPS      Z4, Z4
+	VMOVAPS      Z8, Z12
+	VBROADCASTSS c3f317000<>+0(SB), Z8
+	VFNMADD231PS Z8, Z10, Z2
+	VFNMADD231PS Z8, Z11, Z4
+	VFNMADD231PS Z8, Z6, Z12
+	VBROADCASTSS c3805fdf4<>+0(SB), Z8
+	VFNMADD231PS Z8, Z10, Z2
+	VFNMADD231PS Z8, Z11, Z4
+	VFNMADD231PS Z8, Z6, Z12
+	VBROADCASTSS c3ab6887e<>+0(SB), Z6
+	VBROADCASTSS c3ab6887e<>+0(SB), Z10
+	VBROADCASTSS c3ab6887e<>+0(SB), Z11
+	VBROADCASTSS c3c0905b1<>+0(SB), Z8
+	VFMADD213PS  Z8, Z2, Z6
+	VFMADD213PS  Z8, Z4, Z10
+	VFMADD213PS  Z8, Z12, Z11
+	VBROADCASTSS c3d2aaa8d<>+0(SB), Z8
+	VFMADD213PS  Z8, Z2, Z6
+	VFMADD213PS  Z8, Z4, Z10
+	VFMADD213PS  Z8, Z12, Z11
+	VBROADCASTSS c3e2aaa6f<>+0(SB), Z8
+	VFMADD213PS  Z8, Z2, Z6
+	VFMADD213PS  Z8, Z4, Z10
+	VFMADD213PS  Z8, Z12, Z11
+	VBROADCASTSS c3f000000<>+0(SB), Z8
+	VFMADD213PS  Z8, Z2, Z6
+	VFMADD213PS  Z8, Z4, Z10
+	VFMADD213PS  Z8, Z12, Z11
+	VMULPS       Z2, Z2, Z8
+	VMULPS       Z4, Z4, Z13
+	VMULPS       Z12, Z12, Z14
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z10, Z13, Z4
+	VFMADD231PS  Z11, Z14, Z12
 	VPSLLD       $0x17, Z1, Z1
-	VPSLLD       $0x17, Z6, Z4
+	VPSLLD       $0x17, Z7, Z6
+	VPSLLD       $0x17, Z9, Z7
 	VFMADD231PS  Z2, Z1, Z1
-	VFMADD231PS  Z8, Z4, Z4
+	VFMADD231PS  Z4, Z6, Z6
+	VFMADD231PS  Z12, Z7, Z7
 	VXORPS       Z2, Z2, Z2
-	VXORPS       Z5, Z5, Z5
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z8, Z8, Z8
 	VCMPPS       $0x11, Z2, Z0, K1
-	VCMPPS       $0x11, Z5, Z3, K2
+	VCMPPS       $0x11, Z4, Z3, K2
+	VCMPPS       $0x11, Z8, Z5, K3
 	VBROADCASTSS c3f800000<>+0(SB), Z2
-	VBLENDMPS    Z1, Z2, K1, Z5
-	VBLENDMPS    Z4, Z2, K2, Z6
+	VBLENDMPS    Z1, Z2, K1, Z4
+	VBLENDMPS    Z6, Z2, K2, Z8
+	VBLENDMPS    Z7, Z2, K3, Z9
 	VBROADCASTSS c3f800000<>+0(SB), Z2
 	VADDPS       Z2, Z1, Z1
-	VADDPS       Z2, Z4, Z2
-	VDIVPS       Z1, Z5, Z1
-	VDIVPS       Z2, Z6, Z2
+	VADDPS       Z2, Z6, Z6
+	VADDPS       Z2, Z7, Z2
+	VDIVPS       Z1, Z4, Z1
+	VDIVPS       Z6, Z8, Z4
+	VDIVPS       Z2, Z9, Z2
 	VMULPS       Z1, Z0, Z0
-	VMULPS       Z2, Z3, Z1
+	VMULPS       Z4, Z3, Z1
+	VMULPS       Z2, Z5, Z2
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Z0, (CX)(R9*1)
 	VMOVNTPS     Z1, 64(CX)(R9*1)
+	VMOVNTPS     Z2, 128(CX)(R9*1)
 	JMP          stored6
 
 cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       192(SP), SI
-	ADDQ       192(SP), SI
-	ADDQ       $+128, R9
-	SUBQ       $+32, R8
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	ADDQ       264(SP), SI
+	ADDQ       $+192, R9
+	SUBQ       $+48, R8
 	JGE        loop4
 
 done3:
-	ADDQ $+32, R8
+	ADDQ $+48, R8
 	SUBQ $+16, R8
 	JL   done7
 
@@ -3530,7 +4218,7 @@ cached9:
 
 stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       192(SP), SI
+	ADDQ       256(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+16, R8
 	JGE        loop8
@@ -3587,7 +4275,7 @@ whole11:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512SoftplusF32(SB), $136-8
+TEXT ·avx512SoftplusF32(SB), $144-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -3598,6 +4286,8 @@ TEXT ·avx512SoftplusF32(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
+	IMUL3Q  $+1, SI, SI
+	MOVQ    SI, 136(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -3830,7 +4520,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512IsNaNF32(SB), $136-8
+TEXT ·avx512IsNaNF32(SB), $208-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -3840,46 +4530,80 @@ TEXT ·avx512IsNaNF32(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 192(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 200(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
+	CMPQ         192(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VCMPPS       $0x03, Z0, Z0, K1
+	VCMPPS       $0x03, Z1, Z1, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z1
+	VMOVAPS.Z    Z0, K2, Z0
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z1, (CX)(R9*1)
+	VMOVNTPS     Z0, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z1, (CX)(R9*1)
+	VMOVUPS Z0, 64(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	ADDQ       200(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+32, R8
+	SUBQ $+16, R8
+	JL   done7
+
+loop8:
 	VMOVUPS      (SI), Z0
 	VCMPPS       $0x03, Z0, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K1, Z0
 	CMPB         184(AX), $0x00
-	JE           cached5
+	JE           cached9
 	VMOVNTPS     Z0, (CX)(R9*1)
-	JMP          stored6
+	JMP          stored10
 
-cached5:
+cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
-stored6:
+stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
+	ADDQ       192(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+16, R8
-	JGE        loop4
+	JGE        loop8
 
-done3:
+done7:
 	ADDQ         $+16, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -3889,7 +4613,7 @@ done3:
 	VMOVAPS.Z    Z0, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -3897,7 +4621,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512IsInfF32(SB), $136-8
+TEXT ·avx512IsInfF32(SB), $208-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -3907,24 +4631,62 @@ TEXT ·avx512IsInfF32(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 192(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 200(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
+	CMPQ         192(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
+	VBROADCASTSS c7fffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VANDPS       Z1, Z2, Z2
+	VBROADCASTSS c7f800000<>+0(SB), Z1
+	VCMPPS       $0x00, Z1, Z0, K1
+	VCMPPS       $0x00, Z1, Z2, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z1
+	VMOVAPS.Z    Z0, K2, Z0
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z1, (CX)(R9*1)
+	VMOVNTPS     Z0, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z1, (CX)(R9*1)
+	VMOVUPS Z0, 64(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	ADDQ       200(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+32, R8
+	SUBQ $+16, R8
+	JL   done7
+
+loop8:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSS c7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
@@ -3933,23 +4695,23 @@ loop4:
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K1, Z0
 	CMPB         184(AX), $0x00
-	JE           cached5
+	JE           cached9
 	VMOVNTPS     Z0, (CX)(R9*1)
-	JMP          stored6
+	JMP          stored10
 
-cached5:
+cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
-stored6:
+stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
+	ADDQ       192(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+16, R8
-	JGE        loop4
+	JGE        loop8
 
-done3:
+done7:
 	ADDQ         $+16, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -3962,7 +4724,7 @@ done3:
 	VMOVAPS.Z    Z0, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -3970,7 +4732,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512IsFiniteF32(SB), $136-8
+TEXT ·avx512IsFiniteF32(SB), $208-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -3980,24 +4742,62 @@ TEXT ·avx512IsFiniteF32(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 192(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 200(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
+	CMPQ         192(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
+	VBROADCASTSS c7fffffff<>+0(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VANDPS       Z1, Z2, Z2
+	VBROADCASTSS c7f800000<>+0(SB), Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VCMPPS       $0x11, Z1, Z2, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z1
+	VMOVAPS.Z    Z0, K2, Z0
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z1, (CX)(R9*1)
+	VMOVNTPS     Z0, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z1, (CX)(R9*1)
+	VMOVUPS Z0, 64(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	ADDQ       200(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+32, R8
+	SUBQ $+16, R8
+	JL   done7
+
+loop8:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSS c7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
@@ -4006,23 +4806,23 @@ loop4:
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K1, Z0
 	CMPB         184(AX), $0x00
-	JE           cached5
+	JE           cached9
 	VMOVNTPS     Z0, (CX)(R9*1)
-	JMP          stored6
+	JMP          stored10
 
-cached5:
+cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
-stored6:
+stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
+	ADDQ       192(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+16, R8
-	JGE        loop4
+	JGE        loop8
 
-done3:
+done7:
 	ADDQ         $+16, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -4035,7 +4835,7 @@ done3:
 	VMOVAPS.Z    Z0, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -4043,7 +4843,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512NotF32(SB), $136-8
+TEXT ·avx512NotF32(SB), $208-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -4053,47 +4853,83 @@ TEXT ·avx512NotF32(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 192(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 200(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
+	CMPQ         192(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x00, Z1, Z0, K1
+	VCMPPS       $0x00, Z3, Z2, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z1
+	VMOVAPS.Z    Z0, K2, Z0
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z1, (CX)(R9*1)
+	VMOVNTPS     Z0, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z1, (CX)(R9*1)
+	VMOVUPS Z0, 64(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	ADDQ       200(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+32, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+32, R8
+	SUBQ $+16, R8
+	JL   done7
+
+loop8:
 	VMOVUPS      (SI), Z0
 	VXORPS       Z1, Z1, Z1
 	VCMPPS       $0x00, Z1, Z0, K1
 	VBROADCASTSS c3f800000<>+0(SB), Z0
 	VMOVAPS.Z    Z0, K1, Z0
 	CMPB         184(AX), $0x00
-	JE           cached5
+	JE           cached9
 	VMOVNTPS     Z0, (CX)(R9*1)
-	JMP          stored6
+	JMP          stored10
 
-cached5:
+cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
-stored6:
+stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
+	ADDQ       192(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+16, R8
-	JGE        loop4
+	JGE        loop8
 
-done3:
+done7:
 	ADDQ         $+16, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -4104,7 +4940,7 @@ done3:
 	VMOVAPS.Z    Z0, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -4112,7 +4948,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512AddF32(SB), $208-8
+TEXT ·avx512AddF32(SB), $608-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -4123,60 +4959,117 @@ TEXT ·avx512AddF32(SB), $208-8
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
+	MOVQ    DI, 576(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 584(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
+	MOVQ    DI, 592(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 600(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
+	CMPQ         576(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Z0
 	LEAQ         (SI), DI
 	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+	VMOVUPS      Z0, 128(DI)
+	VMOVUPS      Z0, 192(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
+	CMPQ         592(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Z0
-	LEAQ         64(SI), R8
+	LEAQ         256(SI), R8
 	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+	VMOVUPS      Z0, 128(R8)
+	VMOVUPS      Z0, 192(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+16, R10
+	SUBQ $+64, R10
 	JL   done4
 
 loop5:
 	VMOVUPS  (DI), Z0
+	VMOVUPS  64(DI), Z2
+	VMOVUPS  128(DI), Z4
+	VMOVUPS  192(DI), Z6
 	VMOVUPS  (R8), Z1
+	VMOVUPS  64(R8), Z3
+	VMOVUPS  128(R8), Z5
+	VMOVUPS  192(R8), Z7
 	VADDPS   Z1, Z0, Z0
+	VADDPS   Z3, Z2, Z1
+	VADDPS   Z5, Z4, Z2
+	VADDPS   Z7, Z6, Z3
 	CMPB     184(AX), $0x00
 	JE       cached6
 	VMOVNTPS Z0, (CX)(R11*1)
+	VMOVNTPS Z1, 64(CX)(R11*1)
+	VMOVNTPS Z2, 128(CX)(R11*1)
+	VMOVNTPS Z3, 192(CX)(R11*1)
 	JMP      stored7
 
 cached6:
 	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	VMOVUPS Z2, 128(CX)(R11*1)
+	VMOVUPS Z3, 192(CX)(R11*1)
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	ADDQ       584(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+16, R10
+	PREFETCHT0 1088(R8)
+	PREFETCHT0 1152(R8)
+	PREFETCHT0 1216(R8)
+	ADDQ       600(SP), R8
+	ADDQ       $+256, R11
+	SUBQ       $+64, R10
 	JGE        loop5
 
 done4:
+	ADDQ $+64, R10
+	SUBQ $+16, R10
+	JL   done8
+
+loop9:
+	VMOVUPS  (DI), Z0
+	VMOVUPS  (R8), Z1
+	VADDPS   Z1, Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached10
+	VMOVNTPS Z0, (CX)(R11*1)
+	JMP      stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       576(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       592(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop9
+
+done8:
 	ADDQ      $+16, R10
-	JZ        whole8
+	JZ        whole12
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -4185,7 +5078,7 @@ done4:
 	VADDPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -4194,7 +5087,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512SubF32(SB), $208-8
+TEXT ·avx512SubF32(SB), $608-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -4205,60 +5098,117 @@ TEXT ·avx512SubF32(SB), $208-8
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
+	MOVQ    DI, 576(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 584(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
+	MOVQ    DI, 592(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 600(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
+	CMPQ         576(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Z0
 	LEAQ         (SI), DI
 	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+	VMOVUPS      Z0, 128(DI)
+	VMOVUPS      Z0, 192(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
+	CMPQ         592(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Z0
-	LEAQ         64(SI), R8
+	LEAQ         256(SI), R8
 	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+	VMOVUPS      Z0, 128(R8)
+	VMOVUPS      Z0, 192(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+16, R10
+	SUBQ $+64, R10
 	JL   done4
 
 loop5:
 	VMOVUPS  (DI), Z0
+	VMOVUPS  64(DI), Z2
+	VMOVUPS  128(DI), Z4
+	VMOVUPS  192(DI), Z6
 	VMOVUPS  (R8), Z1
+	VMOVUPS  64(R8), Z3
+	VMOVUPS  128(R8), Z5
+	VMOVUPS  192(R8), Z7
 	VSUBPS   Z1, Z0, Z0
+	VSUBPS   Z3, Z2, Z1
+	VSUBPS   Z5, Z4, Z2
+	VSUBPS   Z7, Z6, Z3
 	CMPB     184(AX), $0x00
 	JE       cached6
 	VMOVNTPS Z0, (CX)(R11*1)
+	VMOVNTPS Z1, 64(CX)(R11*1)
+	VMOVNTPS Z2, 128(CX)(R11*1)
+	VMOVNTPS Z3, 192(CX)(R11*1)
 	JMP      stored7
 
 cached6:
 	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	VMOVUPS Z2, 128(CX)(R11*1)
+	VMOVUPS Z3, 192(CX)(R11*1)
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	ADDQ       584(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+16, R10
+	PREFETCHT0 1088(R8)
+	PREFETCHT0 1152(R8)
+	PREFETCHT0 1216(R8)
+	ADDQ       600(SP), R8
+	ADDQ       $+256, R11
+	SUBQ       $+64, R10
 	JGE        loop5
 
 done4:
+	ADDQ $+64, R10
+	SUBQ $+16, R10
+	JL   done8
+
+loop9:
+	VMOVUPS  (DI), Z0
+	VMOVUPS  (R8), Z1
+	VSUBPS   Z1, Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached10
+	VMOVNTPS Z0, (CX)(R11*1)
+	JMP      stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       576(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       592(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop9
+
+done8:
 	ADDQ      $+16, R10
-	JZ        whole8
+	JZ        whole12
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -4267,7 +5217,7 @@ done4:
 	VSUBPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -4276,7 +5226,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512MulF32(SB), $208-8
+TEXT ·avx512MulF32(SB), $608-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -4287,60 +5237,117 @@ TEXT ·avx512MulF32(SB), $208-8
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
+	MOVQ    DI, 576(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 584(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
+	MOVQ    DI, 592(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 600(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
+	CMPQ         576(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Z0
 	LEAQ         (SI), DI
 	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+	VMOVUPS      Z0, 128(DI)
+	VMOVUPS      Z0, 192(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
+	CMPQ         592(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Z0
-	LEAQ         64(SI), R8
+	LEAQ         256(SI), R8
 	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+	VMOVUPS      Z0, 128(R8)
+	VMOVUPS      Z0, 192(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+16, R10
+	SUBQ $+64, R10
 	JL   done4
 
 loop5:
 	VMOVUPS  (DI), Z0
+	VMOVUPS  64(DI), Z2
+	VMOVUPS  128(DI), Z4
+	VMOVUPS  192(DI), Z6
 	VMOVUPS  (R8), Z1
+	VMOVUPS  64(R8), Z3
+	VMOVUPS  128(R8), Z5
+	VMOVUPS  192(R8), Z7
 	VMULPS   Z1, Z0, Z0
+	VMULPS   Z3, Z2, Z1
+	VMULPS   Z5, Z4, Z2
+	VMULPS   Z7, Z6, Z3
 	CMPB     184(AX), $0x00
 	JE       cached6
 	VMOVNTPS Z0, (CX)(R11*1)
+	VMOVNTPS Z1, 64(CX)(R11*1)
+	VMOVNTPS Z2, 128(CX)(R11*1)
+	VMOVNTPS Z3, 192(CX)(R11*1)
 	JMP      stored7
 
 cached6:
 	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	VMOVUPS Z2, 128(CX)(R11*1)
+	VMOVUPS Z3, 192(CX)(R11*1)
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	ADDQ       584(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+16, R10
+	PREFETCHT0 1088(R8)
+	PREFETCHT0 1152(R8)
+	PREFETCHT0 1216(R8)
+	ADDQ       600(SP), R8
+	ADDQ       $+256, R11
+	SUBQ       $+64, R10
 	JGE        loop5
 
 done4:
+	ADDQ $+64, R10
+	SUBQ $+16, R10
+	JL   done8
+
+loop9:
+	VMOVUPS  (DI), Z0
+	VMOVUPS  (R8), Z1
+	VMULPS   Z1, Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached10
+	VMOVNTPS Z0, (CX)(R11*1)
+	JMP      stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       576(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       592(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop9
+
+done8:
 	ADDQ      $+16, R10
-	JZ        whole8
+	JZ        whole12
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -4349,7 +5356,7 @@ done4:
 	VMULPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -4358,7 +5365,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512DivF32(SB), $208-8
+TEXT ·avx512DivF32(SB), $352-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -4369,60 +5376,99 @@ TEXT ·avx512DivF32(SB), $208-8
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
+	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
+	CMPQ         320(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Z0
 	LEAQ         (SI), DI
 	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
+	CMPQ         336(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Z0
-	LEAQ         64(SI), R8
+	LEAQ         128(SI), R8
 	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+16, R10
+	SUBQ $+32, R10
 	JL   done4
 
 loop5:
 	VMOVUPS  (DI), Z0
+	VMOVUPS  64(DI), Z2
 	VMOVUPS  (R8), Z1
+	VMOVUPS  64(R8), Z3
 	VDIVPS   Z1, Z0, Z0
+	VDIVPS   Z3, Z2, Z1
 	CMPB     184(AX), $0x00
 	JE       cached6
 	VMOVNTPS Z0, (CX)(R11*1)
+	VMOVNTPS Z1, 64(CX)(R11*1)
 	JMP      stored7
 
 cached6:
 	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+16, R10
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
 	JGE        loop5
 
 done4:
+	ADDQ $+32, R10
+	SUBQ $+16, R10
+	JL   done8
+
+loop9:
+	VMOVUPS  (DI), Z0
+	VMOVUPS  (R8), Z1
+	VDIVPS   Z1, Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached10
+	VMOVNTPS Z0, (CX)(R11*1)
+	JMP      stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       336(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop9
+
+done8:
 	ADDQ      $+16, R10
-	JZ        whole8
+	JZ        whole12
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -4431,7 +5477,7 @@ done4:
 	VDIVPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -4440,7 +5486,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512PowF32(SB), $208-8
+TEXT ·avx512PowF32(SB), $224-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -4452,11 +5498,15 @@ TEXT ·avx512PowF32(SB), $208-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 192(SP)
+	IMUL3Q  $+1, DI, DI
+	MOVQ    DI, 200(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
+	MOVQ    DI, 208(SP)
+	IMUL3Q  $+1, DI, DI
+	MOVQ    DI, 216(SP)
 	MOVQ    (AX), R9
 
 repeat1:
@@ -4469,7 +5519,7 @@ repeat1:
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
+	CMPQ         208(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Z0
 	LEAQ         64(SI), R8
@@ -4772,7 +5822,7 @@ stored7:
 	PREFETCHT0 1024(DI)
 	ADDQ       192(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
+	ADDQ       208(SP), R8
 	ADDQ       $+64, R11
 	SUBQ       $+16, R10
 	JGE        loop5
@@ -5189,7 +6239,7 @@ GLOBL c3fa5555555555555<>(SB), RODATA|NOPTR, $8
 DATA c3fc5555555555555<>+0(SB)/8, $0x3fc5555555555555
 GLOBL c3fc5555555555555<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx512MaximumF32(SB), $208-8
+TEXT ·avx512MaximumF32(SB), $608-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -5200,62 +6250,127 @@ TEXT ·avx512MaximumF32(SB), $208-8
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
+	MOVQ    DI, 576(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 584(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
+	MOVQ    DI, 592(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 600(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
+	CMPQ         576(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Z0
 	LEAQ         (SI), DI
 	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+	VMOVUPS      Z0, 128(DI)
+	VMOVUPS      Z0, 192(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
+	CMPQ         592(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Z0
-	LEAQ         64(SI), R8
+	LEAQ         256(SI), R8
 	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+	VMOVUPS      Z0, 128(R8)
+	VMOVUPS      Z0, 192(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+16, R10
+	SUBQ $+64, R10
 	JL   done4
 
 loop5:
+	VMOVUPS   (DI), Z0
+	VMOVUPS   64(DI), Z2
+	VMOVUPS   128(DI), Z4
+	VMOVUPS   192(DI), Z6
+	VMOVUPS   (R8), Z1
+	VMOVUPS   64(R8), Z3
+	VMOVUPS   128(R8), Z5
+	VMOVUPS   192(R8), Z7
+	VCMPPS    $0x03, Z1, Z1, K1
+	VCMPPS    $0x03, Z3, Z3, K2
+	VCMPPS    $0x03, Z5, Z5, K3
+	VCMPPS    $0x03, Z7, Z7, K4
+	VMAXPS    Z0, Z1, Z0
+	VMAXPS    Z2, Z3, Z2
+	VMAXPS    Z4, Z5, Z4
+	VMAXPS    Z6, Z7, Z6
+	VBLENDMPS Z1, Z0, K1, Z0
+	VBLENDMPS Z3, Z2, K2, Z1
+	VBLENDMPS Z5, Z4, K3, Z2
+	VBLENDMPS Z7, Z6, K4, Z3
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Z0, (CX)(R11*1)
+	VMOVNTPS  Z1, 64(CX)(R11*1)
+	VMOVNTPS  Z2, 128(CX)(R11*1)
+	VMOVNTPS  Z3, 192(CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	VMOVUPS Z2, 128(CX)(R11*1)
+	VMOVUPS Z3, 192(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	ADDQ       584(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	PREFETCHT0 1152(R8)
+	PREFETCHT0 1216(R8)
+	ADDQ       600(SP), R8
+	ADDQ       $+256, R11
+	SUBQ       $+64, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+64, R10
+	SUBQ $+16, R10
+	JL   done8
+
+loop9:
 	VMOVUPS   (DI), Z0
 	VMOVUPS   (R8), Z1
 	VCMPPS    $0x03, Z1, Z1, K1
 	VMAXPS    Z0, Z1, Z0
 	VBLENDMPS Z1, Z0, K1, Z0
 	CMPB      184(AX), $0x00
-	JE        cached6
+	JE        cached10
 	VMOVNTPS  Z0, (CX)(R11*1)
-	JMP       stored7
+	JMP       stored11
 
-cached6:
+cached10:
 	VMOVUPS Z0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
+	ADDQ       576(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
+	ADDQ       592(SP), R8
 	ADDQ       $+64, R11
 	SUBQ       $+16, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ      $+16, R10
-	JZ        whole8
+	JZ        whole12
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -5266,7 +6381,7 @@ done4:
 	VBLENDMPS Z1, Z0, K2, Z0
 	VMOVUPS   Z0, K1, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5275,7 +6390,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512MinimumF32(SB), $208-8
+TEXT ·avx512MinimumF32(SB), $608-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -5286,62 +6401,127 @@ TEXT ·avx512MinimumF32(SB), $208-8
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
+	MOVQ    DI, 576(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 584(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
+	MOVQ    DI, 592(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 600(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
+	CMPQ         576(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (DI), Z0
 	LEAQ         (SI), DI
 	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+	VMOVUPS      Z0, 128(DI)
+	VMOVUPS      Z0, 192(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
+	CMPQ         592(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Z0
-	LEAQ         64(SI), R8
+	LEAQ         256(SI), R8
 	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+	VMOVUPS      Z0, 128(R8)
+	VMOVUPS      Z0, 192(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+16, R10
+	SUBQ $+64, R10
 	JL   done4
 
 loop5:
+	VMOVUPS   (DI), Z0
+	VMOVUPS   64(DI), Z2
+	VMOVUPS   128(DI), Z4
+	VMOVUPS   192(DI), Z6
+	VMOVUPS   (R8), Z1
+	VMOVUPS   64(R8), Z3
+	VMOVUPS   128(R8), Z5
+	VMOVUPS   192(R8), Z7
+	VCMPPS    $0x03, Z1, Z1, K1
+	VCMPPS    $0x03, Z3, Z3, K2
+	VCMPPS    $0x03, Z5, Z5, K3
+	VCMPPS    $0x03, Z7, Z7, K4
+	VMINPS    Z0, Z1, Z0
+	VMINPS    Z2, Z3, Z2
+	VMINPS    Z4, Z5, Z4
+	VMINPS    Z6, Z7, Z6
+	VBLENDMPS Z1, Z0, K1, Z0
+	VBLENDMPS Z3, Z2, K2, Z1
+	VBLENDMPS Z5, Z4, K3, Z2
+	VBLENDMPS Z7, Z6, K4, Z3
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Z0, (CX)(R11*1)
+	VMOVNTPS  Z1, 64(CX)(R11*1)
+	VMOVNTPS  Z2, 128(CX)(R11*1)
+	VMOVNTPS  Z3, 192(CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	VMOVUPS Z2, 128(CX)(R11*1)
+	VMOVUPS Z3, 192(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	ADDQ       584(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	PREFETCHT0 1152(R8)
+	PREFETCHT0 1216(R8)
+	ADDQ       600(SP), R8
+	ADDQ       $+256, R11
+	SUBQ       $+64, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+64, R10
+	SUBQ $+16, R10
+	JL   done8
+
+loop9:
 	VMOVUPS   (DI), Z0
 	VMOVUPS   (R8), Z1
 	VCMPPS    $0x03, Z1, Z1, K1
 	VMINPS    Z0, Z1, Z0
 	VBLENDMPS Z1, Z0, K1, Z0
 	CMPB      184(AX), $0x00
-	JE        cached6
+	JE        cached10
 	VMOVNTPS  Z0, (CX)(R11*1)
-	JMP       stored7
+	JMP       stored11
 
-cached6:
+cached10:
 	VMOVUPS Z0, (CX)(R11*1)
 
-stored7:
+stored11:
 	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
+	ADDQ       576(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
+	ADDQ       592(SP), R8
 	ADDQ       $+64, R11
 	SUBQ       $+16, R10
-	JGE        loop5
+	JGE        loop9
 
-done4:
+done8:
 	ADDQ      $+16, R10
-	JZ        whole8
+	JZ        whole12
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -5352,7 +6532,7 @@ done4:
 	VBLENDMPS Z1, Z0, K2, Z0
 	VMOVUPS   Z0, K1, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -5361,1165 +6541,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512EqF32(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSS (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+16, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VCMPPS       $0x00, Z1, Z0, K1
-	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K1, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+16, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+16, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPS.Z    (DI), K1, Z0
-	VMOVUPS.Z    (R8), K1, Z1
-	VCMPPS       $0x00, Z1, Z0, K2
-	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
-	VMOVUPS      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512NeF32(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSS (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+16, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VCMPPS       $0x04, Z1, Z0, K1
-	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K1, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+16, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+16, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPS.Z    (DI), K1, Z0
-	VMOVUPS.Z    (R8), K1, Z1
-	VCMPPS       $0x04, Z1, Z0, K2
-	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
-	VMOVUPS      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512LtF32(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSS (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+16, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VCMPPS       $0x11, Z1, Z0, K1
-	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K1, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+16, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+16, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPS.Z    (DI), K1, Z0
-	VMOVUPS.Z    (R8), K1, Z1
-	VCMPPS       $0x11, Z1, Z0, K2
-	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
-	VMOVUPS      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512LeF32(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSS (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+16, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VCMPPS       $0x12, Z1, Z0, K1
-	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K1, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+16, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+16, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPS.Z    (DI), K1, Z0
-	VMOVUPS.Z    (R8), K1, Z1
-	VCMPPS       $0x12, Z1, Z0, K2
-	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
-	VMOVUPS      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512GtF32(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSS (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+16, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VCMPPS       $0x1e, Z1, Z0, K1
-	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K1, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+16, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+16, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPS.Z    (DI), K1, Z0
-	VMOVUPS.Z    (R8), K1, Z1
-	VCMPPS       $0x1e, Z1, Z0, K2
-	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
-	VMOVUPS      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512GeF32(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSS (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+16, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VCMPPS       $0x1d, Z1, Z0, K1
-	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K1, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+16, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+16, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPS.Z    (DI), K1, Z0
-	VMOVUPS.Z    (R8), K1, Z1
-	VCMPPS       $0x1d, Z1, Z0, K2
-	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
-	VMOVUPS      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512AndF32(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSS (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+16, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x04, Z2, Z0, K1
-	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K1, Z0
-	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x04, Z2, Z1, K1
-	VBROADCASTSS c3f800000<>+0(SB), Z1
-	VMOVAPS.Z    Z1, K1, Z1
-	VANDPS       Z1, Z0, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+16, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+16, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPS.Z    (DI), K1, Z0
-	VMOVUPS.Z    (R8), K1, Z1
-	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x04, Z2, Z0, K2
-	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
-	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x04, Z2, Z1, K2
-	VBROADCASTSS c3f800000<>+0(SB), Z1
-	VMOVAPS.Z    Z1, K2, Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512OrF32(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSS (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+16, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x04, Z2, Z0, K1
-	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K1, Z0
-	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x04, Z2, Z1, K1
-	VBROADCASTSS c3f800000<>+0(SB), Z1
-	VMOVAPS.Z    Z1, K1, Z1
-	VORPS        Z1, Z0, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+16, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+16, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPS.Z    (DI), K1, Z0
-	VMOVUPS.Z    (R8), K1, Z1
-	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x04, Z2, Z0, K2
-	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
-	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x04, Z2, Z1, K2
-	VBROADCASTSS c3f800000<>+0(SB), Z1
-	VMOVAPS.Z    Z1, K2, Z1
-	VORPS        Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512XorF32(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSS (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+16, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x04, Z2, Z0, K1
-	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K1, Z0
-	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x04, Z2, Z1, K1
-	VBROADCASTSS c3f800000<>+0(SB), Z1
-	VMOVAPS.Z    Z1, K1, Z1
-	VXORPS       Z1, Z0, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+16, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+16, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPS.Z    (DI), K1, Z0
-	VMOVUPS.Z    (R8), K1, Z1
-	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x04, Z2, Z0, K2
-	VBROADCASTSS c3f800000<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
-	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x04, Z2, Z1, K2
-	VBROADCASTSS c3f800000<>+0(SB), Z1
-	VMOVAPS.Z    Z1, K2, Z1
-	VXORPS       Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512LeakyReLUF32(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSS (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+16, R10
-	JL   done4
-
-loop5:
-	VMOVUPS   (DI), Z0
-	VMOVUPS   (R8), Z1
-	VXORPS    Z2, Z2, Z2
-	VCMPPS    $0x1e, Z2, Z0, K1
-	VMULPS    Z1, Z0, Z1
-	VBLENDMPS Z0, Z1, K1, Z0
-	CMPB      184(AX), $0x00
-	JE        cached6
-	VMOVNTPS  Z0, (CX)(R11*1)
-	JMP       stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+16, R10
-	JGE        loop5
-
-done4:
-	ADDQ      $+16, R10
-	JZ        whole8
-	MOVQ      $-1, R12
-	BZHIQ     R10, R12, R12
-	KMOVW     R12, K1
-	VMOVUPS.Z (DI), K1, Z0
-	VMOVUPS.Z (R8), K1, Z1
-	VXORPS    Z2, Z2, Z2
-	VCMPPS    $0x1e, Z2, Z0, K2
-	VMULPS    Z1, Z0, Z1
-	VBLENDMPS Z0, Z1, K2, Z0
-	VMOVUPS   Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512ReLUGradF32(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSS (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+16, R10
-	JL   done4
-
-loop5:
-	VMOVUPS   (DI), Z0
-	VMOVUPS   (R8), Z1
-	VXORPS    Z2, Z2, Z2
-	VCMPPS    $0x16, Z2, Z1, K1
-	VMOVAPS.Z Z0, K1, Z0
-	CMPB      184(AX), $0x00
-	JE        cached6
-	VMOVNTPS  Z0, (CX)(R11*1)
-	JMP       stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+16, R10
-	JGE        loop5
-
-done4:
-	ADDQ      $+16, R10
-	JZ        whole8
-	MOVQ      $-1, R12
-	BZHIQ     R10, R12, R12
-	KMOVW     R12, K1
-	VMOVUPS.Z (DI), K1, Z0
-	VMOVUPS.Z (R8), K1, Z1
-	VXORPS    Z2, Z2, Z2
-	VCMPPS    $0x16, Z2, Z1, K2
-	VMOVAPS.Z Z0, K2, Z0
-	VMOVUPS   Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512SigmoidGradF32(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSS (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+16, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VBROADCASTSS c3f800000<>+0(SB), Z2
-	VSUBPS       Z1, Z2, Z2
-	VMULPS       Z2, Z1, Z1
-	VMULPS       Z1, Z0, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+16, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+16, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPS.Z    (DI), K1, Z0
-	VMOVUPS.Z    (R8), K1, Z1
-	VBROADCASTSS c3f800000<>+0(SB), Z2
-	VSUBPS       Z1, Z2, Z2
-	VMULPS       Z2, Z1, Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512TanhGradF32(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSS (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSS (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+16, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VBROADCASTSS c3f800000<>+0(SB), Z2
-	VFNMADD231PS Z1, Z1, Z2
-	VMULPS       Z2, Z0, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+16, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+16, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPS.Z    (DI), K1, Z0
-	VMOVUPS.Z    (R8), K1, Z1
-	VBROADCASTSS c3f800000<>+0(SB), Z2
-	VFNMADD231PS Z1, Z1, Z2
-	VMULPS       Z2, Z0, Z0
-	VMOVUPS      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512GELUGradF32(SB), $336-8
+TEXT ·avx512EqF32(SB), $352-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -6531,11 +6553,15 @@ TEXT ·avx512GELUGradF32(SB), $336-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 328(SP)
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
 	MOVQ    (AX), R9
 
 repeat1:
@@ -6549,7 +6575,1841 @@ repeat1:
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         328(SP), $+0
+	CMPQ         336(SP), $+0
+	JNE          moves3
+	VBROADCASTSS (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+32, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z2
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z3
+	VCMPPS       $0x00, Z1, Z0, K1
+	VCMPPS       $0x00, Z3, Z2, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z1
+	VMOVAPS.Z    Z0, K2, Z0
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z1, (CX)(R11*1)
+	VMOVNTPS     Z0, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z1, (CX)(R11*1)
+	VMOVUPS Z0, 64(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+16, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPS       $0x00, Z1, Z0, K1
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       336(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+16, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
+	VCMPPS       $0x00, Z1, Z0, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K2, Z0
+	VMOVUPS      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512NeF32(SB), $352-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         336(SP), $+0
+	JNE          moves3
+	VBROADCASTSS (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+32, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z2
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z3
+	VCMPPS       $0x04, Z1, Z0, K1
+	VCMPPS       $0x04, Z3, Z2, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z1
+	VMOVAPS.Z    Z0, K2, Z0
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z1, (CX)(R11*1)
+	VMOVNTPS     Z0, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z1, (CX)(R11*1)
+	VMOVUPS Z0, 64(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+16, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPS       $0x04, Z1, Z0, K1
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       336(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+16, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
+	VCMPPS       $0x04, Z1, Z0, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K2, Z0
+	VMOVUPS      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512LtF32(SB), $352-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         336(SP), $+0
+	JNE          moves3
+	VBROADCASTSS (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+32, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z2
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z3
+	VCMPPS       $0x11, Z1, Z0, K1
+	VCMPPS       $0x11, Z3, Z2, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z1
+	VMOVAPS.Z    Z0, K2, Z0
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z1, (CX)(R11*1)
+	VMOVNTPS     Z0, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z1, (CX)(R11*1)
+	VMOVUPS Z0, 64(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+16, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       336(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+16, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
+	VCMPPS       $0x11, Z1, Z0, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K2, Z0
+	VMOVUPS      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512LeF32(SB), $352-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         336(SP), $+0
+	JNE          moves3
+	VBROADCASTSS (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+32, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z2
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z3
+	VCMPPS       $0x12, Z1, Z0, K1
+	VCMPPS       $0x12, Z3, Z2, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z1
+	VMOVAPS.Z    Z0, K2, Z0
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z1, (CX)(R11*1)
+	VMOVNTPS     Z0, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z1, (CX)(R11*1)
+	VMOVUPS Z0, 64(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+16, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPS       $0x12, Z1, Z0, K1
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       336(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+16, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
+	VCMPPS       $0x12, Z1, Z0, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K2, Z0
+	VMOVUPS      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512GtF32(SB), $352-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         336(SP), $+0
+	JNE          moves3
+	VBROADCASTSS (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+32, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z2
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z3
+	VCMPPS       $0x1e, Z1, Z0, K1
+	VCMPPS       $0x1e, Z3, Z2, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z1
+	VMOVAPS.Z    Z0, K2, Z0
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z1, (CX)(R11*1)
+	VMOVNTPS     Z0, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z1, (CX)(R11*1)
+	VMOVUPS Z0, 64(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+16, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPS       $0x1e, Z1, Z0, K1
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       336(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+16, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
+	VCMPPS       $0x1e, Z1, Z0, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K2, Z0
+	VMOVUPS      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512GeF32(SB), $352-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         336(SP), $+0
+	JNE          moves3
+	VBROADCASTSS (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+32, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z2
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z3
+	VCMPPS       $0x1d, Z1, Z0, K1
+	VCMPPS       $0x1d, Z3, Z2, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z1
+	VMOVAPS.Z    Z0, K2, Z0
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z1, (CX)(R11*1)
+	VMOVNTPS     Z0, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z1, (CX)(R11*1)
+	VMOVUPS Z0, 64(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+16, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPS       $0x1d, Z1, Z0, K1
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       336(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+16, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
+	VCMPPS       $0x1d, Z1, Z0, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K2, Z0
+	VMOVUPS      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512AndF32(SB), $352-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         336(SP), $+0
+	JNE          moves3
+	VBROADCASTSS (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+32, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z3
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z4
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z5, Z5, Z5
+	VCMPPS       $0x04, Z2, Z0, K1
+	VCMPPS       $0x04, Z5, Z3, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z2
+	VMOVAPS.Z    Z0, K2, Z3
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z5, Z5, Z5
+	VCMPPS       $0x04, Z0, Z1, K1
+	VCMPPS       $0x04, Z5, Z4, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z1
+	VMOVAPS.Z    Z0, K2, Z0
+	VANDPS       Z1, Z2, Z1
+	VANDPS       Z0, Z3, Z0
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z1, (CX)(R11*1)
+	VMOVNTPS     Z0, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z1, (CX)(R11*1)
+	VMOVUPS Z0, 64(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+16, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x04, Z2, Z0, K1
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z0
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x04, Z2, Z1, K1
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VMOVAPS.Z    Z1, K1, Z1
+	VANDPS       Z1, Z0, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       336(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+16, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x04, Z2, Z0, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K2, Z0
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x04, Z2, Z1, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VMOVAPS.Z    Z1, K2, Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512OrF32(SB), $352-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         336(SP), $+0
+	JNE          moves3
+	VBROADCASTSS (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+32, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z3
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z4
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z5, Z5, Z5
+	VCMPPS       $0x04, Z2, Z0, K1
+	VCMPPS       $0x04, Z5, Z3, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z2
+	VMOVAPS.Z    Z0, K2, Z3
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z5, Z5, Z5
+	VCMPPS       $0x04, Z0, Z1, K1
+	VCMPPS       $0x04, Z5, Z4, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z1
+	VMOVAPS.Z    Z0, K2, Z0
+	VORPS        Z1, Z2, Z1
+	VORPS        Z0, Z3, Z0
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z1, (CX)(R11*1)
+	VMOVNTPS     Z0, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z1, (CX)(R11*1)
+	VMOVUPS Z0, 64(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+16, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x04, Z2, Z0, K1
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z0
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x04, Z2, Z1, K1
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VMOVAPS.Z    Z1, K1, Z1
+	VORPS        Z1, Z0, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       336(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+16, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x04, Z2, Z0, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K2, Z0
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x04, Z2, Z1, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VMOVAPS.Z    Z1, K2, Z1
+	VORPS        Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512XorF32(SB), $352-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         336(SP), $+0
+	JNE          moves3
+	VBROADCASTSS (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+32, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z3
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z4
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z5, Z5, Z5
+	VCMPPS       $0x04, Z2, Z0, K1
+	VCMPPS       $0x04, Z5, Z3, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z2
+	VMOVAPS.Z    Z0, K2, Z3
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z5, Z5, Z5
+	VCMPPS       $0x04, Z0, Z1, K1
+	VCMPPS       $0x04, Z5, Z4, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z1
+	VMOVAPS.Z    Z0, K2, Z0
+	VXORPS       Z1, Z2, Z1
+	VXORPS       Z0, Z3, Z0
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z1, (CX)(R11*1)
+	VMOVNTPS     Z0, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z1, (CX)(R11*1)
+	VMOVUPS Z0, 64(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+16, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x04, Z2, Z0, K1
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K1, Z0
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x04, Z2, Z1, K1
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VMOVAPS.Z    Z1, K1, Z1
+	VXORPS       Z1, Z0, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       336(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+16, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x04, Z2, Z0, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z0
+	VMOVAPS.Z    Z0, K2, Z0
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x04, Z2, Z1, K2
+	VBROADCASTSS c3f800000<>+0(SB), Z1
+	VMOVAPS.Z    Z1, K2, Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512LeakyReLUF32(SB), $608-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 576(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 584(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 592(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 600(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         576(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+	VMOVUPS      Z0, 128(DI)
+	VMOVUPS      Z0, 192(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         592(SP), $+0
+	JNE          moves3
+	VBROADCASTSS (R8), Z0
+	LEAQ         256(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+	VMOVUPS      Z0, 128(R8)
+	VMOVUPS      Z0, 192(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+64, R10
+	JL   done4
+
+loop5:
+	VMOVUPS   (DI), Z0
+	VMOVUPS   64(DI), Z3
+	VMOVUPS   128(DI), Z6
+	VMOVUPS   192(DI), Z9
+	VMOVUPS   (R8), Z1
+	VMOVUPS   64(R8), Z4
+	VMOVUPS   128(R8), Z7
+	VMOVUPS   192(R8), Z10
+	VXORPS    Z2, Z2, Z2
+	VXORPS    Z5, Z5, Z5
+	VXORPS    Z8, Z8, Z8
+	VXORPS    Z11, Z11, Z11
+	VCMPPS    $0x1e, Z2, Z0, K1
+	VCMPPS    $0x1e, Z5, Z3, K2
+	VCMPPS    $0x1e, Z8, Z6, K3
+	VCMPPS    $0x1e, Z11, Z9, K4
+	VMULPS    Z1, Z0, Z1
+	VMULPS    Z4, Z3, Z2
+	VMULPS    Z7, Z6, Z4
+	VMULPS    Z10, Z9, Z5
+	VBLENDMPS Z0, Z1, K1, Z0
+	VBLENDMPS Z3, Z2, K2, Z1
+	VBLENDMPS Z6, Z4, K3, Z2
+	VBLENDMPS Z9, Z5, K4, Z3
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Z0, (CX)(R11*1)
+	VMOVNTPS  Z1, 64(CX)(R11*1)
+	VMOVNTPS  Z2, 128(CX)(R11*1)
+	VMOVNTPS  Z3, 192(CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	VMOVUPS Z2, 128(CX)(R11*1)
+	VMOVUPS Z3, 192(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	ADDQ       584(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	PREFETCHT0 1152(R8)
+	PREFETCHT0 1216(R8)
+	ADDQ       600(SP), R8
+	ADDQ       $+256, R11
+	SUBQ       $+64, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+64, R10
+	SUBQ $+16, R10
+	JL   done8
+
+loop9:
+	VMOVUPS   (DI), Z0
+	VMOVUPS   (R8), Z1
+	VXORPS    Z2, Z2, Z2
+	VCMPPS    $0x1e, Z2, Z0, K1
+	VMULPS    Z1, Z0, Z1
+	VBLENDMPS Z0, Z1, K1, Z0
+	CMPB      184(AX), $0x00
+	JE        cached10
+	VMOVNTPS  Z0, (CX)(R11*1)
+	JMP       stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       576(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       592(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop9
+
+done8:
+	ADDQ      $+16, R10
+	JZ        whole12
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPS.Z (DI), K1, Z0
+	VMOVUPS.Z (R8), K1, Z1
+	VXORPS    Z2, Z2, Z2
+	VCMPPS    $0x1e, Z2, Z0, K2
+	VMULPS    Z1, Z0, Z1
+	VBLENDMPS Z0, Z1, K2, Z0
+	VMOVUPS   Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512ReLUGradF32(SB), $608-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 576(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 584(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 592(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 600(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         576(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+	VMOVUPS      Z0, 128(DI)
+	VMOVUPS      Z0, 192(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         592(SP), $+0
+	JNE          moves3
+	VBROADCASTSS (R8), Z0
+	LEAQ         256(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+	VMOVUPS      Z0, 128(R8)
+	VMOVUPS      Z0, 192(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+64, R10
+	JL   done4
+
+loop5:
+	VMOVUPS   (DI), Z0
+	VMOVUPS   64(DI), Z3
+	VMOVUPS   128(DI), Z6
+	VMOVUPS   192(DI), Z9
+	VMOVUPS   (R8), Z1
+	VMOVUPS   64(R8), Z4
+	VMOVUPS   128(R8), Z7
+	VMOVUPS   192(R8), Z10
+	VXORPS    Z2, Z2, Z2
+	VXORPS    Z5, Z5, Z5
+	VXORPS    Z8, Z8, Z8
+	VXORPS    Z11, Z11, Z11
+	VCMPPS    $0x16, Z2, Z1, K1
+	VCMPPS    $0x16, Z5, Z4, K2
+	VCMPPS    $0x16, Z8, Z7, K3
+	VCMPPS    $0x16, Z11, Z10, K4
+	VMOVAPS.Z Z0, K1, Z0
+	VMOVAPS.Z Z3, K2, Z1
+	VMOVAPS.Z Z6, K3, Z2
+	VMOVAPS.Z Z9, K4, Z3
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Z0, (CX)(R11*1)
+	VMOVNTPS  Z1, 64(CX)(R11*1)
+	VMOVNTPS  Z2, 128(CX)(R11*1)
+	VMOVNTPS  Z3, 192(CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	VMOVUPS Z2, 128(CX)(R11*1)
+	VMOVUPS Z3, 192(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	ADDQ       584(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	PREFETCHT0 1152(R8)
+	PREFETCHT0 1216(R8)
+	ADDQ       600(SP), R8
+	ADDQ       $+256, R11
+	SUBQ       $+64, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+64, R10
+	SUBQ $+16, R10
+	JL   done8
+
+loop9:
+	VMOVUPS   (DI), Z0
+	VMOVUPS   (R8), Z1
+	VXORPS    Z2, Z2, Z2
+	VCMPPS    $0x16, Z2, Z1, K1
+	VMOVAPS.Z Z0, K1, Z0
+	CMPB      184(AX), $0x00
+	JE        cached10
+	VMOVNTPS  Z0, (CX)(R11*1)
+	JMP       stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       576(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       592(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop9
+
+done8:
+	ADDQ      $+16, R10
+	JZ        whole12
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPS.Z (DI), K1, Z0
+	VMOVUPS.Z (R8), K1, Z1
+	VXORPS    Z2, Z2, Z2
+	VCMPPS    $0x16, Z2, Z1, K2
+	VMOVAPS.Z Z0, K2, Z0
+	VMOVUPS   Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512SigmoidGradF32(SB), $608-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 576(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 584(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 592(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 600(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         576(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+	VMOVUPS      Z0, 128(DI)
+	VMOVUPS      Z0, 192(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         592(SP), $+0
+	JNE          moves3
+	VBROADCASTSS (R8), Z0
+	LEAQ         256(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+	VMOVUPS      Z0, 128(R8)
+	VMOVUPS      Z0, 192(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+64, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z4
+	VMOVUPS      128(DI), Z7
+	VMOVUPS      192(DI), Z10
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z5
+	VMOVUPS      128(R8), Z8
+	VMOVUPS      192(R8), Z11
+	VBROADCASTSS c3f800000<>+0(SB), Z2
+	VSUBPS       Z1, Z2, Z3
+	VSUBPS       Z5, Z2, Z6
+	VSUBPS       Z8, Z2, Z9
+	VSUBPS       Z11, Z2, Z2
+	VMULPS       Z3, Z1, Z1
+	VMULPS       Z6, Z5, Z3
+	VMULPS       Z9, Z8, Z5
+	VMULPS       Z2, Z11, Z2
+	VMULPS       Z1, Z0, Z0
+	VMULPS       Z3, Z4, Z1
+	VMULPS       Z5, Z7, Z3
+	VMULPS       Z2, Z10, Z2
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	VMOVNTPS     Z1, 64(CX)(R11*1)
+	VMOVNTPS     Z3, 128(CX)(R11*1)
+	VMOVNTPS     Z2, 192(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	VMOVUPS Z3, 128(CX)(R11*1)
+	VMOVUPS Z2, 192(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	ADDQ       584(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	PREFETCHT0 1152(R8)
+	PREFETCHT0 1216(R8)
+	ADDQ       600(SP), R8
+	ADDQ       $+256, R11
+	SUBQ       $+64, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+64, R10
+	SUBQ $+16, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VBROADCASTSS c3f800000<>+0(SB), Z2
+	VSUBPS       Z1, Z2, Z2
+	VMULPS       Z2, Z1, Z1
+	VMULPS       Z1, Z0, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       576(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       592(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+16, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
+	VBROADCASTSS c3f800000<>+0(SB), Z2
+	VSUBPS       Z1, Z2, Z2
+	VMULPS       Z2, Z1, Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512TanhGradF32(SB), $608-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 576(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 584(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 592(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 600(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         576(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+	VMOVUPS      Z0, 128(DI)
+	VMOVUPS      Z0, 192(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         592(SP), $+0
+	JNE          moves3
+	VBROADCASTSS (R8), Z0
+	LEAQ         256(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+	VMOVUPS      Z0, 128(R8)
+	VMOVUPS      Z0, 192(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+64, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z3
+	VMOVUPS      128(DI), Z6
+	VMOVUPS      192(DI), Z9
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z4
+	VMOVUPS      128(R8), Z7
+	VMOVUPS      192(R8), Z10
+	VBROADCASTSS c3f800000<>+0(SB), Z2
+	VBROADCASTSS c3f800000<>+0(SB), Z5
+	VBROADCASTSS c3f800000<>+0(SB), Z8
+	VBROADCASTSS c3f800000<>+0(SB), Z11
+	VFNMADD231PS Z1, Z1, Z2
+	VFNMADD231PS Z4, Z4, Z5
+	VFNMADD231PS Z7, Z7, Z8
+	VFNMADD231PS Z10, Z10, Z11
+	VMULPS       Z2, Z0, Z0
+	VMULPS       Z5, Z3, Z1
+	VMULPS       Z8, Z6, Z2
+	VMULPS       Z11, Z9, Z3
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	VMOVNTPS     Z1, 64(CX)(R11*1)
+	VMOVNTPS     Z2, 128(CX)(R11*1)
+	VMOVNTPS     Z3, 192(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	VMOVUPS Z2, 128(CX)(R11*1)
+	VMOVUPS Z3, 192(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	ADDQ       584(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	PREFETCHT0 1152(R8)
+	PREFETCHT0 1216(R8)
+	ADDQ       600(SP), R8
+	ADDQ       $+256, R11
+	SUBQ       $+64, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+64, R10
+	SUBQ $+16, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VBROADCASTSS c3f800000<>+0(SB), Z2
+	VFNMADD231PS Z1, Z1, Z2
+	VMULPS       Z2, Z0, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       576(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       592(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+16, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+16, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
+	VBROADCASTSS c3f800000<>+0(SB), Z2
+	VFNMADD231PS Z1, Z1, Z2
+	VMULPS       Z2, Z0, Z0
+	VMOVUPS      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512GELUGradF32(SB), $352-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSS (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         336(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Z0
 	LEAQ         128(SI), R8
@@ -6679,11 +8539,11 @@ cached6:
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       320(SP), DI
-	ADDQ       320(SP), DI
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       328(SP), R8
-	ADDQ       328(SP), R8
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
 	ADDQ       $+128, R11
 	SUBQ       $+32, R10
 	JGE        loop5
@@ -6769,7 +8629,7 @@ stored11:
 	PREFETCHT0 1024(DI)
 	ADDQ       320(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       328(SP), R8
+	ADDQ       336(SP), R8
 	ADDQ       $+64, R11
 	SUBQ       $+16, R10
 	JGE        loop9
@@ -6857,7 +8717,7 @@ whole12:
 DATA c3ecc422a<>+0(SB)/4, $0x3ecc422a
 GLOBL c3ecc422a<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx512GELUTanhGradF32(SB), $336-8
+TEXT ·avx512GELUTanhGradF32(SB), $352-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -6869,11 +8729,15 @@ TEXT ·avx512GELUTanhGradF32(SB), $336-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 328(SP)
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
 	MOVQ    (AX), R9
 
 repeat1:
@@ -6887,7 +8751,7 @@ repeat1:
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         328(SP), $+0
+	CMPQ         336(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Z0
 	LEAQ         128(SI), R8
@@ -7003,11 +8867,11 @@ cached6:
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       320(SP), DI
-	ADDQ       320(SP), DI
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       328(SP), R8
-	ADDQ       328(SP), R8
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
 	ADDQ       $+128, R11
 	SUBQ       $+32, R10
 	JGE        loop5
@@ -7082,7 +8946,7 @@ stored11:
 	PREFETCHT0 1024(DI)
 	ADDQ       320(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       328(SP), R8
+	ADDQ       336(SP), R8
 	ADDQ       $+64, R11
 	SUBQ       $+16, R10
 	JGE        loop9
@@ -7159,7 +9023,7 @@ whole12:
 DATA c3e5b33b6<>+0(SB)/4, $0x3e5b33b6
 GLOBL c3e5b33b6<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx512SiLUGradF32(SB), $336-8
+TEXT ·avx512SiLUGradF32(SB), $352-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -7171,11 +9035,15 @@ TEXT ·avx512SiLUGradF32(SB), $336-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 328(SP)
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
 	MOVQ    (AX), R9
 
 repeat1:
@@ -7189,7 +9057,7 @@ repeat1:
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         328(SP), $+0
+	CMPQ         336(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R8), Z0
 	LEAQ         128(SI), R8
@@ -7287,11 +9155,11 @@ cached6:
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       320(SP), DI
-	ADDQ       320(SP), DI
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       328(SP), R8
-	ADDQ       328(SP), R8
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
 	ADDQ       $+128, R11
 	SUBQ       $+32, R10
 	JGE        loop5
@@ -7356,7 +9224,7 @@ stored11:
 	PREFETCHT0 1024(DI)
 	ADDQ       320(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       328(SP), R8
+	ADDQ       336(SP), R8
 	ADDQ       $+64, R11
 	SUBQ       $+16, R10
 	JGE        loop9
@@ -7420,7 +9288,7 @@ whole12:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512WhereF32(SB), $280-8
+TEXT ·avx512WhereF32(SB), $496-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -7432,50 +9300,101 @@ TEXT ·avx512WhereF32(SB), $280-8
 	TESTQ   R8, R8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 256(SP)
+	MOVQ    R8, 448(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 456(SP)
 	MOVQ    80(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 264(SP)
+	MOVQ    R8, 464(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 472(SP)
 	MOVQ    104(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 272(SP)
+	MOVQ    R8, 480(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 488(SP)
 	MOVQ    (AX), R11
 
 repeat1:
 	MOVQ         DX, R8
-	CMPQ         256(SP), $+0
+	CMPQ         448(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (R8), Z0
 	LEAQ         (DI), R8
 	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
 
 moves2:
 	MOVQ         BX, R9
-	CMPQ         264(SP), $+0
+	CMPQ         464(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R9), Z0
-	LEAQ         64(DI), R9
+	LEAQ         128(DI), R9
 	VMOVUPS      Z0, (R9)
+	VMOVUPS      Z0, 64(R9)
 
 moves3:
 	MOVQ         SI, R10
-	CMPQ         272(SP), $+0
+	CMPQ         480(SP), $+0
 	JNE          moves4
 	VBROADCASTSS (R10), Z0
-	LEAQ         128(DI), R10
+	LEAQ         256(DI), R10
 	VMOVUPS      Z0, (R10)
+	VMOVUPS      Z0, 64(R10)
 
 moves4:
 	MOVQ 8(AX), R12
 	MOVQ $+0, R13
-	SUBQ $+16, R12
+	SUBQ $+32, R12
 	JL   done5
 
 loop6:
+	VMOVUPS   (R8), Z0
+	VMOVUPS   64(R8), Z4
+	VMOVUPS   (R9), Z1
+	VMOVUPS   64(R9), Z5
+	VMOVUPS   (R10), Z2
+	VMOVUPS   64(R10), Z6
+	VXORPS    Z3, Z3, Z3
+	VXORPS    Z7, Z7, Z7
+	VCMPPS    $0x04, Z3, Z0, K1
+	VCMPPS    $0x04, Z7, Z4, K2
+	VBLENDMPS Z1, Z2, K1, Z0
+	VBLENDMPS Z5, Z6, K2, Z1
+	CMPB      184(AX), $0x00
+	JE        cached7
+	VMOVNTPS  Z0, (CX)(R13*1)
+	VMOVNTPS  Z1, 64(CX)(R13*1)
+	JMP       stored8
+
+cached7:
+	VMOVUPS Z0, (CX)(R13*1)
+	VMOVUPS Z1, 64(CX)(R13*1)
+
+stored8:
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       456(SP), R8
+	PREFETCHT0 1024(R9)
+	PREFETCHT0 1088(R9)
+	ADDQ       472(SP), R9
+	PREFETCHT0 1024(R10)
+	PREFETCHT0 1088(R10)
+	ADDQ       488(SP), R10
+	ADDQ       $+128, R13
+	SUBQ       $+32, R12
+	JGE        loop6
+
+done5:
+	ADDQ $+32, R12
+	SUBQ $+16, R12
+	JL   done9
+
+loop10:
 	VMOVUPS   (R8), Z0
 	VMOVUPS   (R9), Z1
 	VMOVUPS   (R10), Z2
@@ -7483,27 +9402,27 @@ loop6:
 	VCMPPS    $0x04, Z3, Z0, K1
 	VBLENDMPS Z1, Z2, K1, Z0
 	CMPB      184(AX), $0x00
-	JE        cached7
+	JE        cached11
 	VMOVNTPS  Z0, (CX)(R13*1)
-	JMP       stored8
+	JMP       stored12
 
-cached7:
+cached11:
 	VMOVUPS Z0, (CX)(R13*1)
 
-stored8:
+stored12:
 	PREFETCHT0 1024(R8)
-	ADDQ       256(SP), R8
+	ADDQ       448(SP), R8
 	PREFETCHT0 1024(R9)
-	ADDQ       264(SP), R9
+	ADDQ       464(SP), R9
 	PREFETCHT0 1024(R10)
-	ADDQ       272(SP), R10
+	ADDQ       480(SP), R10
 	ADDQ       $+64, R13
 	SUBQ       $+16, R12
-	JGE        loop6
+	JGE        loop10
 
-done5:
+done9:
 	ADDQ      $+16, R12
-	JZ        whole9
+	JZ        whole13
 	MOVQ      $-1, R14
 	BZHIQ     R12, R14, R14
 	KMOVW     R14, K1
@@ -7515,7 +9434,7 @@ done5:
 	VBLENDMPS Z1, Z2, K2, Z0
 	VMOVUPS   Z0, K1, (CX)(R13*1)
 
-whole9:
+whole13:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -7525,7 +9444,7 @@ whole9:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512ClampF32(SB), $280-8
+TEXT ·avx512ClampF32(SB), $496-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -7537,50 +9456,107 @@ TEXT ·avx512ClampF32(SB), $280-8
 	TESTQ   R8, R8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 256(SP)
+	MOVQ    R8, 448(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 456(SP)
 	MOVQ    80(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 264(SP)
+	MOVQ    R8, 464(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 472(SP)
 	MOVQ    104(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 272(SP)
+	MOVQ    R8, 480(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 488(SP)
 	MOVQ    (AX), R11
 
 repeat1:
 	MOVQ         DX, R8
-	CMPQ         256(SP), $+0
+	CMPQ         448(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (R8), Z0
 	LEAQ         (DI), R8
 	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
 
 moves2:
 	MOVQ         BX, R9
-	CMPQ         264(SP), $+0
+	CMPQ         464(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R9), Z0
-	LEAQ         64(DI), R9
+	LEAQ         128(DI), R9
 	VMOVUPS      Z0, (R9)
+	VMOVUPS      Z0, 64(R9)
 
 moves3:
 	MOVQ         SI, R10
-	CMPQ         272(SP), $+0
+	CMPQ         480(SP), $+0
 	JNE          moves4
 	VBROADCASTSS (R10), Z0
-	LEAQ         128(DI), R10
+	LEAQ         256(DI), R10
 	VMOVUPS      Z0, (R10)
+	VMOVUPS      Z0, 64(R10)
 
 moves4:
 	MOVQ 8(AX), R12
 	MOVQ $+0, R13
-	SUBQ $+16, R12
+	SUBQ $+32, R12
 	JL   done5
 
 loop6:
+	VMOVUPS   (R8), Z0
+	VMOVUPS   64(R8), Z3
+	VMOVUPS   (R9), Z1
+	VMOVUPS   64(R9), Z4
+	VMOVUPS   (R10), Z2
+	VMOVUPS   64(R10), Z5
+	VCMPPS    $0x03, Z1, Z1, K1
+	VCMPPS    $0x03, Z4, Z4, K2
+	VMAXPS    Z0, Z1, Z0
+	VMAXPS    Z3, Z4, Z3
+	VBLENDMPS Z1, Z0, K1, Z0
+	VBLENDMPS Z4, Z3, K2, Z1
+	VCMPPS    $0x03, Z2, Z2, K1
+	VCMPPS    $0x03, Z5, Z5, K2
+	VMINPS    Z0, Z2, Z0
+	VMINPS    Z1, Z5, Z1
+	VBLENDMPS Z2, Z0, K1, Z0
+	VBLENDMPS Z5, Z1, K2, Z1
+	CMPB      184(AX), $0x00
+	JE        cached7
+	VMOVNTPS  Z0, (CX)(R13*1)
+	VMOVNTPS  Z1, 64(CX)(R13*1)
+	JMP       stored8
+
+cached7:
+	VMOVUPS Z0, (CX)(R13*1)
+	VMOVUPS Z1, 64(CX)(R13*1)
+
+stored8:
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       456(SP), R8
+	PREFETCHT0 1024(R9)
+	PREFETCHT0 1088(R9)
+	ADDQ       472(SP), R9
+	PREFETCHT0 1024(R10)
+	PREFETCHT0 1088(R10)
+	ADDQ       488(SP), R10
+	ADDQ       $+128, R13
+	SUBQ       $+32, R12
+	JGE        loop6
+
+done5:
+	ADDQ $+32, R12
+	SUBQ $+16, R12
+	JL   done9
+
+loop10:
 	VMOVUPS   (R8), Z0
 	VMOVUPS   (R9), Z1
 	VMOVUPS   (R10), Z2
@@ -7591,27 +9567,27 @@ loop6:
 	VMINPS    Z0, Z2, Z0
 	VBLENDMPS Z2, Z0, K1, Z0
 	CMPB      184(AX), $0x00
-	JE        cached7
+	JE        cached11
 	VMOVNTPS  Z0, (CX)(R13*1)
-	JMP       stored8
+	JMP       stored12
 
-cached7:
+cached11:
 	VMOVUPS Z0, (CX)(R13*1)
 
-stored8:
+stored12:
 	PREFETCHT0 1024(R8)
-	ADDQ       256(SP), R8
+	ADDQ       448(SP), R8
 	PREFETCHT0 1024(R9)
-	ADDQ       264(SP), R9
+	ADDQ       464(SP), R9
 	PREFETCHT0 1024(R10)
-	ADDQ       272(SP), R10
+	ADDQ       480(SP), R10
 	ADDQ       $+64, R13
 	SUBQ       $+16, R12
-	JGE        loop6
+	JGE        loop10
 
-done5:
+done9:
 	ADDQ      $+16, R12
-	JZ        whole9
+	JZ        whole13
 	MOVQ      $-1, R14
 	BZHIQ     R12, R14, R14
 	KMOVW     R14, K1
@@ -7626,7 +9602,7 @@ done5:
 	VBLENDMPS Z2, Z0, K2, Z0
 	VMOVUPS   Z0, K1, (CX)(R13*1)
 
-whole9:
+whole13:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -7636,7 +9612,7 @@ whole9:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512MulAddF32(SB), $280-8
+TEXT ·avx512MulAddF32(SB), $496-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -7648,76 +9624,123 @@ TEXT ·avx512MulAddF32(SB), $280-8
 	TESTQ   R8, R8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 256(SP)
+	MOVQ    R8, 448(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 456(SP)
 	MOVQ    80(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 264(SP)
+	MOVQ    R8, 464(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 472(SP)
 	MOVQ    104(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 272(SP)
+	MOVQ    R8, 480(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 488(SP)
 	MOVQ    (AX), R11
 
 repeat1:
 	MOVQ         DX, R8
-	CMPQ         256(SP), $+0
+	CMPQ         448(SP), $+0
 	JNE          moves2
 	VBROADCASTSS (R8), Z0
 	LEAQ         (DI), R8
 	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
 
 moves2:
 	MOVQ         BX, R9
-	CMPQ         264(SP), $+0
+	CMPQ         464(SP), $+0
 	JNE          moves3
 	VBROADCASTSS (R9), Z0
-	LEAQ         64(DI), R9
+	LEAQ         128(DI), R9
 	VMOVUPS      Z0, (R9)
+	VMOVUPS      Z0, 64(R9)
 
 moves3:
 	MOVQ         SI, R10
-	CMPQ         272(SP), $+0
+	CMPQ         480(SP), $+0
 	JNE          moves4
 	VBROADCASTSS (R10), Z0
-	LEAQ         128(DI), R10
+	LEAQ         256(DI), R10
 	VMOVUPS      Z0, (R10)
+	VMOVUPS      Z0, 64(R10)
 
 moves4:
 	MOVQ 8(AX), R12
 	MOVQ $+0, R13
-	SUBQ $+16, R12
+	SUBQ $+32, R12
 	JL   done5
 
 loop6:
+	VMOVUPS     (R8), Z0
+	VMOVUPS     64(R8), Z3
+	VMOVUPS     (R9), Z1
+	VMOVUPS     64(R9), Z4
+	VMOVUPS     (R10), Z2
+	VMOVUPS     64(R10), Z5
+	VFMADD231PS Z1, Z0, Z2
+	VFMADD231PS Z4, Z3, Z5
+	CMPB        184(AX), $0x00
+	JE          cached7
+	VMOVNTPS    Z2, (CX)(R13*1)
+	VMOVNTPS    Z5, 64(CX)(R13*1)
+	JMP         stored8
+
+cached7:
+	VMOVUPS Z2, (CX)(R13*1)
+	VMOVUPS Z5, 64(CX)(R13*1)
+
+stored8:
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       456(SP), R8
+	PREFETCHT0 1024(R9)
+	PREFETCHT0 1088(R9)
+	ADDQ       472(SP), R9
+	PREFETCHT0 1024(R10)
+	PREFETCHT0 1088(R10)
+	ADDQ       488(SP), R10
+	ADDQ       $+128, R13
+	SUBQ       $+32, R12
+	JGE        loop6
+
+done5:
+	ADDQ $+32, R12
+	SUBQ $+16, R12
+	JL   done9
+
+loop10:
 	VMOVUPS     (R8), Z0
 	VMOVUPS     (R9), Z1
 	VMOVUPS     (R10), Z2
 	VFMADD231PS Z1, Z0, Z2
 	CMPB        184(AX), $0x00
-	JE          cached7
+	JE          cached11
 	VMOVNTPS    Z2, (CX)(R13*1)
-	JMP         stored8
+	JMP         stored12
 
-cached7:
+cached11:
 	VMOVUPS Z2, (CX)(R13*1)
 
-stored8:
+stored12:
 	PREFETCHT0 1024(R8)
-	ADDQ       256(SP), R8
+	ADDQ       448(SP), R8
 	PREFETCHT0 1024(R9)
-	ADDQ       264(SP), R9
+	ADDQ       464(SP), R9
 	PREFETCHT0 1024(R10)
-	ADDQ       272(SP), R10
+	ADDQ       480(SP), R10
 	ADDQ       $+64, R13
 	SUBQ       $+16, R12
-	JGE        loop6
+	JGE        loop10
 
-done5:
+done9:
 	ADDQ        $+16, R12
-	JZ          whole9
+	JZ          whole13
 	MOVQ        $-1, R14
 	BZHIQ       R12, R14, R14
 	KMOVW       R14, K1
@@ -7727,7 +9750,7 @@ done5:
 	VFMADD231PS Z1, Z0, Z2
 	VMOVUPS     Z2, K1, (CX)(R13*1)
 
-whole9:
+whole13:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -12512,7 +14535,7 @@ GLOBL c3a83126f<>(SB), RODATA|NOPTR, $4
 DATA c3b449ba6<>+0(SB)/4, $0x3b449ba6
 GLOBL c3b449ba6<>(SB), RODATA|NOPTR, $4
 
-TEXT ·avx512CopyF64(SB), $136-8
+TEXT ·avx512CopyF64(SB), $336-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -12522,50 +14545,89 @@ TEXT ·avx512CopyF64(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 320(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 328(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
+	CMPQ         320(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+	VMOVUPS      Z0, 192(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
 	VMOVUPS  (SI), Z0
+	VMOVUPS  64(SI), Z1
+	VMOVUPS  128(SI), Z2
+	VMOVUPS  192(SI), Z3
 	CMPB     184(AX), $0x00
 	JE       cached5
 	VMOVNTPS Z0, (CX)(R9*1)
+	VMOVNTPS Z1, 64(CX)(R9*1)
+	VMOVNTPS Z2, 128(CX)(R9*1)
+	VMOVNTPS Z3, 192(CX)(R9*1)
 	JMP      stored6
 
 cached5:
 	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+	VMOVUPS Z3, 192(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+8, R8
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
+	ADDQ       328(SP), SI
+	ADDQ       $+256, R9
+	SUBQ       $+32, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+32, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Z0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Z0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       320(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
 	ADDQ      $+8, R8
-	JZ        whole7
+	JZ        whole11
 	MOVQ      $-1, R10
 	BZHIQ     R8, R10, R10
 	KMOVW     R10, K1
 	VMOVUPD.Z (SI), K1, Z0
 	VMOVUPD   Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12573,7 +14635,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512NegF64(SB), $136-8
+TEXT ·avx512NegF64(SB), $336-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -12583,45 +14645,89 @@ TEXT ·avx512NegF64(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 320(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 328(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
+	CMPQ         320(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+	VMOVUPS      Z0, 192(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
 	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
+	VMOVUPS      128(SI), Z3
+	VMOVUPS      192(SI), Z4
 	VBROADCASTSD c8000000000000000<>+0(SB), Z1
 	VXORPD       Z1, Z0, Z0
+	VXORPD       Z1, Z2, Z2
+	VXORPD       Z1, Z3, Z3
+	VXORPD       Z1, Z4, Z1
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Z0, (CX)(R9*1)
+	VMOVNTPS     Z2, 64(CX)(R9*1)
+	VMOVNTPS     Z3, 128(CX)(R9*1)
+	VMOVNTPS     Z1, 192(CX)(R9*1)
 	JMP          stored6
 
 cached5:
 	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z2, 64(CX)(R9*1)
+	VMOVUPS Z3, 128(CX)(R9*1)
+	VMOVUPS Z1, 192(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+8, R8
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
+	ADDQ       328(SP), SI
+	ADDQ       $+256, R9
+	SUBQ       $+32, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+32, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS      (SI), Z0
+	VBROADCASTSD c8000000000000000<>+0(SB), Z1
+	VXORPD       Z1, Z0, Z0
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       320(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -12630,7 +14736,7 @@ done3:
 	VXORPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12638,7 +14744,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512AbsF64(SB), $136-8
+TEXT ·avx512AbsF64(SB), $336-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -12648,45 +14754,89 @@ TEXT ·avx512AbsF64(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 320(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 328(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
+	CMPQ         320(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+	VMOVUPS      Z0, 192(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
 	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
+	VMOVUPS      128(SI), Z3
+	VMOVUPS      192(SI), Z4
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z1
 	VANDPD       Z1, Z0, Z0
+	VANDPD       Z1, Z2, Z2
+	VANDPD       Z1, Z3, Z3
+	VANDPD       Z1, Z4, Z1
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Z0, (CX)(R9*1)
+	VMOVNTPS     Z2, 64(CX)(R9*1)
+	VMOVNTPS     Z3, 128(CX)(R9*1)
+	VMOVNTPS     Z1, 192(CX)(R9*1)
 	JMP          stored6
 
 cached5:
 	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z2, 64(CX)(R9*1)
+	VMOVUPS Z3, 128(CX)(R9*1)
+	VMOVUPS Z1, 192(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+8, R8
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
+	ADDQ       328(SP), SI
+	ADDQ       $+256, R9
+	SUBQ       $+32, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+32, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS      (SI), Z0
+	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z1
+	VANDPD       Z1, Z0, Z0
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       320(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -12695,7 +14845,7 @@ done3:
 	VANDPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12703,7 +14853,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512SignF64(SB), $136-8
+TEXT ·avx512SignF64(SB), $336-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -12713,24 +14863,93 @@ TEXT ·avx512SignF64(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 320(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 328(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
+	CMPQ         320(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+	VMOVUPS      Z0, 192(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
+	VMOVUPS      128(SI), Z4
+	VMOVUPS      192(SI), Z6
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z7, Z7, Z7
+	VCMPPD       $0x1e, Z1, Z0, K1
+	VCMPPD       $0x1e, Z3, Z2, K2
+	VCMPPD       $0x1e, Z5, Z4, K3
+	VCMPPD       $0x1e, Z7, Z6, K4
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VMOVAPD.Z    Z1, K1, Z3
+	VMOVAPD.Z    Z1, K2, Z5
+	VMOVAPD.Z    Z1, K3, Z7
+	VMOVAPD.Z    Z1, K4, Z10
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z11, Z11, Z11
+	VCMPPD       $0x11, Z1, Z0, K1
+	VCMPPD       $0x11, Z8, Z2, K2
+	VCMPPD       $0x11, Z9, Z4, K3
+	VCMPPD       $0x11, Z11, Z6, K4
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z1
+	VMOVAPD.Z    Z0, K2, Z2
+	VMOVAPD.Z    Z0, K3, Z4
+	VMOVAPD.Z    Z0, K4, Z0
+	VSUBPD       Z1, Z3, Z1
+	VSUBPD       Z2, Z5, Z2
+	VSUBPD       Z4, Z7, Z3
+	VSUBPD       Z0, Z10, Z0
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z1, (CX)(R9*1)
+	VMOVNTPS     Z2, 64(CX)(R9*1)
+	VMOVNTPS     Z3, 128(CX)(R9*1)
+	VMOVNTPS     Z0, 192(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z1, (CX)(R9*1)
+	VMOVUPS Z2, 64(CX)(R9*1)
+	VMOVUPS Z3, 128(CX)(R9*1)
+	VMOVUPS Z0, 192(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
+	ADDQ       328(SP), SI
+	ADDQ       $+256, R9
+	SUBQ       $+32, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+32, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
 	VMOVUPS      (SI), Z0
 	VXORPS       Z1, Z1, Z1
 	VCMPPD       $0x1e, Z1, Z0, K1
@@ -12742,23 +14961,23 @@ loop4:
 	VMOVAPD.Z    Z0, K1, Z0
 	VSUBPD       Z0, Z1, Z0
 	CMPB         184(AX), $0x00
-	JE           cached5
+	JE           cached9
 	VMOVNTPS     Z0, (CX)(R9*1)
-	JMP          stored6
+	JMP          stored10
 
-cached5:
+cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
-stored6:
+stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
+	ADDQ       320(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+8, R8
-	JGE        loop4
+	JGE        loop8
 
-done3:
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -12774,7 +14993,7 @@ done3:
 	VSUBPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12785,7 +15004,7 @@ whole7:
 DATA c3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
 GLOBL c3ff0000000000000<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx512SquareF64(SB), $136-8
+TEXT ·avx512SquareF64(SB), $336-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -12795,44 +15014,87 @@ TEXT ·avx512SquareF64(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 320(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 328(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
+	CMPQ         320(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+	VMOVUPS      Z0, 192(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
 	VMOVUPS  (SI), Z0
+	VMOVUPS  64(SI), Z1
+	VMOVUPS  128(SI), Z2
+	VMOVUPS  192(SI), Z3
 	VMULPD   Z0, Z0, Z0
+	VMULPD   Z1, Z1, Z1
+	VMULPD   Z2, Z2, Z2
+	VMULPD   Z3, Z3, Z3
 	CMPB     184(AX), $0x00
 	JE       cached5
 	VMOVNTPS Z0, (CX)(R9*1)
+	VMOVNTPS Z1, 64(CX)(R9*1)
+	VMOVNTPS Z2, 128(CX)(R9*1)
+	VMOVNTPS Z3, 192(CX)(R9*1)
 	JMP      stored6
 
 cached5:
 	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+	VMOVUPS Z3, 192(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+8, R8
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
+	ADDQ       328(SP), SI
+	ADDQ       $+256, R9
+	SUBQ       $+32, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+32, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Z0
+	VMULPD   Z0, Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Z0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       320(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
 	ADDQ      $+8, R8
-	JZ        whole7
+	JZ        whole11
 	MOVQ      $-1, R10
 	BZHIQ     R8, R10, R10
 	KMOVW     R10, K1
@@ -12840,7 +15102,7 @@ done3:
 	VMULPD    Z0, Z0, Z0
 	VMOVUPD   Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -12848,202 +15110,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512ReciprocalF64(SB), $136-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	LEAQ    63(SP), BX
-	ANDQ    $-64, BX
-	MOVQ    56(AX), SI
-	TESTQ   SI, SI
-	MOVQ    $+64, DI
-	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), DI
-
-repeat1:
-	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (SI), Z0
-	LEAQ         (BX), SI
-	VMOVUPS      Z0, (SI)
-
-moves2:
-	MOVQ 8(AX), R8
-	MOVQ $+0, R9
-	SUBQ $+8, R8
-	JL   done3
-
-loop4:
-	VMOVUPS      (SI), Z0
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
-	VDIVPD       Z0, Z1, Z0
-	CMPB         184(AX), $0x00
-	JE           cached5
-	VMOVNTPS     Z0, (CX)(R9*1)
-	JMP          stored6
-
-cached5:
-	VMOVUPS Z0, (CX)(R9*1)
-
-stored6:
-	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+8, R8
-	JGE        loop4
-
-done3:
-	ADDQ         $+8, R8
-	JZ           whole7
-	MOVQ         $-1, R10
-	BZHIQ        R8, R10, R10
-	KMOVW        R10, K1
-	VMOVUPD.Z    (SI), K1, Z0
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
-	VDIVPD       Z0, Z1, Z0
-	VMOVUPD      Z0, K1, (CX)(R9*1)
-
-whole7:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	DECQ DI
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512SqrtF64(SB), $136-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	LEAQ    63(SP), BX
-	ANDQ    $-64, BX
-	MOVQ    56(AX), SI
-	TESTQ   SI, SI
-	MOVQ    $+64, DI
-	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), DI
-
-repeat1:
-	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (SI), Z0
-	LEAQ         (BX), SI
-	VMOVUPS      Z0, (SI)
-
-moves2:
-	MOVQ 8(AX), R8
-	MOVQ $+0, R9
-	SUBQ $+8, R8
-	JL   done3
-
-loop4:
-	VMOVUPS  (SI), Z0
-	VSQRTPD  Z0, Z0
-	CMPB     184(AX), $0x00
-	JE       cached5
-	VMOVNTPS Z0, (CX)(R9*1)
-	JMP      stored6
-
-cached5:
-	VMOVUPS Z0, (CX)(R9*1)
-
-stored6:
-	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+8, R8
-	JGE        loop4
-
-done3:
-	ADDQ      $+8, R8
-	JZ        whole7
-	MOVQ      $-1, R10
-	BZHIQ     R8, R10, R10
-	KMOVW     R10, K1
-	VMOVUPD.Z (SI), K1, Z0
-	VSQRTPD   Z0, Z0
-	VMOVUPD   Z0, K1, (CX)(R9*1)
-
-whole7:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	DECQ DI
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512RsqrtF64(SB), $136-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	LEAQ    63(SP), BX
-	ANDQ    $-64, BX
-	MOVQ    56(AX), SI
-	TESTQ   SI, SI
-	MOVQ    $+64, DI
-	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), DI
-
-repeat1:
-	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (SI), Z0
-	LEAQ         (BX), SI
-	VMOVUPS      Z0, (SI)
-
-moves2:
-	MOVQ 8(AX), R8
-	MOVQ $+0, R9
-	SUBQ $+8, R8
-	JL   done3
-
-loop4:
-	VMOVUPS      (SI), Z0
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
-	VSQRTPD      Z0, Z0
-	VDIVPD       Z0, Z1, Z0
-	CMPB         184(AX), $0x00
-	JE           cached5
-	VMOVNTPS     Z0, (CX)(R9*1)
-	JMP          stored6
-
-cached5:
-	VMOVUPS Z0, (CX)(R9*1)
-
-stored6:
-	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+8, R8
-	JGE        loop4
-
-done3:
-	ADDQ         $+8, R8
-	JZ           whole7
-	MOVQ         $-1, R10
-	BZHIQ        R8, R10, R10
-	KMOVW        R10, K1
-	VMOVUPD.Z    (SI), K1, Z0
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
-	VSQRTPD      Z0, Z0
-	VDIVPD       Z0, Z1, Z0
-	VMOVUPD      Z0, K1, (CX)(R9*1)
-
-whole7:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	DECQ DI
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512ExpF64(SB), $200-8
+TEXT ·avx512ReciprocalF64(SB), $208-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -13054,6 +15121,8 @@ TEXT ·avx512ExpF64(SB), $200-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 192(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 200(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -13074,85 +15143,9 @@ moves2:
 loop4:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z2
-	VBROADCASTSD cc087580000000000<>+0(SB), Z1
-	VMAXPD       Z0, Z1, Z0
-	VMAXPD       Z2, Z1, Z2
-	VBROADCASTSD c4086300000000000<>+0(SB), Z1
-	VMINPD       Z0, Z1, Z0
-	VMINPD       Z2, Z1, Z3
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z1
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z2
-	VFMADD231PD  Z2, Z0, Z1
-	VFMADD231PD  Z2, Z3, Z4
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z2
-	VSUBPD       Z2, Z1, Z5
-	VSUBPD       Z2, Z4, Z2
-	VMOVAPS      Z0, Z0
-	VMOVAPS      Z3, Z6
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z3
-	VFNMADD231PD Z3, Z5, Z0
-	VFNMADD231PD Z3, Z2, Z6
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z3
-	VFNMADD231PD Z3, Z5, Z0
-	VFNMADD231PD Z3, Z2, Z6
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z3
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z8
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z7
-	VFMADD213PD  Z7, Z0, Z3
-	VFMADD213PD  Z7, Z6, Z8
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z7
-	VFMADD213PD  Z7, Z0, Z3
-	VFMADD213PD  Z7, Z6, Z8
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z7
-	VFMADD213PD  Z7, Z0, Z3
-	VFMADD213PD  Z7, Z6, Z8
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z7
-	VFMADD213PD  Z7, Z0, Z3
-	VFMADD213PD  Z7, Z6, Z8
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z7
-	VFMADD213PD  Z7, Z0, Z3
-	VFMADD213PD  Z7, Z6, Z8
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z7
-	VFMADD213PD  Z7, Z0, Z3
-	VFMADD213PD  Z7, Z6, Z8
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z7
-	VFMADD213PD  Z7, Z0, Z3
-	VFMADD213PD  Z7, Z6, Z8
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z7
-	VFMADD213PD  Z7, Z0, Z3
-	VFMADD213PD  Z7, Z6, Z8
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z7
-	VFMADD213PD  Z7, Z0, Z3
-	VFMADD213PD  Z7, Z6, Z8
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z7
-	VFMADD213PD  Z7, Z0, Z3
-	VFMADD213PD  Z7, Z6, Z8
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z7
-	VFMADD213PD  Z7, Z0, Z3
-	VFMADD213PD  Z7, Z6, Z8
-	VMULPD       Z0, Z0, Z7
-	VMULPD       Z6, Z6, Z9
-	VFMADD231PD  Z3, Z7, Z0
-	VFMADD231PD  Z8, Z9, Z6
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z8
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z7
-	VFMADD231PD  Z7, Z5, Z3
-	VFMADD231PD  Z7, Z2, Z8
-	VPSLLQ       $0x34, Z3, Z2
-	VPSLLQ       $0x34, Z8, Z5
-	VFMADD231PD  Z0, Z2, Z2
-	VFMADD231PD  Z6, Z5, Z5
-	VSUBPD       Z3, Z1, Z0
-	VSUBPD       Z8, Z4, Z3
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z1
-	VADDPD       Z1, Z0, Z0
-	VADDPD       Z1, Z3, Z1
-	VPSLLQ       $0x34, Z0, Z0
-	VPSLLQ       $0x34, Z1, Z1
-	VMULPD       Z0, Z2, Z0
-	VMULPD       Z1, Z5, Z1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VDIVPD       Z0, Z1, Z0
+	VDIVPD       Z2, Z1, Z1
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Z0, (CX)(R9*1)
@@ -13165,14 +15158,417 @@ cached5:
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       192(SP), SI
-	ADDQ       192(SP), SI
+	PREFETCHT0 1088(SI)
+	ADDQ       200(SP), SI
 	ADDQ       $+128, R9
 	SUBQ       $+16, R8
 	JGE        loop4
 
 done3:
 	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS      (SI), Z0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VDIVPD       Z0, Z1, Z0
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
+	ADDQ         $+8, R8
+	JZ           whole11
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (SI), K1, Z0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VDIVPD       Z0, Z1, Z0
+	VMOVUPD      Z0, K1, (CX)(R9*1)
+
+whole11:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512SqrtF64(SB), $208-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	LEAQ    63(SP), BX
+	ANDQ    $-64, BX
+	MOVQ    56(AX), SI
+	TESTQ   SI, SI
+	MOVQ    $+64, DI
+	CMOVQNE DI, SI
+	MOVQ    SI, 192(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 200(SP)
+	MOVQ    (AX), DI
+
+repeat1:
+	MOVQ         DX, SI
+	CMPQ         192(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+
+moves2:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+16, R8
+	JL   done3
+
+loop4:
+	VMOVUPS  (SI), Z0
+	VMOVUPS  64(SI), Z1
+	VSQRTPD  Z0, Z0
+	VSQRTPD  Z1, Z1
+	CMPB     184(AX), $0x00
+	JE       cached5
+	VMOVNTPS Z0, (CX)(R9*1)
+	VMOVNTPS Z1, 64(CX)(R9*1)
+	JMP      stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	ADDQ       200(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Z0
+	VSQRTPD  Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Z0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
+	ADDQ      $+8, R8
+	JZ        whole11
+	MOVQ      $-1, R10
+	BZHIQ     R8, R10, R10
+	KMOVW     R10, K1
+	VMOVUPD.Z (SI), K1, Z0
+	VSQRTPD   Z0, Z0
+	VMOVUPD   Z0, K1, (CX)(R9*1)
+
+whole11:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512RsqrtF64(SB), $208-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	LEAQ    63(SP), BX
+	ANDQ    $-64, BX
+	MOVQ    56(AX), SI
+	TESTQ   SI, SI
+	MOVQ    $+64, DI
+	CMOVQNE DI, SI
+	MOVQ    SI, 192(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 200(SP)
+	MOVQ    (AX), DI
+
+repeat1:
+	MOVQ         DX, SI
+	CMPQ         192(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+
+moves2:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+16, R8
+	JL   done3
+
+loop4:
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VSQRTPD      Z0, Z0
+	VSQRTPD      Z2, Z2
+	VDIVPD       Z0, Z1, Z0
+	VDIVPD       Z2, Z1, Z1
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	VMOVNTPS     Z1, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	ADDQ       200(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS      (SI), Z0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VSQRTPD      Z0, Z0
+	VDIVPD       Z0, Z1, Z0
+	CMPB         184(AX), $0x00
+	JE           cached9
+	VMOVNTPS     Z0, (CX)(R9*1)
+	JMP          stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       192(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
+	ADDQ         $+8, R8
+	JZ           whole11
+	MOVQ         $-1, R10
+	BZHIQ        R8, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (SI), K1, Z0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VSQRTPD      Z0, Z0
+	VDIVPD       Z0, Z1, Z0
+	VMOVUPD      Z0, K1, (CX)(R9*1)
+
+whole11:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512ExpF64(SB), $272-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	LEAQ    63(SP), BX
+	ANDQ    $-64, BX
+	MOVQ    56(AX), SI
+	TESTQ   SI, SI
+	MOVQ    $+64, DI
+	CMOVQNE DI, SI
+	MOVQ    SI, 256(SP)
+	IMUL3Q  $+3, SI, SI
+	MOVQ    SI, 264(SP)
+	MOVQ    (AX), DI
+
+repeat1:
+	MOVQ         DX, SI
+	CMPQ         256(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+
+moves2:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+24, R8
+	JL   done3
+
+loop4:
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
+	VMOVUPS      128(SI), Z3
+	VBROADCASTSD cc087580000000000<>+0(SB), Z1
+	VMAXPD       Z0, Z1, Z0
+	VMAXPD       Z2, Z1, Z2
+	VMAXPD       Z3, Z1, Z3
+	VBROADCASTSD c4086300000000000<>+0(SB), Z1
+	VMINPD       Z0, Z1, Z0
+	VMINPD       Z2, Z1, Z2
+	VMINPD       Z3, Z1, Z5
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z6
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z3
+	VFMADD231PD  Z3, Z0, Z1
+	VFMADD231PD  Z3, Z2, Z4
+	VFMADD231PD  Z3, Z5, Z6
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z3
+	VSUBPD       Z3, Z1, Z7
+	VSUBPD       Z3, Z4, Z8
+	VSUBPD       Z3, Z6, Z3
+	VMOVAPS      Z0, Z0
+	VMOVAPS      Z2, Z2
+	VMOVAPS      Z5, Z9
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z5
+	VFNMADD231PD Z5, Z7, Z0
+	VFNMADD231PD Z5, Z8, Z2
+	VFNMADD231PD Z5, Z3, Z9
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z5
+	VFNMADD231PD Z5, Z7, Z0
+	VFNMADD231PD Z5, Z8, Z2
+	VFNMADD231PD Z5, Z3, Z9
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z5
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z11
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z12
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z10
+	VFMADD213PD  Z10, Z0, Z5
+	VFMADD213PD  Z10, Z2, Z11
+	VFMADD213PD  Z10, Z9, Z12
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z10
+	VFMADD213PD  Z10, Z0, Z5
+	VFMADD213PD  Z10, Z2, Z11
+	VFMADD213PD  Z10, Z9, Z12
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z10
+	VFMADD213PD  Z10, Z0, Z5
+	VFMADD213PD  Z10, Z2, Z11
+	VFMADD213PD  Z10, Z9, Z12
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z10
+	VFMADD213PD  Z10, Z0, Z5
+	VFMADD213PD  Z10, Z2, Z11
+	VFMADD213PD  Z10, Z9, Z12
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z10
+	VFMADD213PD  Z10, Z0, Z5
+	VFMADD213PD  Z10, Z2, Z11
+	VFMADD213PD  Z10, Z9, Z12
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z10
+	VFMADD213PD  Z10, Z0, Z5
+	VFMADD213PD  Z10, Z2, Z11
+	VFMADD213PD  Z10, Z9, Z12
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z10
+	VFMADD213PD  Z10, Z0, Z5
+	VFMADD213PD  Z10, Z2, Z11
+	VFMADD213PD  Z10, Z9, Z12
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z10
+	VFMADD213PD  Z10, Z0, Z5
+	VFMADD213PD  Z10, Z2, Z11
+	VFMADD213PD  Z10, Z9, Z12
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z10
+	VFMADD213PD  Z10, Z0, Z5
+	VFMADD213PD  Z10, Z2, Z11
+	VFMADD213PD  Z10, Z9, Z12
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z10
+	VFMADD213PD  Z10, Z0, Z5
+	VFMADD213PD  Z10, Z2, Z11
+	VFMADD213PD  Z10, Z9, Z12
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z10
+	VFMADD213PD  Z10, Z0, Z5
+	VFMADD213PD  Z10, Z2, Z11
+	VFMADD213PD  Z10, Z9, Z12
+	VMULPD       Z0, Z0, Z10
+	VMULPD       Z2, Z2, Z13
+	VMULPD       Z9, Z9, Z14
+	VFMADD231PD  Z5, Z10, Z0
+	VFMADD231PD  Z11, Z13, Z2
+	VFMADD231PD  Z12, Z14, Z9
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z5
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z11
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z12
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z10
+	VFMADD231PD  Z10, Z7, Z5
+	VFMADD231PD  Z10, Z8, Z11
+	VFMADD231PD  Z10, Z3, Z12
+	VPSLLQ       $0x34, Z5, Z3
+	VPSLLQ       $0x34, Z11, Z7
+	VPSLLQ       $0x34, Z12, Z8
+	VFMADD231PD  Z0, Z3, Z3
+	VFMADD231PD  Z2, Z7, Z7
+	VFMADD231PD  Z9, Z8, Z8
+	VSUBPD       Z5, Z1, Z0
+	VSUBPD       Z11, Z4, Z1
+	VSUBPD       Z12, Z6, Z4
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z2
+	VADDPD       Z2, Z0, Z0
+	VADDPD       Z2, Z1, Z1
+	VADDPD       Z2, Z4, Z2
+	VPSLLQ       $0x34, Z0, Z0
+	VPSLLQ       $0x34, Z1, Z1
+	VPSLLQ       $0x34, Z2, Z2
+	VMULPD       Z0, Z3, Z0
+	VMULPD       Z1, Z7, Z1
+	VMULPD       Z2, Z8, Z2
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z0, (CX)(R9*1)
+	VMOVNTPS     Z1, 64(CX)(R9*1)
+	VMOVNTPS     Z2, 128(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	ADDQ       264(SP), SI
+	ADDQ       $+192, R9
+	SUBQ       $+24, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+24, R8
 	SUBQ $+8, R8
 	JL   done7
 
@@ -13237,7 +15633,7 @@ cached9:
 
 stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       192(SP), SI
+	ADDQ       256(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+8, R8
 	JGE        loop8
@@ -13308,7 +15704,7 @@ whole11:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512LogF64(SB), $136-8
+TEXT ·avx512LogF64(SB), $144-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -13319,6 +15715,8 @@ TEXT ·avx512LogF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
+	IMUL3Q  $+1, SI, SI
+	MOVQ    SI, 136(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -13493,7 +15891,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512Log1pF64(SB), $136-8
+TEXT ·avx512Log1pF64(SB), $144-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -13504,6 +15902,8 @@ TEXT ·avx512Log1pF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
+	IMUL3Q  $+1, SI, SI
+	MOVQ    SI, 136(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -13696,7 +16096,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512TanhF64(SB), $200-8
+TEXT ·avx512TanhF64(SB), $272-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -13706,127 +16106,164 @@ TEXT ·avx512TanhF64(SB), $200-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 192(SP)
+	MOVQ    SI, 256(SP)
+	IMUL3Q  $+3, SI, SI
+	MOVQ    SI, 264(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         192(SP), $+0
+	CMPQ         256(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+24, R8
 	JL   done3
 
 loop4:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z3
+	VMOVUPS      128(SI), Z5
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z1
 	VANDPD       Z1, Z0, Z2
 	VANDPD       Z1, Z3, Z4
+	VANDPD       Z1, Z5, Z6
 	VBROADCASTSD c4034000000000000<>+0(SB), Z1
 	VMINPD       Z2, Z1, Z2
-	VMINPD       Z4, Z1, Z1
+	VMINPD       Z4, Z1, Z4
+	VMINPD       Z6, Z1, Z1
 	VADDPD       Z2, Z2, Z2
-	VADDPD       Z1, Z1, Z5
+	VADDPD       Z4, Z4, Z4
+	VADDPD       Z1, Z1, Z8
 	VBROADCASTSD c43380000000003ff<>+0(SB), Z1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z7
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z9
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z6
+	VFMADD231PD  Z6, Z2, Z1
+	VFMADD231PD  Z6, Z4, Z7
+	VFMADD231PD  Z6, Z8, Z9
 	VBROADCASTSD c43380000000003ff<>+0(SB), Z6
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z4
-	VFMADD231PD  Z4, Z2, Z1
-	VFMADD231PD  Z4, Z5, Z6
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
-	VSUBPD       Z4, Z1, Z7
-	VSUBPD       Z4, Z6, Z4
+	VSUBPD       Z6, Z1, Z10
+	VSUBPD       Z6, Z7, Z11
+	VSUBPD       Z6, Z9, Z6
 	VMOVAPS      Z2, Z2
-	VMOVAPS      Z5, Z8
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z5
-	VFNMADD231PD Z5, Z7, Z2
-	VFNMADD231PD Z5, Z4, Z8
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z5
-	VFNMADD231PD Z5, Z7, Z2
-	VFNMADD231PD Z5, Z4, Z8
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z4
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z7
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VMULPD       Z2, Z2, Z5
-	VMULPD       Z8, Z8, Z9
-	VFMADD231PD  Z4, Z5, Z2
-	VFMADD231PD  Z7, Z9, Z8
+	VMOVAPS      Z4, Z4
+	VMOVAPS      Z8, Z12
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z8
+	VFNMADD231PD Z8, Z10, Z2
+	VFNMADD231PD Z8, Z11, Z4
+	VFNMADD231PD Z8, Z6, Z12
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z8
+	VFNMADD231PD Z8, Z10, Z2
+	VFNMADD231PD Z8, Z11, Z4
+	VFNMADD231PD Z8, Z6, Z12
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z6
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z10
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z11
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VMULPD       Z2, Z2, Z8
+	VMULPD       Z4, Z4, Z13
+	VMULPD       Z12, Z12, Z14
+	VFMADD231PD  Z6, Z8, Z2
+	VFMADD231PD  Z10, Z13, Z4
+	VFMADD231PD  Z11, Z14, Z12
 	VPSLLQ       $0x34, Z1, Z1
-	VPSLLQ       $0x34, Z6, Z6
-	VBROADCASTSD cbff0000000000000<>+0(SB), Z4
-	VADDPD       Z4, Z1, Z5
-	VADDPD       Z4, Z6, Z4
-	VFMADD231PD  Z2, Z1, Z5
-	VFMADD231PD  Z8, Z6, Z4
+	VPSLLQ       $0x34, Z7, Z6
+	VPSLLQ       $0x34, Z9, Z10
+	VBROADCASTSD cbff0000000000000<>+0(SB), Z7
+	VADDPD       Z7, Z1, Z8
+	VADDPD       Z7, Z6, Z9
+	VADDPD       Z7, Z10, Z7
+	VFMADD231PD  Z2, Z1, Z8
+	VFMADD231PD  Z4, Z6, Z9
+	VFMADD231PD  Z12, Z10, Z7
 	VBROADCASTSD c4000000000000000<>+0(SB), Z1
-	VADDPD       Z1, Z5, Z2
-	VADDPD       Z1, Z4, Z1
-	VDIVPD       Z2, Z5, Z2
-	VDIVPD       Z1, Z4, Z4
+	VADDPD       Z1, Z8, Z2
+	VADDPD       Z1, Z9, Z4
+	VADDPD       Z1, Z7, Z1
+	VDIVPD       Z2, Z8, Z2
+	VDIVPD       Z4, Z9, Z4
+	VDIVPD       Z1, Z7, Z6
 	VBROADCASTSD c8000000000000000<>+0(SB), Z1
 	VANDPD       Z1, Z0, Z0
-	VANDPD       Z1, Z3, Z1
+	VANDPD       Z1, Z3, Z3
+	VANDPD       Z1, Z5, Z1
 	VORPD        Z0, Z2, Z0
-	VORPD        Z1, Z4, Z1
+	VORPD        Z3, Z4, Z2
+	VORPD        Z1, Z6, Z1
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Z0, (CX)(R9*1)
-	VMOVNTPS     Z1, 64(CX)(R9*1)
+	VMOVNTPS     Z2, 64(CX)(R9*1)
+	VMOVNTPS     Z1, 128(CX)(R9*1)
 	JMP          stored6
 
 cached5:
 	VMOVUPS Z0, (CX)(R9*1)
-	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 64(CX)(R9*1)
+	VMOVUPS Z1, 128(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       192(SP), SI
-	ADDQ       192(SP), SI
-	ADDQ       $+128, R9
-	SUBQ       $+16, R8
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	ADDQ       264(SP), SI
+	ADDQ       $+192, R9
+	SUBQ       $+24, R8
 	JGE        loop4
 
 done3:
-	ADDQ $+16, R8
+	ADDQ $+24, R8
 	SUBQ $+8, R8
 	JL   done7
 
@@ -13892,7 +16329,7 @@ cached9:
 
 stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       192(SP), SI
+	ADDQ       256(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+8, R8
 	JGE        loop8
@@ -13967,7 +16404,7 @@ whole11:
 DATA c4034000000000000<>+0(SB)/8, $0x4034000000000000
 GLOBL c4034000000000000<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx512FloorF64(SB), $136-8
+TEXT ·avx512FloorF64(SB), $336-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -13977,376 +16414,584 @@ TEXT ·avx512FloorF64(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 320(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 328(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (SI), Z0
-	LEAQ         (BX), SI
-	VMOVUPS      Z0, (SI)
-
-moves2:
-	MOVQ 8(AX), R8
-	MOVQ $+0, R9
-	SUBQ $+8, R8
-	JL   done3
-
-loop4:
-	VMOVUPS     (SI), Z0
-	VRNDSCALEPD $0x09, Z0, Z0
-	CMPB        184(AX), $0x00
-	JE          cached5
-	VMOVNTPS    Z0, (CX)(R9*1)
-	JMP         stored6
-
-cached5:
-	VMOVUPS Z0, (CX)(R9*1)
-
-stored6:
-	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+8, R8
-	JGE        loop4
-
-done3:
-	ADDQ        $+8, R8
-	JZ          whole7
-	MOVQ        $-1, R10
-	BZHIQ       R8, R10, R10
-	KMOVW       R10, K1
-	VMOVUPD.Z   (SI), K1, Z0
-	VRNDSCALEPD $0x09, Z0, Z0
-	VMOVUPD     Z0, K1, (CX)(R9*1)
-
-whole7:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	DECQ DI
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512CeilF64(SB), $136-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	LEAQ    63(SP), BX
-	ANDQ    $-64, BX
-	MOVQ    56(AX), SI
-	TESTQ   SI, SI
-	MOVQ    $+64, DI
-	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), DI
-
-repeat1:
-	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (SI), Z0
-	LEAQ         (BX), SI
-	VMOVUPS      Z0, (SI)
-
-moves2:
-	MOVQ 8(AX), R8
-	MOVQ $+0, R9
-	SUBQ $+8, R8
-	JL   done3
-
-loop4:
-	VMOVUPS     (SI), Z0
-	VRNDSCALEPD $0x0a, Z0, Z0
-	CMPB        184(AX), $0x00
-	JE          cached5
-	VMOVNTPS    Z0, (CX)(R9*1)
-	JMP         stored6
-
-cached5:
-	VMOVUPS Z0, (CX)(R9*1)
-
-stored6:
-	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+8, R8
-	JGE        loop4
-
-done3:
-	ADDQ        $+8, R8
-	JZ          whole7
-	MOVQ        $-1, R10
-	BZHIQ       R8, R10, R10
-	KMOVW       R10, K1
-	VMOVUPD.Z   (SI), K1, Z0
-	VRNDSCALEPD $0x0a, Z0, Z0
-	VMOVUPD     Z0, K1, (CX)(R9*1)
-
-whole7:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	DECQ DI
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512RoundF64(SB), $136-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	LEAQ    63(SP), BX
-	ANDQ    $-64, BX
-	MOVQ    56(AX), SI
-	TESTQ   SI, SI
-	MOVQ    $+64, DI
-	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), DI
-
-repeat1:
-	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (SI), Z0
-	LEAQ         (BX), SI
-	VMOVUPS      Z0, (SI)
-
-moves2:
-	MOVQ 8(AX), R8
-	MOVQ $+0, R9
-	SUBQ $+8, R8
-	JL   done3
-
-loop4:
-	VMOVUPS     (SI), Z0
-	VRNDSCALEPD $0x08, Z0, Z0
-	CMPB        184(AX), $0x00
-	JE          cached5
-	VMOVNTPS    Z0, (CX)(R9*1)
-	JMP         stored6
-
-cached5:
-	VMOVUPS Z0, (CX)(R9*1)
-
-stored6:
-	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+8, R8
-	JGE        loop4
-
-done3:
-	ADDQ        $+8, R8
-	JZ          whole7
-	MOVQ        $-1, R10
-	BZHIQ       R8, R10, R10
-	KMOVW       R10, K1
-	VMOVUPD.Z   (SI), K1, Z0
-	VRNDSCALEPD $0x08, Z0, Z0
-	VMOVUPD     Z0, K1, (CX)(R9*1)
-
-whole7:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	DECQ DI
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512TruncF64(SB), $136-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	LEAQ    63(SP), BX
-	ANDQ    $-64, BX
-	MOVQ    56(AX), SI
-	TESTQ   SI, SI
-	MOVQ    $+64, DI
-	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
-	MOVQ    (AX), DI
-
-repeat1:
-	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (SI), Z0
-	LEAQ         (BX), SI
-	VMOVUPS      Z0, (SI)
-
-moves2:
-	MOVQ 8(AX), R8
-	MOVQ $+0, R9
-	SUBQ $+8, R8
-	JL   done3
-
-loop4:
-	VMOVUPS     (SI), Z0
-	VRNDSCALEPD $0x0b, Z0, Z0
-	CMPB        184(AX), $0x00
-	JE          cached5
-	VMOVNTPS    Z0, (CX)(R9*1)
-	JMP         stored6
-
-cached5:
-	VMOVUPS Z0, (CX)(R9*1)
-
-stored6:
-	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+8, R8
-	JGE        loop4
-
-done3:
-	ADDQ        $+8, R8
-	JZ          whole7
-	MOVQ        $-1, R10
-	BZHIQ       R8, R10, R10
-	KMOVW       R10, K1
-	VMOVUPD.Z   (SI), K1, Z0
-	VRNDSCALEPD $0x0b, Z0, Z0
-	VMOVUPD     Z0, K1, (CX)(R9*1)
-
-whole7:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	DECQ DI
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512SigmoidF64(SB), $200-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	LEAQ    63(SP), BX
-	ANDQ    $-64, BX
-	MOVQ    56(AX), SI
-	TESTQ   SI, SI
-	MOVQ    $+64, DI
-	CMOVQNE DI, SI
-	MOVQ    SI, 192(SP)
-	MOVQ    (AX), DI
-
-repeat1:
-	MOVQ         DX, SI
-	CMPQ         192(SP), $+0
+	CMPQ         320(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+	VMOVUPS      Z0, 192(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+32, R8
+	JL   done3
+
+loop4:
+	VMOVUPS     (SI), Z0
+	VMOVUPS     64(SI), Z1
+	VMOVUPS     128(SI), Z2
+	VMOVUPS     192(SI), Z3
+	VRNDSCALEPD $0x09, Z0, Z0
+	VRNDSCALEPD $0x09, Z1, Z1
+	VRNDSCALEPD $0x09, Z2, Z2
+	VRNDSCALEPD $0x09, Z3, Z3
+	CMPB        184(AX), $0x00
+	JE          cached5
+	VMOVNTPS    Z0, (CX)(R9*1)
+	VMOVNTPS    Z1, 64(CX)(R9*1)
+	VMOVNTPS    Z2, 128(CX)(R9*1)
+	VMOVNTPS    Z3, 192(CX)(R9*1)
+	JMP         stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+	VMOVUPS Z3, 192(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
+	ADDQ       328(SP), SI
+	ADDQ       $+256, R9
+	SUBQ       $+32, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+32, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS     (SI), Z0
+	VRNDSCALEPD $0x09, Z0, Z0
+	CMPB        184(AX), $0x00
+	JE          cached9
+	VMOVNTPS    Z0, (CX)(R9*1)
+	JMP         stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       320(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
+	ADDQ        $+8, R8
+	JZ          whole11
+	MOVQ        $-1, R10
+	BZHIQ       R8, R10, R10
+	KMOVW       R10, K1
+	VMOVUPD.Z   (SI), K1, Z0
+	VRNDSCALEPD $0x09, Z0, Z0
+	VMOVUPD     Z0, K1, (CX)(R9*1)
+
+whole11:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512CeilF64(SB), $336-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	LEAQ    63(SP), BX
+	ANDQ    $-64, BX
+	MOVQ    56(AX), SI
+	TESTQ   SI, SI
+	MOVQ    $+64, DI
+	CMOVQNE DI, SI
+	MOVQ    SI, 320(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 328(SP)
+	MOVQ    (AX), DI
+
+repeat1:
+	MOVQ         DX, SI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+	VMOVUPS      Z0, 192(SI)
+
+moves2:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+32, R8
+	JL   done3
+
+loop4:
+	VMOVUPS     (SI), Z0
+	VMOVUPS     64(SI), Z1
+	VMOVUPS     128(SI), Z2
+	VMOVUPS     192(SI), Z3
+	VRNDSCALEPD $0x0a, Z0, Z0
+	VRNDSCALEPD $0x0a, Z1, Z1
+	VRNDSCALEPD $0x0a, Z2, Z2
+	VRNDSCALEPD $0x0a, Z3, Z3
+	CMPB        184(AX), $0x00
+	JE          cached5
+	VMOVNTPS    Z0, (CX)(R9*1)
+	VMOVNTPS    Z1, 64(CX)(R9*1)
+	VMOVNTPS    Z2, 128(CX)(R9*1)
+	VMOVNTPS    Z3, 192(CX)(R9*1)
+	JMP         stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+	VMOVUPS Z3, 192(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
+	ADDQ       328(SP), SI
+	ADDQ       $+256, R9
+	SUBQ       $+32, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+32, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS     (SI), Z0
+	VRNDSCALEPD $0x0a, Z0, Z0
+	CMPB        184(AX), $0x00
+	JE          cached9
+	VMOVNTPS    Z0, (CX)(R9*1)
+	JMP         stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       320(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
+	ADDQ        $+8, R8
+	JZ          whole11
+	MOVQ        $-1, R10
+	BZHIQ       R8, R10, R10
+	KMOVW       R10, K1
+	VMOVUPD.Z   (SI), K1, Z0
+	VRNDSCALEPD $0x0a, Z0, Z0
+	VMOVUPD     Z0, K1, (CX)(R9*1)
+
+whole11:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512RoundF64(SB), $336-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	LEAQ    63(SP), BX
+	ANDQ    $-64, BX
+	MOVQ    56(AX), SI
+	TESTQ   SI, SI
+	MOVQ    $+64, DI
+	CMOVQNE DI, SI
+	MOVQ    SI, 320(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 328(SP)
+	MOVQ    (AX), DI
+
+repeat1:
+	MOVQ         DX, SI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+	VMOVUPS      Z0, 192(SI)
+
+moves2:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+32, R8
+	JL   done3
+
+loop4:
+	VMOVUPS     (SI), Z0
+	VMOVUPS     64(SI), Z1
+	VMOVUPS     128(SI), Z2
+	VMOVUPS     192(SI), Z3
+	VRNDSCALEPD $0x08, Z0, Z0
+	VRNDSCALEPD $0x08, Z1, Z1
+	VRNDSCALEPD $0x08, Z2, Z2
+	VRNDSCALEPD $0x08, Z3, Z3
+	CMPB        184(AX), $0x00
+	JE          cached5
+	VMOVNTPS    Z0, (CX)(R9*1)
+	VMOVNTPS    Z1, 64(CX)(R9*1)
+	VMOVNTPS    Z2, 128(CX)(R9*1)
+	VMOVNTPS    Z3, 192(CX)(R9*1)
+	JMP         stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+	VMOVUPS Z3, 192(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
+	ADDQ       328(SP), SI
+	ADDQ       $+256, R9
+	SUBQ       $+32, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+32, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS     (SI), Z0
+	VRNDSCALEPD $0x08, Z0, Z0
+	CMPB        184(AX), $0x00
+	JE          cached9
+	VMOVNTPS    Z0, (CX)(R9*1)
+	JMP         stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       320(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
+	ADDQ        $+8, R8
+	JZ          whole11
+	MOVQ        $-1, R10
+	BZHIQ       R8, R10, R10
+	KMOVW       R10, K1
+	VMOVUPD.Z   (SI), K1, Z0
+	VRNDSCALEPD $0x08, Z0, Z0
+	VMOVUPD     Z0, K1, (CX)(R9*1)
+
+whole11:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512TruncF64(SB), $336-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	LEAQ    63(SP), BX
+	ANDQ    $-64, BX
+	MOVQ    56(AX), SI
+	TESTQ   SI, SI
+	MOVQ    $+64, DI
+	CMOVQNE DI, SI
+	MOVQ    SI, 320(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 328(SP)
+	MOVQ    (AX), DI
+
+repeat1:
+	MOVQ         DX, SI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+	VMOVUPS      Z0, 192(SI)
+
+moves2:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+32, R8
+	JL   done3
+
+loop4:
+	VMOVUPS     (SI), Z0
+	VMOVUPS     64(SI), Z1
+	VMOVUPS     128(SI), Z2
+	VMOVUPS     192(SI), Z3
+	VRNDSCALEPD $0x0b, Z0, Z0
+	VRNDSCALEPD $0x0b, Z1, Z1
+	VRNDSCALEPD $0x0b, Z2, Z2
+	VRNDSCALEPD $0x0b, Z3, Z3
+	CMPB        184(AX), $0x00
+	JE          cached5
+	VMOVNTPS    Z0, (CX)(R9*1)
+	VMOVNTPS    Z1, 64(CX)(R9*1)
+	VMOVNTPS    Z2, 128(CX)(R9*1)
+	VMOVNTPS    Z3, 192(CX)(R9*1)
+	JMP         stored6
+
+cached5:
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+	VMOVUPS Z3, 192(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
+	ADDQ       328(SP), SI
+	ADDQ       $+256, R9
+	SUBQ       $+32, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+32, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS     (SI), Z0
+	VRNDSCALEPD $0x0b, Z0, Z0
+	CMPB        184(AX), $0x00
+	JE          cached9
+	VMOVNTPS    Z0, (CX)(R9*1)
+	JMP         stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       320(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
+	ADDQ        $+8, R8
+	JZ          whole11
+	MOVQ        $-1, R10
+	BZHIQ       R8, R10, R10
+	KMOVW       R10, K1
+	VMOVUPD.Z   (SI), K1, Z0
+	VRNDSCALEPD $0x0b, Z0, Z0
+	VMOVUPD     Z0, K1, (CX)(R9*1)
+
+whole11:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	DECQ DI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512SigmoidF64(SB), $272-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	LEAQ    63(SP), BX
+	ANDQ    $-64, BX
+	MOVQ    56(AX), SI
+	TESTQ   SI, SI
+	MOVQ    $+64, DI
+	CMOVQNE DI, SI
+	MOVQ    SI, 256(SP)
+	IMUL3Q  $+3, SI, SI
+	MOVQ    SI, 264(SP)
+	MOVQ    (AX), DI
+
+repeat1:
+	MOVQ         DX, SI
+	CMPQ         256(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (SI), Z0
+	LEAQ         (BX), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+
+moves2:
+	MOVQ 8(AX), R8
+	MOVQ $+0, R9
+	SUBQ $+24, R8
 	JL   done3
 
 loop4:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z3
+	VMOVUPS      128(SI), Z5
 	VBROADCASTSD c8000000000000000<>+0(SB), Z1
 	VORPD        Z1, Z0, Z2
 	VORPD        Z1, Z3, Z4
+	VORPD        Z1, Z5, Z6
 	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z1
 	VMAXPD       Z2, Z1, Z2
-	VMAXPD       Z4, Z1, Z5
+	VMAXPD       Z4, Z1, Z4
+	VMAXPD       Z6, Z1, Z8
 	VBROADCASTSD c43380000000003ff<>+0(SB), Z1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z7
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z9
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z6
+	VFMADD231PD  Z6, Z2, Z1
+	VFMADD231PD  Z6, Z4, Z7
+	VFMADD231PD  Z6, Z8, Z9
 	VBROADCASTSD c43380000000003ff<>+0(SB), Z6
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z4
-	VFMADD231PD  Z4, Z2, Z1
-	VFMADD231PD  Z4, Z5, Z6
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
-	VSUBPD       Z4, Z1, Z7
-	VSUBPD       Z4, Z6, Z4
+	VSUBPD       Z6, Z1, Z10
+	VSUBPD       Z6, Z7, Z11
+	VSUBPD       Z6, Z9, Z6
 	VMOVAPS      Z2, Z2
-	VMOVAPS      Z5, Z8
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z5
-	VFNMADD231PD Z5, Z7, Z2
-	VFNMADD231PD Z5, Z4, Z8
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z5
-	VFNMADD231PD Z5, Z7, Z2
-	VFNMADD231PD Z5, Z4, Z8
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z4
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z7
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VMULPD       Z2, Z2, Z5
-	VMULPD       Z8, Z8, Z9
-	VFMADD231PD  Z4, Z5, Z2
-	VFMADD231PD  Z7, Z9, Z8
+	VMOVAPS      Z4, Z4
+	VMOVAPS      Z8, Z12
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z8
+	VFNMADD231PD Z8, Z10, Z2
+	VFNMADD231PD Z8, Z11, Z4
+	VFNMADD231PD Z8, Z6, Z12
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z8
+	VFNMADD231PD Z8, Z10, Z2
+	VFNMADD231PD Z8, Z11, Z4
+	VFNMADD231PD Z8, Z6, Z12
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z6
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z10
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z11
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VMULPD       Z2, Z2, Z8
+	VMULPD       Z4, Z4, Z13
+	VMULPD       Z12, Z12, Z14
+	VFMADD231PD  Z6, Z8, Z2
+	VFMADD231PD  Z10, Z13, Z4
+	VFMADD231PD  Z11, Z14, Z12
 	VPSLLQ       $0x34, Z1, Z1
-	VPSLLQ       $0x34, Z6, Z4
+	VPSLLQ       $0x34, Z7, Z6
+	VPSLLQ       $0x34, Z9, Z7
 	VFMADD231PD  Z2, Z1, Z1
-	VFMADD231PD  Z8, Z4, Z4
+	VFMADD231PD  Z4, Z6, Z6
+	VFMADD231PD  Z12, Z7, Z7
 	VXORPS       Z2, Z2, Z2
-	VXORPS       Z5, Z5, Z5
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z8, Z8, Z8
 	VCMPPD       $0x11, Z2, Z0, K1
-	VCMPPD       $0x11, Z5, Z3, K2
+	VCMPPD       $0x11, Z4, Z3, K2
+	VCMPPD       $0x11, Z8, Z5, K3
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VBLENDMPD    Z1, Z0, K1, Z2
-	VBLENDMPD    Z4, Z0, K2, Z3
+	VBLENDMPD    Z6, Z0, K2, Z3
+	VBLENDMPD    Z7, Z0, K3, Z4
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VADDPD       Z0, Z1, Z1
-	VADDPD       Z0, Z4, Z0
+	VADDPD       Z0, Z6, Z5
+	VADDPD       Z0, Z7, Z0
 	VDIVPD       Z1, Z2, Z1
-	VDIVPD       Z0, Z3, Z0
+	VDIVPD       Z5, Z3, Z2
+	VDIVPD       Z0, Z4, Z0
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Z1, (CX)(R9*1)
-	VMOVNTPS     Z0, 64(CX)(R9*1)
+	VMOVNTPS     Z2, 64(CX)(R9*1)
+	VMOVNTPS     Z0, 128(CX)(R9*1)
 	JMP          stored6
 
 cached5:
 	VMOVUPS Z1, (CX)(R9*1)
-	VMOVUPS Z0, 64(CX)(R9*1)
+	VMOVUPS Z2, 64(CX)(R9*1)
+	VMOVUPS Z0, 128(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       192(SP), SI
-	ADDQ       192(SP), SI
-	ADDQ       $+128, R9
-	SUBQ       $+16, R8
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	ADDQ       264(SP), SI
+	ADDQ       $+192, R9
+	SUBQ       $+24, R8
 	JGE        loop4
 
 done3:
-	ADDQ $+16, R8
+	ADDQ $+24, R8
 	SUBQ $+8, R8
 	JL   done7
 
@@ -14410,7 +17055,7 @@ cached9:
 
 stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       192(SP), SI
+	ADDQ       256(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+8, R8
 	JGE        loop8
@@ -14483,7 +17128,7 @@ whole11:
 DATA cc08628b76e3a7b61<>+0(SB)/8, $0xc08628b76e3a7b61
 GLOBL cc08628b76e3a7b61<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx512ReLUF64(SB), $136-8
+TEXT ·avx512ReLUF64(SB), $336-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -14493,45 +17138,92 @@ TEXT ·avx512ReLUF64(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 320(SP)
+	IMUL3Q  $+4, SI, SI
+	MOVQ    SI, 328(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
+	CMPQ         320(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
+	VMOVUPS      Z0, 192(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+32, R8
 	JL   done3
 
 loop4:
 	VMOVUPS  (SI), Z0
+	VMOVUPS  64(SI), Z2
+	VMOVUPS  128(SI), Z4
+	VMOVUPS  192(SI), Z6
 	VXORPS   Z1, Z1, Z1
+	VXORPS   Z3, Z3, Z3
+	VXORPS   Z5, Z5, Z5
+	VXORPS   Z7, Z7, Z7
 	VMAXPD   Z0, Z1, Z0
+	VMAXPD   Z2, Z3, Z1
+	VMAXPD   Z4, Z5, Z2
+	VMAXPD   Z6, Z7, Z3
 	CMPB     184(AX), $0x00
 	JE       cached5
 	VMOVNTPS Z0, (CX)(R9*1)
+	VMOVNTPS Z1, 64(CX)(R9*1)
+	VMOVNTPS Z2, 128(CX)(R9*1)
+	VMOVNTPS Z3, 192(CX)(R9*1)
 	JMP      stored6
 
 cached5:
 	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+	VMOVUPS Z3, 192(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
-	ADDQ       $+64, R9
-	SUBQ       $+8, R8
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
+	ADDQ       328(SP), SI
+	ADDQ       $+256, R9
+	SUBQ       $+32, R8
 	JGE        loop4
 
 done3:
+	ADDQ $+32, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
+	VMOVUPS  (SI), Z0
+	VXORPS   Z1, Z1, Z1
+	VMAXPD   Z0, Z1, Z0
+	CMPB     184(AX), $0x00
+	JE       cached9
+	VMOVNTPS Z0, (CX)(R9*1)
+	JMP      stored10
+
+cached9:
+	VMOVUPS Z0, (CX)(R9*1)
+
+stored10:
+	PREFETCHT0 1024(SI)
+	ADDQ       320(SP), SI
+	ADDQ       $+64, R9
+	SUBQ       $+8, R8
+	JGE        loop8
+
+done7:
 	ADDQ      $+8, R8
-	JZ        whole7
+	JZ        whole11
 	MOVQ      $-1, R10
 	BZHIQ     R8, R10, R10
 	KMOVW     R10, K1
@@ -14540,7 +17232,7 @@ done3:
 	VMAXPD    Z0, Z1, Z0
 	VMOVUPD   Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -14548,7 +17240,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512GELUTanhF64(SB), $200-8
+TEXT ·avx512GELUTanhF64(SB), $208-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -14559,6 +17251,8 @@ TEXT ·avx512GELUTanhF64(SB), $200-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 192(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 200(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -14679,8 +17373,8 @@ cached5:
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       192(SP), SI
-	ADDQ       192(SP), SI
+	PREFETCHT0 1088(SI)
+	ADDQ       200(SP), SI
 	ADDQ       $+128, R9
 	SUBQ       $+16, R8
 	JGE        loop4
@@ -14838,7 +17532,7 @@ GLOBL c3fb2444f2a4d8b4b<>(SB), RODATA|NOPTR, $8
 DATA c3ff9884533d43651<>+0(SB)/8, $0x3ff9884533d43651
 GLOBL c3ff9884533d43651<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx512SiLUF64(SB), $200-8
+TEXT ·avx512SiLUF64(SB), $272-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -14848,126 +17542,163 @@ TEXT ·avx512SiLUF64(SB), $200-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 192(SP)
+	MOVQ    SI, 256(SP)
+	IMUL3Q  $+3, SI, SI
+	MOVQ    SI, 264(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         192(SP), $+0
+	CMPQ         256(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z0, 64(SI)
+	VMOVUPS      Z0, 128(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+16, R8
+	SUBQ $+24, R8
 	JL   done3
 
 loop4:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z3
+	VMOVUPS      128(SI), Z5
 	VBROADCASTSD c8000000000000000<>+0(SB), Z1
 	VORPD        Z1, Z0, Z2
 	VORPD        Z1, Z3, Z4
+	VORPD        Z1, Z5, Z6
 	VBROADCASTSD cc08628b76e3a7b61<>+0(SB), Z1
 	VMAXPD       Z2, Z1, Z2
-	VMAXPD       Z4, Z1, Z5
+	VMAXPD       Z4, Z1, Z4
+	VMAXPD       Z6, Z1, Z8
 	VBROADCASTSD c43380000000003ff<>+0(SB), Z1
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z7
+	VBROADCASTSD c43380000000003ff<>+0(SB), Z9
+	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z6
+	VFMADD231PD  Z6, Z2, Z1
+	VFMADD231PD  Z6, Z4, Z7
+	VFMADD231PD  Z6, Z8, Z9
 	VBROADCASTSD c43380000000003ff<>+0(SB), Z6
-	VBROADCASTSD c3ff71547652b82fe<>+0(SB), Z4
-	VFMADD231PD  Z4, Z2, Z1
-	VFMADD231PD  Z4, Z5, Z6
-	VBROADCASTSD c43380000000003ff<>+0(SB), Z4
-	VSUBPD       Z4, Z1, Z7
-	VSUBPD       Z4, Z6, Z4
+	VSUBPD       Z6, Z1, Z10
+	VSUBPD       Z6, Z7, Z11
+	VSUBPD       Z6, Z9, Z6
 	VMOVAPS      Z2, Z2
-	VMOVAPS      Z5, Z8
-	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z5
-	VFNMADD231PD Z5, Z7, Z2
-	VFNMADD231PD Z5, Z4, Z8
-	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z5
-	VFNMADD231PD Z5, Z7, Z2
-	VFNMADD231PD Z5, Z4, Z8
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z4
-	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z7
-	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3f81111111111111<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3fa5555555555555<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3fc5555555555555<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VBROADCASTSD c3fe0000000000000<>+0(SB), Z5
-	VFMADD213PD  Z5, Z2, Z4
-	VFMADD213PD  Z5, Z8, Z7
-	VMULPD       Z2, Z2, Z5
-	VMULPD       Z8, Z8, Z9
-	VFMADD231PD  Z4, Z5, Z2
-	VFMADD231PD  Z7, Z9, Z8
+	VMOVAPS      Z4, Z4
+	VMOVAPS      Z8, Z12
+	VBROADCASTSD c3fe62e42fe000000<>+0(SB), Z8
+	VFNMADD231PD Z8, Z10, Z2
+	VFNMADD231PD Z8, Z11, Z4
+	VFNMADD231PD Z8, Z6, Z12
+	VBROADCASTSD c3e1f473de6af278f<>+0(SB), Z8
+	VFNMADD231PD Z8, Z10, Z2
+	VFNMADD231PD Z8, Z11, Z4
+	VFNMADD231PD Z8, Z6, Z12
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z6
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z10
+	VBROADCASTSD c3de6124613a86d09<>+0(SB), Z11
+	VBROADCASTSD c3e21eed8eff8d898<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3e5ae64567f544e4<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3e927e4fb7789f5c<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3ec71de3a556c734<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3efa01a01a01a01a<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3f2a01a01a01a01a<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3f56c16c16c16c17<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3f81111111111111<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3fa5555555555555<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3fc5555555555555<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z6
+	VFMADD213PD  Z8, Z4, Z10
+	VFMADD213PD  Z8, Z12, Z11
+	VMULPD       Z2, Z2, Z8
+	VMULPD       Z4, Z4, Z13
+	VMULPD       Z12, Z12, Z14
+	VFMADD231PD  Z6, Z8, Z2
+	VFMADD231PD  Z10, Z13, Z4
+	VFMADD231PD  Z11, Z14, Z12
 	VPSLLQ       $0x34, Z1, Z1
-	VPSLLQ       $0x34, Z6, Z4
+	VPSLLQ       $0x34, Z7, Z6
+	VPSLLQ       $0x34, Z9, Z7
 	VFMADD231PD  Z2, Z1, Z1
-	VFMADD231PD  Z8, Z4, Z4
+	VFMADD231PD  Z4, Z6, Z6
+	VFMADD231PD  Z12, Z7, Z7
 	VXORPS       Z2, Z2, Z2
-	VXORPS       Z5, Z5, Z5
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z8, Z8, Z8
 	VCMPPD       $0x11, Z2, Z0, K1
-	VCMPPD       $0x11, Z5, Z3, K2
+	VCMPPD       $0x11, Z4, Z3, K2
+	VCMPPD       $0x11, Z8, Z5, K3
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
-	VBLENDMPD    Z1, Z2, K1, Z5
-	VBLENDMPD    Z4, Z2, K2, Z6
+	VBLENDMPD    Z1, Z2, K1, Z4
+	VBLENDMPD    Z6, Z2, K2, Z8
+	VBLENDMPD    Z7, Z2, K3, Z9
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
 	VADDPD       Z2, Z1, Z1
-	VADDPD       Z2, Z4, Z2
-	VDIVPD       Z1, Z5, Z1
-	VDIVPD       Z2, Z6, Z2
+	VADDPD       Z2, Z6, Z6
+	VADDPD       Z2, Z7, Z2
+	VDIVPD       Z1, Z4, Z1
+	VDIVPD       Z6, Z8, Z4
+	VDIVPD       Z2, Z9, Z2
 	VMULPD       Z1, Z0, Z0
-	VMULPD       Z2, Z3, Z1
+	VMULPD       Z4, Z3, Z1
+	VMULPD       Z2, Z5, Z2
 	CMPB         184(AX), $0x00
 	JE           cached5
 	VMOVNTPS     Z0, (CX)(R9*1)
 	VMOVNTPS     Z1, 64(CX)(R9*1)
+	VMOVNTPS     Z2, 128(CX)(R9*1)
 	JMP          stored6
 
 cached5:
 	VMOVUPS Z0, (CX)(R9*1)
 	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
 
 stored6:
 	PREFETCHT0 1024(SI)
-	ADDQ       192(SP), SI
-	ADDQ       192(SP), SI
-	ADDQ       $+128, R9
-	SUBQ       $+16, R8
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	ADDQ       264(SP), SI
+	ADDQ       $+192, R9
+	SUBQ       $+24, R8
 	JGE        loop4
 
 done3:
-	ADDQ $+16, R8
+	ADDQ $+24, R8
 	SUBQ $+8, R8
 	JL   done7
 
@@ -15032,7 +17763,7 @@ cached9:
 
 stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       192(SP), SI
+	ADDQ       256(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+8, R8
 	JGE        loop8
@@ -15103,7 +17834,7 @@ whole11:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512SoftplusF64(SB), $136-8
+TEXT ·avx512SoftplusF64(SB), $144-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -15114,6 +17845,8 @@ TEXT ·avx512SoftplusF64(SB), $136-8
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
 	MOVQ    SI, 128(SP)
+	IMUL3Q  $+1, SI, SI
+	MOVQ    SI, 136(SP)
 	MOVQ    (AX), DI
 
 repeat1:
@@ -15398,7 +18131,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512IsNaNF64(SB), $136-8
+TEXT ·avx512IsNaNF64(SB), $208-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -15408,46 +18141,80 @@ TEXT ·avx512IsNaNF64(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 192(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 200(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
+	CMPQ         192(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VCMPPD       $0x03, Z0, Z0, K1
+	VCMPPD       $0x03, Z1, Z1, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z1
+	VMOVAPD.Z    Z0, K2, Z0
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z1, (CX)(R9*1)
+	VMOVNTPS     Z0, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z1, (CX)(R9*1)
+	VMOVUPS Z0, 64(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	ADDQ       200(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
 	VMOVUPS      (SI), Z0
 	VCMPPD       $0x03, Z0, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K1, Z0
 	CMPB         184(AX), $0x00
-	JE           cached5
+	JE           cached9
 	VMOVNTPS     Z0, (CX)(R9*1)
-	JMP          stored6
+	JMP          stored10
 
-cached5:
+cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
-stored6:
+stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
+	ADDQ       192(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+8, R8
-	JGE        loop4
+	JGE        loop8
 
-done3:
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -15457,7 +18224,7 @@ done3:
 	VMOVAPD.Z    Z0, K2, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -15465,7 +18232,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512IsInfF64(SB), $136-8
+TEXT ·avx512IsInfF64(SB), $208-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -15475,24 +18242,62 @@ TEXT ·avx512IsInfF64(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 192(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 200(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
+	CMPQ         192(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
+	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z1
+	VANDPD       Z1, Z0, Z0
+	VANDPD       Z1, Z2, Z2
+	VBROADCASTSD c7ff0000000000000<>+0(SB), Z1
+	VCMPPD       $0x00, Z1, Z0, K1
+	VCMPPD       $0x00, Z1, Z2, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z1
+	VMOVAPD.Z    Z0, K2, Z0
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z1, (CX)(R9*1)
+	VMOVNTPS     Z0, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z1, (CX)(R9*1)
+	VMOVUPS Z0, 64(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	ADDQ       200(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z1
 	VANDPD       Z1, Z0, Z0
@@ -15501,23 +18306,23 @@ loop4:
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K1, Z0
 	CMPB         184(AX), $0x00
-	JE           cached5
+	JE           cached9
 	VMOVNTPS     Z0, (CX)(R9*1)
-	JMP          stored6
+	JMP          stored10
 
-cached5:
+cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
-stored6:
+stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
+	ADDQ       192(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+8, R8
-	JGE        loop4
+	JGE        loop8
 
-done3:
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -15530,7 +18335,7 @@ done3:
 	VMOVAPD.Z    Z0, K2, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -15538,7 +18343,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512IsFiniteF64(SB), $136-8
+TEXT ·avx512IsFiniteF64(SB), $208-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -15548,24 +18353,62 @@ TEXT ·avx512IsFiniteF64(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 192(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 200(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
+	CMPQ         192(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
+	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z1
+	VANDPD       Z1, Z0, Z0
+	VANDPD       Z1, Z2, Z2
+	VBROADCASTSD c7ff0000000000000<>+0(SB), Z1
+	VCMPPD       $0x11, Z1, Z0, K1
+	VCMPPD       $0x11, Z1, Z2, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z1
+	VMOVAPD.Z    Z0, K2, Z0
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z1, (CX)(R9*1)
+	VMOVNTPS     Z0, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z1, (CX)(R9*1)
+	VMOVUPS Z0, 64(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	ADDQ       200(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSD c7fffffffffffffff<>+0(SB), Z1
 	VANDPD       Z1, Z0, Z0
@@ -15574,23 +18417,23 @@ loop4:
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K1, Z0
 	CMPB         184(AX), $0x00
-	JE           cached5
+	JE           cached9
 	VMOVNTPS     Z0, (CX)(R9*1)
-	JMP          stored6
+	JMP          stored10
 
-cached5:
+cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
-stored6:
+stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
+	ADDQ       192(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+8, R8
-	JGE        loop4
+	JGE        loop8
 
-done3:
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -15603,7 +18446,7 @@ done3:
 	VMOVAPD.Z    Z0, K2, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -15611,7 +18454,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512NotF64(SB), $136-8
+TEXT ·avx512NotF64(SB), $208-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -15621,47 +18464,83 @@ TEXT ·avx512NotF64(SB), $136-8
 	TESTQ   SI, SI
 	MOVQ    $+64, DI
 	CMOVQNE DI, SI
-	MOVQ    SI, 128(SP)
+	MOVQ    SI, 192(SP)
+	IMUL3Q  $+2, SI, SI
+	MOVQ    SI, 200(SP)
 	MOVQ    (AX), DI
 
 repeat1:
 	MOVQ         DX, SI
-	CMPQ         128(SP), $+0
+	CMPQ         192(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (SI), Z0
 	LEAQ         (BX), SI
 	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z0, 64(SI)
 
 moves2:
 	MOVQ 8(AX), R8
 	MOVQ $+0, R9
-	SUBQ $+8, R8
+	SUBQ $+16, R8
 	JL   done3
 
 loop4:
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z2
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z3, Z3, Z3
+	VCMPPD       $0x00, Z1, Z0, K1
+	VCMPPD       $0x00, Z3, Z2, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z1
+	VMOVAPD.Z    Z0, K2, Z0
+	CMPB         184(AX), $0x00
+	JE           cached5
+	VMOVNTPS     Z1, (CX)(R9*1)
+	VMOVNTPS     Z0, 64(CX)(R9*1)
+	JMP          stored6
+
+cached5:
+	VMOVUPS Z1, (CX)(R9*1)
+	VMOVUPS Z0, 64(CX)(R9*1)
+
+stored6:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	ADDQ       200(SP), SI
+	ADDQ       $+128, R9
+	SUBQ       $+16, R8
+	JGE        loop4
+
+done3:
+	ADDQ $+16, R8
+	SUBQ $+8, R8
+	JL   done7
+
+loop8:
 	VMOVUPS      (SI), Z0
 	VXORPS       Z1, Z1, Z1
 	VCMPPD       $0x00, Z1, Z0, K1
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
 	VMOVAPD.Z    Z0, K1, Z0
 	CMPB         184(AX), $0x00
-	JE           cached5
+	JE           cached9
 	VMOVNTPS     Z0, (CX)(R9*1)
-	JMP          stored6
+	JMP          stored10
 
-cached5:
+cached9:
 	VMOVUPS Z0, (CX)(R9*1)
 
-stored6:
+stored10:
 	PREFETCHT0 1024(SI)
-	ADDQ       128(SP), SI
+	ADDQ       192(SP), SI
 	ADDQ       $+64, R9
 	SUBQ       $+8, R8
-	JGE        loop4
+	JGE        loop8
 
-done3:
+done7:
 	ADDQ         $+8, R8
-	JZ           whole7
+	JZ           whole11
 	MOVQ         $-1, R10
 	BZHIQ        R8, R10, R10
 	KMOVW        R10, K1
@@ -15672,7 +18551,7 @@ done3:
 	VMOVAPD.Z    Z0, K2, Z0
 	VMOVUPD      Z0, K1, (CX)(R9*1)
 
-whole7:
+whole11:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	DECQ DI
@@ -15680,7 +18559,7 @@ whole7:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512AddF64(SB), $208-8
+TEXT ·avx512AddF64(SB), $608-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -15691,60 +18570,117 @@ TEXT ·avx512AddF64(SB), $208-8
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
+	MOVQ    DI, 576(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 584(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
+	MOVQ    DI, 592(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 600(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
+	CMPQ         576(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Z0
 	LEAQ         (SI), DI
 	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+	VMOVUPS      Z0, 128(DI)
+	VMOVUPS      Z0, 192(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
+	CMPQ         592(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Z0
-	LEAQ         64(SI), R8
+	LEAQ         256(SI), R8
 	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+	VMOVUPS      Z0, 128(R8)
+	VMOVUPS      Z0, 192(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+32, R10
 	JL   done4
 
 loop5:
 	VMOVUPS  (DI), Z0
+	VMOVUPS  64(DI), Z2
+	VMOVUPS  128(DI), Z4
+	VMOVUPS  192(DI), Z6
 	VMOVUPS  (R8), Z1
+	VMOVUPS  64(R8), Z3
+	VMOVUPS  128(R8), Z5
+	VMOVUPS  192(R8), Z7
 	VADDPD   Z1, Z0, Z0
+	VADDPD   Z3, Z2, Z1
+	VADDPD   Z5, Z4, Z2
+	VADDPD   Z7, Z6, Z3
 	CMPB     184(AX), $0x00
 	JE       cached6
 	VMOVNTPS Z0, (CX)(R11*1)
+	VMOVNTPS Z1, 64(CX)(R11*1)
+	VMOVNTPS Z2, 128(CX)(R11*1)
+	VMOVNTPS Z3, 192(CX)(R11*1)
 	JMP      stored7
 
 cached6:
 	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	VMOVUPS Z2, 128(CX)(R11*1)
+	VMOVUPS Z3, 192(CX)(R11*1)
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	ADDQ       584(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+8, R10
+	PREFETCHT0 1088(R8)
+	PREFETCHT0 1152(R8)
+	PREFETCHT0 1216(R8)
+	ADDQ       600(SP), R8
+	ADDQ       $+256, R11
+	SUBQ       $+32, R10
 	JGE        loop5
 
 done4:
+	ADDQ $+32, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS  (DI), Z0
+	VMOVUPS  (R8), Z1
+	VADDPD   Z1, Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached10
+	VMOVNTPS Z0, (CX)(R11*1)
+	JMP      stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       576(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       592(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
 	ADDQ      $+8, R10
-	JZ        whole8
+	JZ        whole12
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -15753,7 +18689,7 @@ done4:
 	VADDPD    Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15762,7 +18698,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512SubF64(SB), $208-8
+TEXT ·avx512SubF64(SB), $608-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -15773,60 +18709,117 @@ TEXT ·avx512SubF64(SB), $208-8
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
+	MOVQ    DI, 576(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 584(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
+	MOVQ    DI, 592(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 600(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
+	CMPQ         576(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Z0
 	LEAQ         (SI), DI
 	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+	VMOVUPS      Z0, 128(DI)
+	VMOVUPS      Z0, 192(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
+	CMPQ         592(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Z0
-	LEAQ         64(SI), R8
+	LEAQ         256(SI), R8
 	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+	VMOVUPS      Z0, 128(R8)
+	VMOVUPS      Z0, 192(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+32, R10
 	JL   done4
 
 loop5:
 	VMOVUPS  (DI), Z0
+	VMOVUPS  64(DI), Z2
+	VMOVUPS  128(DI), Z4
+	VMOVUPS  192(DI), Z6
 	VMOVUPS  (R8), Z1
+	VMOVUPS  64(R8), Z3
+	VMOVUPS  128(R8), Z5
+	VMOVUPS  192(R8), Z7
 	VSUBPD   Z1, Z0, Z0
+	VSUBPD   Z3, Z2, Z1
+	VSUBPD   Z5, Z4, Z2
+	VSUBPD   Z7, Z6, Z3
 	CMPB     184(AX), $0x00
 	JE       cached6
 	VMOVNTPS Z0, (CX)(R11*1)
+	VMOVNTPS Z1, 64(CX)(R11*1)
+	VMOVNTPS Z2, 128(CX)(R11*1)
+	VMOVNTPS Z3, 192(CX)(R11*1)
 	JMP      stored7
 
 cached6:
 	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	VMOVUPS Z2, 128(CX)(R11*1)
+	VMOVUPS Z3, 192(CX)(R11*1)
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	ADDQ       584(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+8, R10
+	PREFETCHT0 1088(R8)
+	PREFETCHT0 1152(R8)
+	PREFETCHT0 1216(R8)
+	ADDQ       600(SP), R8
+	ADDQ       $+256, R11
+	SUBQ       $+32, R10
 	JGE        loop5
 
 done4:
+	ADDQ $+32, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS  (DI), Z0
+	VMOVUPS  (R8), Z1
+	VSUBPD   Z1, Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached10
+	VMOVNTPS Z0, (CX)(R11*1)
+	JMP      stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       576(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       592(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
 	ADDQ      $+8, R10
-	JZ        whole8
+	JZ        whole12
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -15835,7 +18828,7 @@ done4:
 	VSUBPD    Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15844,7 +18837,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512MulF64(SB), $208-8
+TEXT ·avx512MulF64(SB), $608-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -15855,60 +18848,117 @@ TEXT ·avx512MulF64(SB), $208-8
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
+	MOVQ    DI, 576(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 584(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
+	MOVQ    DI, 592(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 600(SP)
 	MOVQ    (AX), R9
 
 repeat1:
 	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
+	CMPQ         576(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (DI), Z0
 	LEAQ         (SI), DI
 	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+	VMOVUPS      Z0, 128(DI)
+	VMOVUPS      Z0, 192(DI)
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
+	CMPQ         592(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Z0
-	LEAQ         64(SI), R8
+	LEAQ         256(SI), R8
 	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+	VMOVUPS      Z0, 128(R8)
+	VMOVUPS      Z0, 192(R8)
 
 moves3:
 	MOVQ 8(AX), R10
 	MOVQ $+0, R11
-	SUBQ $+8, R10
+	SUBQ $+32, R10
 	JL   done4
 
 loop5:
 	VMOVUPS  (DI), Z0
+	VMOVUPS  64(DI), Z2
+	VMOVUPS  128(DI), Z4
+	VMOVUPS  192(DI), Z6
 	VMOVUPS  (R8), Z1
+	VMOVUPS  64(R8), Z3
+	VMOVUPS  128(R8), Z5
+	VMOVUPS  192(R8), Z7
 	VMULPD   Z1, Z0, Z0
+	VMULPD   Z3, Z2, Z1
+	VMULPD   Z5, Z4, Z2
+	VMULPD   Z7, Z6, Z3
 	CMPB     184(AX), $0x00
 	JE       cached6
 	VMOVNTPS Z0, (CX)(R11*1)
+	VMOVNTPS Z1, 64(CX)(R11*1)
+	VMOVNTPS Z2, 128(CX)(R11*1)
+	VMOVNTPS Z3, 192(CX)(R11*1)
 	JMP      stored7
 
 cached6:
 	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	VMOVUPS Z2, 128(CX)(R11*1)
+	VMOVUPS Z3, 192(CX)(R11*1)
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	ADDQ       584(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+8, R10
+	PREFETCHT0 1088(R8)
+	PREFETCHT0 1152(R8)
+	PREFETCHT0 1216(R8)
+	ADDQ       600(SP), R8
+	ADDQ       $+256, R11
+	SUBQ       $+32, R10
 	JGE        loop5
 
 done4:
+	ADDQ $+32, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS  (DI), Z0
+	VMOVUPS  (R8), Z1
+	VMULPD   Z1, Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached10
+	VMOVNTPS Z0, (CX)(R11*1)
+	JMP      stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       576(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       592(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
 	ADDQ      $+8, R10
-	JZ        whole8
+	JZ        whole12
 	MOVQ      $-1, R12
 	BZHIQ     R10, R12, R12
 	KMOVW     R12, K1
@@ -15917,7 +18967,7 @@ done4:
 	VMULPD    Z1, Z0, Z0
 	VMOVUPD   Z0, K1, (CX)(R11*1)
 
-whole8:
+whole12:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -15926,1419 +18976,7 @@ whole8:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512DivF64(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSD (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+8, R10
-	JL   done4
-
-loop5:
-	VMOVUPS  (DI), Z0
-	VMOVUPS  (R8), Z1
-	VDIVPD   Z1, Z0, Z0
-	CMPB     184(AX), $0x00
-	JE       cached6
-	VMOVNTPS Z0, (CX)(R11*1)
-	JMP      stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+8, R10
-	JGE        loop5
-
-done4:
-	ADDQ      $+8, R10
-	JZ        whole8
-	MOVQ      $-1, R12
-	BZHIQ     R10, R12, R12
-	KMOVW     R12, K1
-	VMOVUPD.Z (DI), K1, Z0
-	VMOVUPD.Z (R8), K1, Z1
-	VDIVPD    Z1, Z0, Z0
-	VMOVUPD   Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512MaximumF64(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSD (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+8, R10
-	JL   done4
-
-loop5:
-	VMOVUPS   (DI), Z0
-	VMOVUPS   (R8), Z1
-	VCMPPD    $0x03, Z1, Z1, K1
-	VMAXPD    Z0, Z1, Z0
-	VBLENDMPD Z1, Z0, K1, Z0
-	CMPB      184(AX), $0x00
-	JE        cached6
-	VMOVNTPS  Z0, (CX)(R11*1)
-	JMP       stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+8, R10
-	JGE        loop5
-
-done4:
-	ADDQ      $+8, R10
-	JZ        whole8
-	MOVQ      $-1, R12
-	BZHIQ     R10, R12, R12
-	KMOVW     R12, K1
-	VMOVUPD.Z (DI), K1, Z0
-	VMOVUPD.Z (R8), K1, Z1
-	VCMPPD    $0x03, Z1, Z1, K2
-	VMAXPD    Z0, Z1, Z0
-	VBLENDMPD Z1, Z0, K2, Z0
-	VMOVUPD   Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512MinimumF64(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSD (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+8, R10
-	JL   done4
-
-loop5:
-	VMOVUPS   (DI), Z0
-	VMOVUPS   (R8), Z1
-	VCMPPD    $0x03, Z1, Z1, K1
-	VMINPD    Z0, Z1, Z0
-	VBLENDMPD Z1, Z0, K1, Z0
-	CMPB      184(AX), $0x00
-	JE        cached6
-	VMOVNTPS  Z0, (CX)(R11*1)
-	JMP       stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+8, R10
-	JGE        loop5
-
-done4:
-	ADDQ      $+8, R10
-	JZ        whole8
-	MOVQ      $-1, R12
-	BZHIQ     R10, R12, R12
-	KMOVW     R12, K1
-	VMOVUPD.Z (DI), K1, Z0
-	VMOVUPD.Z (R8), K1, Z1
-	VCMPPD    $0x03, Z1, Z1, K2
-	VMINPD    Z0, Z1, Z0
-	VBLENDMPD Z1, Z0, K2, Z0
-	VMOVUPD   Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512EqF64(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSD (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+8, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VCMPPD       $0x00, Z1, Z0, K1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K1, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+8, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+8, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPD.Z    (DI), K1, Z0
-	VMOVUPD.Z    (R8), K1, Z1
-	VCMPPD       $0x00, Z1, Z0, K2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
-	VMOVUPD      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512NeF64(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSD (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+8, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VCMPPD       $0x04, Z1, Z0, K1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K1, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+8, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+8, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPD.Z    (DI), K1, Z0
-	VMOVUPD.Z    (R8), K1, Z1
-	VCMPPD       $0x04, Z1, Z0, K2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
-	VMOVUPD      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512LtF64(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSD (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+8, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VCMPPD       $0x11, Z1, Z0, K1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K1, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+8, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+8, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPD.Z    (DI), K1, Z0
-	VMOVUPD.Z    (R8), K1, Z1
-	VCMPPD       $0x11, Z1, Z0, K2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
-	VMOVUPD      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512LeF64(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSD (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+8, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VCMPPD       $0x12, Z1, Z0, K1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K1, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+8, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+8, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPD.Z    (DI), K1, Z0
-	VMOVUPD.Z    (R8), K1, Z1
-	VCMPPD       $0x12, Z1, Z0, K2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
-	VMOVUPD      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512GtF64(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSD (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+8, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VCMPPD       $0x1e, Z1, Z0, K1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K1, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+8, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+8, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPD.Z    (DI), K1, Z0
-	VMOVUPD.Z    (R8), K1, Z1
-	VCMPPD       $0x1e, Z1, Z0, K2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
-	VMOVUPD      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512GeF64(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSD (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+8, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VCMPPD       $0x1d, Z1, Z0, K1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K1, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+8, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+8, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPD.Z    (DI), K1, Z0
-	VMOVUPD.Z    (R8), K1, Z1
-	VCMPPD       $0x1d, Z1, Z0, K2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
-	VMOVUPD      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512AndF64(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSD (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+8, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x04, Z2, Z0, K1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K1, Z0
-	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x04, Z2, Z1, K1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
-	VMOVAPD.Z    Z1, K1, Z1
-	VANDPD       Z1, Z0, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+8, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+8, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPD.Z    (DI), K1, Z0
-	VMOVUPD.Z    (R8), K1, Z1
-	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x04, Z2, Z0, K2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
-	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x04, Z2, Z1, K2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
-	VMOVAPD.Z    Z1, K2, Z1
-	VANDPD       Z1, Z0, Z0
-	VMOVUPD      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512OrF64(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSD (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+8, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x04, Z2, Z0, K1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K1, Z0
-	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x04, Z2, Z1, K1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
-	VMOVAPD.Z    Z1, K1, Z1
-	VORPD        Z1, Z0, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+8, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+8, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPD.Z    (DI), K1, Z0
-	VMOVUPD.Z    (R8), K1, Z1
-	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x04, Z2, Z0, K2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
-	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x04, Z2, Z1, K2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
-	VMOVAPD.Z    Z1, K2, Z1
-	VORPD        Z1, Z0, Z0
-	VMOVUPD      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512XorF64(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSD (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+8, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x04, Z2, Z0, K1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K1, Z0
-	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x04, Z2, Z1, K1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
-	VMOVAPD.Z    Z1, K1, Z1
-	VXORPD       Z1, Z0, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+8, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+8, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPD.Z    (DI), K1, Z0
-	VMOVUPD.Z    (R8), K1, Z1
-	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x04, Z2, Z0, K2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
-	VMOVAPD.Z    Z0, K2, Z0
-	VXORPS       Z2, Z2, Z2
-	VCMPPD       $0x04, Z2, Z1, K2
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
-	VMOVAPD.Z    Z1, K2, Z1
-	VXORPD       Z1, Z0, Z0
-	VMOVUPD      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512LeakyReLUF64(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSD (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+8, R10
-	JL   done4
-
-loop5:
-	VMOVUPS   (DI), Z0
-	VMOVUPS   (R8), Z1
-	VXORPS    Z2, Z2, Z2
-	VCMPPD    $0x1e, Z2, Z0, K1
-	VMULPD    Z1, Z0, Z1
-	VBLENDMPD Z0, Z1, K1, Z0
-	CMPB      184(AX), $0x00
-	JE        cached6
-	VMOVNTPS  Z0, (CX)(R11*1)
-	JMP       stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+8, R10
-	JGE        loop5
-
-done4:
-	ADDQ      $+8, R10
-	JZ        whole8
-	MOVQ      $-1, R12
-	BZHIQ     R10, R12, R12
-	KMOVW     R12, K1
-	VMOVUPD.Z (DI), K1, Z0
-	VMOVUPD.Z (R8), K1, Z1
-	VXORPS    Z2, Z2, Z2
-	VCMPPD    $0x1e, Z2, Z0, K2
-	VMULPD    Z1, Z0, Z1
-	VBLENDMPD Z0, Z1, K2, Z0
-	VMOVUPD   Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512ReLUGradF64(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSD (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+8, R10
-	JL   done4
-
-loop5:
-	VMOVUPS   (DI), Z0
-	VMOVUPS   (R8), Z1
-	VXORPS    Z2, Z2, Z2
-	VCMPPD    $0x16, Z2, Z1, K1
-	VMOVAPD.Z Z0, K1, Z0
-	CMPB      184(AX), $0x00
-	JE        cached6
-	VMOVNTPS  Z0, (CX)(R11*1)
-	JMP       stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+8, R10
-	JGE        loop5
-
-done4:
-	ADDQ      $+8, R10
-	JZ        whole8
-	MOVQ      $-1, R12
-	BZHIQ     R10, R12, R12
-	KMOVW     R12, K1
-	VMOVUPD.Z (DI), K1, Z0
-	VMOVUPD.Z (R8), K1, Z1
-	VXORPS    Z2, Z2, Z2
-	VCMPPD    $0x16, Z2, Z1, K2
-	VMOVAPD.Z Z0, K2, Z0
-	VMOVUPD   Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512SigmoidGradF64(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSD (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+8, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
-	VSUBPD       Z1, Z2, Z2
-	VMULPD       Z2, Z1, Z1
-	VMULPD       Z1, Z0, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+8, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+8, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPD.Z    (DI), K1, Z0
-	VMOVUPD.Z    (R8), K1, Z1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
-	VSUBPD       Z1, Z2, Z2
-	VMULPD       Z2, Z1, Z1
-	VMULPD       Z1, Z0, Z0
-	VMOVUPD      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512TanhGradF64(SB), $208-8
-	MOVQ    args+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    40(AX), DX
-	MOVQ    64(AX), BX
-	LEAQ    63(SP), SI
-	ANDQ    $-64, SI
-	MOVQ    56(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 192(SP)
-	MOVQ    80(AX), DI
-	TESTQ   DI, DI
-	MOVQ    $+64, R8
-	CMOVQNE R8, DI
-	MOVQ    DI, 200(SP)
-	MOVQ    (AX), R9
-
-repeat1:
-	MOVQ         DX, DI
-	CMPQ         192(SP), $+0
-	JNE          moves2
-	VBROADCASTSD (DI), Z0
-	LEAQ         (SI), DI
-	VMOVUPS      Z0, (DI)
-
-moves2:
-	MOVQ         BX, R8
-	CMPQ         200(SP), $+0
-	JNE          moves3
-	VBROADCASTSD (R8), Z0
-	LEAQ         64(SI), R8
-	VMOVUPS      Z0, (R8)
-
-moves3:
-	MOVQ 8(AX), R10
-	MOVQ $+0, R11
-	SUBQ $+8, R10
-	JL   done4
-
-loop5:
-	VMOVUPS      (DI), Z0
-	VMOVUPS      (R8), Z1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
-	VFNMADD231PD Z1, Z1, Z2
-	VMULPD       Z2, Z0, Z0
-	CMPB         184(AX), $0x00
-	JE           cached6
-	VMOVNTPS     Z0, (CX)(R11*1)
-	JMP          stored7
-
-cached6:
-	VMOVUPS Z0, (CX)(R11*1)
-
-stored7:
-	PREFETCHT0 1024(DI)
-	ADDQ       192(SP), DI
-	PREFETCHT0 1024(R8)
-	ADDQ       200(SP), R8
-	ADDQ       $+64, R11
-	SUBQ       $+8, R10
-	JGE        loop5
-
-done4:
-	ADDQ         $+8, R10
-	JZ           whole8
-	MOVQ         $-1, R12
-	BZHIQ        R10, R12, R12
-	KMOVW        R12, K1
-	VMOVUPD.Z    (DI), K1, Z0
-	VMOVUPD.Z    (R8), K1, Z1
-	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
-	VFNMADD231PD Z1, Z1, Z2
-	VMULPD       Z2, Z0, Z0
-	VMOVUPD      Z0, K1, (CX)(R11*1)
-
-whole8:
-	ADDQ 24(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 72(AX), BX
-	DECQ R9
-	JNZ  repeat1
-	VZEROUPPER
-	RET
-
-TEXT ·avx512GELUTanhGradF64(SB), $336-8
+TEXT ·avx512DivF64(SB), $352-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -17350,11 +18988,15 @@ TEXT ·avx512GELUTanhGradF64(SB), $336-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 328(SP)
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
 	MOVQ    (AX), R9
 
 repeat1:
@@ -17368,7 +19010,2264 @@ repeat1:
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         328(SP), $+0
+	CMPQ         336(SP), $+0
+	JNE          moves3
+	VBROADCASTSD (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+16, R10
+	JL   done4
+
+loop5:
+	VMOVUPS  (DI), Z0
+	VMOVUPS  64(DI), Z2
+	VMOVUPS  (R8), Z1
+	VMOVUPS  64(R8), Z3
+	VDIVPD   Z1, Z0, Z0
+	VDIVPD   Z3, Z2, Z1
+	CMPB     184(AX), $0x00
+	JE       cached6
+	VMOVNTPS Z0, (CX)(R11*1)
+	VMOVNTPS Z1, 64(CX)(R11*1)
+	JMP      stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS  (DI), Z0
+	VMOVUPS  (R8), Z1
+	VDIVPD   Z1, Z0, Z0
+	CMPB     184(AX), $0x00
+	JE       cached10
+	VMOVNTPS Z0, (CX)(R11*1)
+	JMP      stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       336(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
+	ADDQ      $+8, R10
+	JZ        whole12
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPD.Z (DI), K1, Z0
+	VMOVUPD.Z (R8), K1, Z1
+	VDIVPD    Z1, Z0, Z0
+	VMOVUPD   Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512MaximumF64(SB), $608-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 576(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 584(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 592(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 600(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         576(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+	VMOVUPS      Z0, 128(DI)
+	VMOVUPS      Z0, 192(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         592(SP), $+0
+	JNE          moves3
+	VBROADCASTSD (R8), Z0
+	LEAQ         256(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+	VMOVUPS      Z0, 128(R8)
+	VMOVUPS      Z0, 192(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+32, R10
+	JL   done4
+
+loop5:
+	VMOVUPS   (DI), Z0
+	VMOVUPS   64(DI), Z2
+	VMOVUPS   128(DI), Z4
+	VMOVUPS   192(DI), Z6
+	VMOVUPS   (R8), Z1
+	VMOVUPS   64(R8), Z3
+	VMOVUPS   128(R8), Z5
+	VMOVUPS   192(R8), Z7
+	VCMPPD    $0x03, Z1, Z1, K1
+	VCMPPD    $0x03, Z3, Z3, K2
+	VCMPPD    $0x03, Z5, Z5, K3
+	VCMPPD    $0x03, Z7, Z7, K4
+	VMAXPD    Z0, Z1, Z0
+	VMAXPD    Z2, Z3, Z2
+	VMAXPD    Z4, Z5, Z4
+	VMAXPD    Z6, Z7, Z6
+	VBLENDMPD Z1, Z0, K1, Z0
+	VBLENDMPD Z3, Z2, K2, Z1
+	VBLENDMPD Z5, Z4, K3, Z2
+	VBLENDMPD Z7, Z6, K4, Z3
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Z0, (CX)(R11*1)
+	VMOVNTPS  Z1, 64(CX)(R11*1)
+	VMOVNTPS  Z2, 128(CX)(R11*1)
+	VMOVNTPS  Z3, 192(CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	VMOVUPS Z2, 128(CX)(R11*1)
+	VMOVUPS Z3, 192(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	ADDQ       584(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	PREFETCHT0 1152(R8)
+	PREFETCHT0 1216(R8)
+	ADDQ       600(SP), R8
+	ADDQ       $+256, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS   (DI), Z0
+	VMOVUPS   (R8), Z1
+	VCMPPD    $0x03, Z1, Z1, K1
+	VMAXPD    Z0, Z1, Z0
+	VBLENDMPD Z1, Z0, K1, Z0
+	CMPB      184(AX), $0x00
+	JE        cached10
+	VMOVNTPS  Z0, (CX)(R11*1)
+	JMP       stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       576(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       592(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
+	ADDQ      $+8, R10
+	JZ        whole12
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPD.Z (DI), K1, Z0
+	VMOVUPD.Z (R8), K1, Z1
+	VCMPPD    $0x03, Z1, Z1, K2
+	VMAXPD    Z0, Z1, Z0
+	VBLENDMPD Z1, Z0, K2, Z0
+	VMOVUPD   Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512MinimumF64(SB), $608-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 576(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 584(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 592(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 600(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         576(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+	VMOVUPS      Z0, 128(DI)
+	VMOVUPS      Z0, 192(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         592(SP), $+0
+	JNE          moves3
+	VBROADCASTSD (R8), Z0
+	LEAQ         256(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+	VMOVUPS      Z0, 128(R8)
+	VMOVUPS      Z0, 192(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+32, R10
+	JL   done4
+
+loop5:
+	VMOVUPS   (DI), Z0
+	VMOVUPS   64(DI), Z2
+	VMOVUPS   128(DI), Z4
+	VMOVUPS   192(DI), Z6
+	VMOVUPS   (R8), Z1
+	VMOVUPS   64(R8), Z3
+	VMOVUPS   128(R8), Z5
+	VMOVUPS   192(R8), Z7
+	VCMPPD    $0x03, Z1, Z1, K1
+	VCMPPD    $0x03, Z3, Z3, K2
+	VCMPPD    $0x03, Z5, Z5, K3
+	VCMPPD    $0x03, Z7, Z7, K4
+	VMINPD    Z0, Z1, Z0
+	VMINPD    Z2, Z3, Z2
+	VMINPD    Z4, Z5, Z4
+	VMINPD    Z6, Z7, Z6
+	VBLENDMPD Z1, Z0, K1, Z0
+	VBLENDMPD Z3, Z2, K2, Z1
+	VBLENDMPD Z5, Z4, K3, Z2
+	VBLENDMPD Z7, Z6, K4, Z3
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Z0, (CX)(R11*1)
+	VMOVNTPS  Z1, 64(CX)(R11*1)
+	VMOVNTPS  Z2, 128(CX)(R11*1)
+	VMOVNTPS  Z3, 192(CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	VMOVUPS Z2, 128(CX)(R11*1)
+	VMOVUPS Z3, 192(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	ADDQ       584(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	PREFETCHT0 1152(R8)
+	PREFETCHT0 1216(R8)
+	ADDQ       600(SP), R8
+	ADDQ       $+256, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS   (DI), Z0
+	VMOVUPS   (R8), Z1
+	VCMPPD    $0x03, Z1, Z1, K1
+	VMINPD    Z0, Z1, Z0
+	VBLENDMPD Z1, Z0, K1, Z0
+	CMPB      184(AX), $0x00
+	JE        cached10
+	VMOVNTPS  Z0, (CX)(R11*1)
+	JMP       stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       576(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       592(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
+	ADDQ      $+8, R10
+	JZ        whole12
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPD.Z (DI), K1, Z0
+	VMOVUPD.Z (R8), K1, Z1
+	VCMPPD    $0x03, Z1, Z1, K2
+	VMINPD    Z0, Z1, Z0
+	VBLENDMPD Z1, Z0, K2, Z0
+	VMOVUPD   Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512EqF64(SB), $352-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         336(SP), $+0
+	JNE          moves3
+	VBROADCASTSD (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+16, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z2
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z3
+	VCMPPD       $0x00, Z1, Z0, K1
+	VCMPPD       $0x00, Z3, Z2, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z1
+	VMOVAPD.Z    Z0, K2, Z0
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z1, (CX)(R11*1)
+	VMOVNTPS     Z0, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z1, (CX)(R11*1)
+	VMOVUPS Z0, 64(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPD       $0x00, Z1, Z0, K1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       336(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+8, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
+	VCMPPD       $0x00, Z1, Z0, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K2, Z0
+	VMOVUPD      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512NeF64(SB), $352-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         336(SP), $+0
+	JNE          moves3
+	VBROADCASTSD (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+16, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z2
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z3
+	VCMPPD       $0x04, Z1, Z0, K1
+	VCMPPD       $0x04, Z3, Z2, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z1
+	VMOVAPD.Z    Z0, K2, Z0
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z1, (CX)(R11*1)
+	VMOVNTPS     Z0, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z1, (CX)(R11*1)
+	VMOVUPS Z0, 64(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPD       $0x04, Z1, Z0, K1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       336(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+8, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
+	VCMPPD       $0x04, Z1, Z0, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K2, Z0
+	VMOVUPD      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512LtF64(SB), $352-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         336(SP), $+0
+	JNE          moves3
+	VBROADCASTSD (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+16, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z2
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z3
+	VCMPPD       $0x11, Z1, Z0, K1
+	VCMPPD       $0x11, Z3, Z2, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z1
+	VMOVAPD.Z    Z0, K2, Z0
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z1, (CX)(R11*1)
+	VMOVNTPS     Z0, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z1, (CX)(R11*1)
+	VMOVUPS Z0, 64(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPD       $0x11, Z1, Z0, K1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       336(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+8, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
+	VCMPPD       $0x11, Z1, Z0, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K2, Z0
+	VMOVUPD      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512LeF64(SB), $352-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         336(SP), $+0
+	JNE          moves3
+	VBROADCASTSD (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+16, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z2
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z3
+	VCMPPD       $0x12, Z1, Z0, K1
+	VCMPPD       $0x12, Z3, Z2, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z1
+	VMOVAPD.Z    Z0, K2, Z0
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z1, (CX)(R11*1)
+	VMOVNTPS     Z0, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z1, (CX)(R11*1)
+	VMOVUPS Z0, 64(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPD       $0x12, Z1, Z0, K1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       336(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+8, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
+	VCMPPD       $0x12, Z1, Z0, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K2, Z0
+	VMOVUPD      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512GtF64(SB), $352-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         336(SP), $+0
+	JNE          moves3
+	VBROADCASTSD (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+16, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z2
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z3
+	VCMPPD       $0x1e, Z1, Z0, K1
+	VCMPPD       $0x1e, Z3, Z2, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z1
+	VMOVAPD.Z    Z0, K2, Z0
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z1, (CX)(R11*1)
+	VMOVNTPS     Z0, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z1, (CX)(R11*1)
+	VMOVUPS Z0, 64(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPD       $0x1e, Z1, Z0, K1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       336(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+8, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
+	VCMPPD       $0x1e, Z1, Z0, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K2, Z0
+	VMOVUPD      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512GeF64(SB), $352-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         336(SP), $+0
+	JNE          moves3
+	VBROADCASTSD (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+16, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z2
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z3
+	VCMPPD       $0x1d, Z1, Z0, K1
+	VCMPPD       $0x1d, Z3, Z2, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z1
+	VMOVAPD.Z    Z0, K2, Z0
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z1, (CX)(R11*1)
+	VMOVNTPS     Z0, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z1, (CX)(R11*1)
+	VMOVUPS Z0, 64(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VCMPPD       $0x1d, Z1, Z0, K1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       336(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+8, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
+	VCMPPD       $0x1d, Z1, Z0, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K2, Z0
+	VMOVUPD      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512AndF64(SB), $352-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         336(SP), $+0
+	JNE          moves3
+	VBROADCASTSD (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+16, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z3
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z4
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z5, Z5, Z5
+	VCMPPD       $0x04, Z2, Z0, K1
+	VCMPPD       $0x04, Z5, Z3, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z2
+	VMOVAPD.Z    Z0, K2, Z3
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z5, Z5, Z5
+	VCMPPD       $0x04, Z0, Z1, K1
+	VCMPPD       $0x04, Z5, Z4, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z1
+	VMOVAPD.Z    Z0, K2, Z0
+	VANDPD       Z1, Z2, Z1
+	VANDPD       Z0, Z3, Z0
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z1, (CX)(R11*1)
+	VMOVNTPS     Z0, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z1, (CX)(R11*1)
+	VMOVUPS Z0, 64(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VXORPS       Z2, Z2, Z2
+	VCMPPD       $0x04, Z2, Z0, K1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z0
+	VXORPS       Z2, Z2, Z2
+	VCMPPD       $0x04, Z2, Z1, K1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VMOVAPD.Z    Z1, K1, Z1
+	VANDPD       Z1, Z0, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       336(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+8, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
+	VXORPS       Z2, Z2, Z2
+	VCMPPD       $0x04, Z2, Z0, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K2, Z0
+	VXORPS       Z2, Z2, Z2
+	VCMPPD       $0x04, Z2, Z1, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VMOVAPD.Z    Z1, K2, Z1
+	VANDPD       Z1, Z0, Z0
+	VMOVUPD      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512OrF64(SB), $352-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         336(SP), $+0
+	JNE          moves3
+	VBROADCASTSD (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+16, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z3
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z4
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z5, Z5, Z5
+	VCMPPD       $0x04, Z2, Z0, K1
+	VCMPPD       $0x04, Z5, Z3, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z2
+	VMOVAPD.Z    Z0, K2, Z3
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z5, Z5, Z5
+	VCMPPD       $0x04, Z0, Z1, K1
+	VCMPPD       $0x04, Z5, Z4, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z1
+	VMOVAPD.Z    Z0, K2, Z0
+	VORPD        Z1, Z2, Z1
+	VORPD        Z0, Z3, Z0
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z1, (CX)(R11*1)
+	VMOVNTPS     Z0, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z1, (CX)(R11*1)
+	VMOVUPS Z0, 64(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VXORPS       Z2, Z2, Z2
+	VCMPPD       $0x04, Z2, Z0, K1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z0
+	VXORPS       Z2, Z2, Z2
+	VCMPPD       $0x04, Z2, Z1, K1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VMOVAPD.Z    Z1, K1, Z1
+	VORPD        Z1, Z0, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       336(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+8, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
+	VXORPS       Z2, Z2, Z2
+	VCMPPD       $0x04, Z2, Z0, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K2, Z0
+	VXORPS       Z2, Z2, Z2
+	VCMPPD       $0x04, Z2, Z1, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VMOVAPD.Z    Z1, K2, Z1
+	VORPD        Z1, Z0, Z0
+	VMOVUPD      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512XorF64(SB), $352-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         336(SP), $+0
+	JNE          moves3
+	VBROADCASTSD (R8), Z0
+	LEAQ         128(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+16, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z3
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z4
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z5, Z5, Z5
+	VCMPPD       $0x04, Z2, Z0, K1
+	VCMPPD       $0x04, Z5, Z3, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z2
+	VMOVAPD.Z    Z0, K2, Z3
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z5, Z5, Z5
+	VCMPPD       $0x04, Z0, Z1, K1
+	VCMPPD       $0x04, Z5, Z4, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z1
+	VMOVAPD.Z    Z0, K2, Z0
+	VXORPD       Z1, Z2, Z1
+	VXORPD       Z0, Z3, Z0
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z1, (CX)(R11*1)
+	VMOVNTPS     Z0, 64(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z1, (CX)(R11*1)
+	VMOVUPS Z0, 64(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
+	ADDQ       $+128, R11
+	SUBQ       $+16, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+16, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VXORPS       Z2, Z2, Z2
+	VCMPPD       $0x04, Z2, Z0, K1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K1, Z0
+	VXORPS       Z2, Z2, Z2
+	VCMPPD       $0x04, Z2, Z1, K1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VMOVAPD.Z    Z1, K1, Z1
+	VXORPD       Z1, Z0, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       320(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       336(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+8, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
+	VXORPS       Z2, Z2, Z2
+	VCMPPD       $0x04, Z2, Z0, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVAPD.Z    Z0, K2, Z0
+	VXORPS       Z2, Z2, Z2
+	VCMPPD       $0x04, Z2, Z1, K2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VMOVAPD.Z    Z1, K2, Z1
+	VXORPD       Z1, Z0, Z0
+	VMOVUPD      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512LeakyReLUF64(SB), $608-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 576(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 584(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 592(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 600(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         576(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+	VMOVUPS      Z0, 128(DI)
+	VMOVUPS      Z0, 192(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         592(SP), $+0
+	JNE          moves3
+	VBROADCASTSD (R8), Z0
+	LEAQ         256(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+	VMOVUPS      Z0, 128(R8)
+	VMOVUPS      Z0, 192(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+32, R10
+	JL   done4
+
+loop5:
+	VMOVUPS   (DI), Z0
+	VMOVUPS   64(DI), Z3
+	VMOVUPS   128(DI), Z6
+	VMOVUPS   192(DI), Z9
+	VMOVUPS   (R8), Z1
+	VMOVUPS   64(R8), Z4
+	VMOVUPS   128(R8), Z7
+	VMOVUPS   192(R8), Z10
+	VXORPS    Z2, Z2, Z2
+	VXORPS    Z5, Z5, Z5
+	VXORPS    Z8, Z8, Z8
+	VXORPS    Z11, Z11, Z11
+	VCMPPD    $0x1e, Z2, Z0, K1
+	VCMPPD    $0x1e, Z5, Z3, K2
+	VCMPPD    $0x1e, Z8, Z6, K3
+	VCMPPD    $0x1e, Z11, Z9, K4
+	VMULPD    Z1, Z0, Z1
+	VMULPD    Z4, Z3, Z2
+	VMULPD    Z7, Z6, Z4
+	VMULPD    Z10, Z9, Z5
+	VBLENDMPD Z0, Z1, K1, Z0
+	VBLENDMPD Z3, Z2, K2, Z1
+	VBLENDMPD Z6, Z4, K3, Z2
+	VBLENDMPD Z9, Z5, K4, Z3
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Z0, (CX)(R11*1)
+	VMOVNTPS  Z1, 64(CX)(R11*1)
+	VMOVNTPS  Z2, 128(CX)(R11*1)
+	VMOVNTPS  Z3, 192(CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	VMOVUPS Z2, 128(CX)(R11*1)
+	VMOVUPS Z3, 192(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	ADDQ       584(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	PREFETCHT0 1152(R8)
+	PREFETCHT0 1216(R8)
+	ADDQ       600(SP), R8
+	ADDQ       $+256, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS   (DI), Z0
+	VMOVUPS   (R8), Z1
+	VXORPS    Z2, Z2, Z2
+	VCMPPD    $0x1e, Z2, Z0, K1
+	VMULPD    Z1, Z0, Z1
+	VBLENDMPD Z0, Z1, K1, Z0
+	CMPB      184(AX), $0x00
+	JE        cached10
+	VMOVNTPS  Z0, (CX)(R11*1)
+	JMP       stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       576(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       592(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
+	ADDQ      $+8, R10
+	JZ        whole12
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPD.Z (DI), K1, Z0
+	VMOVUPD.Z (R8), K1, Z1
+	VXORPS    Z2, Z2, Z2
+	VCMPPD    $0x1e, Z2, Z0, K2
+	VMULPD    Z1, Z0, Z1
+	VBLENDMPD Z0, Z1, K2, Z0
+	VMOVUPD   Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512ReLUGradF64(SB), $608-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 576(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 584(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 592(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 600(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         576(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+	VMOVUPS      Z0, 128(DI)
+	VMOVUPS      Z0, 192(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         592(SP), $+0
+	JNE          moves3
+	VBROADCASTSD (R8), Z0
+	LEAQ         256(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+	VMOVUPS      Z0, 128(R8)
+	VMOVUPS      Z0, 192(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+32, R10
+	JL   done4
+
+loop5:
+	VMOVUPS   (DI), Z0
+	VMOVUPS   64(DI), Z3
+	VMOVUPS   128(DI), Z6
+	VMOVUPS   192(DI), Z9
+	VMOVUPS   (R8), Z1
+	VMOVUPS   64(R8), Z4
+	VMOVUPS   128(R8), Z7
+	VMOVUPS   192(R8), Z10
+	VXORPS    Z2, Z2, Z2
+	VXORPS    Z5, Z5, Z5
+	VXORPS    Z8, Z8, Z8
+	VXORPS    Z11, Z11, Z11
+	VCMPPD    $0x16, Z2, Z1, K1
+	VCMPPD    $0x16, Z5, Z4, K2
+	VCMPPD    $0x16, Z8, Z7, K3
+	VCMPPD    $0x16, Z11, Z10, K4
+	VMOVAPD.Z Z0, K1, Z0
+	VMOVAPD.Z Z3, K2, Z1
+	VMOVAPD.Z Z6, K3, Z2
+	VMOVAPD.Z Z9, K4, Z3
+	CMPB      184(AX), $0x00
+	JE        cached6
+	VMOVNTPS  Z0, (CX)(R11*1)
+	VMOVNTPS  Z1, 64(CX)(R11*1)
+	VMOVNTPS  Z2, 128(CX)(R11*1)
+	VMOVNTPS  Z3, 192(CX)(R11*1)
+	JMP       stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	VMOVUPS Z2, 128(CX)(R11*1)
+	VMOVUPS Z3, 192(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	ADDQ       584(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	PREFETCHT0 1152(R8)
+	PREFETCHT0 1216(R8)
+	ADDQ       600(SP), R8
+	ADDQ       $+256, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS   (DI), Z0
+	VMOVUPS   (R8), Z1
+	VXORPS    Z2, Z2, Z2
+	VCMPPD    $0x16, Z2, Z1, K1
+	VMOVAPD.Z Z0, K1, Z0
+	CMPB      184(AX), $0x00
+	JE        cached10
+	VMOVNTPS  Z0, (CX)(R11*1)
+	JMP       stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       576(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       592(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
+	ADDQ      $+8, R10
+	JZ        whole12
+	MOVQ      $-1, R12
+	BZHIQ     R10, R12, R12
+	KMOVW     R12, K1
+	VMOVUPD.Z (DI), K1, Z0
+	VMOVUPD.Z (R8), K1, Z1
+	VXORPS    Z2, Z2, Z2
+	VCMPPD    $0x16, Z2, Z1, K2
+	VMOVAPD.Z Z0, K2, Z0
+	VMOVUPD   Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512SigmoidGradF64(SB), $608-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 576(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 584(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 592(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 600(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         576(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+	VMOVUPS      Z0, 128(DI)
+	VMOVUPS      Z0, 192(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         592(SP), $+0
+	JNE          moves3
+	VBROADCASTSD (R8), Z0
+	LEAQ         256(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+	VMOVUPS      Z0, 128(R8)
+	VMOVUPS      Z0, 192(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+32, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z4
+	VMOVUPS      128(DI), Z7
+	VMOVUPS      192(DI), Z10
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z5
+	VMOVUPS      128(R8), Z8
+	VMOVUPS      192(R8), Z11
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
+	VSUBPD       Z1, Z2, Z3
+	VSUBPD       Z5, Z2, Z6
+	VSUBPD       Z8, Z2, Z9
+	VSUBPD       Z11, Z2, Z2
+	VMULPD       Z3, Z1, Z1
+	VMULPD       Z6, Z5, Z3
+	VMULPD       Z9, Z8, Z5
+	VMULPD       Z2, Z11, Z2
+	VMULPD       Z1, Z0, Z0
+	VMULPD       Z3, Z4, Z1
+	VMULPD       Z5, Z7, Z3
+	VMULPD       Z2, Z10, Z2
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	VMOVNTPS     Z1, 64(CX)(R11*1)
+	VMOVNTPS     Z3, 128(CX)(R11*1)
+	VMOVNTPS     Z2, 192(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	VMOVUPS Z3, 128(CX)(R11*1)
+	VMOVUPS Z2, 192(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	ADDQ       584(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	PREFETCHT0 1152(R8)
+	PREFETCHT0 1216(R8)
+	ADDQ       600(SP), R8
+	ADDQ       $+256, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
+	VSUBPD       Z1, Z2, Z2
+	VMULPD       Z2, Z1, Z1
+	VMULPD       Z1, Z0, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       576(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       592(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+8, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
+	VSUBPD       Z1, Z2, Z2
+	VMULPD       Z2, Z1, Z1
+	VMULPD       Z1, Z0, Z0
+	VMOVUPD      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512TanhGradF64(SB), $608-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 576(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 584(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 592(SP)
+	IMUL3Q  $+4, DI, DI
+	MOVQ    DI, 600(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         576(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+	VMOVUPS      Z0, 128(DI)
+	VMOVUPS      Z0, 192(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         592(SP), $+0
+	JNE          moves3
+	VBROADCASTSD (R8), Z0
+	LEAQ         256(SI), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+	VMOVUPS      Z0, 128(R8)
+	VMOVUPS      Z0, 192(R8)
+
+moves3:
+	MOVQ 8(AX), R10
+	MOVQ $+0, R11
+	SUBQ $+32, R10
+	JL   done4
+
+loop5:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z3
+	VMOVUPS      128(DI), Z6
+	VMOVUPS      192(DI), Z9
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z4
+	VMOVUPS      128(R8), Z7
+	VMOVUPS      192(R8), Z10
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z5
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z8
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z11
+	VFNMADD231PD Z1, Z1, Z2
+	VFNMADD231PD Z4, Z4, Z5
+	VFNMADD231PD Z7, Z7, Z8
+	VFNMADD231PD Z10, Z10, Z11
+	VMULPD       Z2, Z0, Z0
+	VMULPD       Z5, Z3, Z1
+	VMULPD       Z8, Z6, Z2
+	VMULPD       Z11, Z9, Z3
+	CMPB         184(AX), $0x00
+	JE           cached6
+	VMOVNTPS     Z0, (CX)(R11*1)
+	VMOVNTPS     Z1, 64(CX)(R11*1)
+	VMOVNTPS     Z2, 128(CX)(R11*1)
+	VMOVNTPS     Z3, 192(CX)(R11*1)
+	JMP          stored7
+
+cached6:
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	VMOVUPS Z2, 128(CX)(R11*1)
+	VMOVUPS Z3, 192(CX)(R11*1)
+
+stored7:
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	ADDQ       584(SP), DI
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	PREFETCHT0 1152(R8)
+	PREFETCHT0 1216(R8)
+	ADDQ       600(SP), R8
+	ADDQ       $+256, R11
+	SUBQ       $+32, R10
+	JGE        loop5
+
+done4:
+	ADDQ $+32, R10
+	SUBQ $+8, R10
+	JL   done8
+
+loop9:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
+	VFNMADD231PD Z1, Z1, Z2
+	VMULPD       Z2, Z0, Z0
+	CMPB         184(AX), $0x00
+	JE           cached10
+	VMOVNTPS     Z0, (CX)(R11*1)
+	JMP          stored11
+
+cached10:
+	VMOVUPS Z0, (CX)(R11*1)
+
+stored11:
+	PREFETCHT0 1024(DI)
+	ADDQ       576(SP), DI
+	PREFETCHT0 1024(R8)
+	ADDQ       592(SP), R8
+	ADDQ       $+64, R11
+	SUBQ       $+8, R10
+	JGE        loop9
+
+done8:
+	ADDQ         $+8, R10
+	JZ           whole12
+	MOVQ         $-1, R12
+	BZHIQ        R10, R12, R12
+	KMOVW        R12, K1
+	VMOVUPD.Z    (DI), K1, Z0
+	VMOVUPD.Z    (R8), K1, Z1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z2
+	VFNMADD231PD Z1, Z1, Z2
+	VMULPD       Z2, Z0, Z0
+	VMOVUPD      Z0, K1, (CX)(R11*1)
+
+whole12:
+	ADDQ 24(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 72(AX), BX
+	DECQ R9
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·avx512GELUTanhGradF64(SB), $352-8
+	MOVQ    args+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    40(AX), DX
+	MOVQ    64(AX), BX
+	LEAQ    63(SP), SI
+	ANDQ    $-64, SI
+	MOVQ    56(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
+	MOVQ    80(AX), DI
+	TESTQ   DI, DI
+	MOVQ    $+64, R8
+	CMOVQNE R8, DI
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
+	MOVQ    (AX), R9
+
+repeat1:
+	MOVQ         DX, DI
+	CMPQ         320(SP), $+0
+	JNE          moves2
+	VBROADCASTSD (DI), Z0
+	LEAQ         (SI), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z0, 64(DI)
+
+moves2:
+	MOVQ         BX, R8
+	CMPQ         336(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Z0
 	LEAQ         128(SI), R8
@@ -17505,11 +21404,11 @@ cached6:
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       320(SP), DI
-	ADDQ       320(SP), DI
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       328(SP), R8
-	ADDQ       328(SP), R8
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
 	ADDQ       $+128, R11
 	SUBQ       $+16, R10
 	JGE        loop5
@@ -17598,7 +21497,7 @@ stored11:
 	PREFETCHT0 1024(DI)
 	ADDQ       320(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       328(SP), R8
+	ADDQ       336(SP), R8
 	ADDQ       $+64, R11
 	SUBQ       $+8, R10
 	JGE        loop9
@@ -17689,7 +21588,7 @@ whole12:
 DATA c3fcb6676bf7450f1<>+0(SB)/8, $0x3fcb6676bf7450f1
 GLOBL c3fcb6676bf7450f1<>(SB), RODATA|NOPTR, $8
 
-TEXT ·avx512SiLUGradF64(SB), $336-8
+TEXT ·avx512SiLUGradF64(SB), $352-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -17701,11 +21600,15 @@ TEXT ·avx512SiLUGradF64(SB), $336-8
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
 	MOVQ    DI, 320(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 328(SP)
 	MOVQ    80(AX), DI
 	TESTQ   DI, DI
 	MOVQ    $+64, R8
 	CMOVQNE R8, DI
-	MOVQ    DI, 328(SP)
+	MOVQ    DI, 336(SP)
+	IMUL3Q  $+2, DI, DI
+	MOVQ    DI, 344(SP)
 	MOVQ    (AX), R9
 
 repeat1:
@@ -17719,7 +21622,7 @@ repeat1:
 
 moves2:
 	MOVQ         BX, R8
-	CMPQ         328(SP), $+0
+	CMPQ         336(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R8), Z0
 	LEAQ         128(SI), R8
@@ -17838,11 +21741,11 @@ cached6:
 
 stored7:
 	PREFETCHT0 1024(DI)
-	ADDQ       320(SP), DI
-	ADDQ       320(SP), DI
+	PREFETCHT0 1088(DI)
+	ADDQ       328(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       328(SP), R8
-	ADDQ       328(SP), R8
+	PREFETCHT0 1088(R8)
+	ADDQ       344(SP), R8
 	ADDQ       $+128, R11
 	SUBQ       $+16, R10
 	JGE        loop5
@@ -17921,7 +21824,7 @@ stored11:
 	PREFETCHT0 1024(DI)
 	ADDQ       320(SP), DI
 	PREFETCHT0 1024(R8)
-	ADDQ       328(SP), R8
+	ADDQ       336(SP), R8
 	ADDQ       $+64, R11
 	SUBQ       $+8, R10
 	JGE        loop9
@@ -17999,7 +21902,7 @@ whole12:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512WhereF64(SB), $280-8
+TEXT ·avx512WhereF64(SB), $496-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -18011,50 +21914,101 @@ TEXT ·avx512WhereF64(SB), $280-8
 	TESTQ   R8, R8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 256(SP)
+	MOVQ    R8, 448(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 456(SP)
 	MOVQ    80(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 264(SP)
+	MOVQ    R8, 464(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 472(SP)
 	MOVQ    104(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 272(SP)
+	MOVQ    R8, 480(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 488(SP)
 	MOVQ    (AX), R11
 
 repeat1:
 	MOVQ         DX, R8
-	CMPQ         256(SP), $+0
+	CMPQ         448(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (R8), Z0
 	LEAQ         (DI), R8
 	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
 
 moves2:
 	MOVQ         BX, R9
-	CMPQ         264(SP), $+0
+	CMPQ         464(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R9), Z0
-	LEAQ         64(DI), R9
+	LEAQ         128(DI), R9
 	VMOVUPS      Z0, (R9)
+	VMOVUPS      Z0, 64(R9)
 
 moves3:
 	MOVQ         SI, R10
-	CMPQ         272(SP), $+0
+	CMPQ         480(SP), $+0
 	JNE          moves4
 	VBROADCASTSD (R10), Z0
-	LEAQ         128(DI), R10
+	LEAQ         256(DI), R10
 	VMOVUPS      Z0, (R10)
+	VMOVUPS      Z0, 64(R10)
 
 moves4:
 	MOVQ 8(AX), R12
 	MOVQ $+0, R13
-	SUBQ $+8, R12
+	SUBQ $+16, R12
 	JL   done5
 
 loop6:
+	VMOVUPS   (R8), Z0
+	VMOVUPS   64(R8), Z4
+	VMOVUPS   (R9), Z1
+	VMOVUPS   64(R9), Z5
+	VMOVUPS   (R10), Z2
+	VMOVUPS   64(R10), Z6
+	VXORPS    Z3, Z3, Z3
+	VXORPS    Z7, Z7, Z7
+	VCMPPD    $0x04, Z3, Z0, K1
+	VCMPPD    $0x04, Z7, Z4, K2
+	VBLENDMPD Z1, Z2, K1, Z0
+	VBLENDMPD Z5, Z6, K2, Z1
+	CMPB      184(AX), $0x00
+	JE        cached7
+	VMOVNTPS  Z0, (CX)(R13*1)
+	VMOVNTPS  Z1, 64(CX)(R13*1)
+	JMP       stored8
+
+cached7:
+	VMOVUPS Z0, (CX)(R13*1)
+	VMOVUPS Z1, 64(CX)(R13*1)
+
+stored8:
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       456(SP), R8
+	PREFETCHT0 1024(R9)
+	PREFETCHT0 1088(R9)
+	ADDQ       472(SP), R9
+	PREFETCHT0 1024(R10)
+	PREFETCHT0 1088(R10)
+	ADDQ       488(SP), R10
+	ADDQ       $+128, R13
+	SUBQ       $+16, R12
+	JGE        loop6
+
+done5:
+	ADDQ $+16, R12
+	SUBQ $+8, R12
+	JL   done9
+
+loop10:
 	VMOVUPS   (R8), Z0
 	VMOVUPS   (R9), Z1
 	VMOVUPS   (R10), Z2
@@ -18062,27 +22016,27 @@ loop6:
 	VCMPPD    $0x04, Z3, Z0, K1
 	VBLENDMPD Z1, Z2, K1, Z0
 	CMPB      184(AX), $0x00
-	JE        cached7
+	JE        cached11
 	VMOVNTPS  Z0, (CX)(R13*1)
-	JMP       stored8
+	JMP       stored12
 
-cached7:
+cached11:
 	VMOVUPS Z0, (CX)(R13*1)
 
-stored8:
+stored12:
 	PREFETCHT0 1024(R8)
-	ADDQ       256(SP), R8
+	ADDQ       448(SP), R8
 	PREFETCHT0 1024(R9)
-	ADDQ       264(SP), R9
+	ADDQ       464(SP), R9
 	PREFETCHT0 1024(R10)
-	ADDQ       272(SP), R10
+	ADDQ       480(SP), R10
 	ADDQ       $+64, R13
 	SUBQ       $+8, R12
-	JGE        loop6
+	JGE        loop10
 
-done5:
+done9:
 	ADDQ      $+8, R12
-	JZ        whole9
+	JZ        whole13
 	MOVQ      $-1, R14
 	BZHIQ     R12, R14, R14
 	KMOVW     R14, K1
@@ -18094,7 +22048,7 @@ done5:
 	VBLENDMPD Z1, Z2, K2, Z0
 	VMOVUPD   Z0, K1, (CX)(R13*1)
 
-whole9:
+whole13:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -18104,7 +22058,7 @@ whole9:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512ClampF64(SB), $280-8
+TEXT ·avx512ClampF64(SB), $496-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -18116,50 +22070,107 @@ TEXT ·avx512ClampF64(SB), $280-8
 	TESTQ   R8, R8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 256(SP)
+	MOVQ    R8, 448(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 456(SP)
 	MOVQ    80(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 264(SP)
+	MOVQ    R8, 464(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 472(SP)
 	MOVQ    104(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 272(SP)
+	MOVQ    R8, 480(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 488(SP)
 	MOVQ    (AX), R11
 
 repeat1:
 	MOVQ         DX, R8
-	CMPQ         256(SP), $+0
+	CMPQ         448(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (R8), Z0
 	LEAQ         (DI), R8
 	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
 
 moves2:
 	MOVQ         BX, R9
-	CMPQ         264(SP), $+0
+	CMPQ         464(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R9), Z0
-	LEAQ         64(DI), R9
+	LEAQ         128(DI), R9
 	VMOVUPS      Z0, (R9)
+	VMOVUPS      Z0, 64(R9)
 
 moves3:
 	MOVQ         SI, R10
-	CMPQ         272(SP), $+0
+	CMPQ         480(SP), $+0
 	JNE          moves4
 	VBROADCASTSD (R10), Z0
-	LEAQ         128(DI), R10
+	LEAQ         256(DI), R10
 	VMOVUPS      Z0, (R10)
+	VMOVUPS      Z0, 64(R10)
 
 moves4:
 	MOVQ 8(AX), R12
 	MOVQ $+0, R13
-	SUBQ $+8, R12
+	SUBQ $+16, R12
 	JL   done5
 
 loop6:
+	VMOVUPS   (R8), Z0
+	VMOVUPS   64(R8), Z3
+	VMOVUPS   (R9), Z1
+	VMOVUPS   64(R9), Z4
+	VMOVUPS   (R10), Z2
+	VMOVUPS   64(R10), Z5
+	VCMPPD    $0x03, Z1, Z1, K1
+	VCMPPD    $0x03, Z4, Z4, K2
+	VMAXPD    Z0, Z1, Z0
+	VMAXPD    Z3, Z4, Z3
+	VBLENDMPD Z1, Z0, K1, Z0
+	VBLENDMPD Z4, Z3, K2, Z1
+	VCMPPD    $0x03, Z2, Z2, K1
+	VCMPPD    $0x03, Z5, Z5, K2
+	VMINPD    Z0, Z2, Z0
+	VMINPD    Z1, Z5, Z1
+	VBLENDMPD Z2, Z0, K1, Z0
+	VBLENDMPD Z5, Z1, K2, Z1
+	CMPB      184(AX), $0x00
+	JE        cached7
+	VMOVNTPS  Z0, (CX)(R13*1)
+	VMOVNTPS  Z1, 64(CX)(R13*1)
+	JMP       stored8
+
+cached7:
+	VMOVUPS Z0, (CX)(R13*1)
+	VMOVUPS Z1, 64(CX)(R13*1)
+
+stored8:
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       456(SP), R8
+	PREFETCHT0 1024(R9)
+	PREFETCHT0 1088(R9)
+	ADDQ       472(SP), R9
+	PREFETCHT0 1024(R10)
+	PREFETCHT0 1088(R10)
+	ADDQ       488(SP), R10
+	ADDQ       $+128, R13
+	SUBQ       $+16, R12
+	JGE        loop6
+
+done5:
+	ADDQ $+16, R12
+	SUBQ $+8, R12
+	JL   done9
+
+loop10:
 	VMOVUPS   (R8), Z0
 	VMOVUPS   (R9), Z1
 	VMOVUPS   (R10), Z2
@@ -18170,27 +22181,27 @@ loop6:
 	VMINPD    Z0, Z2, Z0
 	VBLENDMPD Z2, Z0, K1, Z0
 	CMPB      184(AX), $0x00
-	JE        cached7
+	JE        cached11
 	VMOVNTPS  Z0, (CX)(R13*1)
-	JMP       stored8
+	JMP       stored12
 
-cached7:
+cached11:
 	VMOVUPS Z0, (CX)(R13*1)
 
-stored8:
+stored12:
 	PREFETCHT0 1024(R8)
-	ADDQ       256(SP), R8
+	ADDQ       448(SP), R8
 	PREFETCHT0 1024(R9)
-	ADDQ       264(SP), R9
+	ADDQ       464(SP), R9
 	PREFETCHT0 1024(R10)
-	ADDQ       272(SP), R10
+	ADDQ       480(SP), R10
 	ADDQ       $+64, R13
 	SUBQ       $+8, R12
-	JGE        loop6
+	JGE        loop10
 
-done5:
+done9:
 	ADDQ      $+8, R12
-	JZ        whole9
+	JZ        whole13
 	MOVQ      $-1, R14
 	BZHIQ     R12, R14, R14
 	KMOVW     R14, K1
@@ -18205,7 +22216,7 @@ done5:
 	VBLENDMPD Z2, Z0, K2, Z0
 	VMOVUPD   Z0, K1, (CX)(R13*1)
 
-whole9:
+whole13:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX
@@ -18215,7 +22226,7 @@ whole9:
 	VZEROUPPER
 	RET
 
-TEXT ·avx512MulAddF64(SB), $280-8
+TEXT ·avx512MulAddF64(SB), $496-8
 	MOVQ    args+0(FP), AX
 	MOVQ    16(AX), CX
 	MOVQ    40(AX), DX
@@ -18227,76 +22238,123 @@ TEXT ·avx512MulAddF64(SB), $280-8
 	TESTQ   R8, R8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 256(SP)
+	MOVQ    R8, 448(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 456(SP)
 	MOVQ    80(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 264(SP)
+	MOVQ    R8, 464(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 472(SP)
 	MOVQ    104(AX), R8
 	TESTQ   R8, R8
 	MOVQ    $+64, R9
 	CMOVQNE R9, R8
-	MOVQ    R8, 272(SP)
+	MOVQ    R8, 480(SP)
+	IMUL3Q  $+2, R8, R8
+	MOVQ    R8, 488(SP)
 	MOVQ    (AX), R11
 
 repeat1:
 	MOVQ         DX, R8
-	CMPQ         256(SP), $+0
+	CMPQ         448(SP), $+0
 	JNE          moves2
 	VBROADCASTSD (R8), Z0
 	LEAQ         (DI), R8
 	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
 
 moves2:
 	MOVQ         BX, R9
-	CMPQ         264(SP), $+0
+	CMPQ         464(SP), $+0
 	JNE          moves3
 	VBROADCASTSD (R9), Z0
-	LEAQ         64(DI), R9
+	LEAQ         128(DI), R9
 	VMOVUPS      Z0, (R9)
+	VMOVUPS      Z0, 64(R9)
 
 moves3:
 	MOVQ         SI, R10
-	CMPQ         272(SP), $+0
+	CMPQ         480(SP), $+0
 	JNE          moves4
 	VBROADCASTSD (R10), Z0
-	LEAQ         128(DI), R10
+	LEAQ         256(DI), R10
 	VMOVUPS      Z0, (R10)
+	VMOVUPS      Z0, 64(R10)
 
 moves4:
 	MOVQ 8(AX), R12
 	MOVQ $+0, R13
-	SUBQ $+8, R12
+	SUBQ $+16, R12
 	JL   done5
 
 loop6:
+	VMOVUPS     (R8), Z0
+	VMOVUPS     64(R8), Z3
+	VMOVUPS     (R9), Z1
+	VMOVUPS     64(R9), Z4
+	VMOVUPS     (R10), Z2
+	VMOVUPS     64(R10), Z5
+	VFMADD231PD Z1, Z0, Z2
+	VFMADD231PD Z4, Z3, Z5
+	CMPB        184(AX), $0x00
+	JE          cached7
+	VMOVNTPS    Z2, (CX)(R13*1)
+	VMOVNTPS    Z5, 64(CX)(R13*1)
+	JMP         stored8
+
+cached7:
+	VMOVUPS Z2, (CX)(R13*1)
+	VMOVUPS Z5, 64(CX)(R13*1)
+
+stored8:
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
+	ADDQ       456(SP), R8
+	PREFETCHT0 1024(R9)
+	PREFETCHT0 1088(R9)
+	ADDQ       472(SP), R9
+	PREFETCHT0 1024(R10)
+	PREFETCHT0 1088(R10)
+	ADDQ       488(SP), R10
+	ADDQ       $+128, R13
+	SUBQ       $+16, R12
+	JGE        loop6
+
+done5:
+	ADDQ $+16, R12
+	SUBQ $+8, R12
+	JL   done9
+
+loop10:
 	VMOVUPS     (R8), Z0
 	VMOVUPS     (R9), Z1
 	VMOVUPS     (R10), Z2
 	VFMADD231PD Z1, Z0, Z2
 	CMPB        184(AX), $0x00
-	JE          cached7
+	JE          cached11
 	VMOVNTPS    Z2, (CX)(R13*1)
-	JMP         stored8
+	JMP         stored12
 
-cached7:
+cached11:
 	VMOVUPS Z2, (CX)(R13*1)
 
-stored8:
+stored12:
 	PREFETCHT0 1024(R8)
-	ADDQ       256(SP), R8
+	ADDQ       448(SP), R8
 	PREFETCHT0 1024(R9)
-	ADDQ       264(SP), R9
+	ADDQ       464(SP), R9
 	PREFETCHT0 1024(R10)
-	ADDQ       272(SP), R10
+	ADDQ       480(SP), R10
 	ADDQ       $+64, R13
 	SUBQ       $+8, R12
-	JGE        loop6
+	JGE        loop10
 
-done5:
+done9:
 	ADDQ        $+8, R12
-	JZ          whole9
+	JZ          whole13
 	MOVQ        $-1, R14
 	BZHIQ       R12, R14, R14
 	KMOVW       R14, K1
@@ -18306,7 +22364,7 @@ done5:
 	VFMADD231PD Z1, Z0, Z2
 	VMOVUPD     Z2, K1, (CX)(R13*1)
 
-whole9:
+whole13:
 	ADDQ 24(AX), CX
 	ADDQ 48(AX), DX
 	ADDQ 72(AX), BX

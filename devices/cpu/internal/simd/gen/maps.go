@@ -122,7 +122,12 @@ func (e *emitter) mapKernel(op devices.Op, f formula) {
 	arity := devices.Ops[op].Arity
 	s := e.newStream(op.String(), "Map[devices."+op.String()+"]", 1+arity)
 	unroll := 1
-	if f.cost >= 4 && f.cost <= 6 && op != devices.Log { // long formulas that leave registers to spare
+	switch { // as far as the formula leaves registers to spare
+	case f.cost == 1 && arity < 3 && !devices.Ops[op].Predicate:
+		unroll = 4
+	case op == devices.Exp || op == devices.Tanh || op == devices.Sigmoid || op == devices.SiLU:
+		unroll = 3
+	case f.cost <= 6 && op != devices.Log:
 		unroll = 2
 	}
 	copies := e.GP64()
@@ -132,8 +137,10 @@ func (e *emitter) mapKernel(op devices.Op, f formula) {
 		step := e.register(s.operand(1 + i).Offset(colStride))
 		e.TESTQ(step, step)
 		e.CMOVQNE(e.register(imm(e.bytes)), step)
-		s.cursors = append(s.cursors, cursor{e.GP64(), e.AllocLocal(8)})
+		s.cursors = append(s.cursors, cursor{e.GP64(), e.AllocLocal(8), e.AllocLocal(8)})
 		e.MOVQ(step, s.cursors[i].step)
+		e.IMUL3Q(imm(unroll), step, step)
+		e.MOVQ(step, s.cursors[i].stride)
 	}
 	s.eachRow(func() {
 		for i, c := range s.cursors {

@@ -28,8 +28,8 @@ type stream struct {
 
 // A cursor walks an input of a map.
 type cursor struct {
-	at   reg.GPVirtual
-	step operand.Mem
+	at           reg.GPVirtual
+	step, stride operand.Mem // over one vector, and over those of the unrolled loop
 }
 
 func (e *emitter) newStream(name, field string, operands int) *stream {
@@ -75,9 +75,13 @@ func (s *stream) eachVector(unroll int, body func(copy int)) {
 			})
 			s.storeResults()
 			for _, c := range s.cursors {
-				s.PREFETCHT0(at(c.at).Offset(1024)) // hardware alone stops at each page, and a long formula runs little ahead
-				for range copies {
+				for line := 0; line < copies*s.bytes; line += 64 {
+					s.PREFETCHT0(at(c.at).Offset(1024 + line)) // hardware alone stops at each page, and a long formula runs little ahead
+				}
+				if copies == 1 {
 					s.ADDQ(c.step, c.at)
+				} else {
+					s.ADDQ(c.stride, c.at)
 				}
 			}
 			s.ADDQ(imm(copies*s.bytes), s.offset)
