@@ -136,7 +136,7 @@ func reduceIn[W wide](w *worker, op devices.Reduction, as devices.DType, dst, sr
 		_, dst, n := j.locate(s)
 		parts := j.partials[s*j.chunks*j.strip:]
 		for c := 1; c < j.chunks; c++ {
-			combine(op, parts[:n], parts[c*j.strip:])
+			j.combine(w, parts[:n], parts[c*j.strip:])
 		}
 		j.store(w, dst, parts[:n])
 	}
@@ -171,7 +171,7 @@ func (j *reduceJob[W]) run(w *worker, lo, hi int) {
 				j.fold(w, totals, block, count)
 			default:
 				j.fold(w, part[:n], block, count)
-				combine(j.op, totals, part)
+				j.combine(w, totals, part)
 			}
 			at += count
 			w.release(level)
@@ -264,9 +264,13 @@ func find[T number](row []T, x T) int {
 
 func isNaN[T number](x T) bool { return x != x } //nolint:staticcheck // math.IsNaN is not generic
 
-func combine[W wide](op devices.Reduction, totals, parts []W) {
+func (j *reduceJob[W]) combine(w *worker, totals, parts []W) {
+	if j.op <= devices.Mean && j.as.IsFloat() && len(totals) >= 8 {
+		w.call(w.kernels.Float64.Map[devices.Add], 1, len(totals), column(totals).T(), column(totals).T(), column(parts).T())
+		return
+	}
 	for i, x := range parts[:len(totals)] {
-		totals[i] = folded(op, totals[i], x)
+		totals[i] = folded(j.op, totals[i], x)
 	}
 }
 
