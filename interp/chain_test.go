@@ -19,9 +19,9 @@ func chainNotebook(t *testing.T) *notebook {
 	core.SetPoison(true)
 	t.Cleanup(func() { core.SetPoison(false) })
 	n.do(`tensor.Seed(1)
-a, b, row, column := tensor.Randn(300, 200), tensor.Rand(300, 200), tensor.Randn(200), tensor.Randn(300, 1)
-wide, half, flipped := a.As(tensor.Float64), b.As(tensor.Float16), tensor.Randn(200, 300).T()
-whole, deep := tensor.RandInt(9, 300, 200), tensor.Randn(2, 1, 1)
+a, b, row, column := tensor.Randn(40, 1500), tensor.Rand(40, 1500), tensor.Randn(1500), tensor.Randn(40, 1)
+wide, half, flipped := a.As(tensor.Float64), b.As(tensor.Float16), tensor.Randn(1500, 40).T()
+whole, deep := tensor.RandInt(9, 40, 1500), tensor.Randn(2, 1, 1)
 func id(t *tensor.Tensor) *tensor.Tensor { return t }
 func same(x, y *tensor.Tensor) bool {
 	return x.DType() == y.DType() && x.IsNaN().Equal(y.IsNaN()) && x.FillNaN(0).Equal(y.FillNaN(0))
@@ -98,7 +98,7 @@ func TestAChainIsStillEager(t *testing.T) {
 	n.gives("func() float64 { d := ones().Add(1); return d.Mul(d).Mean().Item() }()", "4")
 	n.gives("func() (s float64) { d := ones().Add(1); for range 2 { s += d.Mean().Item() }; return s }()", "4")
 	// A step fails in its own name, before what follows it is evaluated.
-	n.fails("ran := false\n_ = a.Exp().\nAdd(tensor.Ones(7)).\nMul(func() int { ran = true; return 1 }()).Sum()", "Add: cannot broadcast [300 200] with [7]", "line 3")
+	n.fails("ran := false\n_ = a.Exp().\nAdd(tensor.Ones(7)).\nMul(func() int { ran = true; return 1 }()).Sum()", "Add: cannot broadcast [40 1500] with [7]", "line 3")
 	n.gives("ran", "false")
 	n.fails("_ = a.Exp().Sum(2)", "Sum", "axis 2")
 	n.fails("_ = tensor.Ones(1<<22, 1).Add(tensor.Ones(1<<22)).Sum()", "Add: out of memory")
@@ -114,5 +114,5 @@ func TestAChainKeepsNothing(t *testing.T) {
 	n.fails("_ = tensor.Ones(1<<16).Exp().Add(func() int { panic(\"midway\") }()).Sum()", "midway")
 	n.gives("tensor.Memory().Live - live", "0")
 	// So an update finds its tensor unshared, and needs no copy.
-	n.gives("peak(func() { a.Assign(a.Sub(b.Mul(0.1).Tanh())) }) <= 4*300*200", "true")
+	n.gives("peak(func() { a.Assign(a.Sub(b.Mul(0.1).Tanh())) }) <= 4*40*1500", "true")
 }

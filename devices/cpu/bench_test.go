@@ -1,6 +1,7 @@
 package cpu_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"testing"
@@ -167,5 +168,21 @@ func BenchmarkConv(b *testing.B) {
 		window := devices.Window{Stride: [3]int{2, 2}, Padding: [3]int{size - 2, size - 2}, Dilation: [3]int{1, 1}}
 		measure(b, fmt.Sprint("MaxPool", size), 0, func() error { return d.MaxPool(y, where, x, [3]int{size, size}, window) })
 		measure(b, fmt.Sprint("MaxPoolGrad", size), 0, func() error { return d.MaxPoolGrad(x, y, where, [3]int{size, size}, window) })
+	}
+}
+
+func BenchmarkChain(b *testing.B) {
+	d := newBench(b)
+	dst, x, total := d.floats(512, 512), d.floats(512, 512), d.floats(1, 1)
+	for name, y := range map[string]devices.View{"Dense": d.floats(512, 512), "Row": d.floats(512)} {
+		c := devices.Chain{
+			DType: devices.Float32, Shape: x.Dims(), Inputs: []devices.View{x, y},
+			Steps: []devices.Step{{Op: devices.Sub, Args: [3]int{0, 1}}, {Op: devices.Square, Args: [3]int{^0}}},
+		}
+		measure(b, name+"/Map", 0, func() error { return d.MapChain(dst, c) })
+		measure(b, name+"/Mean", 0, func() error { return d.ReduceChain(devices.Mean, total, c) })
+		measure(b, name+"/Steps", 0, func() error {
+			return errors.Join(d.Map(devices.Sub, c.DType, dst, x, y, none), d.Map(devices.Square, c.DType, dst, dst, none, none))
+		})
 	}
 }

@@ -13,7 +13,8 @@ func (d *Device) MapChain(dst view, c devices.Chain) (err error) {
 		return nil
 	}
 	j := scratchValue[chainJob](w)
-	j.chain, j.dst, j.length = w.newChain(&c), address(&dst), dst.Len()
+	j.chain, j.dst, j.length = w.newChain(&c), plane(&dst, 0, 1), dst.Len()
+	j.chain.stream = j.length*dst.DType.Size() >= streamBytes
 	w.parallel(j, ceilDiv(j.length, mapTile), mapTile*j.chain.cost/8)
 	return nil
 }
@@ -31,22 +32,23 @@ func (d *Device) ReduceChain(op devices.Reduction, dst view, c devices.Chain) (e
 }
 
 // chainPiece is the elements that go through all steps together, in the first-level cache.
-const chainPiece = 1024
+const chainPiece = 2048
 
 // A chain computes any stretch of the result of a devices.Chain. It lives in scratch memory.
 type chain struct {
 	table  *simd.Table
 	inputs []chainInput
 	steps  []devices.Step
-	cost   int // of eight elements
+	cost   int  // of eight elements
+	stream bool // whether the result is written past the cache
 }
 
-// A chainInput is an input, as a stack of planes in the order of the result.
+// A chainInput is an input, as rows in the order of the result.
 type chainInput struct {
-	dtype      devices.DType
-	first      matrix
-	rows, cols int
-	outer      devices.Loop
+	dtype devices.DType
+	first matrix
+	cols  int
+	outer devices.Loop
 }
 
 func (w *worker) newChain(from *devices.Chain) *chain {
@@ -56,11 +58,10 @@ func (w *worker) newChain(from *devices.Chain) *chain {
 	result := devices.Dense(0, from.DType, from.Shape...)
 	for i := range from.Inputs {
 		v, in := &from.Inputs[i], &c.inputs[i]
-		var colStrides, rowStrides [4]int
+		var strides [4]int
 		in.outer.Elementwise(&result, v, &absent, &absent)
-		in.cols, colStrides = popAxis(&in.outer)
-		in.rows, rowStrides = popAxis(&in.outer)
-		if in.dtype, in.first = v.DType, plane(v, rowStrides[1], colStrides[1]); v.Const {
+		in.cols, strides = popAxis(&in.outer)
+		if in.dtype, in.first = v.DType, plane(v, 0, strides[1]); v.Const {
 			in.dtype, in.first = from.DType, w.scalar(from.DType, v)
 		}
 	}
@@ -75,29 +76,42 @@ func (w *worker) newChain(from *devices.Chain) *chain {
 }
 
 // compute stores n elements of the result at dst, from the element at on.
-func (c *chain) compute(w *worker, dst uintptr, at, n int) {
-	results := scratchSlice[matrix](w, len(c.steps))
-	level, size := w.mark(), c.table.Size
-	for done := 0; done < n; done += chainPiece {
-		count := min(chainPiece, n-done)
+func (c *chain) compute(w *worker, dst matrix, at, n int) {
+	inputs, results := scratchSlice[matrix](w, len(c.inputs)), scratchSlice[matrix](w, len(c.steps))
+	level, t := w.mark(), c.table
+	for done, count := 0, 0; done < n; done += count {
+		count = min(chainPiece, n-done)
+		for i := range inputs {
+			m, left := c.inputs[i].locate(at + done)
+			inputs[i], count = m, min(count, left)
+		}
+		for i, m := range inputs {
+			if from := c.inputs[i].dtype; m.Col != 0 {
+				inputs[i] = w.fetch(t, t.DType, from, m, 1, count)
+			} else if from != t.DType {
+				inputs[i].Addr = w.converted(t.DType, from, m, 1, 1).Addr
+			}
+		}
 		for i, s := range c.steps {
-			var m [4]matrix
-			arity := devices.Ops[s.Op].Arity
+			m, arity := w.args.M[:4], devices.Ops[s.Op].Arity
+			m[0].Addr = 0
 			for k, arg := range s.Args[:arity] {
 				if arg < 0 { // nothing else reads it, so the result can take its place
 					m[0], m[1+k] = results[^arg], results[^arg]
 				} else {
-					m[1+k] = c.inputs[arg].stretch(w, c.table, at+done, count)
+					m[1+k] = inputs[arg]
 				}
 			}
 			if i == len(c.steps)-1 {
-				m[0] = matrix{Addr: dst + uintptr(done*size), Col: size}
+				m[0] = dst.At(0, done)
+				w.args.Stream = c.stream && m[0].Addr%64 == 0
 			} else if m[0].Addr == 0 {
-				m[0] = w.matrix(1, count, size)
+				m[0] = w.matrix(1, count, t.Size)
 			}
-			w.call(c.table.Map[s.Op], 1, count, m[:1+arity]...)
 			results[i] = m[0]
+			w.call(t.Map[s.Op], 1, count) // with the operands that are in place
 		}
+		w.args.Stream = false
 		w.release(level)
 	}
 }
@@ -110,51 +124,28 @@ func (c *chain) block(w *worker, m matrix, rows, cols int) matrix {
 		rows, cols = 1, rows*cols
 	}
 	for i := range rows {
-		c.compute(w, dst.At(i, 0).Addr, int(m.At(i, 0).Addr)/size, cols)
+		c.compute(w, dst.At(i, 0), int(m.At(i, 0).Addr)/size, cols)
 	}
 	return dst
 }
 
-// stretch returns n elements from the element at on, as one row for the kernels of t.
-func (in *chainInput) stretch(w *worker, t *simd.Table, at, n int) matrix {
-	src, rows, cols := in.locate(at)
-	if n <= cols && src.Col == 0 {
-		return matrix{Addr: w.fetch(t, t.DType, in.dtype, src, 1, 1).Addr}
-	}
-	if n <= cols {
-		return w.fetch(t, t.DType, in.dtype, src, 1, n)
-	}
-	dst := w.matrix(1, n, t.Size)
-	for done := 0; done < n; done += rows * cols {
-		src, rows, cols = in.locate(at + done)
-		cols = min(cols, n-done)
-		if cols < in.cols {
-			rows = 1
-		}
-		rows = min(rows, (n-done)/cols)
-		w.convert(t.DType, matrix{Addr: dst.At(0, done).Addr, Row: cols * t.Size, Col: t.Size}, in.dtype, src, rows, cols)
-	}
-	return dst
-}
-
-// locate returns the matrix that starts at an element, and the rows and columns left in its plane.
-func (in *chainInput) locate(at int) (m matrix, rows, cols int) {
+// locate returns the element at, and how many are left in its row.
+func (in *chainInput) locate(at int) (m matrix, left int) {
 	if at < in.cols {
-		return in.first.At(0, at), in.rows, in.cols - at
+		return in.first.At(0, at), in.cols - at
 	}
-	line, col := at/in.cols, at%in.cols
-	row, offsets := line%in.rows, in.outer.Offsets(line/in.rows)
-	return moved(in.first.At(row, col), offsets[1]*in.dtype.Size()), in.rows - row, in.cols - col
+	row, col := at/in.cols, at%in.cols
+	return moved(in.first.At(0, col), in.outer.Offsets(row)[1]*in.dtype.Size()), in.cols - col
 }
 
 // A chainJob's items are stretches of mapTile elements.
 type chainJob struct {
 	chain  *chain
-	dst    uintptr
+	dst    matrix
 	length int
 }
 
 func (j *chainJob) run(w *worker, lo, hi int) {
 	at := lo * mapTile
-	j.chain.compute(w, j.dst+uintptr(at*j.chain.table.Size), at, min(hi*mapTile, j.length)-at)
+	j.chain.compute(w, j.dst.At(0, at), at, min(hi*mapTile, j.length)-at)
 }

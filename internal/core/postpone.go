@@ -129,13 +129,13 @@ func (op *Op) chainable(compute devices.DType, out *Meta) bool {
 
 // streams reports whether an operand is quick to read in the order of the result.
 func streams(result, operand *devices.View) bool {
-	const leastPlane = 256
+	const leastRow = 1024
 	var l devices.Loop
 	var none devices.View
 	l.Elementwise(result, operand, &none, &none)
 	last := l.Rank - 1
 	stride := l.Strides[last][1]
-	return (stride == 0 || stride == 1) && (last == 0 || l.Shape[last-1]*l.Shape[last] >= leastPlane)
+	return (stride == 0 || stride == 1) && l.Shape[last] >= leastRow
 }
 
 // absorb appends the work of another chain, and returns the argument that names its result.
