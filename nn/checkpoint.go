@@ -12,6 +12,9 @@ import (
 	"github.com/gradbook/gradbook/tensor"
 )
 
+// formatVersion changes when an older Load would misread a checkpoint.
+const formatVersion = "1"
+
 // Keys of a checkpoint's metadata. No field has such a name.
 const (
 	versionKey   = "gradbook:version"
@@ -121,7 +124,7 @@ func save(path string, model any) error {
 			return fmt.Errorf("%q: %w", p.name, err)
 		}
 	}
-	metadata[versionKey] = "1"
+	metadata[versionKey] = formatVersion
 	if _, taken := metadata["format"]; !taken {
 		metadata["format"] = "pt" // Hugging Face's loaders insist on it
 	}

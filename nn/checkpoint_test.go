@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -218,4 +219,13 @@ func TestSaveRefusesWhatWouldNotLoadAndKeepsTheOldFile(t *testing.T) {
 	}
 	check(t, Load(path, []ten{one()}))
 	mentions(t, Save(filepath.Join(path, "below"), []ten{one()}), "nn.Save", "model.safetensors")
+}
+
+func TestLoadRefusesALaterFormat(t *testing.T) {
+	testdevice.Fresh(t)
+	path := foreignFile(t, map[string]ten{"weight": tensor.Full(7, 1, 1)}, map[string]string{versionKey: "2"})
+	layer := NewLinear(1, 1, NoBias())
+	if err := Load(path, layer); !strings.Contains(fmt.Sprint(err), `format version "2"`) || layer.Weight.Item() == 7 {
+		t.Errorf("got %v, and the weight %v", err, layer.Weight)
+	}
 }

@@ -67,6 +67,9 @@ func (l *loader) load(path string, model any) (err error) {
 	if err != nil {
 		return err
 	}
+	if v, ours := metadata[versionKey]; ours && v != formatVersion {
+		return fmt.Errorf("%s: the checkpoint has format version %q, and this gradbook reads version %s; use a newer gradbook", path, v, formatVersion)
+	}
 	for _, name := range slices.Sorted(maps.Keys(file)) {
 		if err := l.take(name, file[name]); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
