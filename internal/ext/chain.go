@@ -13,8 +13,11 @@ import (
 // result must go to one call of a method that [ContinuesChain], on the same goroutine, and nowhere else.
 func Postponing(method string) any {
 	type T = *tensor.Tensor
+	if !isElementwise(method) {
+		return nil
+	}
 	m, ok := reflect.TypeFor[T]().MethodByName(method)
-	if !ok || !isElementwise(method) {
+	if !ok {
 		return nil
 	}
 	switch f := m.Func.Interface().(type) {

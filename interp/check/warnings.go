@@ -10,6 +10,11 @@ import (
 
 const tensorType = "*" + symbols.Module + "/tensor.Tensor"
 
+// IsTensorMethod reports whether a signature is that of a method of *tensor.Tensor.
+func IsTensorMethod(s *types.Signature) bool {
+	return s.Recv() != nil && s.Recv().Type().String() == tensorType
+}
+
 // warnOfDiscards finds statements that look as if they changed x and do not, such as
 // x.To("cuda") and x.At(1).Assign(0).
 func (c *Cell) warnOfDiscards(node ast.Node) {
@@ -32,7 +37,7 @@ func (c *Cell) warnOfDiscards(node ast.Node) {
 // receiver, or nil.
 func (c *Cell) tensorMethod(e ast.Expr) (*types.Func, ast.Expr) {
 	fn := callee(c.Info, e)
-	if fn == nil || fn.Signature().Recv() == nil || fn.Signature().Recv().Type().String() != tensorType {
+	if fn == nil || !IsTensorMethod(fn.Signature()) {
 		return nil, nil
 	}
 	return fn, ast.Unparen(ast.Unparen(e).(*ast.CallExpr).Fun).(*ast.SelectorExpr).X

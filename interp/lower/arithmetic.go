@@ -31,12 +31,8 @@ func (t *translator) comparesDeeply(i *ssa.BinOp) bool {
 
 // isInlined reports whether a comparison stands in the one branch that uses it.
 func (t *translator) isInlined(i *ssa.BinOp) bool {
-	uses := *i.Referrers()
-	if len(uses) != 1 || t.comparesDeeply(i) {
-		return false
-	}
-	_, isBranch := uses[0].(*ssa.If)
-	return isBranch
+	_, isBranch := onlyUse(i).(*ssa.If)
+	return isBranch && !t.comparesDeeply(i)
 }
 
 func (t *translator) arithmetic(i *ssa.BinOp) {

@@ -33,6 +33,14 @@ func asTuple(t types.Type) *types.Tuple {
 	return tupleOf(t)
 }
 
+// onlyUse returns the instruction that uses v, or nil unless there is exactly one use.
+func onlyUse(v ssa.Value) ssa.Instruction {
+	if uses := *v.Referrers(); len(uses) == 1 {
+		return uses[0]
+	}
+	return nil
+}
+
 func typesOf(values []ssa.Value) (list []types.Type) {
 	for _, v := range values {
 		list = append(list, v.Type())

@@ -1,14 +1,13 @@
 package lower
 
 import (
-	"go/types"
 	"reflect"
 
 	"golang.org/x/tools/go/ssa"
 
 	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/interp/check"
 	"github.com/gradbook/gradbook/interp/rt"
-	"github.com/gradbook/gradbook/tensor"
 )
 
 // feedsChain reports whether a call is an elementwise tensor operation whose result only
@@ -26,20 +25,10 @@ func (t *translator) feedsChain(call *ssa.Call) bool {
 	return ok && next.Block() == call.Block() && span != nil && span == t.spans.at(next.Pos()) && ext.ContinuesChain(tensorMethod(next))
 }
 
-func onlyUse(v ssa.Value) ssa.Instruction {
-	if uses := *v.Referrers(); len(uses) == 1 {
-		return uses[0]
-	}
-	return nil
-}
-
 // tensorMethod returns the name of the method of *tensor.Tensor that is called, or "".
 func tensorMethod(call *ssa.Call) string {
 	fn := call.Call.StaticCallee()
-	if fn == nil || fn.Blocks != nil || fn.Signature.Recv() == nil {
-		return ""
-	}
-	if types.TypeString(fn.Signature.Recv().Type(), nil) != "*"+reflect.TypeFor[tensor.Tensor]().PkgPath()+".Tensor" {
+	if fn == nil || fn.Blocks != nil || !check.IsTensorMethod(fn.Signature) {
 		return ""
 	}
 	return fn.Name()

@@ -123,7 +123,7 @@ func madeCapacity(v ssa.Value) ssa.Value {
 	if !ok || array.Comment != "makeslice" {
 		return nil
 	}
-	if uses := *array.Referrers(); len(uses) != 1 || uses[0].Pos() != array.Pos() {
+	if use := onlyUse(array); use == nil || use.Pos() != array.Pos() {
 		return nil // a variable of that name
 	}
 	return ssa.NewConst(constant.MakeInt64(array.Type().(*types.Pointer).Elem().(*types.Array).Len()), intType)

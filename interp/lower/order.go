@@ -108,11 +108,7 @@ func copiedForInterface(load *ssa.UnOp) bool {
 	default:
 		return false
 	}
-	uses := *load.Referrers()
-	if len(uses) != 1 {
-		return false
-	}
-	_, converted := uses[0].(*ssa.MakeInterface)
+	_, converted := onlyUse(load).(*ssa.MakeInterface)
 	switch load.Type().Underlying().(type) {
 	case *types.Slice:
 		return false
