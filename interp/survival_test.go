@@ -116,7 +116,7 @@ tensor.Memory().Buffers - before`, "0")
 func TestDeadTemporariesHoldNoMemory(t *testing.T) {
 	n := open(t)
 	n.do("tensor.SetMemoryLimit(10 << 20)")
-	n.gives("func chain() int { x := tensor.Zeros(1 << 20); for range 3 { x = x.Add(1).CumSum(0).Neg() }; return x.Dim(0) }\nchain()", "1048576")
+	n.gives("func chain() int { x := tensor.Zeros(1 << 20); for range 3 { x = x.Add(1).Mul(2).Neg() }; return x.Dim(0) }\nchain()", "1048576")
 	n.do("a := tensor.Zeros(2 << 20)\na = nil\nb := tensor.Zeros(2 << 20)\nb := 0\nc := tensor.Zeros(2 << 20)")
 }
 

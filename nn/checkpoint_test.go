@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -225,7 +224,8 @@ func TestLoadRefusesALaterFormat(t *testing.T) {
 	testdevice.Fresh(t)
 	path := foreignFile(t, map[string]ten{"weight": tensor.Full(7, 1, 1)}, map[string]string{versionKey: "2"})
 	layer := NewLinear(1, 1, NoBias())
-	if err := Load(path, layer); !strings.Contains(fmt.Sprint(err), `format version "2"`) || layer.Weight.Item() == 7 {
-		t.Errorf("got %v, and the weight %v", err, layer.Weight)
+	mentions(t, Load(path, layer), `format version "2"`)
+	if layer.Weight.Item() == 7 {
+		t.Error("the weight was loaded")
 	}
 }
