@@ -5,12 +5,14 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
+	"html"
 	"image"
 	"image/color"
 	"image/png"
 	"io"
 	"math"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -215,6 +217,16 @@ func TestHistogramCounts(t *testing.T) {
 	want := "histogram of 3 values from 1 to 3\n1 NaN or Inf\n1  1  " + strings.Repeat("█", 15) + "\n2  0\n3  2  " + strings.Repeat("█", 30)
 	if got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestSVGLabelsKeepTheirWidthsInAnyFont(t *testing.T) {
+	// Each digit of the font is 0.556 of its size, which is 14 in a title.
+	for title, want := range map[string]string{"0123456789": "77.9", "<text 損失": ""} {
+		label := regexp.MustCompile(`<text (?:textLength="(.*?)")?[^>]*>` + html.EscapeString(title) + "<")
+		if got := label.FindStringSubmatch(Lines(Frame{Title: title}, nil, false).SVG(Notebook)); got == nil || got[1] != want {
+			t.Errorf("%s: got %q, want the width %q", title, got, want)
+		}
 	}
 }
 

@@ -58,15 +58,13 @@ var (
 
 // SVG draws the figure as vectors.
 func (f *Figure) SVG(theme Theme) string {
-	c := vgsvg.New(vg.Length(f.width), vg.Length(f.height))
+	c := &vectors{Canvas: vgsvg.New(vg.Length(f.width), vg.Length(f.height))}
 	p := &painter{Canvas: draw.New(c), Theme: theme, density: 2}
 	if theme.background != color.Transparent {
 		p.fill(p.Rectangle, theme.background)
 	}
 	f.paint(p)
-	var b strings.Builder
-	_, _ = c.WriteTo(&b) // a Builder does not fail
-	_, body, _ := strings.Cut(b.String(), "<g ")
+	_, body, _ := strings.Cut(c.text(), "<g ")
 	// Each old string holds a quote, which is escaped in text, so no label can match.
 	body = strings.NewReplacer(
 		`"font-family:Liberation Sans;`, `"font-family:Liberation Sans,Arial,Helvetica,sans-serif;`,

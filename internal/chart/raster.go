@@ -75,11 +75,7 @@ func (r *raster) Fill(path vg.Path) {
 }
 
 func (r *raster) FillString(face font.Face, at vg.Point, text string) {
-	for _, c := range text {
-		if i, _ := face.Face.GlyphIndex(nil, c); i == 0 {
-			r.missingGlyph = true
-		}
-	}
+	r.missingGlyph = r.missingGlyph || lacksGlyph(face, text)
 	if !wild(vg.PathComp{Pos: at}) {
 		r.Canvas.FillString(face, at, text)
 	}
