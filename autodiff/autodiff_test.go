@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"github.com/gradbook/gradbook/autodiff"
-	"github.com/gradbook/gradbook/internal/ext"
-	"github.com/gradbook/gradbook/internal/memory"
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
+	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine/lifetime"
 	"github.com/gradbook/gradbook/internal/task"
-	"github.com/gradbook/gradbook/internal/testdevice"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -40,7 +40,7 @@ func expectPanic(t *testing.T, kind error, part string, f func()) {
 }
 
 func TestTwoTapesOverOneForwardPassFreeNothingTwice(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		a, b := vector(2), vector(3)
 		for range 50 {
 			tensor.Scope(func() {
@@ -62,7 +62,7 @@ func TestTwoTapesOverOneForwardPassFreeNothingTwice(t *testing.T) {
 }
 
 func TestAGradientIsNeverZeroByAccident(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	x, unused := vector(1, 2), vector(3)
 	early := x.Sum()
 	for name, loss := range map[string]func() T{
@@ -90,7 +90,7 @@ func TestAGradientIsNeverZeroByAccident(t *testing.T) {
 }
 
 func TestMisusedTapes(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	x := vector(1, 2)
 	expectPanic(t, tensor.ErrDType, "int64", func() { autodiff.Watch(x, tensor.Of(1)) })
 	expectPanic(t, tensor.ErrArgument, "nil", func() { autodiff.Watch(nil) })
@@ -109,7 +109,7 @@ func TestMisusedTapes(t *testing.T) {
 }
 
 func TestAssignment(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		w := vector(3)
 		tape := autodiff.Watch(w)
 		before := w.Mul(w)
@@ -145,7 +145,7 @@ func TestWatchingAnIntermediateResult(t *testing.T) {
 }
 
 func TestHigherOrders(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		f := func(x T) T { return x.Mul(x).Mul(x) }
 		for _, want := range []string{"[12]", "[12]", "[6]", "[0]", "[0]"} {
 			f = autodiff.Grad(f)
@@ -172,7 +172,7 @@ func TestHigherOrders(t *testing.T) {
 
 // The expected values are PyTorch's.
 func TestGradientsAtKinksAndZeros(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		nan := float32(math.NaN())
 		for _, c := range []struct {
 			f    func(T) T
@@ -225,7 +225,7 @@ func TestArithmeticOnGradients(t *testing.T) {
 }
 
 func TestAPullbackOutlivesItsValueAndRecordsNoMore(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	x := vector(1, 2)
 	y, pullback := autodiff.ValueWithPullback(x.Square, x)
 	y.Release()
@@ -241,7 +241,7 @@ func TestAPullbackOutlivesItsValueAndRecordsNoMore(t *testing.T) {
 }
 
 func TestCustomGradients(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	square := func(xs ...T) T { return xs[0].Square().Mul(xs[1]) }
 	with := func(f func(g T, xs []T) []T) func(...T) T {
 		return autodiff.Custom(square, func(g, _ T, xs ...T) []T { return f(g, xs) })
@@ -267,7 +267,7 @@ func TestCustomGradients(t *testing.T) {
 }
 
 func TestDetectNaNNamesTheOperationAndItsLine(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		c := task.Enter(nil)
 		defer c.Leave()
 		c.At = &task.Site{Cell: 2, Line: 1}
@@ -287,7 +287,7 @@ func TestDetectNaNNamesTheOperationAndItsLine(t *testing.T) {
 }
 
 func TestTheBackwardPassReleasesSavedValuesAsItGoes(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	const layers, bytes = 20, 4 << 10
 	var atTheEnd int64
 	probe := autodiff.Custom(func(xs ...T) T { return xs[0] }, func(g, _ T, _ ...T) []T {
@@ -313,7 +313,7 @@ func TestTheBackwardPassReleasesSavedValuesAsItGoes(t *testing.T) {
 }
 
 func TestAForgottenTapeDoesNotGrow(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	x := tensor.Ones(256)
 	forgotten := autodiff.Watch(x)
 	for range 100 {
@@ -327,7 +327,7 @@ func TestAForgottenTapeDoesNotGrow(t *testing.T) {
 	runtime.KeepAlive(forgotten)
 
 	y := tensor.Scoped(func() T { return x.Exp().Exp() })
-	memory.Sweep()
+	lifetime.Sweep()
 	if m := tensor.Memory(); m.Buffers != 2 || ext.Tracked(y) {
 		t.Errorf("the watched tensor kept its tape, and %+v", m)
 	}
@@ -335,7 +335,7 @@ func TestAForgottenTapeDoesNotGrow(t *testing.T) {
 }
 
 func TestALongHistory(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	const steps = 30_000
 	x := vector(1)
 	tape := autodiff.Watch(x)
@@ -349,7 +349,7 @@ func TestALongHistory(t *testing.T) {
 }
 
 func TestTapesOnSeveralGoroutinesShareParameters(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		w := vector(2, 3)
 		var wg sync.WaitGroup
 		for worker := range 4 {

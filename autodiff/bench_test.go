@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/gradbook/gradbook/autodiff"
-	"github.com/gradbook/gradbook/internal/memory"
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
+	"github.com/gradbook/gradbook/internal/engine/lifetime"
 	"github.com/gradbook/gradbook/internal/task"
-	"github.com/gradbook/gradbook/internal/testdevice"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -49,14 +49,14 @@ func BenchmarkAddWithNoScope(b *testing.B) {
 	for b.Loop() {
 		x.Add(x)
 	}
-	memory.Reset()
+	lifetime.Reset()
 }
 
 func TestAnOperationMakesNoGarbageButItsResult(t *testing.T) {
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		t.Skip("the race detector defeats the recycling of frames")
 	}
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	defer task.Enter(nil).Leave()
 	for name, f := range smallOperations() {
 		limit, special := map[string]float64{"Scope": 0, "Set": 0, "Step": 25}[name]

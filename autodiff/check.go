@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/gradbook/gradbook/internal/core"
-	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/internal/engine"
+	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -66,7 +66,7 @@ func slope(f func() *tensor.Tensor, x *tensor.Tensor, index []int) (estimate, no
 	below := f()
 	x.Set(centre, index...)
 
-	defer core.Open().Close()
+	defer engine.Open().Close()
 	moved := above.Ne(below)
 	estimate = tensor.Where(moved, above.Sub(below), 0).Sum().Item() / (2 * step)
 	return estimate, 0x1p-50 * tensor.Where(moved, above.Abs(), 0).Sum().Item() / step

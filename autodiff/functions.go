@@ -3,8 +3,8 @@ package autodiff
 import (
 	"slices"
 
-	"github.com/gradbook/gradbook/internal/core"
-	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/internal/engine"
+	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -13,7 +13,7 @@ import (
 func Grad(f func(*tensor.Tensor) *tensor.Tensor) func(*tensor.Tensor) *tensor.Tensor {
 	return func(x *tensor.Tensor) *tensor.Tensor {
 		// Watching a clone makes x a constant where f has also captured it.
-		x = ext.Wrap(core.Share("Grad", ext.Handle(x)))
+		x = ext.Wrap(engine.Share("Grad", ext.Handle(x)))
 		tape := watch("Grad", []*tensor.Tensor{x})
 		defer tape.Close()
 		return tape.derivative("Grad", f(x), nil, x)
@@ -51,7 +51,7 @@ func record(op string, f func() *tensor.Tensor, wrt []*tensor.Tensor) (*tensor.T
 	}()
 	value := f()
 	// The clone keeps the history, whatever the caller does to the value.
-	p.result = ext.Wrap(core.Share(op, ext.Handle(value)))
+	p.result = ext.Wrap(engine.Share(op, ext.Handle(value)))
 	p.tape.tape.Seal(op)
 	return value, p
 }
@@ -75,7 +75,7 @@ func (p pullback) close() {
 // takes one backward pass for each element of the result.
 func Jacobian(f func(*tensor.Tensor) *tensor.Tensor) func(*tensor.Tensor) *tensor.Tensor {
 	return func(x *tensor.Tensor) *tensor.Tensor {
-		x = ext.Wrap(core.Share("Jacobian", ext.Handle(x)))
+		x = ext.Wrap(engine.Share("Jacobian", ext.Handle(x)))
 		y, p := record("Jacobian", func() *tensor.Tensor { return f(x) }, []*tensor.Tensor{x})
 		defer p.close()
 		return tensor.Scoped(func() *tensor.Tensor {
@@ -95,7 +95,7 @@ func Jacobian(f func(*tensor.Tensor) *tensor.Tensor) func(*tensor.Tensor) *tenso
 // unit returns zeros like t, with a one at row-major position i.
 func unit(t *tensor.Tensor, i int) *tensor.Tensor {
 	m := ext.Describe("Jacobian", t)
-	flat := ext.Wrap(core.Fill("Jacobian", m.Dev, m.DType, core.Int(0), []int{m.Len()}))
+	flat := ext.Wrap(engine.Fill("Jacobian", m.Dev, m.DType, engine.Int(0), []int{m.Len()}))
 	flat.Set(1, i)
 	return flat.Reshape(m.Dims()...)
 }

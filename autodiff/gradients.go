@@ -4,16 +4,16 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gradbook/gradbook/internal/core"
-	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/internal/engine"
+	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/tensor"
 )
 
 // Gradients holds a gradient for each tensor that a tape watched. The zero value is an
 // empty sum, to which others can be added.
 type Gradients struct {
-	ids   []uint64       // of the watched tensors, sorted
-	grads []*core.Tensor // nil where the loss did not reach
+	ids   []uint64         // of the watched tensors, sorted
+	grads []*engine.Tensor // nil where the loss did not reach
 }
 
 func (g Gradients) find(t *tensor.Tensor) (grad *tensor.Tensor, watched bool) {
@@ -58,7 +58,7 @@ func (g Gradients) Add(h Gradients) Gradients {
 	ids := slices.Concat(g.ids, h.ids)
 	slices.Sort(ids)
 	ids = slices.Compact(ids)
-	sum := Gradients{ids, make([]*core.Tensor, len(ids))}
+	sum := Gradients{ids, make([]*engine.Tensor, len(ids))}
 	for i, id := range ids {
 		switch a, b := g.byID(id), h.byID(id); {
 		case a != nil && b != nil:
@@ -81,7 +81,7 @@ func (g Gradients) byID(id uint64) *tensor.Tensor {
 
 // Scaled returns the gradients multiplied by a number.
 func (g Gradients) Scaled(by float64) Gradients {
-	scaled := Gradients{g.ids, make([]*core.Tensor, len(g.grads))}
+	scaled := Gradients{g.ids, make([]*engine.Tensor, len(g.grads))}
 	for i, grad := range g.grads {
 		if grad != nil {
 			scaled.grads[i] = ext.Handle(ext.Wrap(grad).Mul(by))

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/gradbook/gradbook/autodiff"
-	"github.com/gradbook/gradbook/internal/testdevice"
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -43,7 +43,7 @@ func program(seed uint64) func(xs ...T) T {
 }
 
 func TestRandomProgramsAgainstFiniteDifferences(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	for seed := range uint64(200) {
 		tensor.Scope(func() {
 			f, x, y := program(seed), tensor.Randn(2, 2), tensor.Randn(2, 2)

@@ -4,17 +4,17 @@ import (
 	"slices"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/core"
-	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/internal/engine"
+	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/tensor"
 )
 
-var engine = core.Engine{Rules: map[string]core.Rule{}, Conform: conform}
+var backward = engine.Engine{Rules: map[string]engine.Rule{}, Conform: conform}
 
 func init() {
 	for _, table := range []map[string]func(ext.Backward){rules, elementwiseRules} {
 		for name, rule := range table {
-			engine.Rules[name] = ext.NewRule(rule)
+			backward.Rules[name] = ext.NewRule(rule)
 		}
 	}
 }
@@ -47,14 +47,14 @@ var rules = map[string]func(ext.Backward){
 }
 
 // conform sums g over the axes along which the input was broadcast, and converts it.
-func conform(op string, h *core.Tensor, input core.Meta) *core.Tensor {
+func conform(op string, h *engine.Tensor, input engine.Meta) *engine.Tensor {
 	g := ext.Wrap(h)
 	m, shape := ext.Describe(op, g), input.Dims()
 	for len(shape) > m.Rank && shape[0] == 1 { // Assign and Set accept such a value
 		shape = shape[1:]
 	}
-	if !core.Broadcasts(shape, m.Dims()) {
-		ext.Fail(op, tensor.ErrShape, "a gradient of shape %v does not fit an argument of shape %v", g.Shape(), core.Dims(input.Dims()))
+	if !engine.Broadcasts(shape, m.Dims()) {
+		ext.Fail(op, tensor.ErrShape, "a gradient of shape %v does not fit an argument of shape %v", g.Shape(), engine.Dims(input.Dims()))
 	}
 	axes := make([]int, 0, devices.MaxRank)
 	for axis, size := range m.Dims() {
@@ -91,10 +91,10 @@ func unpermute(g *tensor.Tensor, axes []int) *tensor.Tensor {
 func paste(b ext.Backward) {
 	g, window := ext.Handle(b.Grad()), b.Window()
 	if b.Needs(0) {
-		b.Set(0, ext.Wrap(core.Paste("Paste", g, core.Int(0), &window)))
+		b.Set(0, ext.Wrap(engine.Paste("Paste", g, engine.Int(0), &window)))
 	}
 	if b.Needs(1) {
-		b.Set(1, ext.Wrap(core.Crop("Crop", g, &window)))
+		b.Set(1, ext.Wrap(engine.Crop("Crop", g, &window)))
 	}
 }
 
@@ -249,7 +249,7 @@ func matMul(b ext.Backward) {
 
 func gather(b ext.Backward) {
 	index := b.Saved(0)
-	zeros := ext.Wrap(core.Spread("Zeros", b.Input(0), 0))
+	zeros := ext.Wrap(engine.Spread("Zeros", b.Input(0), 0))
 	b.Set(0, zeros.ScatterAdd(b.Ints()[0], index, b.Grad().Reshape(index.Shape()...)))
 }
 

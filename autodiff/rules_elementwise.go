@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/core"
-	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/internal/engine"
+	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -89,7 +89,7 @@ var elementwiseRules = map[string]func(ext.Backward){
 func flat(b ext.Backward) {
 	for i := range b.Inputs() {
 		if b.Needs(i) {
-			b.Set(i, ext.Wrap(core.Spread("Zeros", b.Input(i), 0)))
+			b.Set(i, ext.Wrap(engine.Spread("Zeros", b.Input(i), 0)))
 		}
 	}
 }
@@ -112,7 +112,7 @@ func operand(b ext.Backward, i int) ten {
 	x := ext.Wrap(saved.Tensor())
 	switch {
 	case x == nil:
-		return ext.Wrap(core.Fill(b.Name(), m.Dev, m.DType.Arithmetic(), saved, nil))
+		return ext.Wrap(engine.Fill(b.Name(), m.Dev, m.DType.Arithmetic(), saved, nil))
 	case x.DType() != tensor.DType(m.DType):
 		return x.As(tensor.DType(m.DType))
 	}
@@ -132,7 +132,7 @@ func binary(first, second func(g, u, v ten) ten) func(ext.Backward) {
 }
 
 func oneMinus(x ten) ten {
-	return ext.Wrap(core.Map("Sub", devices.Sub, core.Int(1), core.Of(ext.Handle(x))))
+	return ext.Wrap(engine.Map("Sub", devices.Sub, engine.Int(1), engine.Of(ext.Handle(x))))
 }
 
 // unlessLost gives g to the winner of a comparison, and half of it to each side of a tie.
@@ -150,15 +150,17 @@ func sub(b ext.Backward) {
 func mul(b ext.Backward) {
 	for i := range 2 {
 		if b.Needs(i) {
-			b.Set(i, ext.Wrap(core.Map("Mul", devices.Mul, core.Of(ext.Handle(b.Grad())), b.SavedOperand(1-i))))
+			b.Set(i, ext.Wrap(engine.Map("Mul", devices.Mul, engine.Of(ext.Handle(b.Grad())), b.SavedOperand(1-i))))
 		}
 	}
 }
 
 func div(b ext.Backward) {
-	over := func(u core.Operand) core.Operand { return core.Of(core.Map("Div", devices.Div, u, b.SavedOperand(1))) }
+	over := func(u engine.Operand) engine.Operand {
+		return engine.Of(engine.Map("Div", devices.Div, u, b.SavedOperand(1)))
+	}
 	if b.Needs(0) {
-		b.Backward.Set(0, over(core.Of(ext.Handle(b.Grad()))).Tensor())
+		b.Backward.Set(0, over(engine.Of(ext.Handle(b.Grad()))).Tensor())
 	}
 	if b.Needs(1) {
 		b.Set(1, b.Grad().Mul(ext.Wrap(over(over(b.SavedOperand(0))).Tensor())).Neg())

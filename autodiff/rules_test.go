@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -21,7 +21,7 @@ func TestEveryElementwiseRowHasARightRule(t *testing.T) {
 		for range info.Arity {
 			xs = append(xs, g.Rand(4).Mul(0.8).Add(0.1))
 		}
-		if engine.Rules[info.Name] == nil {
+		if backward.Rules[info.Name] == nil {
 			t.Errorf("%s has no rule", op)
 		} else if err := Check(func(xs ...*tensor.Tensor) *tensor.Tensor { return ext.Map(op, xs...) }, xs...); err != nil {
 			t.Errorf("%s: %v", op, err)

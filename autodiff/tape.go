@@ -1,24 +1,24 @@
 package autodiff
 
 import (
-	"github.com/gradbook/gradbook/internal/core"
-	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/internal/engine"
+	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/tensor"
 )
 
 // A Tape records the operations, on any goroutine, that depend on what it watches.
-type Tape struct{ tape core.Tape }
+type Tape struct{ tape engine.Tape }
 
 // Watch opens a tape on float tensors. It records only what is computed afterwards.
 func Watch(ts ...*tensor.Tensor) *Tape { return watch("Watch", ts) }
 
 func watch(op string, ts []*tensor.Tensor) *Tape {
 	t := new(Tape)
-	t.tape.Watch(op, len(ts), func(i int) *core.Tensor { return ext.Handle(ts[i]) })
+	t.tape.Watch(op, len(ts), func(i int) *engine.Tensor { return ext.Handle(ts[i]) })
 	return t
 }
 
-func (t *Tape) core() *core.Tape {
+func (t *Tape) core() *engine.Tape {
 	if t == nil {
 		return nil
 	}
@@ -48,10 +48,10 @@ func (t *Tape) backward(op string, result, seed *tensor.Tensor) Gradients {
 	if t == nil {
 		t = new(Tape) // whose error says that it is no tape
 	}
-	return Gradients{t.tape.Watched(), t.tape.Grad(op, &engine, ext.Handle(result), ext.Handle(seed))}
+	return Gradients{t.tape.Watched(), t.tape.Grad(op, &backward, ext.Handle(result), ext.Handle(seed))}
 }
 
 // DetectNaN turns a check on or off. While it is on, the first operation that computes a
 // NaN, in a forward or a backward pass, panics with its name and its line. Every operation
 // then waits for its device and reads its result again, so it is for debugging.
-func DetectNaN(on bool) { core.DetectNaN(on) }
+func DetectNaN(on bool) { engine.DetectNaN(on) }

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gradbook/gradbook/internal/csvfile"
-	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/data/internal/csvfile"
+	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/tensor"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gradbook/gradbook/internal/memory"
+	"github.com/gradbook/gradbook/internal/engine/lifetime"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -142,7 +142,7 @@ func TestFileErrorsNameTheFileAndLeaveNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	content, _ := os.ReadFile(all)
-	memory.Sweep() // so that no garbage can make room
+	lifetime.Sweep() // so that no garbage can make room
 	before := tensor.Memory().Live
 	second := func(_ any, err error) error { return err }
 	tensor.SetMemoryLimit(before + 6000)

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gradbook/gradbook/internal/arrayfile"
-	"github.com/gradbook/gradbook/internal/tensorfile"
+	"github.com/gradbook/gradbook/internal/format/arrayfile"
+	"github.com/gradbook/gradbook/internal/format/tensorfile"
 	"github.com/gradbook/gradbook/tensor"
 )
 

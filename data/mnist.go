@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gradbook/gradbook/internal/atomicfile"
-	"github.com/gradbook/gradbook/internal/live"
+	"github.com/gradbook/gradbook/internal/show/live"
+	"github.com/gradbook/gradbook/internal/system/atomicfile"
 	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/tensor"
 )

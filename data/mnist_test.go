@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gradbook/gradbook/internal/live/livetest"
+	"github.com/gradbook/gradbook/internal/show/live/livetest"
 )
 
 var tinyIDX = [2]string{

@@ -1,27 +1,20 @@
 package data
 
 import (
-	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/gradbook/gradbook/internal/system/tooltest"
 	"github.com/gradbook/gradbook/tensor"
 )
 
 // TestFilesAgreeWithNumPyAndSafetensors reads what the real libraries write, and has
 // them read what it writes.
 func TestFilesAgreeWithNumPyAndSafetensors(t *testing.T) {
-	python, dir := cmp.Or(os.Getenv("GRADBOOK_TEST_PYTHON"), "python3"), t.TempDir()
-	probe := "import importlib.util as u; assert all(map(u.find_spec, ['numpy', 'torch', 'safetensors']))"
-	if err := exec.Command(python, "-c", probe).Run(); err != nil {
-		if os.Getenv("CI") == "true" {
-			t.Fatalf("%s lacks NumPy, PyTorch or safetensors: %v", python, err)
-		}
-		t.Skip("needs a Python with NumPy, PyTorch and safetensors; set GRADBOOK_TEST_PYTHON")
-	}
+	python, dir := tooltest.Python(t, "numpy", "torch", "safetensors"), t.TempDir()
 	peer := func(step string) {
 		if out, err := exec.Command(python, "testdata/peer.py", step, dir).CombinedOutput(); err != nil {
 			t.Fatalf("%s: %v\n%s", step, err, out)

@@ -7,11 +7,11 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/gradbook/gradbook/internal/csvfile"
-	"github.com/gradbook/gradbook/internal/ext"
-	"github.com/gradbook/gradbook/internal/grid"
+	"github.com/gradbook/gradbook/data/internal/csvfile"
+	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/format/tensorfile"
+	"github.com/gradbook/gradbook/internal/show/grid"
 	"github.com/gradbook/gradbook/internal/task"
-	"github.com/gradbook/gradbook/internal/tensorfile"
 	"github.com/gradbook/gradbook/tensor"
 )
 

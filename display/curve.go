@@ -10,12 +10,12 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/gradbook/gradbook/internal/atomicfile"
-	"github.com/gradbook/gradbook/internal/chart"
-	"github.com/gradbook/gradbook/internal/grid"
-	"github.com/gradbook/gradbook/internal/live"
-	"github.com/gradbook/gradbook/internal/output"
-	"github.com/gradbook/gradbook/internal/render"
+	"github.com/gradbook/gradbook/internal/show/chart"
+	"github.com/gradbook/gradbook/internal/show/grid"
+	"github.com/gradbook/gradbook/internal/show/live"
+	"github.com/gradbook/gradbook/internal/show/output"
+	"github.com/gradbook/gradbook/internal/show/render"
+	"github.com/gradbook/gradbook/internal/system/atomicfile"
 	"github.com/gradbook/gradbook/tensor"
 )
 

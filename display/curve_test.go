@@ -13,10 +13,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/gradbook/gradbook/internal/live/livetest"
-	"github.com/gradbook/gradbook/internal/memory"
-	"github.com/gradbook/gradbook/internal/render"
-	"github.com/gradbook/gradbook/internal/testdevice"
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
+	"github.com/gradbook/gradbook/internal/engine/lifetime"
+	"github.com/gradbook/gradbook/internal/show/live/livetest"
+	"github.com/gradbook/gradbook/internal/show/render"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -150,13 +150,13 @@ func TestStepsAndFiles(t *testing.T) {
 }
 
 func TestAddDoesNotWaitForAGPU(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	synctest.Test(t, func(t *testing.T) {
 		cell := livetest.Run(func(*livetest.Cell) {
 			c := NewCurve("")
 			for _, v := range []any{float32(0.5), []int{7}, float32(2)} {
 				tensor.Scope(func() {
-					y := tensor.Of(v).To(testdevice.Queued)
+					y := tensor.Of(v).To(enginetest.Queued)
 					c.Add("a", y)
 					y.Assign(0)
 				})
@@ -164,7 +164,7 @@ func TestAddDoesNotWaitForAGPU(t *testing.T) {
 			if c.Add("a", 9); tensor.Memory().Buffers != 3 {
 				t.Errorf("%d scalars are waiting, not 3", tensor.Memory().Buffers)
 			}
-			if seen := memory.Holdings(c); len(seen) > 0 {
+			if seen := lifetime.Holdings(c); len(seen) > 0 {
 				t.Errorf("a walk of the curve found %v", seen)
 			}
 			if _, y := c.Points("a"); fmt.Sprint(y) != "[0.5 7 2 9]" || tensor.Memory().Buffers != 0 {
@@ -176,11 +176,11 @@ func TestAddDoesNotWaitForAGPU(t *testing.T) {
 }
 
 func TestADevicesErrorIsNotLostInAFrame(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	synctest.Test(t, func(t *testing.T) {
 		cell := livetest.Run(func(*livetest.Cell) {
-			c, x := NewCurve(""), tensor.Ones(2).To(testdevice.Queued)
-			c.Add("a", x.Take(0, tensor.Of([]int{5}).To(testdevice.Queued)))
+			c, x := NewCurve(""), tensor.Ones(2).To(enginetest.Queued)
+			c.Add("a", x.Take(0, tensor.Of([]int{5}).To(enginetest.Queued)))
 			time.Sleep(time.Second)
 			c.Add("a", 1)
 		})

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/gradbook/gradbook/autodiff"
-	"github.com/gradbook/gradbook/internal/live/livetest"
-	"github.com/gradbook/gradbook/internal/output"
+	"github.com/gradbook/gradbook/internal/show/live/livetest"
+	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/tensor"
 )
 

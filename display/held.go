@@ -3,7 +3,7 @@ package display
 import (
 	"math"
 
-	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/tensor"
 )

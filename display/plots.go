@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/gradbook/gradbook/internal/chart"
-	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/show/chart"
 	"github.com/gradbook/gradbook/tensor"
 )
 

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gradbook/gradbook/internal/atomicfile"
-	"github.com/gradbook/gradbook/internal/chart"
-	"github.com/gradbook/gradbook/internal/live"
-	"github.com/gradbook/gradbook/internal/output"
-	"github.com/gradbook/gradbook/internal/render"
+	"github.com/gradbook/gradbook/internal/show/chart"
+	"github.com/gradbook/gradbook/internal/show/live"
+	"github.com/gradbook/gradbook/internal/show/output"
+	"github.com/gradbook/gradbook/internal/show/render"
+	"github.com/gradbook/gradbook/internal/system/atomicfile"
 )
 
 // Show shows v as if it were the last expression of a cell. Tensors, tables and models

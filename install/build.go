@@ -15,7 +15,7 @@ import (
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
 
-	"github.com/gradbook/gradbook/internal/buildinfo"
+	"github.com/gradbook/gradbook/internal/system/buildinfo"
 )
 
 const mainFile = `package main

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"github.com/gradbook/gradbook/internal/buildinfo"
+	"github.com/gradbook/gradbook/internal/system/buildinfo"
 )
 
 // A report is the output of Doctor. A fault is something broken. A note is

@@ -16,8 +16,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gradbook/gradbook/internal/atomicfile"
-	"github.com/gradbook/gradbook/internal/buildinfo"
+	"github.com/gradbook/gradbook/internal/system/atomicfile"
+	"github.com/gradbook/gradbook/internal/system/buildinfo"
 )
 
 // DefaultName is the name of the standard kernelspec.

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gradbook/gradbook/internal/atomicfile"
+	"github.com/gradbook/gradbook/internal/system/atomicfile"
 	"github.com/gradbook/gradbook/kernel/wire"
 )
 

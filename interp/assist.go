@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/gradbook/gradbook/internal/memory"
-	"github.com/gradbook/gradbook/internal/output"
+	"github.com/gradbook/gradbook/internal/engine/lifetime"
+	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/interp/check"
 	"github.com/gradbook/gradbook/kernel"
 )
@@ -97,7 +97,7 @@ func (s *Session) Inspect(code string, cursor int) (help output.Bundle, found bo
 	text := about.Signature
 	if about.Variable != nil {
 		if list, bytes := s.holdings(about.Variable); len(list) > 0 {
-			text += "\n" + describeHoldings(list) + ", " + memory.Size(bytes)
+			text += "\n" + describeHoldings(list) + ", " + lifetime.Size(bytes)
 		}
 	}
 	return output.Text(strings.TrimSpace(text + "\n\n" + about.Doc)), ok

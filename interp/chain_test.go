@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gradbook/gradbook/internal/core"
-	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/internal/engine"
+	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -16,8 +16,8 @@ import (
 // ends a chain by taking its result.
 func chainNotebook(t *testing.T) *notebook {
 	n := open(t)
-	core.SetPoison(true)
-	t.Cleanup(func() { core.SetPoison(false) })
+	engine.SetPoison(true)
+	t.Cleanup(func() { engine.SetPoison(false) })
 	n.do(`tensor.Seed(1)
 a, b, row, column := tensor.Randn(40, 1500), tensor.Rand(40, 1500), tensor.Randn(1500), tensor.Randn(40, 1)
 wide, half, flipped := a.As(tensor.Float64), b.As(tensor.Float16), tensor.Randn(1500, 40).T()

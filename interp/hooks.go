@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gradbook/gradbook/internal/output"
-	"github.com/gradbook/gradbook/internal/render"
+	"github.com/gradbook/gradbook/internal/show/output"
+	"github.com/gradbook/gradbook/internal/show/render"
 	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/interp/check"
 	"github.com/gradbook/gradbook/interp/rt"

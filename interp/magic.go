@@ -9,7 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/gradbook/gradbook/internal/memory"
+	"github.com/gradbook/gradbook/internal/engine/lifetime"
 	"github.com/gradbook/gradbook/interp/check"
 	"github.com/gradbook/gradbook/tensor"
 )
@@ -109,7 +109,7 @@ func (e *execution) device(_ part, name string) error {
 	if name != "" {
 		return tensor.Use(name)
 	}
-	e.print(memory.DefaultDevice() + "\n")
+	e.print(lifetime.DefaultDevice() + "\n")
 	return nil
 }
 

@@ -5,15 +5,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gradbook/gradbook/internal/memory"
+	"github.com/gradbook/gradbook/internal/engine/lifetime"
 	"github.com/gradbook/gradbook/interp/check"
 	"github.com/gradbook/gradbook/interp/rt"
 )
 
 // holdings returns the tensors that a variable leads to, and their bytes.
-func (s *Session) holdings(d *check.Decl) (list []memory.Holding, bytes int64) {
+func (s *Session) holdings(d *check.Decl) (list []lifetime.Holding, bytes int64) {
 	if v := s.variables[d]; v.Type.MayHoldTensors() {
-		rt.WithMapsLocked(func() { list = memory.Holdings(v.Value()) })
+		rt.WithMapsLocked(func() { list = lifetime.Holdings(v.Value()) })
 	}
 	for _, h := range list {
 		bytes += h.Bytes
@@ -22,19 +22,19 @@ func (s *Session) holdings(d *check.Decl) (list []memory.Holding, bytes int64) {
 }
 
 // holders names the variables for an out-of-memory error.
-func (s *Session) holders() (list []memory.Holder) {
+func (s *Session) holders() (list []lifetime.Holder) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, d := range s.notebook.Variables() {
 		if _, bytes := s.holdings(d); bytes > 0 {
-			list = append(list, memory.Holder{Name: d.Names[0], Bytes: bytes})
+			list = append(list, lifetime.Holder{Name: d.Names[0], Bytes: bytes})
 		}
 	}
 	return list
 }
 
 // describeHoldings gives the first few shapes, grouped by dtype and device.
-func describeHoldings(list []memory.Holding) string {
+func describeHoldings(list []lifetime.Holding) string {
 	const most = 4
 	var words []string
 	shown := list[:min(len(list), most)]
@@ -67,7 +67,7 @@ func (e *execution) who(part, string) error {
 		}
 		list, bytes := e.holdings(d)
 		if len(list) > 0 {
-			size = memory.Size(bytes)
+			size = lifetime.Size(bytes)
 		}
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%s\t%s", d.Names[0], typ, d.Source.Cell, size, describeHoldings(list)))
 	}
@@ -80,11 +80,11 @@ func (e *execution) who(part, string) error {
 }
 
 func (e *execution) mem(part, string) error {
-	memory.Sweep() // for the code above it in the same cell
-	usage := memory.Report()
+	lifetime.Sweep() // for the code above it in the same cell
+	usage := lifetime.Report()
 	rows := []string{"device\tlive\tpeak\tcached\tlimit"}
 	for _, d := range usage.Devices {
-		rows = append(rows, strings.Join([]string{d.Name, memory.Size(d.Live), memory.Size(d.Peak), memory.Size(d.Cached), memory.Size(d.Limit)}, "\t"))
+		rows = append(rows, strings.Join([]string{d.Name, lifetime.Size(d.Live), lifetime.Size(d.Peak), lifetime.Size(d.Cached), lifetime.Size(d.Limit)}, "\t"))
 	}
 	if len(usage.Cells) > 0 {
 		rows = append(rows, "", "made in\tlive")
@@ -94,9 +94,9 @@ func (e *execution) mem(part, string) error {
 		if c.Cell == 0 {
 			place = "no cell"
 		}
-		rows = append(rows, place+"\t"+memory.Size(c.Live))
+		rows = append(rows, place+"\t"+lifetime.Size(c.Live))
 	}
-	e.printTable(append(rows, "", fmt.Sprintf("The last cell released %s in %d buffers.", memory.Size(e.released.Bytes), e.released.Buffers)))
+	e.printTable(append(rows, "", fmt.Sprintf("The last cell released %s in %d buffers.", lifetime.Size(e.released.Bytes), e.released.Buffers)))
 	return nil
 }
 
@@ -105,7 +105,7 @@ func (e *execution) drop(_ part, argument string) error {
 	if err := e.dropNames(names); err != nil {
 		return err
 	}
-	memory.Sweep()
+	lifetime.Sweep()
 	return nil
 }
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gradbook/gradbook/internal/memory"
-	"github.com/gradbook/gradbook/internal/output"
+	"github.com/gradbook/gradbook/internal/engine/lifetime"
+	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/interp/check"
 	"github.com/gradbook/gradbook/tensor"
@@ -56,7 +56,7 @@ func (e *execution) time(rest func() error) error {
 }
 
 func (e *execution) profile(rest func() error) error {
-	stop := memory.Profile()
+	stop := lifetime.Profile()
 	elapsed, err := timeCell(rest)
 	stats := stop()
 	if err != nil && len(stats) == 0 {
@@ -67,7 +67,7 @@ func (e *execution) profile(rest func() error) error {
 	}
 	rows, other := []string{"operation\ttime\tshare\tcalls\tbytes"}, elapsed
 	for _, op := range stats {
-		rows, other = append(rows, row(op.Name, op.Time, fmt.Sprintf("%d\t%s", op.Calls, memory.Size(op.Bytes)))), other-op.Time
+		rows, other = append(rows, row(op.Name, op.Time, fmt.Sprintf("%d\t%s", op.Calls, lifetime.Size(op.Bytes)))), other-op.Time
 	}
 	e.printTable(append(rows, row("(other code)", max(other, 0), "\t"), row("(whole cell)", elapsed, "\t")))
 	return err

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gradbook/gradbook/internal/output"
+	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/kernel"
 )
 

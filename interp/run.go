@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/gradbook/gradbook/internal/memory"
+	"github.com/gradbook/gradbook/internal/engine/lifetime"
 	"github.com/gradbook/gradbook/interp/check"
 	"github.com/gradbook/gradbook/interp/lower"
 	"github.com/gradbook/gradbook/interp/rt"
@@ -31,7 +31,7 @@ func (e *execution) runCode(source *check.Source) error {
 		return err
 	}
 	if sweep {
-		memory.Sweep()
+		lifetime.Sweep()
 	}
 	main := r.main
 	err = r.await(rt.Start(e.job, func() {

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gradbook/gradbook/internal/memory"
-	"github.com/gradbook/gradbook/internal/output"
+	"github.com/gradbook/gradbook/internal/engine/lifetime"
+	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/interp/check"
 	"github.com/gradbook/gradbook/interp/rt"
@@ -39,20 +39,20 @@ type Session struct {
 	latest    map[string]bool // the variables that the latest cell declared
 
 	unsettled, failed bool
-	released          memory.Released // by the latest cell
+	released          lifetime.Released // by the latest cell
 }
 
 // New returns an empty Session. It reads GRADBOOK_DEVICE and GRADBOOK_MEMORY_LIMIT.
 func New() (*Session, error) {
 	universe, err := rt.NewUniverse()
-	if err := errors.Join(err, memory.Configure()); err != nil {
+	if err := errors.Join(err, lifetime.Configure()); err != nil {
 		return nil, err
 	}
 	s := &Session{universe: universe}
 	ballast()
 	s.forget()
 	rt.CaptureLog()
-	memory.SetHolders(s.holders)
+	lifetime.SetHolders(s.holders)
 	return s, nil
 }
 
@@ -69,13 +69,13 @@ func (s *Session) forget() {
 func (s *Session) reset() {
 	rt.StopAll(errors.New("the notebook was reset"), patience)
 	s.forget()
-	memory.Reset()
+	lifetime.Reset()
 }
 
 // Close ends the session.
 func (s *Session) Close() {
 	s.reset()
-	memory.SetHolders(nil)
+	lifetime.SetHolders(nil)
 }
 
 // Settle releases what the latest cell left unreachable.
@@ -85,7 +85,7 @@ func (s *Session) Settle() {
 		s.failed = false
 	}
 	if s.unsettled {
-		s.released, s.unsettled = memory.EndCell(), false
+		s.released, s.unsettled = lifetime.EndCell(), false
 	}
 }
 
@@ -106,7 +106,7 @@ type execution struct {
 // Execute runs a cell.
 func (s *Session) Execute(ctx context.Context, cell kernel.Cell, out output.Sink) kernel.Outcome {
 	s.Settle()
-	memory.BeginCell()
+	lifetime.BeginCell()
 	s.unsettled, s.latest = true, map[string]bool{}
 	cell.Number, cell.Code = max(cell.Number, 1), strings.TrimPrefix(cell.Code, "\ufeff")
 

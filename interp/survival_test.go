@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	_ "github.com/gradbook/gradbook/internal/testdevice"
+	_ "github.com/gradbook/gradbook/internal/engine/enginetest"
 	"github.com/gradbook/gradbook/tensor"
 )
 

@@ -3,7 +3,7 @@ package kernel
 import (
 	"context"
 
-	"github.com/gradbook/gradbook/internal/output"
+	"github.com/gradbook/gradbook/internal/show/output"
 )
 
 // An Executor runs the cells of one notebook. Its methods are called one at a

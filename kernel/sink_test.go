@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gradbook/gradbook/internal/output"
+	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/kernel"
 	"github.com/gradbook/gradbook/kernel/kerneltest"
 )

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/gradbook/gradbook/internal/ext"
-	"github.com/gradbook/gradbook/internal/tensorfile"
-	"github.com/gradbook/gradbook/internal/walk"
+	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/format/statedict"
+	"github.com/gradbook/gradbook/internal/format/tensorfile"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -35,12 +35,12 @@ type namedTensor struct {
 
 type namedPlace struct {
 	name string
-	*walk.Place
+	*statedict.Place
 }
 
 func contentsOf(model any) (c contents, err error) {
 	taken := map[string]bool{}
-	name := func(p *walk.Place) string {
+	name := func(p *statedict.Place) string {
 		name := p.Name()
 		switch {
 		case name == "":
@@ -53,17 +53,17 @@ func contentsOf(model any) (c contents, err error) {
 		taken[name] = true
 		return name
 	}
-	walkErr := walk.Walk(model, walk.Visitor{
+	walkErr := statedict.Walk(model, statedict.Visitor{
 		Aliases: true,
-		Tensor: func(p *walk.Place, t *tensor.Tensor) {
+		Tensor: func(p *statedict.Place, t *tensor.Tensor) {
 			c.tensors = append(c.tensors, namedTensor{name(p), t})
 			if t.Released() {
 				err = cmp.Or(err, attempt(func() { ext.Describe(p.Name(), t) }))
 			}
 		},
-		Plain: func(p *walk.Place) { c.plain = append(c.plain, namedPlace{name(p), p}) },
-		Enter: func(p *walk.Place) bool {
-			c.optimizer = c.optimizer || walk.IsOptimizer(p.Value)
+		Plain: func(p *statedict.Place) { c.plain = append(c.plain, namedPlace{name(p), p}) },
+		Enter: func(p *statedict.Place) bool {
+			c.optimizer = c.optimizer || statedict.IsOptimizer(p.Value)
 			return true
 		},
 	})
@@ -120,7 +120,7 @@ func save(path string, model any) error {
 	}
 	metadata := map[string]string{}
 	for _, p := range c.plain {
-		if metadata[p.name], err = walk.Text(p.Value); err != nil {
+		if metadata[p.name], err = statedict.Text(p.Value); err != nil {
 			return fmt.Errorf("%q: %w", p.name, err)
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gradbook/gradbook/internal/tensorfile"
-	"github.com/gradbook/gradbook/internal/testdevice"
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
+	"github.com/gradbook/gradbook/internal/format/tensorfile"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -31,7 +31,7 @@ func foreignFile(t *testing.T, tensors map[string]ten, metadata map[string]strin
 }
 
 func TestEveryLayerMakesTheRoundTrip(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		a, b, x := everyLayer(), everyLayer(), tensor.Randn(2, 2, 3, 3)
 		a.Forward(x)
 		path, buffers := saved(t, a), tensor.Memory().Buffers
@@ -76,7 +76,7 @@ func (p *progress) String() string {
 }
 
 func TestPlainValuesMakeTheRoundTrip(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	a := &progress{
 		Epoch: -3, best: math.Inf(1), tiny: 5e-324, seed: math.MaxUint64, done: true, Format: "[not json", Note: "<naïve>\n",
 		tokens: []string{"\xff\xfe", "", "[1]"}, History: []float64{0.1, math.NaN(), math.Copysign(0, -1)}, vocabulary: map[rune][]int{'a': {1}, 'b': nil},
@@ -107,7 +107,7 @@ func TestPlainValuesMakeTheRoundTrip(t *testing.T) {
 }
 
 func TestLoadIsAllOrNothing(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	type model struct {
 		A, B  ten
 		Count ten
@@ -148,7 +148,7 @@ func TestLoadIsAllOrNothing(t *testing.T) {
 }
 
 func TestLoadWithNoRoomIsAnError(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	model := []ten{one(), tensor.Ones(1 << 20)}
 	path := saved(t, []ten{tensor.Zeros(1), tensor.Zeros(1).BroadcastTo(1 << 20)})
 	tensor.SetMemoryLimit(6 << 20)
@@ -159,16 +159,16 @@ func TestLoadWithNoRoomIsAnError(t *testing.T) {
 }
 
 func TestLoadKeepsDTypeAndDevice(t *testing.T) {
-	testdevice.Fresh(t)
-	model := []ten{one().To(testdevice.Queued)}
+	enginetest.Fresh(t)
+	model := []ten{one().To(enginetest.Queued)}
 	check(t, Load(saved(t, []ten{tensor.Full(2.5, 1).As(tensor.BFloat16)}), model))
-	if w := model[0]; w.Item() != 2.5 || w.DType() != tensor.Float32 || w.Device() != testdevice.Queued {
+	if w := model[0]; w.Item() != 2.5 || w.DType() != tensor.Float32 || w.Device() != enginetest.Queued {
 		t.Errorf("got %v", w)
 	}
 }
 
 func TestPartialPrefixAndRename(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	trained := Sequential{NewLinear(2, 3), NewLinear(3, 4)}
 	path := saved(t, map[string]any{"model": trained, "model2": one(), "epoch": 3})
 
@@ -190,7 +190,7 @@ func TestPartialPrefixAndRename(t *testing.T) {
 }
 
 func TestSharedTensorsHaveAllTheirNames(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	layer := NewLinear(1, 1, NoBias())
 	model := Sequential{layer, layer}
 	if got := slices.Sorted(maps.Keys(State(model))); !slices.Equal(got, []string{"0.weight", "1.weight"}) {
@@ -204,7 +204,7 @@ func TestSharedTensorsHaveAllTheirNames(t *testing.T) {
 }
 
 func TestSaveRefusesWhatWouldNotLoadAndKeepsTheOldFile(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	path, gone := saved(t, []ten{one()}), one()
 	gone.Release()
 	for word, model := range map[string]any{
@@ -221,7 +221,7 @@ func TestSaveRefusesWhatWouldNotLoadAndKeepsTheOldFile(t *testing.T) {
 }
 
 func TestLoadRefusesALaterFormat(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	path := foreignFile(t, map[string]ten{"weight": tensor.Full(7, 1, 1)}, map[string]string{versionKey: "2"})
 	layer := NewLinear(1, 1, NoBias())
 	mentions(t, Load(path, layer), `format version "2"`)

@@ -2,7 +2,7 @@ package nn
 
 import (
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/tensor"
 )
 

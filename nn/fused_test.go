@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/gradbook/gradbook/autodiff"
-	"github.com/gradbook/gradbook/internal/testdevice"
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -107,7 +107,7 @@ func scrambled(r *rand.Rand, x ten) ten {
 
 func TestFusedKernelsAgreeWithComposedForms(t *testing.T) {
 	defer func() { fusing = true }()
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		eachSample(t, 25, tensor.Float32, func(t *testing.T, r *rand.Rand, s sample, in []ten) {
 			// Only some inputs are watched, so each gradient is also found without the others.
 			first := r.IntN(len(in))
@@ -141,7 +141,7 @@ func TestFusedKernelsAgreeWithComposedForms(t *testing.T) {
 }
 
 func TestGradientsMatchFiniteDifferences(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	eachSample(t, 2, tensor.Float64, func(t *testing.T, _ *rand.Rand, s sample, in []ten) {
 		if err := autodiff.Check(s.f, in...); err != nil {
 			t.Errorf("for shapes %v: %v", s.shapes, err)
@@ -151,7 +151,7 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 
 // A gradient penalty differentiates a gradient that a second, inner tape has given.
 func TestNestedTapesPassThroughFusedKernels(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	defer func() { fusing = true }()
 	eachSample(t, 5, tensor.Float64, func(t *testing.T, _ *rand.Rand, s sample, in []ten) {
 		penalty := func(fused bool) autodiff.Gradients {

@@ -6,14 +6,14 @@ import (
 	"testing"
 
 	"github.com/gradbook/gradbook/autodiff"
-	"github.com/gradbook/gradbook/internal/testdevice"
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
 	"github.com/gradbook/gradbook/tensor"
 )
 
 // The values of the layers are compared with PyTorch's in tests/torch.
 
 func TestMisuseIsNamed(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	z, ints := tensor.Zeros, func(v ...int) ten { return tensor.Of(v) }
 	shape, dtype, argument, index := tensor.ErrShape, tensor.ErrDType, tensor.ErrArgument, tensor.ErrIndex
 	heads := NewMultiHeadAttention(4, 2)
@@ -28,7 +28,7 @@ func TestMisuseIsNamed(t *testing.T) {
 		{shape, func() { NewLinear(1, 2).Forward(z()) }, []string{"[]"}},
 		{shape, func() { (&Linear{z(2, 3), z(3)}).Forward(z(3)) }, []string{"bias", "[2]", "[3]"}},
 		{dtype, func() { NewLinear(1, 2).Forward(tensor.Of([]float64{1})) }, []string{"float64", "float32", "As"}},
-		{tensor.ErrDevice, func() { NewLinear(1, 2).Forward(z(1).To(testdevice.Queued)) }, []string{"queued", "nn.To"}},
+		{tensor.ErrDevice, func() { NewLinear(1, 2).Forward(z(1).To(enginetest.Queued)) }, []string{"queued", "nn.To"}},
 		{argument, func() { new(Linear).Forward(z(1)) }, []string{"no weight"}},
 		{argument, func() { NewLinear(1, 2).Forward(nil) }, []string{"nil"}},
 		{argument, func() { NewLinear(0, 2) }, []string{"at least 1"}},
@@ -94,14 +94,14 @@ func TestMisuseIsNamed(t *testing.T) {
 }
 
 func TestNegativeIndicesFailOnEveryDevice(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		panics(t, tensor.ErrIndex, func() { NewEmbedding(4, 2).Forward(tensor.Of([]int{-1})).Float32s() })
 		panics(t, tensor.ErrIndex, func() { CrossEntropy(tensor.Zeros(1, 4), tensor.Of([]int{-1})).Item() })
 	})
 }
 
 func TestPoolingBeforeReLUChangesNothing(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		x := tensor.RandInt(5, 4, 3, 7, 7).Sub(3).As(tensor.Float32) // many ties, zeros and negative windows
 		pool := MaxPool2D{Size: 3, Stride: 2, Padding: 1}
 		reordered, written := Sequential{ReLU{}, pool}, Sequential{ReLU{}, Identity{}, pool}
@@ -111,7 +111,7 @@ func TestPoolingBeforeReLUChangesNothing(t *testing.T) {
 }
 
 func TestAccuracy(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		nan := float32(math.NaN())
 		logits := tensor.Of([][]float32{{1, 2, 0}, {3, 1, 0}, {nan, 0, 0}, {0, 0, 1}})
 		scores := tensor.Of([]float32{2, -1, nan, 3})
@@ -134,7 +134,7 @@ func TestAccuracy(t *testing.T) {
 }
 
 func TestDropout(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		x := tensor.Ones(100, 100, 4)
 		y := NewDropout(0.2).Forward(x)
 		if dropped := y.Eq(0).Mean().Item(); math.Abs(dropped-0.2) > 0.01 || y.Max().Item() != 1.25 {
@@ -152,7 +152,7 @@ func TestDropout(t *testing.T) {
 }
 
 func TestDropoutInsideLayersFollowsTheMode(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	x, rate := tensor.Randn(2, 5, 4), DropoutRate(0.5)
 	for _, m := range []Module{NewMultiHeadAttention(4, 2, rate), NewTransformerBlock(4, 2, rate), NewLSTM(4, 4, Layers(2), rate), NewGRU(4, 4, Layers(2), rate)} {
 		repeats := func() bool { return m.Forward(x).Equal(m.Forward(x)) }
@@ -168,7 +168,7 @@ func TestDropoutInsideLayersFollowsTheMode(t *testing.T) {
 }
 
 func TestInitialWeights(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		filled := func(init func(ten)) ten {
 			w := tensor.Zeros(100, 50, 4) // fan in 200, fan out 400
 			init(w)
@@ -217,7 +217,7 @@ func everyLayer() Sequential {
 }
 
 func TestLayerStateNeverBelongsToAScope(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		var model Sequential
 		var table *Embedding
 		var restore func()

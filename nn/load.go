@@ -11,10 +11,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gradbook/gradbook/internal/output"
+	"github.com/gradbook/gradbook/internal/format/statedict"
+	"github.com/gradbook/gradbook/internal/format/tensorfile"
+	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/internal/task"
-	"github.com/gradbook/gradbook/internal/tensorfile"
-	"github.com/gradbook/gradbook/internal/walk"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -172,7 +172,7 @@ func (l *loader) planPlain(metadata map[string]string) error {
 			}
 			continue
 		}
-		store, err := walk.Parse(p.Place, text)
+		store, err := statedict.Parse(p.Place, text)
 		if err != nil {
 			return err
 		}

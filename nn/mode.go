@@ -4,8 +4,8 @@ import (
 	"reflect"
 	"sync/atomic"
 
+	"github.com/gradbook/gradbook/internal/format/statedict"
 	"github.com/gradbook/gradbook/internal/task"
-	"github.com/gradbook/gradbook/internal/walk"
 )
 
 // Mode tells a layer whether it is training. Embed it in a layer of your own, and [Eval]
@@ -60,10 +60,10 @@ func SetTraining(model any, training bool) {
 	modesOf("SetTraining", model).each(func(m *Mode) { atomic.StoreInt32(&m.off, off) })
 }
 
-type modes []*walk.Place
+type modes []*statedict.Place
 
 func modesOf(op string, model any) (found modes) {
-	mustWalk(op, model, walk.Visitor{Enter: func(p *walk.Place) bool {
+	mustWalk(op, model, statedict.Visitor{Enter: func(p *statedict.Place) bool {
 		if p.Value.Type() != reflect.TypeFor[Mode]() {
 			return true
 		}

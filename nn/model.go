@@ -3,14 +3,14 @@ package nn
 import (
 	"iter"
 
-	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/format/statedict"
 	"github.com/gradbook/gradbook/internal/task"
-	"github.com/gradbook/gradbook/internal/walk"
 	"github.com/gradbook/gradbook/tensor"
 )
 
-func mustWalk(op string, model any, v walk.Visitor) {
-	if err := walk.Walk(model, v); err != nil {
+func mustWalk(op string, model any, v statedict.Visitor) {
+	if err := statedict.Walk(model, v); err != nil {
 		fail(op, "%v", err)
 	}
 }
@@ -18,7 +18,7 @@ func mustWalk(op string, model any, v walk.Visitor) {
 // A part is a tensor of a model, at the first place where the walk met it.
 type part struct {
 	*tensor.Tensor
-	place   *walk.Place
+	place   *statedict.Place
 	float   bool
 	trained bool // a float that no tag and no call of Freeze has frozen
 }
@@ -26,7 +26,7 @@ type part struct {
 func partsOf(op string, model any) []part {
 	var parts []part
 	index := map[*tensor.Tensor]int{}
-	mustWalk(op, model, walk.Visitor{Tensor: func(p *walk.Place, t *tensor.Tensor) {
+	mustWalk(op, model, statedict.Visitor{Tensor: func(p *statedict.Place, t *tensor.Tensor) {
 		if _, met := index[t]; !met {
 			index[t] = len(parts)
 			float := ext.Describe(op, t).DType.IsFloat()
@@ -90,7 +90,7 @@ func Modules(model any) iter.Seq2[string, Module] {
 	return func(yield func(string, Module) bool) {
 		var names []string
 		var modules []Module
-		mustWalk("Modules", model, walk.Visitor{Enter: func(p *walk.Place) bool {
+		mustWalk("Modules", model, statedict.Visitor{Enter: func(p *statedict.Place) bool {
 			m, ok := p.Value.Interface().(Module)
 			if !ok || p.Pointed {
 				m, ok = p.Value.Addr().Interface().(Module)
@@ -198,9 +198,9 @@ func Snapshot(model any) (restore func()) {
 // optimizerCounters returns the change that puts the numbers of the optimizers in a model
 // back to what they are now.
 func optimizerCounters(op string, model any) (c change) {
-	mustWalk(op, model, walk.Visitor{Plain: func(p *walk.Place) {
+	mustWalk(op, model, statedict.Visitor{Plain: func(p *statedict.Place) {
 		for q := p; q != nil; q = q.Parent {
-			if walk.IsOptimizer(q.Value) {
+			if statedict.IsOptimizer(q.Value) {
 				c = append(c, p.Remember())
 			}
 		}

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/gradbook/gradbook/autodiff"
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
 	"github.com/gradbook/gradbook/internal/task"
-	"github.com/gradbook/gradbook/internal/testdevice"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -24,7 +24,7 @@ type link struct {
 }
 
 func TestParamsWalksAnyValue(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	shared, layer := one(), NewLinear(1, 1)
 	ring := &link{w: one()}
 	ring.next = &link{w: one(), next: ring}
@@ -73,7 +73,7 @@ func TestParamsWalksAnyValue(t *testing.T) {
 }
 
 func TestWalkRefusesWhatItCannotDo(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	panics(t, tensor.ErrArgument, func() {
 		Params(struct {
 			W ten `nn:"frozn"`
@@ -118,7 +118,7 @@ func TestTheSettingsOfBuiltInLayersAreNotState(t *testing.T) {
 }
 
 func TestFreeze(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	model := struct {
 		Body, Head *Linear
 		Mask       ten `nn:"frozen"`
@@ -144,7 +144,7 @@ func (n noisy) Forward(x ten) ten {
 }
 
 func TestEvalRestoresTheModeHoweverItEnds(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	frozen := struct {
 		D *Dropout `nn:"frozen"`
 	}{NewDropout(1)}
@@ -193,17 +193,17 @@ func TestEvalRestoresTheModeHoweverItEnds(t *testing.T) {
 }
 
 func TestToAndAsChangeTheModelInPlace(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	model, x := Sequential{NewLinear(2, 2), NewBatchNorm(2)}, tensor.Randn(3, 2)
 	params, want := Params(model), model.Forward(x)
-	To(model, testdevice.Queued)
+	To(model, enginetest.Queued)
 	As(model, tensor.Float64)
 	for name, p := range State(model) {
-		if p.Device() != testdevice.Queued || (p.DType() == tensor.Float64) == (name == "1.num_batches_tracked") {
+		if p.Device() != enginetest.Queued || (p.DType() == tensor.Float64) == (name == "1.num_batches_tracked") {
 			t.Errorf("%s is %v on %s", name, p.DType(), p.Device())
 		}
 	}
-	near(t, "the result", model.Forward(x.As(tensor.Float64).To(testdevice.Queued)).To("cpu").As(tensor.Float32), want, 1e-4)
+	near(t, "the result", model.Forward(x.As(tensor.Float64).To(enginetest.Queued)).To("cpu").As(tensor.Float32), want, 1e-4)
 	if !slices.Equal(params, Params(model)) {
 		t.Error("the parameters are other tensors")
 	}
@@ -211,7 +211,7 @@ func TestToAndAsChangeTheModelInPlace(t *testing.T) {
 }
 
 func TestAsWithNoRoomChangesNothing(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	model := []ten{tensor.Ones(4), tensor.Ones(1 << 20)}
 	tensor.SetMemoryLimit(6 << 20)
 	defer tensor.SetMemoryLimit(0)
@@ -222,7 +222,7 @@ func TestAsWithNoRoomChangesNothing(t *testing.T) {
 }
 
 func TestSnapshot(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	norm := NewBatchNorm(2)
 	live := tensor.Memory().Live
 	restore := Snapshot(norm)

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/gradbook/gradbook/internal/ext"
-	"github.com/gradbook/gradbook/internal/walk"
+	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/format/statedict"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -24,8 +24,8 @@ func (s Sequential) Forward(x *tensor.Tensor) *tensor.Tensor { return s.forward(
 // forward counts its depth, because a Sequential that holds itself would otherwise overflow
 // the stack, which nothing can recover from.
 func (s Sequential) forward(x *tensor.Tensor, depth int) *tensor.Tensor {
-	if depth > walk.MaxDepth {
-		fail("Sequential", "it nests more than %d levels deep, or holds itself", walk.MaxDepth)
+	if depth > statedict.MaxDepth {
+		fail("Sequential", "it nests more than %d levels deep, or holds itself", statedict.MaxDepth)
 	}
 	for i := 0; i < len(s); i++ {
 		switch m := s[i].(type) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/gradbook/gradbook/internal/testdevice"
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
 	"github.com/gradbook/gradbook/nn"
 	"github.com/gradbook/gradbook/nn/optim"
 	"github.com/gradbook/gradbook/tensor"
@@ -31,7 +31,7 @@ func (r *storedRun) step() {
 
 // Users keep their checkpoints, so the file is never written again. A new format gets a file beside it.
 func TestACheckpointOfVersion1Resumes(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	run := newStoredRun()
 	if err := nn.Load("testdata/version1.safetensors", run); err != nil {
 		t.Fatal(err)

@@ -7,7 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/core"
+	"github.com/gradbook/gradbook/internal/engine"
 )
 
 // Zeros returns a Float32 tensor of zeros. With no shape, it is a scalar.
@@ -20,7 +20,7 @@ func Ones(shape ...int) *Tensor { return full("Ones", 1, shape) }
 func Full(v float64, shape ...int) *Tensor { return full("Full", v, shape) }
 
 func full(op string, v float64, shape []int) *Tensor {
-	return wrap(core.Fill(op, core.Default(), devices.Float32, core.Float(v), shape))
+	return wrap(engine.Fill(op, engine.Default(), devices.Float32, engine.Float(v), shape))
 }
 
 // ZerosLike returns zeros with the shape, dtype and device of t.
@@ -34,23 +34,23 @@ func FullLike(t *Tensor, v float64) *Tensor { return fullLike("FullLike", t, v) 
 
 func fullLike(op string, t *Tensor, v float64) *Tensor {
 	m := t.meta(op)
-	return wrap(core.Fill(op, m.Dev, m.DType, core.Float(v), m.Dims()))
+	return wrap(engine.Fill(op, m.Dev, m.DType, engine.Float(v), m.Dims()))
 }
 
 // Eye returns the Float32 identity matrix of n rows.
 func Eye(n int) *Tensor {
-	op := core.Begin("Eye")
+	op := engine.Begin("Eye")
 	defer op.End()
-	out := op.New(core.Default(), devices.Float32, n, n)
+	out := op.New(engine.Default(), devices.Float32, n, n)
 	op.CopyTo(out.Dev, out.View, devices.Scalar(0))
 	op.CopyTo(out.Dev, diagonal(out.View, 0, 0, 1), devices.Scalar(1))
 	return wrap(op.Return(out))
 }
 
 // Arange returns the Int64 tensor 0, 1, ..., n-1.
-func Arange(n int) *Tensor { return arange("Arange", core.Default(), n) }
+func Arange(n int) *Tensor { return arange("Arange", engine.Default(), n) }
 
-func arange(name string, d *core.Device, n int) *Tensor {
+func arange(name string, d *engine.Device, n int) *Tensor {
 	return generate(name, d, devices.Int64, n, func(b []byte, i int) []byte {
 		return binary.LittleEndian.AppendUint64(b, uint64(i))
 	})
@@ -59,7 +59,7 @@ func arange(name string, d *core.Device, n int) *Tensor {
 // Linspace returns n evenly spaced Float32 numbers from lo to hi, both included.
 func Linspace(lo, hi float64, n int) *Tensor {
 	step := (hi - lo) / float64(max(n-1, 1))
-	return generate("Linspace", core.Default(), devices.Float32, n, func(b []byte, i int) []byte {
+	return generate("Linspace", engine.Default(), devices.Float32, n, func(b []byte, i int) []byte {
 		x := lo + float64(i)*step
 		if i > 0 && 2*i >= n { // counting back from hi makes the halves mirror each other
 			x = hi - float64(n-1-i)*step
@@ -68,8 +68,8 @@ func Linspace(lo, hi float64, n int) *Tensor {
 	})
 }
 
-func generate(name string, d *core.Device, dtype devices.DType, n int, appendElement func([]byte, int) []byte) *Tensor {
-	op := core.Begin(name)
+func generate(name string, d *engine.Device, dtype devices.DType, n int, appendElement func([]byte, int) []byte) *Tensor {
+	op := engine.Begin(name)
 	defer op.End()
 	w := newWriter(op, op.New(d, dtype, n))
 	for i := range n {
@@ -81,8 +81,8 @@ func generate(name string, d *core.Device, dtype devices.DType, n int, appendEle
 
 // A writer fills a new value from the host, in order.
 type writer struct {
-	op    *core.Op
-	out   *core.Value
+	op    *engine.Op
+	out   *engine.Value
 	done  int
 	stage []byte
 }
@@ -90,7 +90,7 @@ type writer struct {
 // stageSize is how many bytes a writer gathers before it goes to the device.
 const stageSize = 64 << 10
 
-func newWriter(op *core.Op, out *core.Value) writer { return writer{op: op, out: out} }
+func newWriter(op *engine.Op, out *engine.Value) writer { return writer{op: op, out: out} }
 
 func (w *writer) makeRoom() {
 	if w.stage == nil {
@@ -128,11 +128,11 @@ func (w *writer) finish() *Tensor {
 // It keeps the element type: float64 gives Float64, and int gives Int64. A Go integer
 // type with no dtype of its own gives the next wider one.
 func Of(v any) *Tensor {
-	op := core.Begin("Of")
+	op := engine.Begin("Of")
 	defer op.End()
 	value := reflect.ValueOf(v)
 	shape, dtype := layoutOf(op, value)
-	w := newWriter(op, op.New(core.Default(), dtype, shape...))
+	w := newWriter(op, op.New(engine.Default(), dtype, shape...))
 	w.nested(value, shape, 0)
 	return w.finish()
 }
@@ -144,7 +144,7 @@ var dtypeOfKind = map[reflect.Kind]devices.DType{
 }
 
 // layoutOf takes the shape from the first element at each depth.
-func layoutOf(op *core.Op, v reflect.Value) (shape []int, dtype devices.DType) {
+func layoutOf(op *engine.Op, v reflect.Value) (shape []int, dtype devices.DType) {
 	if !v.IsValid() {
 		op.Fail(ErrArgument, "cannot make a tensor of nil")
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/core"
+	"github.com/gradbook/gradbook/internal/engine"
 )
 
 // Einsum sums products of the operands, as an equation in Einstein's notation says.
@@ -19,13 +19,13 @@ func Einsum(equation string, operands ...*Tensor) *Tensor {
 	e := einsum{equation: equation, sizes: map[byte]int{}}
 	for _, t := range operands {
 		m := t.meta("Einsum")
-		e.shapes = append(e.shapes, core.Dims(m.Dims()))
+		e.shapes = append(e.shapes, engine.Dims(m.Dims()))
 	}
 	e.parse()
 	return Scoped(func() *Tensor {
 		dtype := operands[0].meta("Einsum").DType
 		for _, t := range operands {
-			dtype = core.Promote(dtype, t.meta("Einsum").DType)
+			dtype = engine.Promote(dtype, t.meta("Einsum").DType)
 		}
 		var product term
 		for i, t := range operands {
@@ -59,7 +59,7 @@ type term struct {
 
 func (e *einsum) fail(kind error, format string, args ...any) {
 	shapes := fmt.Sprint(e.shapes)
-	core.Fail("Einsum", kind, "%q on %s: %s", e.equation, shapes[1:len(shapes)-1], fmt.Sprintf(format, args...))
+	engine.Fail("Einsum", kind, "%q on %s: %s", e.equation, shapes[1:len(shapes)-1], fmt.Sprintf(format, args...))
 }
 
 func (e *einsum) parse() {
@@ -117,7 +117,7 @@ func (e *einsum) expand(letters string, n int) string {
 func (e *einsum) simplify(x term, needed string) term {
 	for axis := len(x.labels) - 1; axis > 0; axis-- {
 		if first := strings.IndexByte(x.labels, x.labels[axis]); first < axis {
-			x.t = wrap(core.Narrow("Einsum", x.t.core(), func(v devices.View) devices.View { return diagonal(v, 0, first, axis) }))
+			x.t = wrap(engine.Narrow("Einsum", x.t.core(), func(v devices.View) devices.View { return diagonal(v, 0, first, axis) }))
 			x.labels = x.labels[:axis] + x.labels[axis+1:]
 		}
 	}
@@ -166,12 +166,12 @@ func (e *einsum) multiply(a, b term, needed string) term {
 	batch, inner := among(shared, needed, true), among(shared, needed, false)
 	rows, columns := among(a.labels, shared, false), among(b.labels, shared, false)
 	matrices := func(x term, first, second string) *Tensor {
-		size := func(labels string) int { return core.Elements("Einsum", e.shapeOf(labels)) }
+		size := func(labels string) int { return engine.Elements("Einsum", e.shapeOf(labels)) }
 		return e.arrange(x, batch+first+second).Reshape(size(batch), size(first), size(second))
 	}
 	left, right, labels := matrices(a, rows, inner), matrices(b, inner, columns), batch+rows+columns
 	if inner == "" {
-		return term{wrap(core.Map("Einsum", devices.Mul, left.operand(), right.operand())).reshape("Einsum", e.shapeOf(labels)), labels}
+		return term{wrap(engine.Map("Einsum", devices.Mul, left.operand(), right.operand())).reshape("Einsum", e.shapeOf(labels)), labels}
 	}
 	return term{matMul("Einsum", left, right).reshape("Einsum", e.shapeOf(labels)), labels}
 }

@@ -5,14 +5,14 @@ import (
 	"slices"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/core"
+	"github.com/gradbook/gradbook/internal/engine"
 )
 
-func (t *Tensor) unary(op devices.Op) *Tensor { return wrap(core.Map(op.String(), op, t.operand())) }
+func (t *Tensor) unary(op devices.Op) *Tensor { return wrap(engine.Map(op.String(), op, t.operand())) }
 
 func (t *Tensor) binary(op devices.Op, v any) *Tensor {
 	name := op.String()
-	return wrap(core.Map(name, op, t.operand(), operand(name, v)))
+	return wrap(engine.Map(name, op, t.operand(), operand(name, v)))
 }
 
 // Neg returns -t.
@@ -187,18 +187,18 @@ func (t *Tensor) Pow(v any) *Tensor {
 	if p, ok := power.Number(); ok && t.meta("Pow").DType.IsFloat() {
 		switch p {
 		case 1:
-			return wrap(core.Share("Pow", t.core()))
+			return wrap(engine.Share("Pow", t.core()))
 		case 2:
-			return wrap(core.Map("Pow", devices.Square, t.operand()))
+			return wrap(engine.Map("Pow", devices.Square, t.operand()))
 		case 0.5:
-			return wrap(core.Map("Pow", devices.Sqrt, t.operand()))
+			return wrap(engine.Map("Pow", devices.Sqrt, t.operand()))
 		case -0.5:
-			return wrap(core.Map("Pow", devices.Rsqrt, t.operand()))
+			return wrap(engine.Map("Pow", devices.Rsqrt, t.operand()))
 		case -1:
-			return wrap(core.Map("Pow", devices.Reciprocal, t.operand()))
+			return wrap(engine.Map("Pow", devices.Reciprocal, t.operand()))
 		}
 	}
-	return wrap(core.Map("Pow", devices.Pow, t.operand(), power))
+	return wrap(engine.Map("Pow", devices.Pow, t.operand(), power))
 }
 
 // LeakyReLU returns t with its negative elements multiplied by slope.
@@ -212,42 +212,42 @@ func (t *Tensor) Clamp(lo, hi any) *Tensor {
 	// go through its own row even with one bound.
 	switch isFloat := t.meta(name).DType.IsFloat(); {
 	case lo == nil && hi == nil:
-		core.Fail(name, ErrArgument, "both bounds are nil")
+		engine.Fail(name, ErrArgument, "both bounds are nil")
 	case lo == nil && isFloat:
 		lo = math.Inf(-1)
 	case hi == nil && isFloat:
 		hi = math.Inf(1)
 	case lo == nil:
-		return wrap(core.Map(name, devices.Minimum, t.operand(), operand(name, hi)))
+		return wrap(engine.Map(name, devices.Minimum, t.operand(), operand(name, hi)))
 	case hi == nil:
-		return wrap(core.Map(name, devices.Maximum, t.operand(), operand(name, lo)))
+		return wrap(engine.Map(name, devices.Maximum, t.operand(), operand(name, lo)))
 	}
-	return wrap(core.Map(name, devices.Clamp, t.operand(), operand(name, lo), operand(name, hi)))
+	return wrap(engine.Map(name, devices.Clamp, t.operand(), operand(name, lo), operand(name, hi)))
 }
 
 // Where returns a where cond is true and b elsewhere. All three broadcast, and a and b
 // are tensors or numbers.
 func Where(cond *Tensor, a, b any) *Tensor {
-	return wrap(core.Map("Where", devices.Where, cond.operand(), operand("Where", a), operand("Where", b)))
+	return wrap(engine.Map("Where", devices.Where, cond.operand(), operand("Where", a), operand("Where", b)))
 }
 
 // MaskedFill returns t with v, a number or a tensor, in the places where mask is true.
 func (t *Tensor) MaskedFill(mask *Tensor, v any) *Tensor {
 	const name = "MaskedFill"
 	m, maskMeta, fill := t.meta(name), mask.meta(name), operand(name, v)
-	if !core.Broadcasts(maskMeta.Dims(), m.Dims()) {
-		core.Fail(name, ErrShape, "cannot broadcast a mask of shape %v to %v", core.Dims(maskMeta.Dims()), core.Dims(m.Dims()))
+	if !engine.Broadcasts(maskMeta.Dims(), m.Dims()) {
+		engine.Fail(name, ErrShape, "cannot broadcast a mask of shape %v to %v", engine.Dims(maskMeta.Dims()), engine.Dims(m.Dims()))
 	}
 	if _, ok := fill.Number(); !ok {
-		if values := fill.Tensor().Meta(name); !core.Broadcasts(values.Dims(), m.Dims()) {
-			core.Fail(name, ErrShape, "cannot broadcast values of shape %v to %v", core.Dims(values.Dims()), core.Dims(m.Dims()))
+		if values := fill.Tensor().Meta(name); !engine.Broadcasts(values.Dims(), m.Dims()) {
+			engine.Fail(name, ErrShape, "cannot broadcast values of shape %v to %v", engine.Dims(values.Dims()), engine.Dims(m.Dims()))
 		}
 	}
 	return Scoped(func() *Tensor {
 		if _, ok := fill.Number(); ok && !m.DType.IsFloat() {
-			fill = core.Of(core.Fill(name, m.Dev, m.DType, fill, nil))
+			fill = engine.Of(engine.Fill(name, m.Dev, m.DType, fill, nil))
 		}
-		return wrap(core.Map(name, devices.Where, mask.operand(), fill, t.operand())).As(DType(m.DType))
+		return wrap(engine.Map(name, devices.Where, mask.operand(), fill, t.operand())).As(DType(m.DType))
 	})
 }
 
@@ -261,7 +261,7 @@ func (t *Tensor) FillNaN(v any) *Tensor {
 // with |t-v| <= absolute + relative*|v|. NaN is close to nothing.
 func (t *Tensor) IsClose(v *Tensor, relative, absolute float64) *Tensor {
 	return Scoped(func() *Tensor {
-		equal := wrap(core.Map("IsClose", devices.Eq, t.operand(), v.operand()))
+		equal := wrap(engine.Map("IsClose", devices.Eq, t.operand(), v.operand()))
 		a, b := t.Detach().widened(), v.Detach().widened()
 		gap := a.Sub(b).Abs()
 		return equal.Or(gap.Le(b.Abs().Mul(relative).Add(absolute)).And(gap.IsFinite()))
@@ -274,10 +274,10 @@ func (t *Tensor) IsClose(v *Tensor, relative, absolute float64) *Tensor {
 func (t *Tensor) AllClose(u *Tensor, tolerances ...float64) bool {
 	limits := [2]float64{1e-5, 1e-8}
 	if copy(limits[:], tolerances) < len(tolerances) {
-		core.Fail("AllClose", ErrArgument, "got %d tolerances; give a relative and an absolute one at most", len(tolerances))
+		engine.Fail("AllClose", ErrArgument, "got %d tolerances; give a relative and an absolute one at most", len(tolerances))
 	}
-	defer core.Open().Close()
-	wrap(core.Map("AllClose", devices.Eq, t.operand(), u.operand())).Release()
+	defer engine.Open().Close()
+	wrap(engine.Map("AllClose", devices.Eq, t.operand(), u.operand())).Release()
 	return t.IsClose(u, limits[0], limits[1]).All().Bool()
 }
 
@@ -286,8 +286,8 @@ func (t *Tensor) Equal(u *Tensor) bool {
 	if a, b := t.meta("Equal"), u.meta("Equal"); !slices.Equal(a.Dims(), b.Dims()) {
 		return false
 	}
-	defer core.Open().Close()
-	return wrap(core.Map("Equal", devices.Eq, t.operand(), u.operand())).All().Bool()
+	defer engine.Open().Close()
+	return wrap(engine.Map("Equal", devices.Eq, t.operand(), u.operand())).All().Bool()
 }
 
 // widened returns t in a float dtype that is fit for sums and differences.

@@ -1,6 +1,6 @@
 package tensor
 
-import "github.com/gradbook/gradbook/internal/core"
+import "github.com/gradbook/gradbook/internal/engine"
 
 // An Error is the value with which a misused or failed operation panics.
 type Error struct {
@@ -18,25 +18,25 @@ func (e *Error) Unwrap() error { return e.Kind }
 // The kinds of [Error].
 var (
 	// ErrShape marks shapes that do not fit together, or an axis that is not there.
-	ErrShape = core.ErrShape
+	ErrShape = engine.ErrShape
 	// ErrDType marks a dtype that the operation does not take.
-	ErrDType = core.ErrDType
+	ErrDType = engine.ErrDType
 	// ErrDevice marks operands on different devices, or a device that failed.
-	ErrDevice = core.ErrDevice
+	ErrDevice = engine.ErrDevice
 	// ErrIndex marks an index out of range.
-	ErrIndex = core.ErrIndex
+	ErrIndex = engine.ErrIndex
 	// ErrArgument marks any other bad argument.
-	ErrArgument = core.ErrArgument
+	ErrArgument = engine.ErrArgument
 	// ErrReleased marks the use of a released tensor or a closed tape.
-	ErrReleased = core.ErrReleased
+	ErrReleased = engine.ErrReleased
 	// ErrOutOfMemory marks a tensor for which there is no room.
-	ErrOutOfMemory = core.ErrOutOfMemory
+	ErrOutOfMemory = engine.ErrOutOfMemory
 	// ErrGradient marks a gradient that the tape cannot give.
-	ErrGradient = core.ErrGradient
+	ErrGradient = engine.ErrGradient
 	// ErrNaN marks the NaN that autodiff.DetectNaN found.
-	ErrNaN = core.ErrNaN
+	ErrNaN = engine.ErrNaN
 )
 
 func init() {
-	core.NewError = func(op string, kind error, message string) error { return &Error{op, kind, message} }
+	engine.NewError = func(op string, kind error, message string) error { return &Error{op, kind, message} }
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/core"
+	"github.com/gradbook/gradbook/internal/engine"
 )
 
 const (
@@ -63,7 +63,7 @@ func (t *Tensor) text(element string) (s string) {
 
 // A printer lays out the elements that are shown.
 type printer struct {
-	core.Meta
+	engine.Meta
 	edge  [devices.MaxRank]int // how many are shown at each end of an axis, or 0 for all
 	raw   []byte
 	cells []string
@@ -72,7 +72,7 @@ type printer struct {
 
 // sample reads the elements to show.
 func (t *Tensor) sample() *printer {
-	op := core.Begin("String")
+	op := engine.Begin("String")
 	defer op.End()
 	v := op.Const(t.core())
 	p := &printer{Meta: v.Meta()}
@@ -108,7 +108,7 @@ func (p *printer) shown(axis int) int {
 	return p.Shape[axis]
 }
 
-func (p *printer) copyCorners(op *core.Op, dst, src devices.View, axis int) {
+func (p *printer) copyCorners(op *engine.Op, dst, src devices.View, axis int) {
 	if axis == p.Rank {
 		op.CopyTo(p.Dev, dst, src)
 		return
@@ -132,12 +132,12 @@ func (p *printer) render(verb string) {
 	size := p.DType.Size()
 	floats := make([]float64, len(p.raw)/size)
 	for i := range floats {
-		floats[i] = core.DecodeFloat(p.DType, p.raw[i*size:])
+		floats[i] = engine.DecodeFloat(p.DType, p.raw[i*size:])
 	}
 	style, digits := floatStyle(floats)
 	wantsInt := verb != "" && strings.ContainsAny(verb[len(verb)-1:], "bdoxX")
 	for i, x := range floats {
-		n := core.DecodeInt(p.DType, p.raw[i*size:])
+		n := engine.DecodeInt(p.DType, p.raw[i*size:])
 		var cell string
 		switch {
 		case wantsInt && (!p.DType.IsFloat() || float64(n) == x):

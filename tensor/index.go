@@ -5,18 +5,18 @@ import (
 	"slices"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/core"
+	"github.com/gradbook/gradbook/internal/engine"
 )
 
 // indexFor takes an operand of indices, and brings it to the device of x.
-func indexFor(op *core.Op, indices *Tensor, x *core.Value) *core.Value {
+func indexFor(op *engine.Op, indices *Tensor, x *engine.Value) *engine.Value {
 	v := op.Const(indices.core())
 	switch {
 	case v.DType == devices.Bool:
 		op.Fail(ErrDType, "the indices must be integers, not bool; Mask selects by a condition")
 	case v.DType.IsFloat():
 		op.Fail(ErrDType, "the indices must be integers, not %v; convert them with As(tensor.Int64)", v.DType)
-	case v.Dev != x.Dev && v.Dev != core.CPU():
+	case v.Dev != x.Dev && v.Dev != engine.CPU():
 		op.Fail(ErrDevice, "the tensor is on %s and the indices are on %s; move one with To", x.Dev.Name, v.Dev.Name)
 	}
 	return op.Move(v, x.Dev)
@@ -25,7 +25,7 @@ func indexFor(op *core.Op, indices *Tensor, x *core.Value) *core.Value {
 // Take picks entries along an axis by integer indices. The shape of the indices replaces
 // that axis, so table.Take(0, ids) looks up a row for each id.
 func (t *Tensor) Take(axis int, indices *Tensor) *Tensor {
-	op := core.Begin("Take")
+	op := engine.Begin("Take")
 	defer op.End()
 	x := op.In(t.core())
 	axis = realAxis(op.Name, axis, x.Dims())
@@ -49,7 +49,7 @@ func (t *Tensor) Take(axis int, indices *Tensor) *Tensor {
 // Gather picks one element along an axis for each of the indices, whose shape the result
 // has. For axis 1, result[i][j] = t[i][indices[i][j]].
 func (t *Tensor) Gather(axis int, indices *Tensor) *Tensor {
-	op := core.Begin("Gather")
+	op := engine.Begin("Gather")
 	defer op.End()
 	x := op.In(t.core())
 	axis = realAxis(op.Name, axis, x.Dims())
@@ -62,14 +62,14 @@ func (t *Tensor) Gather(axis int, indices *Tensor) *Tensor {
 	return wrap(op.Return(y))
 }
 
-func checkIndexShape(op *core.Op, index, x *core.Value, axis int) {
+func checkIndexShape(op *engine.Op, index, x *engine.Value, axis int) {
 	ok := index.Rank == x.Rank
 	for i, size := range index.Dims() {
 		ok = ok && (i == axis || size <= x.Shape[i])
 	}
 	if !ok {
 		op.Fail(ErrShape, "indices of shape %v do not fit shape %v along axis %d: they need as many axes, and no greater sizes on the others",
-			core.Dims(index.Dims()), core.Dims(x.Dims()), axis)
+			engine.Dims(index.Dims()), engine.Dims(x.Dims()), axis)
 	}
 }
 
@@ -85,21 +85,21 @@ func (t *Tensor) ScatterAdd(axis int, indices *Tensor, v any) *Tensor {
 	return t.scatter("ScatterAdd", axis, indices, operand("ScatterAdd", v), true)
 }
 
-func (t *Tensor) scatter(name string, axis int, indices *Tensor, v core.Operand, add bool) *Tensor {
+func (t *Tensor) scatter(name string, axis int, indices *Tensor, v engine.Operand, add bool) *Tensor {
 	if _, ok := v.Number(); ok {
 		m := t.meta(name)
-		number := core.Fill(name, m.Dev, m.DType, v, nil)
+		number := engine.Fill(name, m.Dev, m.DType, v, nil)
 		defer number.Release()
-		v = core.Of(number)
+		v = engine.Of(number)
 	}
-	op := core.Begin(name)
+	op := engine.Begin(name)
 	defer op.End()
 	x, values := op.In(t.core()), op.Operand(v)
 	axis = realAxis(name, axis, x.Dims())
 	index := indexFor(op, indices, x)
 	checkIndexShape(op, index, x, axis)
-	if !core.Broadcasts(values.Dims(), index.Dims()) {
-		op.Fail(ErrShape, "cannot broadcast values of shape %v to indices of shape %v", core.Dims(values.Dims()), core.Dims(index.Dims()))
+	if !engine.Broadcasts(values.Dims(), index.Dims()) {
+		op.Fail(ErrShape, "cannot broadcast values of shape %v to indices of shape %v", engine.Dims(values.Dims()), engine.Dims(index.Dims()))
 	}
 	src := op.As(op.Move(values, op.Device(x, values)), x.DType).View
 	stretch(&src, index.Dims())
@@ -117,10 +117,10 @@ func (t *Tensor) scatter(name string, axis int, indices *Tensor, v core.Operand,
 func (t *Tensor) OneHot(classes int) *Tensor {
 	const name = "OneHot"
 	m := t.meta(name)
-	shape := append(core.Dims(m.Dims()), classes)
+	shape := append(engine.Dims(m.Dims()), classes)
 	return Scoped(func() *Tensor {
-		zeros := wrap(core.Fill(name, m.Dev, devices.Float32, core.Int(0), shape))
-		return zeros.scatter(name, -1, t.noNegatives(name, classes).unsqueeze(name, -1), core.Int(1), false)
+		zeros := wrap(engine.Fill(name, m.Dev, devices.Float32, engine.Int(0), shape))
+		return zeros.scatter(name, -1, t.noNegatives(name, classes).unsqueeze(name, -1), engine.Int(1), false)
 	})
 }
 
@@ -134,7 +134,7 @@ func (t *Tensor) noNegatives(op string, size int) *Tensor {
 		return Where(t.Lt(0), size, t)
 	}
 	if least := t.Min().Int(); least < 0 {
-		core.Fail(op, ErrIndex, "label %d is out of range for %d classes", least, size)
+		engine.Fail(op, ErrIndex, "label %d is out of range for %d classes", least, size)
 	}
 	return t
 }
@@ -144,8 +144,8 @@ func (t *Tensor) BinCount(classes int) *Tensor {
 	const name = "BinCount"
 	d := t.meta(name).Dev
 	return Scoped(func() *Tensor {
-		zeros := wrap(core.Fill(name, d, devices.Int64, core.Int(0), []int{classes}))
-		return zeros.scatter(name, 0, t.noNegatives(name, classes).Flatten(), core.Int(1), true)
+		zeros := wrap(engine.Fill(name, d, devices.Int64, engine.Int(0), []int{classes}))
+		return zeros.scatter(name, 0, t.noNegatives(name, classes).Flatten(), engine.Int(1), true)
 	})
 }
 
@@ -155,10 +155,10 @@ func (t *Tensor) Mask(mask *Tensor) *Tensor {
 	const name = "Mask"
 	m, by := t.meta(name), mask.meta(name)
 	if by.DType != devices.Bool {
-		core.Fail(name, ErrDType, "the mask must be bool, not %v; Take selects by indices", by.DType)
+		engine.Fail(name, ErrDType, "the mask must be bool, not %v; Take selects by indices", by.DType)
 	}
 	if by.Rank > m.Rank || !slices.Equal(by.Dims(), m.Shape[:by.Rank]) {
-		core.Fail(name, ErrShape, "a mask of shape %v does not match the leading axes of %v", core.Dims(by.Dims()), core.Dims(m.Dims()))
+		engine.Fail(name, ErrShape, "a mask of shape %v does not match the leading axes of %v", engine.Dims(by.Dims()), engine.Dims(m.Dims()))
 	}
 	return Scoped(func() *Tensor {
 		rows := t.reshape(name, append([]int{by.Len()}, m.Shape[by.Rank:m.Rank]...))
@@ -170,8 +170,8 @@ func (t *Tensor) Mask(mask *Tensor) *Tensor {
 // each and a column for each axis of t. It waits for the device.
 func (t *Tensor) NonZero() *Tensor { return t.nonZero("NonZero", t.meta("NonZero").Dev) }
 
-func (t *Tensor) nonZero(name string, d *core.Device) *Tensor {
-	op := core.Begin(name)
+func (t *Tensor) nonZero(name string, d *engine.Device) *Tensor {
+	op := engine.Begin(name)
 	defer op.End()
 	v := op.Dense(op.As(op.Const(t.core()), devices.Bool))
 	flags := make([]byte, v.Len())
@@ -180,7 +180,7 @@ func (t *Tensor) nonZero(name string, d *core.Device) *Tensor {
 	for _, flag := range flags {
 		count += int(flag)
 	}
-	w, dense := newWriter(op, op.New(d, devices.Int64, count, v.Rank)), core.Whole(v.Dims())
+	w, dense := newWriter(op, op.New(d, devices.Int64, count, v.Rank)), engine.Whole(v.Dims())
 	for i, flag := range flags {
 		for axis := 0; flag != 0 && axis < v.Rank; axis++ {
 			w.makeRoom()
@@ -207,10 +207,10 @@ func (t *Tensor) ArgSort(axis int) *Tensor {
 }
 
 func (t *Tensor) sort(name string, axis int, descending bool) (values, indices *Tensor) {
-	op := core.Begin(name)
+	op := engine.Begin(name)
 	defer op.End()
 	x := op.In(t.core())
-	axis = core.Axis(name, axis, x.Dims())
+	axis = engine.Axis(name, axis, x.Dims())
 	y, index := op.New(x.Dev, x.DType, x.Dims()...), op.New(x.Dev, devices.Int64, x.Dims()...)
 	op.Check(x.Dev.Backend.Sort(withAxis(y.View), withAxis(index.View), withAxis(x.View), axis, descending))
 	if op.ShareRule("Gather"); x.Rank == 0 {
@@ -225,13 +225,13 @@ func (t *Tensor) sort(name string, axis int, descending bool) (values, indices *
 func (t *Tensor) TopK(axis, k int) (values, indices *Tensor) {
 	const name = "TopK"
 	m := t.meta(name)
-	if axis = core.Axis(name, axis, m.Dims()); m.Rank == 0 && k == 1 {
+	if axis = engine.Axis(name, axis, m.Dims()); m.Rank == 0 && k == 1 {
 		return t.sort(name, axis, true)
 	}
 	if k < 0 || m.Rank == 0 || k > m.Shape[axis] {
-		core.Fail(name, ErrIndex, "cannot take %d elements along axis %d of shape %v", k, axis, core.Dims(m.Dims()))
+		engine.Fail(name, ErrIndex, "cannot take %d elements along axis %d of shape %v", k, axis, engine.Dims(m.Dims()))
 	}
-	s := core.Open()
+	s := engine.Open()
 	defer s.Close()
 	_, order := t.Detach().sort(name, axis, true)
 	indices = order.Slice(axis, 0, k).Copy()

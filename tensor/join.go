@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/core"
+	"github.com/gradbook/gradbook/internal/engine"
 )
 
 // Concat joins tensors along an axis. Their other axes must agree, and their dtypes
@@ -15,16 +15,16 @@ func Concat(axis int, ts ...*Tensor) *Tensor { return join("Concat", axis, ts, f
 func Stack(axis int, ts ...*Tensor) *Tensor { return join("Stack", axis, ts, true) }
 
 func join(name string, axis int, ts []*Tensor, newAxis bool) *Tensor {
-	op := core.Begin(name)
+	op := engine.Begin(name)
 	defer op.End()
 	if len(ts) == 0 {
 		op.Fail(ErrArgument, "there are no tensors to join")
 	}
-	parts := make([]*core.Value, len(ts))
+	parts := make([]*engine.Value, len(ts))
 	for i, t := range ts {
 		parts[i] = op.In(t.core())
 	}
-	first := core.Dims(parts[0].Dims())
+	first := engine.Dims(parts[0].Dims())
 	shape, dtype := slices.Clone(first), parts[0].DType
 	if !newAxis {
 		axis = realAxis(name, axis, shape)
@@ -36,14 +36,14 @@ func join(name string, axis int, ts []*Tensor, newAxis bool) *Tensor {
 		shape = slices.Insert(shape, axis, len(ts))
 	}
 	for i, p := range parts {
-		dtype = core.Promote(dtype, p.DType)
+		dtype = engine.Promote(dtype, p.DType)
 		if !newAxis && p.Rank == len(first) {
 			shape[axis] += p.Shape[axis]
 			first[axis] = p.Shape[axis]
-			core.Elements(name, shape)
+			engine.Elements(name, shape)
 		}
 		if !slices.Equal(p.Dims(), first) {
-			op.Fail(ErrShape, "cannot join tensor 0, of shape %v, and tensor %d, of shape %v, along axis %d", core.Dims(parts[0].Dims()), i, core.Dims(p.Dims()), axis)
+			op.Fail(ErrShape, "cannot join tensor 0, of shape %v, and tensor %d, of shape %v, along axis %d", engine.Dims(parts[0].Dims()), i, engine.Dims(p.Dims()), axis)
 		}
 	}
 
@@ -71,12 +71,12 @@ func (t *Tensor) Pad(axis, before, after int, value float64) *Tensor {
 	axis = t.paddedAxis(name, axis, before, after)
 	own := m.Shape[axis]
 	m.Shape[axis] += before + after
-	core.Elements(name, m.Dims())
-	window := core.Whole(m.Dims())
+	engine.Elements(name, m.Dims())
+	window := engine.Whole(m.Dims())
 	window.Offset, window.Shape[axis] = before*window.Strides[axis], own
 	return Scoped(func() *Tensor {
-		fill := wrap(core.Fill(name, m.Dev, m.DType, core.Float(value), nil))
-		return wrap(core.Paste(name, fill.BroadcastTo(m.Dims()...).core(), t.operand(), &window))
+		fill := wrap(engine.Fill(name, m.Dev, m.DType, engine.Float(value), nil))
+		return wrap(engine.Paste(name, fill.BroadcastTo(m.Dims()...).core(), t.operand(), &window))
 	})
 }
 
@@ -85,7 +85,7 @@ func (t *Tensor) PadEdge(axis, before, after int) *Tensor {
 	axis = t.paddedAxis("PadEdge", axis, before, after)
 	size := t.Dim(axis)
 	if size == 0 {
-		core.Fail("PadEdge", ErrShape, "axis %d of shape %v has no edge to repeat", axis, t.Shape())
+		engine.Fail("PadEdge", ErrShape, "axis %d of shape %v has no edge to repeat", axis, t.Shape())
 	}
 	return Scoped(func() *Tensor {
 		return t.Take(axis, t.indices("PadEdge", before+size+after).Sub(before).Clamp(0, size-1))
@@ -97,7 +97,7 @@ func (t *Tensor) PadReflect(axis, before, after int) *Tensor {
 	axis = t.paddedAxis("PadReflect", axis, before, after)
 	size := t.Dim(axis)
 	if max(before, after) >= size {
-		core.Fail("PadReflect", ErrShape, "axis %d of shape %v is too short to mirror %d elements", axis, t.Shape(), max(before, after))
+		engine.Fail("PadReflect", ErrShape, "axis %d of shape %v is too short to mirror %d elements", axis, t.Shape(), max(before, after))
 	}
 	return Scoped(func() *Tensor {
 		return Concat(axis, t.Slice(axis, 1, before+1).Flip(axis), t, t.Slice(axis, size-1-after, size-1).Flip(axis))
@@ -107,9 +107,9 @@ func (t *Tensor) PadReflect(axis, before, after int) *Tensor {
 func (t *Tensor) paddedAxis(op string, axis, before, after int) int {
 	m := t.meta(op)
 	if min(before, after) < 0 {
-		core.Fail(op, ErrArgument, "cannot pad shape %v by %d and %d; Slice shortens an axis", core.Dims(m.Dims()), before, after)
+		engine.Fail(op, ErrArgument, "cannot pad shape %v by %d and %d; Slice shortens an axis", engine.Dims(m.Dims()), before, after)
 	}
-	core.Elements(op, []int{max(before, after)})
+	engine.Elements(op, []int{max(before, after)})
 	return realAxis(op, axis, m.Dims())
 }
 
@@ -119,7 +119,7 @@ func (t *Tensor) indices(op string, n int) *Tensor { return arange(op, t.meta(op
 // Tile repeats all of t along each axis. The counts belong to the last axes, and those
 // beyond t's rank add axes in front.
 func (t *Tensor) Tile(counts ...int) *Tensor {
-	core.Elements("Tile", counts)
+	engine.Elements("Tile", counts)
 	t.meta("Tile")
 	return Scoped(func() *Tensor {
 		x := t.Clone()
@@ -139,7 +139,7 @@ func (t *Tensor) Repeat(axis, n int) *Tensor {
 	m := t.meta("Repeat")
 	axis = realAxis("Repeat", axis, m.Dims())
 	if n < 0 {
-		core.Fail("Repeat", ErrArgument, "cannot repeat shape %v %d times", core.Dims(m.Dims()), n)
+		engine.Fail("Repeat", ErrArgument, "cannot repeat shape %v %d times", engine.Dims(m.Dims()), n)
 	}
 	return Scoped(func() *Tensor { return t.repeat("Repeat", axis, n, 1) })
 }
@@ -147,10 +147,10 @@ func (t *Tensor) Repeat(axis, n int) *Tensor {
 // repeat lays n copies along a new axis, before or after the given one, and joins the two.
 func (t *Tensor) repeat(name string, axis, n, side int) *Tensor {
 	shape := t.Shape()
-	outer, size, inner := core.Elements(name, shape[:axis]), shape[axis], core.Elements(name, shape[axis+1:])
+	outer, size, inner := engine.Elements(name, shape[:axis]), shape[axis], engine.Elements(name, shape[axis+1:])
 	narrow, wide := []int{outer, size, size, inner}, []int{outer, size, size, inner}
 	narrow[1+side], wide[1+side] = 1, n
-	core.Elements(name, wide)
+	engine.Elements(name, wide)
 	shape[axis] *= n
 	return t.reshape(name, narrow).BroadcastTo(wide...).reshape(name, shape)
 }
@@ -186,9 +186,9 @@ func (t *Tensor) triangle(name string, keep devices.Op, offset int) *Tensor {
 func (t *Tensor) Diag() *Tensor {
 	const name = "Diag"
 	m := t.meta(name)
-	shape := append(core.Dims(m.Dims()), m.Shape[realAxis(name, -1, m.Dims())])
-	core.Elements(name, shape)
-	window := diagonal(core.Whole(shape), 0, m.Rank-1, m.Rank)
+	shape := append(engine.Dims(m.Dims()), m.Shape[realAxis(name, -1, m.Dims())])
+	engine.Elements(name, shape)
+	window := diagonal(engine.Whole(shape), 0, m.Rank-1, m.Rank)
 	m.Rank = copy(m.Shape[:], shape)
-	return Scoped(func() *Tensor { return wrap(core.Paste(name, core.Spread(name, &m, 0), t.operand(), &window)) })
+	return Scoped(func() *Tensor { return wrap(engine.Paste(name, engine.Spread(name, &m, 0), t.operand(), &window)) })
 }

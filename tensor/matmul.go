@@ -2,7 +2,7 @@ package tensor
 
 import (
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/core"
+	"github.com/gradbook/gradbook/internal/engine"
 )
 
 // MatMul returns the matrix product of t [..., m, k] and u [..., k, n], whose leading
@@ -11,11 +11,11 @@ import (
 func (t *Tensor) MatMul(u *Tensor) *Tensor { return matMul("MatMul", t, u) }
 
 func matMul(name string, t, u *Tensor) *Tensor {
-	op := core.Begin(name)
+	op := engine.Begin(name)
 	defer op.End()
 	a, b := op.In(t.core()), op.In(u.core())
 	refuse := func(why string, args ...any) {
-		op.Fail(ErrShape, "cannot multiply %v by %v: "+why, append([]any{core.Dims(a.Dims()), core.Dims(b.Dims())}, args...)...)
+		op.Fail(ErrShape, "cannot multiply %v by %v: "+why, append([]any{engine.Dims(a.Dims()), engine.Dims(b.Dims())}, args...)...)
 	}
 	if a.Rank == 0 || b.Rank == 0 {
 		refuse("a scalar is no matrix; use Mul")
@@ -31,12 +31,12 @@ func matMul(name string, t, u *Tensor) *Tensor {
 	if k != right.Shape[right.Rank-2] {
 		refuse("the inner sizes %d and %d differ", k, right.Shape[right.Rank-2])
 	}
-	var out core.Meta
+	var out engine.Meta
 	if !out.Broadcast(left.Shape[:left.Rank-2]) || !out.Broadcast(right.Shape[:right.Rank-2]) {
 		refuse("the leading axes do not broadcast")
 	}
 	if a.DType != b.DType {
-		op.Fail(ErrDType, "cannot multiply %v %v by %v %v: the dtypes differ; convert one with As", a.DType, core.Dims(a.Dims()), b.DType, core.Dims(b.Dims()))
+		op.Fail(ErrDType, "cannot multiply %v %v by %v %v: the dtypes differ; convert one with As", a.DType, engine.Dims(a.Dims()), b.DType, engine.Dims(b.Dims()))
 	}
 	if a.DType == devices.Bool {
 		op.Fail(ErrDType, "cannot multiply bool matrices; convert them with As")
@@ -81,12 +81,12 @@ func (t *Tensor) Dot(u *Tensor) *Tensor {
 // Outer returns the matrix of all products of the elements of two vectors.
 func (t *Tensor) Outer(u *Tensor) *Tensor {
 	needVectors("Outer", t, u)
-	return Scoped(func() *Tensor { return wrap(core.Map("Outer", devices.Mul, t.Unsqueeze(1).operand(), u.operand())) })
+	return Scoped(func() *Tensor { return wrap(engine.Map("Outer", devices.Mul, t.Unsqueeze(1).operand(), u.operand())) })
 }
 
 func needVectors(op string, t, u *Tensor) {
 	if t.meta(op).Rank != 1 || u.meta(op).Rank != 1 {
-		core.Fail(op, ErrShape, "the operands must be vectors, and have shapes %v and %v", t.Shape(), u.Shape())
+		engine.Fail(op, ErrShape, "the operands must be vectors, and have shapes %v and %v", t.Shape(), u.Shape())
 	}
 }
 

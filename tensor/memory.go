@@ -1,6 +1,6 @@
 package tensor
 
-import "github.com/gradbook/gradbook/internal/core"
+import "github.com/gradbook/gradbook/internal/engine"
 
 // Scope runs f, and then releases the tensors and tapes that this goroutine made in
 // it, however f ends. A loop whose body is a Scope reuses the same memory each time.
@@ -8,13 +8,13 @@ import "github.com/gradbook/gradbook/internal/core"
 // In a notebook, what f stores outside itself is kept. In a compiled program, and for
 // a compiled container, call [Tensor.Keep] on it.
 func Scope(f func()) {
-	defer core.Open().Close()
+	defer engine.Open().Close()
 	f()
 }
 
 // Scoped is like [Scope], but the result of f passes to the enclosing owner.
 func Scoped(f func() *Tensor) *Tensor {
-	s := core.Open()
+	s := engine.Open()
 	defer s.Close()
 	return wrap(s.Pass(f().core()))
 }
@@ -43,31 +43,31 @@ type MemoryStats struct {
 // Memory returns the state of tensor memory. Live includes unreachable tensors that
 // no sweep has met yet.
 func Memory() MemoryStats {
-	s, buffers := core.Memory()
+	s, buffers := engine.Memory()
 	return MemoryStats{Live: s.Live, Peak: s.Peak, Cached: s.Cached, Buffers: buffers}
 }
 
 // ResetPeak lowers the Peak of [Memory] to what is live now.
-func ResetPeak() { core.ResetPeak() }
+func ResetPeak() { engine.ResetPeak() }
 
 // SetMemoryLimit sets the most bytes that tensors may hold on each device. An operation
 // that would pass it panics with [ErrOutOfMemory]. Zero restores the default, which is
 // GRADBOOK_MEMORY_LIMIT if that is set, and otherwise follows the machine or container.
 func SetMemoryLimit(bytes int64) {
 	if bytes < 0 {
-		core.Fail("SetMemoryLimit", ErrArgument, "the limit %d is negative", bytes)
+		engine.Fail("SetMemoryLimit", ErrArgument, "the limit %d is negative", bytes)
 	}
-	core.SetLimit(bytes)
+	engine.SetLimit(bytes)
 }
 
 // Use makes new tensors go to a device: "cpu", "cuda", "cuda:1" or "metal". Those that
 // exist stay where they are.
-func Use(device string) error { return core.Use(device) }
+func Use(device string) error { return engine.Use(device) }
 
 // Sync waits until every device has done its queued work, and panics if that work
 // failed. Reading a tensor waits by itself, so only timing needs Sync.
 func Sync() {
-	op := core.Begin("Sync")
+	op := engine.Begin("Sync")
 	defer op.End()
-	op.Check(core.Sync())
+	op.Check(engine.Sync())
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gradbook/gradbook/internal/testdevice"
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -89,8 +89,8 @@ func TestMisuse(t *testing.T) {
 		{func() { of([]int{1}).Assign(math.NaN()) }, tensor.ErrDType, "Assign|NaN|int64"},
 		{func() { z(1).As(9) }, tensor.ErrDType, "As|9"},
 		{func() { z(1).To("tpu") }, tensor.ErrDevice, "To|tpu|cpu"},
-		{func() { z(2).To("cpu").Add(z(2).To(testdevice.Queued)) }, tensor.ErrDevice, "Add|cpu|queued|To"},
-		{func() { z(2).To("cpu").Take(0, of(0).To(testdevice.Queued)) }, tensor.ErrDevice, "Take|cpu|queued"},
+		{func() { z(2).To("cpu").Add(z(2).To(enginetest.Queued)) }, tensor.ErrDevice, "Add|cpu|queued|To"},
+		{func() { z(2).To("cpu").Take(0, of(0).To(enginetest.Queued)) }, tensor.ErrDevice, "Take|cpu|queued"},
 		{func() { of([][]int{{1, 2}, {3}}) }, tensor.ErrShape, "Of|ragged"},
 		{func() { of([]string{"a"}) }, tensor.ErrDType, "Of|[]string"},
 		{func() { of(Ts{z()}) }, tensor.ErrArgument, "Of|Stack"},
@@ -117,7 +117,7 @@ func TestMisuse(t *testing.T) {
 		{func() { tensor.Einsum("i.", z(2, 2)) }, tensor.ErrArgument, "Einsum|not a letter"},
 		{func() { tensor.SetMemoryLimit(-1) }, tensor.ErrArgument, "SetMemoryLimit"},
 	}
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		if widest() != tensor.Float64 {
 			t.Skip("some cases need float64")
 		}

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/gradbook/gradbook/autodiff"
-	"github.com/gradbook/gradbook/internal/core"
-	"github.com/gradbook/gradbook/internal/testdevice"
+	"github.com/gradbook/gradbook/internal/engine"
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -20,7 +20,7 @@ var dtypes = []tensor.DType{tensor.Bool, tensor.Uint8, tensor.Int32, tensor.Int6
 
 // widest is the widest float that the default device has.
 func widest() tensor.DType {
-	if core.Default().NoFloat64 {
+	if engine.Default().NoFloat64 {
 		return tensor.Float32
 	}
 	return tensor.Float64
@@ -28,7 +28,7 @@ func widest() tensor.DType {
 
 // eachCase runs f for every row of the table, on every device.
 func eachCase(t *testing.T, f func(t *testing.T, c opCase)) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		for _, c := range table {
 			t.Run(fmt.Sprint(c.name, c.inputs), func(t *testing.T) {
 				if err := failure(func() { tensor.Scope(func() { f(t, c) }) }); err != nil {

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/core"
+	"github.com/gradbook/gradbook/internal/engine"
 )
 
 // A Generator is a stream of random numbers. A seed gives the same numbers on every
@@ -21,7 +21,7 @@ type Generator struct {
 
 var defaultGenerator Generator
 
-func init() { core.AtReset(func() { Seed(0) }) }
+func init() { engine.AtReset(func() { Seed(0) }) }
 
 // NewGenerator returns a generator that is independent of the default one.
 func NewGenerator(seed uint64) *Generator { return &Generator{seed: seed} }
@@ -89,8 +89,8 @@ func (g *Generator) UnmarshalBinary(state []byte) error {
 	return nil
 }
 
-func (g *Generator) draw(name string, dist devices.Distribution, d *core.Device, dtype devices.DType, shape []int) *Tensor {
-	op := core.Begin(name)
+func (g *Generator) draw(name string, dist devices.Distribution, d *engine.Device, dtype devices.DType, shape []int) *Tensor {
+	op := engine.Begin(name)
 	defer op.End()
 	out := op.New(d, dtype, shape...)
 	g.mu.Lock()
@@ -104,19 +104,19 @@ func (g *Generator) draw(name string, dist devices.Distribution, d *core.Device,
 func (g *Generator) drawLike(name string, dist devices.Distribution, t *Tensor) *Tensor {
 	m := t.meta(name)
 	if !m.DType.IsFloat() {
-		core.Fail(name, ErrDType, "the tensor must be of floats, not %v", m.DType)
+		engine.Fail(name, ErrDType, "the tensor must be of floats, not %v", m.DType)
 	}
 	return g.draw(name, dist, m.Dev, m.DType, m.Dims())
 }
 
 // Rand is [Rand] from this generator.
 func (g *Generator) Rand(shape ...int) *Tensor {
-	return g.draw("Rand", devices.Uniform, core.Default(), devices.Float32, shape)
+	return g.draw("Rand", devices.Uniform, engine.Default(), devices.Float32, shape)
 }
 
 // Randn is [Randn] from this generator.
 func (g *Generator) Randn(shape ...int) *Tensor {
-	return g.draw("Randn", devices.Normal, core.Default(), devices.Float32, shape)
+	return g.draw("Randn", devices.Normal, engine.Default(), devices.Float32, shape)
 }
 
 // RandLike is [RandLike] from this generator.
@@ -128,16 +128,16 @@ func (g *Generator) RandnLike(t *Tensor) *Tensor { return g.drawLike("RandnLike"
 // RandInt is [RandInt] from this generator.
 func (g *Generator) RandInt(n int, shape ...int) *Tensor {
 	if n < 1 {
-		core.Fail("RandInt", ErrArgument, "there are no numbers from 0 to below %d", n)
+		engine.Fail("RandInt", ErrArgument, "there are no numbers from 0 to below %d", n)
 	}
-	words := g.draw("RandInt", devices.RandomBits, core.Default(), devices.Int64, shape)
+	words := g.draw("RandInt", devices.RandomBits, engine.Default(), devices.Int64, shape)
 	defer words.Release()
 	return words.Mod(n)
 }
 
 // Perm is [Perm] from this generator.
 func (g *Generator) Perm(n int) *Tensor {
-	keys := g.draw("Perm", devices.RandomBits, core.Default(), devices.Int64, []int{n})
+	keys := g.draw("Perm", devices.RandomBits, engine.Default(), devices.Int64, []int{n})
 	defer keys.Release()
 	return keys.ArgSort(0)
 }
@@ -147,11 +147,11 @@ func (g *Generator) Bernoulli(p *Tensor) *Tensor {
 	const name = "Bernoulli"
 	m := p.meta(name)
 	if !m.DType.IsFloat() {
-		core.Fail(name, ErrDType, "the probabilities must be floats, not %v", m.DType)
+		engine.Fail(name, ErrDType, "the probabilities must be floats, not %v", m.DType)
 	}
 	return Scoped(func() *Tensor {
 		if !p.Ge(0).And(p.Le(1)).All().Bool() {
-			core.Fail(name, ErrArgument, "the probabilities must lie between 0 and 1")
+			engine.Fail(name, ErrArgument, "the probabilities must lie between 0 and 1")
 		}
 		return g.draw(name, devices.Uniform, m.Dev, m.DType.Arithmetic(), m.Dims()).Lt(p).As(DType(m.DType))
 	})
@@ -163,7 +163,7 @@ func (g *Generator) Multinomial(weights *Tensor, n int, replacement bool) *Tenso
 	m := weights.meta(name)
 	axis := realAxis(name, -1, m.Dims())
 	if n < 0 {
-		core.Fail(name, ErrArgument, "cannot draw %d indices", n)
+		engine.Fail(name, ErrArgument, "cannot draw %d indices", n)
 	}
 	if m.DType = devices.Float64; m.Dev.NoFloat64 {
 		m.DType = devices.Float32
@@ -171,14 +171,14 @@ func (g *Generator) Multinomial(weights *Tensor, n int, replacement bool) *Tenso
 	return Scoped(func() *Tensor {
 		w := weights.Detach().As(DType(m.DType))
 		if !w.Ge(0).And(w.IsFinite()).All().Bool() {
-			core.Fail(name, ErrArgument, "the weights must be finite and not negative; Softmax makes such weights from logits")
+			engine.Fail(name, ErrArgument, "the weights must be finite and not negative; Softmax makes such weights from logits")
 		}
 		needed := 1
 		if !replacement {
 			needed = max(n, 1)
 		}
 		if !w.Gt(0).Sum(-1).Ge(needed).All().Bool() {
-			core.Fail(name, ErrArgument, "a row of shape %v has fewer than %d weights above zero", core.Dims(m.Dims()), needed)
+			engine.Fail(name, ErrArgument, "a row of shape %v has fewer than %d weights above zero", engine.Dims(m.Dims()), needed)
 		}
 		if !replacement {
 			// Each index runs a race of exponential length, and the first n to finish win.

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/gradbook/gradbook/internal/testdevice"
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
 	"github.com/gradbook/gradbook/tensor"
 )
 
 func TestASeedGivesTheSameNumbersOnEveryDevice(t *testing.T) {
 	var want []float64
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		// Each device starts from a reset, and so from seed 0.
 		got := slices.Concat(tensor.Rand(5).Float64s(), tensor.RandInt(1000, 3).Float64s(), tensor.Perm(9).Float64s())
 		if want == nil {
@@ -42,7 +42,7 @@ func TestAGeneratorResumesFromItsState(t *testing.T) {
 }
 
 func TestDistributions(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		const n = 20_000
 		near := func(what string, got T, want ...float64) {
 			t.Helper()

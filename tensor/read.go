@@ -6,12 +6,12 @@ import (
 	"unsafe"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/core"
+	"github.com/gradbook/gradbook/internal/engine"
 )
 
 // Item returns the value of a tensor that has one element. True is 1.
 func (t *Tensor) Item() float64 {
-	op := core.Begin("Item")
+	op := engine.Begin("Item")
 	defer op.End()
 	n := single(op, t)
 	if n.DType == devices.Int64 {
@@ -22,7 +22,7 @@ func (t *Tensor) Item() float64 {
 
 // Int returns the value of a tensor that has one element, less any fraction.
 func (t *Tensor) Int() int {
-	op := core.Begin("Int")
+	op := engine.Begin("Int")
 	defer op.End()
 	n := single(op, t)
 	if n.DType == devices.Int64 {
@@ -33,50 +33,50 @@ func (t *Tensor) Int() int {
 
 // Bool reports whether a tensor that has one element is true, or not zero.
 func (t *Tensor) Bool() bool {
-	op := core.Begin("Bool")
+	op := engine.Begin("Bool")
 	defer op.End()
 	n := single(op, t)
 	return n.Bits != 0 && (n.DType == devices.Int64 || math.Float64frombits(n.Bits) != 0)
 }
 
-func single(op *core.Op, t *Tensor) devices.View {
+func single(op *engine.Op, t *Tensor) devices.View {
 	v := op.Const(t.core())
 	if v.Len() != 1 {
-		op.Fail(ErrShape, "the tensor must have one element, and shape %v has %d; reduce it, or pick one with At", core.Dims(v.Dims()), v.Len())
+		op.Fail(ErrShape, "the tensor must have one element, and shape %v has %d; reduce it, or pick one with At", engine.Dims(v.Dims()), v.Len())
 	}
 	return op.Number(v)
 }
 
 // Float32s returns a copy of the elements, in row-major order.
 func (t *Tensor) Float32s() []float32 {
-	return elements("Float32s", t, devices.Float32, func(d devices.DType, b []byte) float32 { return float32(core.DecodeFloat(d, b)) })
+	return elements("Float32s", t, devices.Float32, func(d devices.DType, b []byte) float32 { return float32(engine.DecodeFloat(d, b)) })
 }
 
 // Float64s returns a copy of the elements, in row-major order.
 func (t *Tensor) Float64s() []float64 {
-	return elements("Float64s", t, devices.Float64, core.DecodeFloat)
+	return elements("Float64s", t, devices.Float64, engine.DecodeFloat)
 }
 
 // Ints returns a copy of the elements, in row-major order. Floats lose their fraction.
 func (t *Tensor) Ints() []int {
-	return elements("Ints", t, devices.Int64, func(d devices.DType, b []byte) int { return int(core.DecodeInt(d, b)) })
+	return elements("Ints", t, devices.Int64, func(d devices.DType, b []byte) int { return int(engine.DecodeInt(d, b)) })
 }
 
 // Bools returns a copy of the elements, in row-major order. All but zero are true.
 func (t *Tensor) Bools() []bool {
-	return elements("Bools", t, devices.Bool, func(d devices.DType, b []byte) bool { return core.DecodeFloat(d, b) != 0 })
+	return elements("Bools", t, devices.Bool, func(d devices.DType, b []byte) bool { return engine.DecodeFloat(d, b) != 0 })
 }
 
 // readBlock is how many elements are converted on the host at a time.
 const readBlock = 1 << 16
 
 func elements[T any](name string, t *Tensor, native devices.DType, decode func(devices.DType, []byte) T) []T {
-	op := core.Begin(name)
+	op := engine.Begin(name)
 	defer op.End()
 	v := op.Const(t.core())
 	n := v.Len()
-	if bytes := int64(n * native.Size()); bytes > core.HostLimit() {
-		op.Fail(ErrOutOfMemory, "a slice for shape %v needs %s, which is more memory than the machine has; range over Values instead", core.Dims(v.Dims()), core.Size(bytes))
+	if bytes := int64(n * native.Size()); bytes > engine.HostLimit() {
+		op.Fail(ErrOutOfMemory, "a slice for shape %v needs %s, which is more memory than the machine has; range over Values instead", engine.Dims(v.Dims()), engine.Size(bytes))
 	}
 	v = op.Dense(v)
 	out := make([]T, n)
@@ -110,7 +110,7 @@ func (t *Tensor) Values() iter.Seq[float64] {
 				return
 			}
 			for i := 0; i < len(raw); i += dtype.Size() {
-				if !yield(core.DecodeFloat(dtype, raw[i:])) {
+				if !yield(engine.DecodeFloat(dtype, raw[i:])) {
 					return
 				}
 			}
@@ -121,7 +121,7 @@ func (t *Tensor) Values() iter.Seq[float64] {
 
 // readFrom reads a run of at most limit elements that starts at a row-major position.
 func (t *Tensor) readFrom(position, limit int, raw []byte) ([]byte, devices.DType) {
-	op := core.Begin("Values")
+	op := engine.Begin("Values")
 	defer op.End()
 	v := op.Const(t.core())
 	if position >= v.Len() {

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/core"
+	"github.com/gradbook/gradbook/internal/engine"
 )
 
 // KeepDims, among the axes of a reduction, keeps the reduced axes with size 1.
@@ -25,9 +25,9 @@ func foldingOf(op string, shape, axes []int) folding {
 			f.keep = true
 			continue
 		}
-		bit := uint(1) << core.Axis(op, axis, shape)
+		bit := uint(1) << engine.Axis(op, axis, shape)
 		if f.axes&bit != 0 {
-			core.Fail(op, ErrShape, "axis %d of shape %v is given twice", axis, core.Dims(shape))
+			engine.Fail(op, ErrShape, "axis %d of shape %v is given twice", axis, engine.Dims(shape))
 		}
 		f.axes |= bit
 	}
@@ -58,13 +58,13 @@ func (t *Tensor) folding(op string, axes []int) folding {
 func (t *Tensor) nonEmptyFolding(op string, axes []int) folding {
 	f := t.folding(op, axes)
 	if f.count == 0 {
-		core.Fail(op, ErrShape, "shape %v has no elements along the reduced axes", t.Shape())
+		engine.Fail(op, ErrShape, "shape %v has no elements along the reduced axes", t.Shape())
 	}
 	return f
 }
 
 func (t *Tensor) reduce(name string, how devices.Reduction, f folding) *Tensor {
-	op := core.Begin(name)
+	op := engine.Begin(name)
 	defer op.End()
 	x := op.LazyOperand(t.operand())
 	m := x.Meta()
@@ -140,7 +140,7 @@ func (t *Tensor) ArgMin(axis int) *Tensor {
 
 func (t *Tensor) along(op string, axis int) folding {
 	m := t.meta(op)
-	return t.nonEmptyFolding(op, []int{core.Axis(op, axis, m.Dims())})
+	return t.nonEmptyFolding(op, []int{engine.Axis(op, axis, m.Dims())})
 }
 
 // Any returns a Bool tensor that is true where an element along the axes is not zero.
@@ -162,10 +162,10 @@ func (t *Tensor) CumSum(axis int) *Tensor { return t.scan("CumSum", devices.Sum,
 func (t *Tensor) CumProd(axis int) *Tensor { return t.scan("CumProd", devices.Prod, axis) }
 
 func (t *Tensor) scan(name string, how devices.Reduction, axis int) *Tensor {
-	op := core.Begin(name)
+	op := engine.Begin(name)
 	defer op.End()
 	x := op.In(t.core())
-	axis = core.Axis(name, axis, x.Dims())
+	axis = engine.Axis(name, axis, x.Dims())
 	y := op.New(x.Dev, max(x.DType, devices.Int64), x.Dims()...)
 	op.Check(x.Dev.Backend.Scan(how, withAxis(y.View), withAxis(x.View), axis))
 	op.SaveInts(axis)
@@ -189,7 +189,7 @@ func (t *Tensor) LogSoftmax(axis int) *Tensor { return t.softmax("LogSoftmax", a
 
 func (t *Tensor) softmax(name string, axis int, log bool) *Tensor {
 	m := t.meta(name)
-	axis = core.Axis(name, axis, m.Dims())
+	axis = engine.Axis(name, axis, m.Dims())
 	if y := t.fusedSoftmax(name, axis, log); y != nil {
 		return y
 	}
@@ -205,7 +205,7 @@ func (t *Tensor) softmax(name string, axis int, log bool) *Tensor {
 }
 
 func (t *Tensor) fusedSoftmax(name string, axis int, log bool) *Tensor {
-	op := core.Begin(name)
+	op := engine.Begin(name)
 	defer op.End()
 	x := op.In(t.core())
 	dev, ok := x.Dev.Backend.(devices.Softmaxer)

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/core"
+	"github.com/gradbook/gradbook/internal/engine"
 )
 
 // Var returns the variance along the axes, or of all. As in PyTorch it divides by n-1.
@@ -163,7 +163,7 @@ func (t *Tensor) NaNQuantile(q float64, axes ...int) *Tensor {
 func (t *Tensor) quantile(name string, q float64, axes []int, skipNaN bool) *Tensor {
 	f := t.nonEmptyFolding(name, axes)
 	if !(q >= 0 && q <= 1) {
-		core.Fail(name, ErrArgument, "the share %v is not between 0 and 1", q)
+		engine.Fail(name, ErrArgument, "the share %v is not between 0 and 1", q)
 	}
 	return t.inFloat(func(x *Tensor) *Tensor {
 		rows, shape := x.foldedLast(f)

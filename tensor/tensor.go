@@ -6,19 +6,19 @@ import (
 	"unsafe"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/core"
+	"github.com/gradbook/gradbook/internal/engine"
 )
 
 // A Tensor is an n-dimensional array of one dtype, on one device. Use pointers to it,
 // as this package returns them.
-type Tensor struct{ handle core.Tensor }
+type Tensor struct{ handle engine.Tensor }
 
 // A Tensor and its handle have one address, so both conversions are free and keep nil.
-func (t *Tensor) core() *core.Tensor { return (*core.Tensor)(unsafe.Pointer(t)) }
-func wrap(h *core.Tensor) *Tensor    { return (*Tensor)(unsafe.Pointer(h)) }
+func (t *Tensor) core() *engine.Tensor { return (*engine.Tensor)(unsafe.Pointer(t)) }
+func wrap(h *engine.Tensor) *Tensor    { return (*Tensor)(unsafe.Pointer(h)) }
 
-func (t *Tensor) meta(op string) core.Meta { return t.core().Meta(op) }
-func (t *Tensor) operand() core.Operand    { return core.Of(t.core()) }
+func (t *Tensor) meta(op string) engine.Meta { return t.core().Meta(op) }
+func (t *Tensor) operand() engine.Operand    { return engine.Of(t.core()) }
 
 // A DType is the type of a tensor's elements.
 type DType int
@@ -51,7 +51,7 @@ func (d DType) IsFloat() bool { return d >= Float16 && d <= Float64 }
 
 func (d DType) check(op string) devices.DType {
 	if d < Bool || d > Float64 {
-		core.Fail(op, ErrDType, "%d is not a dtype", int(d))
+		engine.Fail(op, ErrDType, "%d is not a dtype", int(d))
 	}
 	return devices.DType(d)
 }
@@ -59,7 +59,7 @@ func (d DType) check(op string) devices.DType {
 // Shape returns the size of each axis, in a new slice. A scalar has none.
 func (t *Tensor) Shape() []int {
 	m := t.meta("Shape")
-	return core.Dims(m.Dims())
+	return engine.Dims(m.Dims())
 }
 
 // Dim returns the size of one axis.
@@ -86,7 +86,7 @@ func (t *Tensor) Device() string { return t.meta("Device").Dev.Name }
 // As returns t converted to a dtype. Floats become integers by dropping the fraction,
 // and anything but zero becomes true.
 func (t *Tensor) As(d DType) *Tensor {
-	op := core.Begin("As")
+	op := engine.Begin("As")
 	defer op.End()
 	op.ShareRule("Clone")
 	return wrap(op.Return(op.As(op.In(t.core()), d.check("As"))))
@@ -94,11 +94,11 @@ func (t *Tensor) As(d DType) *Tensor {
 
 // To returns t on a device: "cpu", "cuda", "cuda:1" or "metal". It does not move t.
 func (t *Tensor) To(device string) *Tensor {
-	d, err := core.OpenDevice(device)
+	d, err := engine.OpenDevice(device)
 	if err != nil {
-		core.Fail("To", ErrDevice, "%v", err)
+		engine.Fail("To", ErrDevice, "%v", err)
 	}
-	op := core.Begin("To")
+	op := engine.Begin("To")
 	defer op.End()
 	op.ShareRule("Clone")
 	return wrap(op.Return(op.Move(op.In(t.core()), d)))
@@ -106,11 +106,11 @@ func (t *Tensor) To(device string) *Tensor {
 
 // Clone returns t's present value, which a later Assign or Set on either leaves
 // untouched. Gradients flow through it. It copies nothing until one of them changes.
-func (t *Tensor) Clone() *Tensor { return wrap(core.Share("Clone", t.core())) }
+func (t *Tensor) Clone() *Tensor { return wrap(engine.Share("Clone", t.core())) }
 
 // Detach is like Clone, but no tape follows the result.
 func (t *Tensor) Detach() *Tensor {
-	op := core.Begin("Detach")
+	op := engine.Begin("Detach")
 	defer op.End()
 	return wrap(op.Return(op.Const(t.core())))
 }
@@ -118,7 +118,7 @@ func (t *Tensor) Detach() *Tensor {
 // Copy returns t in memory of its own, in row-major order. A small view keeps all of
 // its source's memory alive, and its copy does not.
 func (t *Tensor) Copy() *Tensor {
-	op := core.Begin("Copy")
+	op := engine.Begin("Copy")
 	defer op.End()
 	v := op.In(t.core())
 	op.ShareRule("Clone")
@@ -131,13 +131,13 @@ func (t *Tensor) Copy() *Tensor {
 // A tape that watches t ignores the assignment, and keeps the old value for what it has
 // recorded. Any other tape records it, so that gradients flow to v.
 func (t *Tensor) Assign(v any) {
-	core.Store("Assign", t.core(), operand("Assign", v), func(all devices.View) devices.View { return all })
+	engine.Store("Assign", t.core(), operand("Assign", v), func(all devices.View) devices.View { return all })
 }
 
 // Set is Assign for the part of t that At(index...) selects.
 func (t *Tensor) Set(v any, index ...int) {
-	core.Store("Set", t.core(), operand("Set", v), func(all devices.View) devices.View {
-		core.Select("Set", &all, index)
+	engine.Store("Set", t.core(), operand("Set", v), func(all devices.View) devices.View {
+		engine.Select("Set", &all, index)
 		return all
 	})
 }
@@ -145,41 +145,41 @@ func (t *Tensor) Set(v any, index ...int) {
 // SetSlice is Set for the part of t that Slice(axis, lo, hi) selects.
 func (t *Tensor) SetSlice(v any, axis, lo, hi int) {
 	const name = "SetSlice"
-	core.Store(name, t.core(), operand(name, v), func(all devices.View) devices.View { return sliced(name, all, axis, lo, hi, 1) })
+	engine.Store(name, t.core(), operand(name, v), func(all devices.View) devices.View { return sliced(name, all, axis, lo, hi, 1) })
 }
 
 // operand reads an argument of type any.
-func operand(op string, v any) core.Operand {
+func operand(op string, v any) engine.Operand {
 	switch v := v.(type) {
 	case *Tensor:
 		return v.operand()
 	case int:
-		return core.Int(int64(v))
+		return engine.Int(int64(v))
 	case float64:
-		return core.Float(v)
+		return engine.Float(v)
 	}
 	switch r := reflect.ValueOf(v); {
 	case r.CanFloat():
-		return core.Float(r.Float())
+		return engine.Float(r.Float())
 	case r.CanInt():
-		return core.Int(r.Int())
+		return engine.Int(r.Int())
 	case r.CanUint() && r.Uint() <= math.MaxInt64:
-		return core.Int(int64(r.Uint()))
+		return engine.Int(int64(r.Uint()))
 	case r.CanUint():
-		core.Fail(op, ErrDType, "%d does not fit in int64", r.Uint())
+		engine.Fail(op, ErrDType, "%d does not fit in int64", r.Uint())
 	case r.Kind() == reflect.Bool:
-		return core.Bool(r.Bool())
+		return engine.Bool(r.Bool())
 	case r.Kind() == reflect.Slice || r.Kind() == reflect.Array:
-		core.Fail(op, ErrArgument, "the operand must be a tensor or a number, not %v; make a tensor with tensor.Of", reflect.TypeOf(v))
+		engine.Fail(op, ErrArgument, "the operand must be a tensor or a number, not %v; make a tensor with tensor.Of", reflect.TypeOf(v))
 	}
-	core.Fail(op, ErrArgument, "the operand must be a tensor or a number, not %v", reflect.TypeOf(v))
-	return core.Operand{}
+	engine.Fail(op, ErrArgument, "the operand must be a tensor or a number, not %v", reflect.TypeOf(v))
+	return engine.Operand{}
 }
 
-// realAxis is core.Axis for operations that make no sense on a scalar.
+// realAxis is engine.Axis for operations that make no sense on a scalar.
 func realAxis(op string, axis int, shape []int) int {
 	if len(shape) == 0 {
-		core.Fail(op, ErrShape, "axis %d is out of range for a scalar, whose shape is []", axis)
+		engine.Fail(op, ErrShape, "axis %d is out of range for a scalar, whose shape is []", axis)
 	}
-	return core.Axis(op, axis, shape)
+	return engine.Axis(op, axis, shape)
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gradbook/gradbook/internal/testdevice"
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -16,7 +16,7 @@ func brief(t T) string { return fmt.Sprint(t.DType(), " ", t.Shape(), " ", t.Flo
 
 // The expected values are PyTorch's, or NumPy's where PyTorch lacks the operation.
 func TestEdgeValues(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		if widest() != tensor.Float64 {
 			t.Skip("some cases need float64")
 		}
@@ -143,7 +143,7 @@ func randomView(r *rand.Rand, t T) T {
 }
 
 func TestEveryWayOfReadingAViewAgrees(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		r := rand.New(rand.NewPCG(5, 6))
 		for range 200 {
 			a, b, c := 1+r.IntN(6), 1+r.IntN(30), 1+r.IntN(30)
@@ -167,7 +167,7 @@ func TestEveryWayOfReadingAViewAgrees(t *testing.T) {
 }
 
 func TestLargeConversions(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		rows := make([][]int16, 300)
 		var want []int
 		for i := range rows {
@@ -186,7 +186,7 @@ func TestLargeConversions(t *testing.T) {
 }
 
 func TestAssignChangesOnlyItsTensor(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		x := tensor.Of([][]float32{{1, 2}, {3, 4}})
 		row, clone, wide := x.At(0), x.Clone(), x.At(1).BroadcastTo(2, 2)
 		x.Assign(x.T())
@@ -211,7 +211,7 @@ func TestAssignChangesOnlyItsTensor(t *testing.T) {
 }
 
 func TestText(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	gone := tensor.Ones(2)
 	gone.Release()
 	for _, c := range []struct{ got, want string }{

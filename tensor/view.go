@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/core"
+	"github.com/gradbook/gradbook/internal/engine"
 )
 
 // End, as the upper bound of a slice, stands for the size of the axis.
@@ -17,7 +17,7 @@ const End = math.MaxInt
 func (t *Tensor) Reshape(shape ...int) *Tensor { return t.reshape("Reshape", shape) }
 
 func (t *Tensor) reshape(name string, shape []int) *Tensor {
-	op := core.Begin(name)
+	op := engine.Begin(name)
 	defer op.End()
 	v := op.In(t.core())
 	var room [devices.MaxRank]int
@@ -25,10 +25,10 @@ func (t *Tensor) reshape(name string, shape []int) *Tensor {
 	free := slices.Index(sizes, -1)
 	if free >= 0 {
 		if sizes[free] = 1; slices.Contains(sizes, -1) {
-			op.Fail(ErrShape, "shape %v has more than one -1", core.Dims(shape))
+			op.Fail(ErrShape, "shape %v has more than one -1", engine.Dims(shape))
 		}
 	}
-	n := core.Elements(name, sizes)
+	n := engine.Elements(name, sizes)
 	if free >= 0 && n > 0 {
 		sizes[free] = v.Len() / n
 		n *= sizes[free]
@@ -36,7 +36,7 @@ func (t *Tensor) reshape(name string, shape []int) *Tensor {
 		n = -1
 	}
 	if n != v.Len() {
-		op.Fail(ErrShape, "cannot reshape %v, which has %d elements, to %v", core.Dims(v.Dims()), v.Len(), core.Dims(shape))
+		op.Fail(ErrShape, "cannot reshape %v, which has %d elements, to %v", engine.Dims(v.Dims()), v.Len(), engine.Dims(shape))
 	}
 	if !restride(&v.View, sizes) {
 		v = op.Copy(v, v.DType)
@@ -79,23 +79,23 @@ func (t *Tensor) Flatten(axes ...int) *Tensor {
 	const name = "Flatten"
 	m, span := t.meta(name), [2]int{0, -1}
 	if copy(span[:], axes) < len(axes) {
-		core.Fail(name, ErrArgument, "got %d axes; give the first and the last at most", len(axes))
+		engine.Fail(name, ErrArgument, "got %d axes; give the first and the last at most", len(axes))
 	}
-	first, last := core.Axis(name, span[0], m.Dims()), core.Axis(name, span[1], m.Dims())
+	first, last := engine.Axis(name, span[0], m.Dims()), engine.Axis(name, span[1], m.Dims())
 	if first > last {
-		core.Fail(name, ErrShape, "axis %d comes after axis %d in shape %v", span[0], span[1], core.Dims(m.Dims()))
+		engine.Fail(name, ErrShape, "axis %d comes after axis %d in shape %v", span[0], span[1], engine.Dims(m.Dims()))
 	}
 	if m.Rank == 0 {
 		return t.reshape(name, []int{1})
 	}
-	return t.reshape(name, slices.Replace(m.Dims(), first, last+1, core.Elements(name, m.Shape[first:last+1])))
+	return t.reshape(name, slices.Replace(m.Dims(), first, last+1, engine.Elements(name, m.Shape[first:last+1])))
 }
 
 // Squeeze drops an axis of size 1. As in PyTorch, an axis of another size stays.
 func (t *Tensor) Squeeze(axis int) *Tensor {
 	m := t.meta("Squeeze")
 	shape := m.Dims()
-	if axis = core.Axis("Squeeze", axis, shape); m.Rank > 0 && shape[axis] == 1 {
+	if axis = engine.Axis("Squeeze", axis, shape); m.Rank > 0 && shape[axis] == 1 {
 		shape = slices.Delete(shape, axis, axis+1)
 	}
 	return t.reshape("Squeeze", shape)
@@ -107,7 +107,7 @@ func (t *Tensor) Unsqueeze(axis int) *Tensor { return t.unsqueeze("Unsqueeze", a
 func (t *Tensor) unsqueeze(name string, axis int) *Tensor {
 	m := t.meta(name)
 	if axis < -m.Rank-1 || axis > m.Rank {
-		core.Fail(name, ErrShape, "a new axis cannot go at %d in shape %v", axis, core.Dims(m.Dims()))
+		engine.Fail(name, ErrShape, "a new axis cannot go at %d in shape %v", axis, engine.Dims(m.Dims()))
 	}
 	return t.reshape(name, slices.Insert(m.Dims(), (axis+m.Rank+1)%(m.Rank+1), 1))
 }
@@ -116,18 +116,18 @@ func (t *Tensor) unsqueeze(name string, axis int) *Tensor {
 func (t *Tensor) Permute(axes ...int) *Tensor { return t.permute("Permute", axes) }
 
 func (t *Tensor) permute(name string, axes []int) *Tensor {
-	op := core.Begin(name)
+	op := engine.Begin(name)
 	defer op.End()
 	v := op.In(t.core())
 	old, seen := v.View, 0
 	for i, axis := range axes[:min(len(axes), v.Rank)] {
-		axis = core.Axis(name, axis, old.Dims())
+		axis = engine.Axis(name, axis, old.Dims())
 		seen |= 1 << axis
 		v.Shape[i], v.Strides[i] = old.Shape[axis], old.Strides[axis]
 		op.SaveInts(axis)
 	}
 	if len(axes) != v.Rank || seen != 1<<v.Rank-1 {
-		op.Fail(ErrShape, "%v does not name each axis of shape %v once", core.Dims(axes), core.Dims(old.Dims()))
+		op.Fail(ErrShape, "%v does not name each axis of shape %v once", engine.Dims(axes), engine.Dims(old.Dims()))
 	}
 	op.ShareRule("Permute")
 	return wrap(op.Return(v))
@@ -139,7 +139,7 @@ var inOrder = [devices.MaxRank]int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}
 func (t *Tensor) Transpose(a, b int) *Tensor {
 	const name = "Transpose"
 	m, axes := t.meta(name), inOrder
-	a, b = core.Axis(name, a, m.Dims()), core.Axis(name, b, m.Dims())
+	a, b = engine.Axis(name, a, m.Dims()), engine.Axis(name, b, m.Dims())
 	axes[a], axes[b] = b, a
 	return t.permute(name, axes[:m.Rank])
 }
@@ -158,13 +158,13 @@ func (t *Tensor) T() *Tensor {
 func (t *Tensor) MoveAxis(from, to int) *Tensor {
 	const name = "MoveAxis"
 	m, axes := t.meta(name), inOrder
-	from, to = core.Axis(name, from, m.Dims()), core.Axis(name, to, m.Dims())
+	from, to = engine.Axis(name, from, m.Dims()), engine.Axis(name, to, m.Dims())
 	return t.permute(name, slices.Insert(slices.Delete(axes[:], from, from+1), to, from)[:m.Rank])
 }
 
 // BroadcastTo stretches t to a shape without copying. A size of -1 keeps t's own.
 func (t *Tensor) BroadcastTo(shape ...int) *Tensor {
-	op := core.Begin("BroadcastTo")
+	op := engine.Begin("BroadcastTo")
 	defer op.End()
 	v := op.In(t.core())
 	var room [devices.MaxRank]int
@@ -174,9 +174,9 @@ func (t *Tensor) BroadcastTo(shape ...int) *Tensor {
 			sizes[axis] = v.Shape[own]
 		}
 	}
-	core.Elements(op.Name, sizes)
-	if !core.Broadcasts(v.Dims(), sizes) {
-		op.Fail(ErrShape, "cannot broadcast %v to %v", core.Dims(v.Dims()), core.Dims(shape))
+	engine.Elements(op.Name, sizes)
+	if !engine.Broadcasts(v.Dims(), sizes) {
+		op.Fail(ErrShape, "cannot broadcast %v to %v", engine.Dims(v.Dims()), engine.Dims(shape))
 	}
 	stretch(&v.View, sizes)
 	op.ShareRule("Clone")
@@ -194,8 +194,8 @@ func stretch(v *devices.View, shape []int) {
 
 // At picks one index from each leading axis, and drops those axes.
 func (t *Tensor) At(index ...int) *Tensor {
-	return wrap(core.Narrow("At", t.core(), func(v devices.View) devices.View {
-		core.Select("At", &v, index)
+	return wrap(engine.Narrow("At", t.core(), func(v devices.View) devices.View {
+		engine.Select("At", &v, index)
 		return v
 	}))
 }
@@ -203,15 +203,15 @@ func (t *Tensor) At(index ...int) *Tensor {
 // Select picks one index from an axis, and drops that axis. Select(1, j) is column j.
 func (t *Tensor) Select(axis, index int) *Tensor {
 	const name = "Select"
-	return wrap(core.Narrow(name, t.core(), func(v devices.View) devices.View {
+	return wrap(engine.Narrow(name, t.core(), func(v devices.View) devices.View {
 		axis := realAxis(name, axis, v.Dims())
 		if size := v.Shape[axis]; index < -size || index >= size {
-			core.Fail(name, ErrIndex, "index %d is out of range for axis %d of shape %v", index, axis, core.Dims(v.Dims()))
+			engine.Fail(name, ErrIndex, "index %d is out of range for axis %d of shape %v", index, axis, engine.Dims(v.Dims()))
 		}
 		for ; axis > 0; axis-- {
 			v = v.Transposed(axis, axis-1)
 		}
-		core.Select(name, &v, []int{index})
+		engine.Select(name, &v, []int{index})
 		return v
 	}))
 }
@@ -227,7 +227,7 @@ func (t *Tensor) SliceStep(axis, lo, hi, step int) *Tensor {
 }
 
 func (t *Tensor) slice(name string, axis, lo, hi, step int) *Tensor {
-	return wrap(core.Narrow(name, t.core(), func(v devices.View) devices.View { return sliced(name, v, axis, lo, hi, step) }))
+	return wrap(engine.Narrow(name, t.core(), func(v devices.View) devices.View { return sliced(name, v, axis, lo, hi, step) }))
 }
 
 func sliced(op string, v devices.View, axis, lo, hi, step int) devices.View {
@@ -239,10 +239,10 @@ func sliced(op string, v devices.View, axis, lo, hi, step int) devices.View {
 		if hi == End {
 			upper = "End"
 		}
-		core.Fail(op, ErrIndex, "the range %d:%s does not fit axis %d of shape %v", lo, upper, axis, core.Dims(v.Dims()))
+		engine.Fail(op, ErrIndex, "the range %d:%s does not fit axis %d of shape %v", lo, upper, axis, engine.Dims(v.Dims()))
 	}
 	if step < 1 {
-		core.Fail(op, ErrArgument, "the step %d is not positive; Flip reverses an axis", step)
+		engine.Fail(op, ErrArgument, "the step %d is not positive; Flip reverses an axis", step)
 	}
 	step = min(step, size+1)
 	v.Offset += from * v.Strides[axis]
@@ -265,9 +265,9 @@ func bound(i, size int) int {
 func (t *Tensor) Flip(axes ...int) *Tensor {
 	f := t.folding("Flip", axes)
 	if f.keep {
-		core.Fail("Flip", ErrArgument, "KeepDims does not apply")
+		engine.Fail("Flip", ErrArgument, "KeepDims does not apply")
 	}
-	return wrap(core.Narrow("Flip", t.core(), func(v devices.View) devices.View {
+	return wrap(engine.Narrow("Flip", t.core(), func(v devices.View) devices.View {
 		for axis, size := range v.Dims() {
 			if f.has(axis) {
 				v.Offset += (size - 1) * v.Strides[axis]
@@ -281,7 +281,7 @@ func (t *Tensor) Flip(axes ...int) *Tensor {
 // Diagonal returns a diagonal of the last two axes, in their place. Offset 0 is the main
 // one, and a positive offset lies above it.
 func (t *Tensor) Diagonal(offset int) *Tensor {
-	return wrap(core.Narrow("Diagonal", t.core(), func(v devices.View) devices.View {
+	return wrap(engine.Narrow("Diagonal", t.core(), func(v devices.View) devices.View {
 		needMatrix("Diagonal", v.Dims())
 		return diagonal(v, offset, v.Rank-2, v.Rank-1)
 	}))
@@ -302,7 +302,7 @@ func diagonal(v devices.View, offset, row, column int) devices.View {
 
 func needMatrix(op string, shape []int) {
 	if len(shape) < 2 {
-		core.Fail(op, ErrShape, "the tensor must have at least two axes, and has shape %v", core.Dims(shape))
+		engine.Fail(op, ErrShape, "the tensor must have at least two axes, and has shape %v", engine.Dims(shape))
 	}
 }
 
@@ -315,7 +315,7 @@ func (t *Tensor) Chunk(axis, n int) []*Tensor {
 	m := t.meta("Chunk")
 	length := m.Shape[realAxis("Chunk", axis, m.Dims())]
 	if n < 1 {
-		core.Fail("Chunk", ErrArgument, "cannot cut shape %v into %d pieces", core.Dims(m.Dims()), n)
+		engine.Fail("Chunk", ErrArgument, "cannot cut shape %v into %d pieces", engine.Dims(m.Dims()), n)
 	}
 	return t.split("Chunk", axis, max(length-1, 0)/n+1)
 }
@@ -324,9 +324,9 @@ func (t *Tensor) split(name string, axis, size int) []*Tensor {
 	m := t.meta(name)
 	length := m.Shape[realAxis(name, axis, m.Dims())]
 	if size < 1 {
-		core.Fail(name, ErrArgument, "cannot cut shape %v into pieces of size %d", core.Dims(m.Dims()), size)
+		engine.Fail(name, ErrArgument, "cannot cut shape %v into pieces of size %d", engine.Dims(m.Dims()), size)
 	}
-	core.CheckCount(name, length/size)
+	engine.CheckCount(name, length/size)
 	var pieces []*Tensor
 	for lo := 0; lo < length || pieces == nil; lo += size {
 		pieces = append(pieces, t.slice(name, axis, lo, lo+min(size, length-lo), 1))
@@ -346,7 +346,7 @@ func (t *Tensor) SplitSizes(axis int, sizes ...int) []*Tensor {
 		}
 	}
 	if left != 0 {
-		core.Fail(name, ErrShape, "the sizes %v do not add up to axis %d of shape %v", core.Dims(sizes), axis, core.Dims(m.Dims()))
+		engine.Fail(name, ErrShape, "the sizes %v do not add up to axis %d of shape %v", engine.Dims(sizes), axis, engine.Dims(m.Dims()))
 	}
 	pieces, lo := make([]*Tensor, len(sizes)), 0
 	for i, size := range sizes {
@@ -360,7 +360,7 @@ func (t *Tensor) SplitSizes(axis int, sizes ...int) []*Tensor {
 func (t *Tensor) Unstack(axis int) []*Tensor {
 	m := t.meta("Unstack")
 	n := m.Shape[realAxis("Unstack", axis, m.Dims())]
-	core.CheckCount("Unstack", n)
+	engine.CheckCount("Unstack", n)
 	entries := make([]*Tensor, n)
 	for i := range entries {
 		entries[i] = t.Select(axis, i)

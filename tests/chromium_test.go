@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/gradbook/gradbook/internal/system/tooltest"
 )
 
 // A browser is one page of a headless Chromium, driven over the DevTools protocol
@@ -32,7 +34,7 @@ func findChromium(t *testing.T) string {
 			return path
 		}
 	}
-	lacks(t, "chromium on PATH")
+	tooltest.Lacks(t, "chromium on PATH")
 	return ""
 }
 

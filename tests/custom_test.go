@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gradbook/gradbook/internal/system/tooltest"
 	"github.com/gradbook/gradbook/kernel/kerneltest"
 )
 
@@ -23,7 +24,7 @@ func TestInstallWith(t *testing.T) {
 	download := exec.Command("go", "mod", "download", "gonum.org/v1/gonum@"+gonum)
 	download.Dir = t.TempDir() // outside the module, whose go.sum it would change
 	if download.Run() != nil {
-		lacks(t, "to download gonum")
+		tooltest.Lacks(t, "to download gonum")
 	}
 	u := newUser(t)
 	data := filepath.Join(u.home, "share", "jupyter")

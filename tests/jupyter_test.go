@@ -7,12 +7,14 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/gradbook/gradbook/internal/system/tooltest"
 )
 
 // jupyterUser returns a user who has installed the kernel, and their Python.
 func jupyterUser(t *testing.T, modules ...string) (u *user, py string) {
 	t.Helper()
-	py = python(t, modules...)
+	py = tooltest.Python(t, modules...)
 	u = newUser(t)
 	// A kernel that is installed in the Python's own environment must not hide this one.
 	u.env = append(u.env, "JUPYTER_PREFER_ENV_PATH=0", "PYTHONDONTWRITEBYTECODE=1")
@@ -61,7 +63,7 @@ func TestNbconvertAndJupyterExecute(t *testing.T) {
 }
 
 func TestPapermill(t *testing.T) {
-	base := python(t, "papermill", "venv")
+	base := tooltest.Python(t, "papermill", "venv")
 	u := newUser(t)
 	// The translator is installed into a Python, so the test makes one of its own.
 	env := filepath.Join(u.home, "env")

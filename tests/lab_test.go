@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/gradbook/gradbook/internal/system/tooltest"
 )
 
 // labHelpers are the words that the test uses inside the page.
@@ -31,7 +33,7 @@ window.finished = () => idle() && cells().at(-1).model.executionCount !== null;
 
 // openLab runs "gradbook lab" for a new user, and opens its page.
 func openLab(t *testing.T) (*user, *browser) {
-	script := filepath.Join(filepath.Dir(python(t, "jupyterlab")), "jupyter-lab")
+	script := filepath.Join(filepath.Dir(tooltest.Python(t, "jupyterlab")), "jupyter-lab")
 	chromium := findChromium(t)
 	u := newUser(t)
 	bin := t.TempDir()

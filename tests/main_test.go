@@ -11,7 +11,6 @@
 package tests
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -88,25 +87,6 @@ func gradbook(t *testing.T) string {
 		t.Fatal(err)
 	}
 	return path
-}
-
-func lacks(t *testing.T, what string) {
-	t.Helper()
-	if os.Getenv("CI") == "true" {
-		t.Fatalf("CI must have %s", what)
-	}
-	t.Skipf("this test needs %s", what)
-}
-
-// python returns an interpreter that has the modules.
-func python(t *testing.T, modules ...string) string {
-	t.Helper()
-	const probe = "import importlib.util as u, sys; assert all(map(u.find_spec, sys.argv[1:])); print(sys.executable)"
-	path, err := exec.Command(cmp.Or(os.Getenv("GRADBOOK_TEST_PYTHON"), "python3"), append([]string{"-c", probe}, modules...)...).Output()
-	if err != nil {
-		lacks(t, "a Python with "+strings.Join(modules, ", ")+" (set GRADBOOK_TEST_PYTHON)")
-	}
-	return strings.TrimSpace(string(path))
 }
 
 // A user has a new home directory, an empty working directory and an empty PATH.

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/gradbook/gradbook/internal/system/tooltest"
 )
 
 const validate = "import nbformat, sys; [nbformat.validate(nbformat.read(f, nbformat.NO_CONVERT)) for f in sys.argv[1:]]"
@@ -32,7 +34,7 @@ func TestRunTrainsTheBuiltInNotebookWithNothingInstalled(t *testing.T) {
 	_, stderr = u.run(1, gradbook(t), "run", "out.ipynb", "--check", "-p", "epochs=1", "-o", "short.ipynb")
 	contains(t, stderr, "differs from its stored output", "\n- ", "\n+ ")
 
-	u.run(0, python(t, "nbformat"), "-W", "error", "-c", validate, "out.ipynb", "short.ipynb")
+	u.run(0, tooltest.Python(t, "nbformat"), "-W", "error", "-c", validate, "out.ipynb", "short.ipynb")
 }
 
 func TestRunParametersAreValuesOfTheirOwnTypes(t *testing.T) {
@@ -88,7 +90,7 @@ func TestRunSavesTheNotebookSoFar(t *testing.T) {
 	contains(t, p.output(), "interrupted in cell 2")
 	contains(t, u.read("interrupted.ipynb"), `"looping\n"`, `"ename": "interrupt"`)
 
-	u.run(0, python(t, "nbformat"), "-W", "error", "-c", validate, "timeout.ipynb", "interrupted.ipynb")
+	u.run(0, tooltest.Python(t, "nbformat"), "-W", "error", "-c", validate, "timeout.ipynb", "interrupted.ipynb")
 }
 
 func TestRunOutlivesTheReaderOfItsOutput(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/gradbook/gradbook/internal/system/tooltest"
 )
 
 // TestNEONUnderEmulation runs the tests of the NEON kernels, and of all that is built
@@ -15,12 +17,7 @@ func TestNEONUnderEmulation(t *testing.T) {
 	if testing.Short() {
 		t.Skip("cross-compiling is slow")
 	}
-	qemu, err := exec.LookPath("qemu-aarch64-static")
-	if err != nil && os.Getenv("CI") == "true" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip("qemu-aarch64-static is not installed (Debian: qemu-user-static)")
-	}
+	qemu := tooltest.Program(t, "qemu-aarch64-static")
 	for pkg, tests := range map[string]string{
 		"./internal/simd": "TestKernelsMatchTheirTwins",
 		".":               "Test(Conformance|NothingReadsPastATensor)/neon/(MatMul|Conv|Attention)/float(32|64)",

@@ -17,6 +17,7 @@ import (
 	"github.com/gradbook/gradbook/devices/conformance"
 	"github.com/gradbook/gradbook/devices/gpu"
 	"github.com/gradbook/gradbook/devices/gpu/host"
+	"github.com/gradbook/gradbook/internal/system/tooltest"
 	"github.com/gradbook/gradbook/internal/task"
 )
 
@@ -180,7 +181,7 @@ func TestMetalsOwnFunctionsAreAccurate(t *testing.T) {
 
 // Metal refuses a pointer or a reference with no address space, which g++ cannot see.
 func TestMetalAddressSpaces(t *testing.T) {
-	host.Need(t, "clang++")
+	tooltest.Program(t, "clang++")
 	dir := t.TempDir()
 	must(0, os.CopyFS(dir, host.Headers()))
 	compile := func(source string) error {

@@ -16,6 +16,7 @@ import (
 	"github.com/gradbook/gradbook/devices/gpu"
 	"github.com/gradbook/gradbook/devices/gpu/host"
 	"github.com/gradbook/gradbook/devices/metal/objc"
+	"github.com/gradbook/gradbook/internal/system/tooltest"
 )
 
 // declared lists the methods that the fake knows, by class. The selectors, and the
@@ -92,7 +93,7 @@ type fake struct {
 }
 
 func newFake(t *testing.T) *fake {
-	host.Need(t, host.Compiler)
+	tooltest.Program(t, host.Compiler)
 	library, err := host.Load(gpu.Metal)
 	if err != nil {
 		t.Fatal(err)

@@ -9,7 +9,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/gradbook/gradbook/internal/buildinfo"
+	"github.com/gradbook/gradbook/internal/system/buildinfo"
 	"github.com/gradbook/gradbook/kernel"
 	"github.com/gradbook/gradbook/kernel/wire"
 )

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/gradbook/gradbook/internal/output"
+	"github.com/gradbook/gradbook/internal/show/output"
 )
 
 // A Job is one run of a cell, together with the goroutines that it starts. It

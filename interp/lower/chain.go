@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/tools/go/ssa"
 
-	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/interp/check"
 	"github.com/gradbook/gradbook/interp/rt"
 )

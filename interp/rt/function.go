@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/gradbook/gradbook/internal/hostmem"
+	"github.com/gradbook/gradbook/internal/system/hostmem"
 	"github.com/gradbook/gradbook/internal/task"
 )
 

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gradbook/gradbook/internal/memory"
-	"github.com/gradbook/gradbook/internal/output"
+	"github.com/gradbook/gradbook/internal/engine/lifetime"
+	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/internal/task"
 )
 
@@ -59,7 +59,7 @@ func (g *Goroutine) Abandon() *Fault {
 		return nil
 	}
 	s.abandoned.Store(true)
-	memory.Abandon(s.context)
+	lifetime.Abandon(s.context)
 	return faultOf(s.context.Job.Cause(), stuckAt(s))
 }
 
@@ -85,7 +85,7 @@ func enter(job *task.Job) *stack {
 }
 
 func (s *stack) leave() {
-	memory.Abandon(s.context)
+	lifetime.Abandon(s.context)
 	s.context.Leave()
 	running.Lock()
 	defer running.Unlock()
@@ -115,7 +115,7 @@ func serve(job *task.Job, f func(), done func(*stack, *Fault)) {
 			fault.describe(value)
 		}
 	}()
-	memory.Run(f)
+	lifetime.Run(f)
 	returned = true
 }
 

@@ -3,14 +3,14 @@ package rt
 import (
 	"reflect"
 
-	"github.com/gradbook/gradbook/internal/memory"
+	"github.com/gradbook/gradbook/internal/engine/lifetime"
 	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/interp/symbols"
 )
 
 // Keep hands the tensors in v from the open Scopes to the cell. Lowered code calls
 // it on each value that leaves a function's own variables.
-func Keep(v any) { memory.Keep(task.Current(), v) }
+func Keep(v any) { lifetime.Keep(task.Current(), v) }
 
 // MayHoldTensors reports whether a value of the type could lead to a tensor or a
 // tape.

@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/gradbook/gradbook/internal/hostmem"
+	"github.com/gradbook/gradbook/internal/system/hostmem"
 )
 
 // The functions here commit the very mistake that lowered code has found, so that

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/gradbook/gradbook/internal/output"
+	"github.com/gradbook/gradbook/internal/show/output"
 )
 
 const (

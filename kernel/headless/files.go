@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/gradbook/gradbook/internal/atomicfile"
-	"github.com/gradbook/gradbook/internal/output"
+	"github.com/gradbook/gradbook/internal/show/output"
+	"github.com/gradbook/gradbook/internal/system/atomicfile"
 )
 
 // checkPaths makes the folders of the output files, and proves that each file can

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/gradbook/gradbook/internal/atomicfile"
+	"github.com/gradbook/gradbook/internal/system/atomicfile"
 	"github.com/gradbook/gradbook/kernel"
 )
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gradbook/gradbook/internal/output"
+	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/kernel"
 )
 

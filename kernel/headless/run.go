@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gradbook/gradbook/internal/output"
+	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/kernel"
 )
 

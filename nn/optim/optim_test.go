@@ -11,9 +11,9 @@ import (
 
 	"github.com/gradbook/gradbook/autodiff"
 	"github.com/gradbook/gradbook/data"
-	"github.com/gradbook/gradbook/internal/memory"
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
+	"github.com/gradbook/gradbook/internal/engine/lifetime"
 	"github.com/gradbook/gradbook/internal/task"
-	"github.com/gradbook/gradbook/internal/testdevice"
 	"github.com/gradbook/gradbook/nn"
 	"github.com/gradbook/gradbook/tensor"
 )
@@ -46,7 +46,7 @@ func squares(params ...ten) func() ten {
 }
 
 func TestMisuseIsNamed(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	w, other, frozen := tensor.Ones(2), tensor.Ones(3), tensor.Ones(1)
 	nn.Freeze(frozen)
 	p := []ten{w}
@@ -84,7 +84,7 @@ func TestMisuseIsNamed(t *testing.T) {
 
 func TestFusedAdamAgreesWithComposed(t *testing.T) {
 	defer func() { fusing = true }()
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		for _, name := range []string{"Adam", "AdamW"} {
 			run := func(fused bool) []ten {
 				fusing = fused
@@ -107,7 +107,7 @@ func TestFusedAdamAgreesWithComposed(t *testing.T) {
 }
 
 func TestStepLeavesAloneWhatItShould(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		for name, newOptimizer := range makers {
 			used, unreached, frozen := tensor.Ones(3), tensor.Ones(3), tensor.Ones(3)
 			opt := newOptimizer([]ten{used, unreached, frozen, used}, WeightDecay(0.5))
@@ -134,7 +134,7 @@ func TestStepLeavesAloneWhatItShould(t *testing.T) {
 }
 
 func TestSetRateKeepsProportions(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	a, b := tensor.Zeros(), tensor.Zeros()
 	opt := NewSGD([]ten{a}, 1, Group([]ten{b}, Rate(4)), StepDecay(1, 0.5))
 	loss := func() ten { return a.Add(b) }
@@ -147,13 +147,13 @@ func TestSetRateKeepsProportions(t *testing.T) {
 }
 
 func TestStateFollowsTheModel(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	for name, newOptimizer := range makers {
 		stayed, moved := tensor.Ones(3), tensor.Ones(3)
 		a, b := newOptimizer([]ten{stayed}, ClipNorm(1)), newOptimizer([]ten{moved}, ClipNorm(1))
 		for i := range 4 {
 			if i == 2 {
-				nn.To(moved, testdevice.Queued)
+				nn.To(moved, enginetest.Queued)
 				nn.As(moved, tensor.Float64)
 			}
 			a.Minimize(squares(stayed))
@@ -166,7 +166,7 @@ func TestStateFollowsTheModel(t *testing.T) {
 }
 
 func TestSixteenBitParametersTrain(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		for _, dtype := range []tensor.DType{tensor.Float16, tensor.BFloat16} {
 			w := tensor.Ones(3).As(dtype)
 			opt := NewAdamW([]ten{w}, 0.125, ClipNorm(1))
@@ -179,7 +179,7 @@ func TestSixteenBitParametersTrain(t *testing.T) {
 }
 
 func TestStepsLeaveNothingBehind(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		for name, newOptimizer := range makers {
 			w := tensor.Ones(100)
 			var opt *Optimizer
@@ -203,7 +203,7 @@ func TestStepsLeaveNothingBehind(t *testing.T) {
 // An interrupt arrives from another goroutine at any moment. The parameters are twins, so
 // they and their state are equal only between steps.
 func TestAnInterruptNeverLeavesHalfAStep(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	for name, newOptimizer := range makers {
 		params := make([]ten, 12)
 		for i := range params {
@@ -241,7 +241,7 @@ func TestAnInterruptNeverLeavesHalfAStep(t *testing.T) {
 }
 
 func TestAStepWithNoRoomChangesNothing(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	defer tensor.SetMemoryLimit(0)
 	for name, newOptimizer := range makers {
 		tensor.Scope(func() {
@@ -249,7 +249,7 @@ func TestAStepWithNoRoomChangesNothing(t *testing.T) {
 			opt := newOptimizer([]ten{small, large})
 			grads := autodiff.Watch(small, large).Grad(squares(small, large)())
 			clone := large.Clone() // so the step must copy it
-			memory.Sweep()
+			lifetime.Sweep()
 			tensor.SetMemoryLimit(tensor.Memory().Live + 1<<20)
 			err := caught(func() { opt.Step(grads) })
 			tensor.SetMemoryLimit(0)
@@ -261,7 +261,7 @@ func TestAStepWithNoRoomChangesNothing(t *testing.T) {
 }
 
 func TestGoroutinesMayShareAnOptimizer(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	w := tensor.Zeros(8)
 	opt := NewSGD([]ten{w}, 1)
 	var workers sync.WaitGroup
@@ -297,7 +297,7 @@ func (r *run) trainTo(epoch int, x, y ten) {
 }
 
 func TestARunResumesBitForBit(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		for name := range makers {
 			x, y, path := tensor.Randn(24, 4), tensor.RandInt(3, 24), filepath.Join(t.TempDir(), "run.safetensors")
 			first := newRun(name)
@@ -324,7 +324,7 @@ func TestARunResumesBitForBit(t *testing.T) {
 }
 
 func TestAnOptimizerInAModelIsSavedButNotTrained(t *testing.T) {
-	testdevice.Fresh(t)
+	enginetest.Fresh(t)
 	r := newRun("Adam")
 	if state := nn.State(r); len(nn.Params(r)) != 6 || state["opt.state.5.exp_avg_sq"] == nil || len(state) != 9+12 {
 		t.Errorf("there are %d parameters and %d tensors", len(nn.Params(r)), len(state))

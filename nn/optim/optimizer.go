@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/tensor"
 )
 

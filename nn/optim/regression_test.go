@@ -5,17 +5,17 @@ import (
 	"testing"
 
 	"github.com/gradbook/gradbook/autodiff"
-	"github.com/gradbook/gradbook/internal/testdevice"
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
 	"github.com/gradbook/gradbook/nn"
 	"github.com/gradbook/gradbook/tensor"
 )
 
 // These are the reported failures of other frameworks that need layers. The others are in
-// internal/memory.
+// internal/engine/lifetime.
 
 // TensorFlow on macOS: two gradient tapes over one forward pass freed the same buffers twice.
 func TestRegressionTwoTapesOverOneForwardPass(t *testing.T) {
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		gen, disc := nn.NewConv2D(1, 2, 1), nn.Sequential{nn.NewConv2D(2, 1, 3), nn.Tanh{}}
 		genOpt, discOpt := NewAdam(nn.Params(gen), 0.01), NewAdam(nn.Params(disc), 0.01)
 		buffers := tensor.Memory().Buffers
@@ -50,7 +50,7 @@ func TestRegressionPullbackThroughASliceOfConv3DWithFrozenFields(t *testing.T) {
 		norm  *nn.BatchNorm `nn:"frozen"`
 		act   func(ten) ten
 	}
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		var blocks []block
 		for range 2 {
 			conv := nn.NewConv3D(1, 1, 2)

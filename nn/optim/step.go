@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/gradbook/gradbook/autodiff"
-	"github.com/gradbook/gradbook/internal/ext"
+	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/tensor"
 )
 

@@ -26,7 +26,7 @@ import (
 
 	"golang.org/x/mod/semver"
 
-	"github.com/gradbook/gradbook/internal/buildinfo"
+	"github.com/gradbook/gradbook/internal/system/buildinfo"
 )
 
 const allTargets = "linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64"

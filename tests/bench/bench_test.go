@@ -2,12 +2,12 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"os"
-	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/gradbook/gradbook/internal/system/tooltest"
 )
 
 // TestMain lets the test binary stand in when the benchmark starts itself.
@@ -20,13 +20,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestEveryWorkloadRunsBesideItsPeers(t *testing.T) {
-	python := cmp.Or(os.Getenv("GRADBOOK_TEST_PYTHON"), "python3")
-	if err := exec.Command(python, "-c", "import importlib.util as u; assert u.find_spec('torch')").Run(); err != nil {
-		if os.Getenv("CI") == "true" {
-			t.Fatalf("%s has no PyTorch: %v", python, err)
-		}
-		t.Skipf("%s has no PyTorch; set GRADBOOK_TEST_PYTHON", python)
-	}
+	python := tooltest.Python(t, "torch")
 	var out bytes.Buffer
 	if err := run(options{device: "cpu", python: python, rounds: 1}, &out); err != nil {
 		t.Fatal(err)

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/output"
+	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/interp"
 	"github.com/gradbook/gradbook/kernel"
 )

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gradbook/gradbook/internal/output"
+	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/interp"
 	"github.com/gradbook/gradbook/kernel"
 )

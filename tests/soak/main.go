@@ -20,8 +20,8 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/gradbook/gradbook/internal/memory"
-	"github.com/gradbook/gradbook/internal/output"
+	"github.com/gradbook/gradbook/internal/engine/lifetime"
+	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/interp"
 	"github.com/gradbook/gradbook/kernel"
 )
@@ -98,7 +98,7 @@ func (sink) Input(string) (string, error) { return "", errors.New("there is no i
 // A reading is the state after one tenth of the session.
 type reading struct {
 	cells, steps   int
-	memory         memory.Usage
+	memory         lifetime.Usage
 	heap, resident int64
 	cell           time.Duration // the mean over a round, with each cell at its best in this tenth
 }
@@ -121,7 +121,7 @@ func (s *session) soak(cells, steps int) ([]reading, error) {
 			best[k] = min(cmp.Or(best[k], took), took)
 		}
 		if 10*i/rounds > 10*(i-1)/rounds {
-			readings = append(readings, reading{i * length, i * stepsEach, memory.Report(), heap(), resident(), mean(best)})
+			readings = append(readings, reading{i * length, i * stepsEach, lifetime.Report(), heap(), resident(), mean(best)})
 			clear(best)
 		}
 	}
@@ -162,7 +162,7 @@ func report(out io.Writer, readings []reading) {
 	fmt.Fprintln(w, "cells\tsteps\tlive bytes\tbuffers\tcached\tGo heap\tresident\ttime a cell\t")
 	for _, r := range readings {
 		fmt.Fprintf(w, "%d\t%d\t%d\t%d\t%s\t%s\t%s\t%v\t\n", r.cells, r.steps, r.memory.Live, r.memory.Buffers,
-			memory.Size(r.memory.Cached), memory.Size(r.heap), memory.Size(r.resident), r.cell.Round(10*time.Microsecond))
+			lifetime.Size(r.memory.Cached), lifetime.Size(r.heap), lifetime.Size(r.resident), r.cell.Round(10*time.Microsecond))
 	}
 	w.Flush()
 	first, last := readings[0], readings[len(readings)-1]

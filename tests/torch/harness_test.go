@@ -15,9 +15,10 @@ import (
 	"testing"
 
 	"github.com/gradbook/gradbook/autodiff"
-	"github.com/gradbook/gradbook/internal/core"
-	"github.com/gradbook/gradbook/internal/tensorfile"
-	"github.com/gradbook/gradbook/internal/testdevice"
+	"github.com/gradbook/gradbook/internal/engine"
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
+	"github.com/gradbook/gradbook/internal/format/tensorfile"
+	"github.com/gradbook/gradbook/internal/system/tooltest"
 	"github.com/gradbook/gradbook/nn"
 	"github.com/gradbook/gradbook/tensor"
 )
@@ -67,26 +68,14 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func findPython(t *testing.T) string {
-	python := cmp.Or(os.Getenv("GRADBOOK_TEST_PYTHON"), "python3")
-	probe := "import importlib.util as u; assert all(map(u.find_spec, ['torch', 'safetensors']))"
-	if err := exec.Command(python, "-c", probe).Run(); err != nil {
-		if os.Getenv("CI") == "true" {
-			t.Fatalf("%s lacks PyTorch or safetensors: %v", python, err)
-		}
-		t.Skip("needs a Python with PyTorch and safetensors; set GRADBOOK_TEST_PYTHON")
-	}
-	return python
-}
-
 // TestAgainstPyTorch asks one Python process for all the answers, and then checks each device.
 func TestAgainstPyTorch(t *testing.T) {
-	python, folder := findPython(t), t.TempDir()
+	python, folder := tooltest.Python(t, "torch", "safetensors"), t.TempDir()
 	instances := writeCases(folder, slices.Concat(operations(), promotions(), layers(), losses(), optimizers()))
 	if out, err := exec.Command(python, "testdata/reference.py", folder).CombinedOutput(); err != nil {
 		t.Fatalf("reference.py: %v\n%s", err, out)
 	}
-	testdevice.Each(t, func(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
 		inputs, _, err := tensorfile.LoadAll(filepath.Join(folder, "inputs.safetensors"), "cpu")
 		answers, refusals, err2 := tensorfile.LoadAll(filepath.Join(folder, "answers.safetensors"), "cpu")
 		if err := cmp.Or(err, err2); err != nil {
@@ -98,7 +87,7 @@ func TestAgainstPyTorch(t *testing.T) {
 			switch refusal, refused := refusals[id]; {
 			case refused && !c.lenient:
 				t.Errorf("%s: PyTorch raised %s", c, refusal)
-			case refused, core.Default().NoFloat64 && hasFloat64(in[id], want[id]):
+			case refused, engine.Default().NoFloat64 && hasFloat64(in[id], want[id]):
 			default:
 				tensor.Scope(func() { c.check(t, folder, in[id], want[id]) })
 				compared++
@@ -212,7 +201,7 @@ func (c instance) check(t *testing.T, folder string, given, want map[string]ten)
 func (c instance) compute(model any, given map[string]ten, persistent bool) map[string]ten {
 	in, watched := make([]ten, len(given)), maps.Collect(nn.NamedParams(model))
 	for i := range in {
-		if in[i] = given[strconv.Itoa(i)].To(core.Default().Name); c.Watch[i] {
+		if in[i] = given[strconv.Itoa(i)].To(engine.Default().Name); c.Watch[i] {
 			watched[strconv.Itoa(i)] = in[i]
 		}
 	}

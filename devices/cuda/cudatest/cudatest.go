@@ -15,6 +15,7 @@ import (
 	"github.com/gradbook/gradbook/devices/cuda/toolkit"
 	"github.com/gradbook/gradbook/devices/gpu"
 	"github.com/gradbook/gradbook/devices/gpu/host"
+	"github.com/gradbook/gradbook/internal/system/tooltest"
 )
 
 // Toolkits returns the toolkits in the list $GRADBOOK_TEST_CUDA, each of which needs
@@ -29,10 +30,7 @@ func Toolkits(t *testing.T) (kits []*toolkit.Toolkit) {
 		kits = append(kits, kit)
 	}
 	if len(kits) == 0 {
-		if os.Getenv("CI") == "true" {
-			t.Fatal("GRADBOOK_TEST_CUDA names no toolkit")
-		}
-		t.Skip("GRADBOOK_TEST_CUDA names no toolkit")
+		tooltest.Lacks(t, "a CUDA toolkit (set GRADBOOK_TEST_CUDA)")
 	}
 	return kits
 }
@@ -41,7 +39,7 @@ func Toolkits(t *testing.T) (kits []*toolkit.Toolkit) {
 // finds two fake GPUs. With FAKE_CUDA_NO_DEVICE=1 as well, it finds none.
 func Fake(t *testing.T, kit *toolkit.Toolkit) []string {
 	t.Helper()
-	host.Need(t, host.Compiler)
+	tooltest.Program(t, host.Compiler)
 	kernels, err := host.Load(gpu.CUDA)
 	if err != nil {
 		t.Fatal(err)

@@ -17,7 +17,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gradbook/gradbook/internal/atomicfile"
+	"github.com/gradbook/gradbook/internal/system/atomicfile"
 )
 
 //go:embed compat/cuda.h

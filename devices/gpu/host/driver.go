@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"syscall"
 	"testing"
@@ -14,21 +13,11 @@ import (
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/gpu"
+	"github.com/gradbook/gradbook/internal/system/tooltest"
 )
 
 // Compiler is the program that compiles kernels for the host.
 const Compiler = "g++"
-
-// Need skips the test if a program is missing, or fails it under CI.
-func Need(t testing.TB, program string) {
-	t.Helper()
-	if _, err := exec.LookPath(program); err != nil {
-		if os.Getenv("CI") == "true" {
-			t.Fatal(err)
-		}
-		t.Skip(err)
-	}
-}
 
 // A Driver is a gpu.Driver on the host. Like a GPU's it queues its work, and here
 // nothing runs until something waits, so memory that is reused too soon shows.
@@ -47,7 +36,7 @@ type Driver struct {
 // Open returns a device of a dialect on the host, and its driver.
 func Open(t testing.TB, d gpu.Dialect) (*gpu.Device, *Driver) {
 	t.Helper()
-	Need(t, Compiler)
+	tooltest.Program(t, Compiler)
 	library, err := Load(d)
 	if err != nil {
 		t.Fatal(err)

@@ -8,11 +8,12 @@ import (
 	"unsafe"
 
 	"github.com/gradbook/gradbook/devices/gpu"
+	"github.com/gradbook/gradbook/internal/system/tooltest"
 )
 
 // The harness is worth having only if a kernel that would go wrong on a GPU goes wrong here.
 func TestBarriersAndExchanges(t *testing.T) {
-	Need(t, Compiler)
+	tooltest.Program(t, Compiler)
 	kernel := func(name, body string) Source {
 		return Source{name, "struct Args { i64 base; };\n__global__ void " + name + `(float *x, const Args p) {
 			SHARED float shared[THREADS];

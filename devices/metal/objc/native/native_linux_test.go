@@ -8,12 +8,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gradbook/gradbook/devices/gpu/host"
 	"github.com/gradbook/gradbook/devices/metal/objc"
+	"github.com/gradbook/gradbook/internal/system/tooltest"
 )
 
 func TestArgumentsArriveAsCExpectsThem(t *testing.T) {
-	host.Need(t, "gcc")
+	tooltest.Program(t, "gcc")
 	library := filepath.Join(t.TempDir(), "runtime.so")
 	if out, err := exec.Command("gcc", "-shared", "-fPIC", "-o", library, "testdata/runtime.c").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)

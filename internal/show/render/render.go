@@ -1,0 +1,62 @@
+// Package render turns any Go value into what a notebook shows for it. It is not
+// public API.
+package render
+
+import (
+	"fmt"
+	"image"
+	"reflect"
+	"strings"
+
+	"gonum.org/v1/plot"
+
+	"github.com/gradbook/gradbook/internal/show/chart"
+	"github.com/gradbook/gradbook/internal/show/output"
+	"github.com/gradbook/gradbook/internal/show/summary"
+	"github.com/gradbook/gradbook/tensor"
+)
+
+// Curve is set by package display, which lies above this one. If v is a curve, it
+// returns a function that does the work of Value.
+var Curve = func(v any) func() (output.Bundle, bool) { return nil }
+
+// Value returns v in a bounded size, always with a plain-text form. It keeps nothing of v.
+// It reports false for a curve that the running cell shows already.
+func Value(v any) (b output.Bundle, ok bool) {
+	if r := reflect.ValueOf(v); r.Kind() == reflect.Pointer && r.IsNil() {
+		return output.Text(text(v)), true
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			b, ok = output.Text(fmt.Sprintf("<cannot show a %s: %v>", typeName(reflect.TypeOf(v)), cause)), true
+		}
+	}()
+	if draw := Curve(v); draw != nil {
+		return draw()
+	}
+	var err error
+	switch x := v.(type) {
+	case *tensor.Tensor:
+		b = tensorBundle(x)
+	case *plot.Plot:
+		b, err = chart.Plot(x)
+	case image.Image:
+		b, err = chart.Picture(x)
+	case interface{ HTML() string }:
+		b = output.Text(text(v))
+		b.Data["text/html"] = x.HTML()
+	default:
+		if rows, ok := summary.Of(v); ok {
+			g := modelGrid(rows)
+			b = output.Text(g.Text())
+			b.Data["text/html"] = g.HTML()
+		} else {
+			b = output.Text(text(v))
+		}
+	}
+	if err != nil {
+		b = output.Text("<" + err.Error() + ">")
+	}
+	b.Data["text/plain"] = strings.ToValidUTF8(b.Data["text/plain"], "\ufffd")
+	return b, true
+}
