@@ -22,11 +22,15 @@ var layers = []string{
 	"tests", "cmd", ".", "internal/cli", "install", "notebooks",
 	"interp",
 	"kernel/headless", "kernel/kerneltest", "kernel", "kernel/wire",
-	"display", "nn/optim", "nn", "data", "autodiff", "tensor",
+	"display", "nn/pretrained", "nn/onnx", "nn/metrics", "nn/optim", "nn/dist", "nn",
+	"data/vision", "data/tokenizer", "data", "tensor/linalg", "autodiff", "tensor",
 	"devices/cuda", "devices/metal", "devices/gpu", "devices/cpu", "devices",
 }
 
-var public = []string{".", "tensor", "autodiff", "nn", "nn/optim", "data", "display"}
+var public = []string{
+	".", "tensor", "tensor/linalg", "autodiff", "display", "data", "data/tokenizer", "data/vision",
+	"nn", "nn/dist", "nn/metrics", "nn/onnx", "nn/optim", "nn/pretrained",
+}
 
 // layer returns -1 for a package that has no place.
 func layer(pkg string) int {
