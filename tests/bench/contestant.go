@@ -2,24 +2,44 @@ package main
 
 import (
 	"bufio"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
 
+// A request is code in the contestant's language. Setup runs once. Then the step runs
+// Warmup times that are not timed, and Steps times that are. For as long as less than
+// Budget seconds have passed, it runs again, twice as many times.
+type request struct {
+	Reset  bool    `json:"reset"` // first forget what earlier requests made
+	Setup  string  `json:"setup"`
+	Step   string  `json:"step"`
+	Warmup int     `json:"warmup"`
+	Steps  int     `json:"steps"`
+	Budget float64 `json:"budget"`
+}
+
+// A reply has the least seconds that a step took, or says why the code failed.
+type reply struct {
+	Seconds float64 `json:"seconds"`
+	Failure string  `json:"failure"`
+}
+
+// errFailed marks code that failed in a contestant, which can take more requests.
+var errFailed = errors.New("failed")
+
 // A contestant is a process that first describes itself in one line. Then it answers
-// each of these requests with the seconds that it took:
-//
-//	prepare WORKLOAD SCALE 0    set the workload up, with SCALE times the batch
-//	run WORKLOAD COUNT WARMUP   do WARMUP steps that are not timed, then COUNT steps
+// each request with a reply, each a line of JSON.
 type contestant struct {
 	name, description string
 	scale             int
+	python            bool
 
 	cmd      *exec.Cmd
 	requests io.WriteCloser
@@ -28,9 +48,9 @@ type contestant struct {
 	times    []float64 // seconds a step, for each turn
 }
 
-// start starts a contestant. Settings that would hold OpenBLAS back are removed.
-func start(name string, scale int, env []string, command ...string) (*contestant, error) {
-	c := &contestant{name: name, scale: scale, cmd: exec.Command(command[0], command[1:]...)}
+// start starts the process. Settings that would hold OpenBLAS back are removed.
+func (c *contestant) start(env []string, command ...string) error {
+	c.cmd = exec.Command(command[0], command[1:]...)
 	c.cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "OPENBLAS_CORETYPE=") || strings.HasPrefix(v, "OPENBLAS_L2_SIZE=")
 	}), env...)
@@ -43,52 +63,67 @@ func start(name string, scale int, env []string, command ...string) (*contestant
 		err = c.cmd.Start()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("starting %s: %w", name, err)
+		return fmt.Errorf("starting %s: %w", c.name, err)
 	}
 	c.replies = bufio.NewScanner(stdout)
-	if c.description, err = c.reply(); err != nil {
+	if c.description, err = c.line(); err != nil {
 		c.stop()
-		return nil, err
 	}
-	return c, nil
+	return err
 }
 
 func (c *contestant) stop() {
 	c.requests.Close()
-	_ = c.cmd.Wait() // it has printed its own error, and reply has reported it
+	_ = c.cmd.Wait() // it has printed its own error, and line has reported it
 }
 
-func (c *contestant) reply() (string, error) {
+func (c *contestant) line() (string, error) {
 	if !c.replies.Scan() {
 		return "", fmt.Errorf("%s ended early", c.name)
 	}
 	return c.replies.Text(), nil
 }
 
-func (c *contestant) ask(request, workload string, number, warmup int) (seconds float64, err error) {
-	fmt.Fprintln(c.requests, request, workload, number, warmup)
-	reply, err := c.reply()
+// ask returns the seconds that a step took.
+func (c *contestant) ask(r request) (float64, error) {
+	if err := json.NewEncoder(c.requests).Encode(r); err != nil {
+		return 0, fmt.Errorf("asking %s: %w", c.name, err)
+	}
+	line, err := c.line()
 	if err != nil {
 		return 0, err
 	}
-	return strconv.ParseFloat(reply, 64)
+	var answer reply
+	if err := json.Unmarshal([]byte(line), &answer); err != nil {
+		return 0, fmt.Errorf("%s answered %q: %w", c.name, line, err)
+	}
+	if answer.Failure != "" {
+		return 0, fmt.Errorf("%s %w: %s", c.name, errFailed, answer.Failure)
+	}
+	return answer.Seconds, nil
+}
+
+// code returns a workload in the contestant's language.
+func (c *contestant) code(w workload) (setup, step string) {
+	if c.python {
+		return fmt.Sprintf("step = peer.prepare(%q, %d)", w.name, c.scale), "step()"
+	}
+	return fmt.Sprintf("const scale = %d\n%s", c.scale, w.setup), w.step
 }
 
 // warm sets a workload up, and runs it until it knows how many steps fill a turn.
-func (c *contestant) warm(workload string, turn time.Duration) error {
-	_, err := c.ask("prepare", workload, c.scale, 0)
-	c.times = nil
-	for steps, seconds := 1, 0.0; err == nil && (steps <= 2 || seconds < turn.Seconds()/2); steps *= 2 {
-		seconds, err = c.ask("run", workload, steps, 0)
-		c.steps = max(2, int(turn.Seconds()/max(seconds, 1e-6)*float64(steps)))
-	}
+func (c *contestant) warm(w workload, turn time.Duration) error {
+	setup, step := c.code(w)
+	seconds, err := c.ask(request{Reset: true, Setup: setup, Step: step, Warmup: 1, Steps: 1, Budget: turn.Seconds() / 2})
+	c.times, c.steps = nil, max(1, int(turn.Seconds()/max(seconds, 1e-6)))
 	return err
 }
 
 // takeTurn times some steps, after a few that wake the threads and fill the caches.
-func (c *contestant) takeTurn(workload string) error {
-	seconds, err := c.ask("run", workload, c.steps, 2+c.steps/8)
-	c.times = append(c.times, seconds/float64(c.steps))
+func (c *contestant) takeTurn(w workload) error {
+	_, step := c.code(w)
+	seconds, err := c.ask(request{Step: step, Warmup: 1 + c.steps/8, Steps: c.steps})
+	c.times = append(c.times, seconds)
 	return err
 }
 

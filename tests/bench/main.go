@@ -1,7 +1,8 @@
-// Command bench times training steps typed in a cell, in turns with PyTorch and with
-// NumPy's BLAS, and prints the ratios. It is not public API.
+// Command bench times steps typed in a cell, in turns with PyTorch and with NumPy's BLAS,
+// and prints the ratios as Markdown. It is not public API.
 //
 //	go run ./tests/bench [flags] [WORKLOAD...]
+//	go run ./tests/bench -sweep [flags] [PATTERN...]
 package main
 
 import (
@@ -11,7 +12,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -23,9 +24,9 @@ var peer string
 
 type options struct {
 	device, python, numpy, profile string
-	rounds                         int
-	turn, rest                     time.Duration
-	scaling                        bool
+	rounds, worst                  int
+	turn, rest, budget             time.Duration
+	scaling, avx2, cpuTime, sweep  bool
 	names                          []string
 }
 
@@ -33,21 +34,29 @@ func main() {
 	var o options
 	flag.StringVar(&o.device, "device", "cpu", "the `device` to run on")
 	flag.StringVar(&o.python, "python", cmp.Or(os.Getenv("GRADBOOK_TEST_PYTHON"), "python3"), "a `python` that has PyTorch, or \"\" for no peers")
-	flag.StringVar(&o.numpy, "numpy", "", "a `python` whose NumPy uses OpenBLAS (default: that of -python)")
+	flag.StringVar(&o.numpy, "numpy", "", "a `python` whose NumPy uses OpenBLAS, to time beside the matrix products")
 	flag.StringVar(&o.profile, "profile", "", "write a CPU profile of gradbook's turns to this `file`")
-	flag.IntVar(&o.rounds, "rounds", 9, "turns that each contestant takes")
-	flag.DurationVar(&o.turn, "turn", 400*time.Millisecond, "the length of a turn")
-	flag.DurationVar(&o.rest, "rest", 250*time.Millisecond, "the pause between turns, in which spinning threads fall asleep")
-	flag.BoolVar(&o.scaling, "scaling", true, "also run ten times the batch, on the CPU")
+	flag.IntVar(&o.rounds, "rounds", 5, "turns that each contestant takes")
+	flag.DurationVar(&o.turn, "turn", 300*time.Millisecond, "the length of a turn")
+	flag.DurationVar(&o.rest, "rest", 250*time.Millisecond, "the pause after PyTorch's turn, in which its spinning threads fall asleep")
+	flag.BoolVar(&o.scaling, "scaling", false, "also run ten times the batch, on the CPU")
+	flag.BoolVar(&o.avx2, "avx2", true, "also run the AVX2 kernels, where AVX-512 is the default")
+	flag.BoolVar(&o.cpuTime, "cputime", false, "give each contestant one thread and count its CPU time, which suits a busy machine")
+	flag.BoolVar(&o.sweep, "sweep", false, "time each operation and layer whose name, dtype and size match all the arguments")
+	flag.DurationVar(&o.budget, "budget", 10*time.Millisecond, "the least time for which the sweep runs a case")
+	flag.IntVar(&o.worst, "worst", 20, "how many of the sweep's cases to list")
 	serving := flag.Bool("serve", false, "be a contestant; the benchmark starts itself so")
 	flag.Parse()
 	o.names = flag.Args()
 
 	var err error
-	if *serving {
-		err = serve(o.device, o.profile, os.Stdin, os.Stdout)
-	} else {
-		err = run(o, os.Stdout)
+	switch {
+	case *serving:
+		err = serve(o, os.Stdin, os.Stdout)
+	case o.sweep:
+		err = sweep(o, os.Stdout)
+	default:
+		err = contest(o, os.Stdout)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -55,133 +64,72 @@ func main() {
 	}
 }
 
-func (o options) workloads() (chosen []workload, err error) {
-	var known []string
-	for _, w := range workloads {
-		known = append(known, w.name)
-		if slices.Contains(o.names, w.name) || (len(o.names) == 0 && (!w.gpuOnly || o.device != "cpu")) {
-			chosen = append(chosen, w)
-		}
-	}
-	for _, name := range o.names {
-		if !slices.Contains(known, name) {
-			return nil, fmt.Errorf("there is no workload %q: they are %s", name, strings.Join(known, ", "))
-		}
-	}
-	return chosen, nil
-}
-
 // A field is the contestants. All but ours may be nil.
 type field struct {
 	ours, torch, blas, avx2, tenfold *contestant
 
 	all []*contestant
-	cpu *cpu.Device // measures the peak, when the contest is on the CPU
+	cpu *cpu.Device // measures the machine's limits, when the contest is on the CPU
 }
 
-func (f *field) start(o options) error {
+// start starts the contestants and names them. The caller must stop them, even if it fails.
+func (f *field) start(o options, out io.Writer) error {
 	self, err := os.Executable()
-	enter := func(slot **contestant, wanted bool, name string, scale int, env []string, command ...string) {
-		if wanted && err == nil {
-			if *slot, err = start(name, scale, env, command...); err == nil {
-				f.all = append(f.all, *slot)
-			}
-		}
+	var threads []string
+	if o.cpuTime {
+		threads = []string{"GOMAXPROCS=1", "OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1"}
 	}
-	onCPU := o.device == "cpu"
+	enter := func(wanted bool, c *contestant, env []string, command ...string) *contestant {
+		if !wanted || err != nil {
+			return nil
+		}
+		if err = c.start(append(env, threads...), command...); err != nil {
+			return nil
+		}
+		f.all = append(f.all, c)
+		if c.scale == 1 {
+			fmt.Fprintf(out, "- %s: %s\n", c.name, c.description)
+		}
+		return c
+	}
+	onCPU, clock := o.device == "cpu", strconv.FormatBool(o.cpuTime)
 	if onCPU && err == nil {
 		f.cpu, err = cpu.New(os.Getenv(cpu.PathVariable))
 	}
-	enter(&f.ours, true, "gradbook", 1, nil, self, "-serve", "-device", o.device, "-profile", o.profile)
-	enter(&f.torch, o.python != "", "PyTorch", 1, nil, o.python, "-c", peer, "torch", o.device)
-	enter(&f.blas, o.python != "" && onCPU, "BLAS", 1, nil, cmp.Or(o.numpy, o.python), "-c", peer, "numpy", o.device)
-	enter(&f.avx2, f.cpu != nil && f.cpu.Path() == "avx512", "AVX2", 1, []string{cpu.PathVariable + "=avx2"}, self, "-serve")
-	enter(&f.tenfold, onCPU && o.scaling, "10× batch", 10, nil, self, "-serve")
+	wide := f.cpu != nil && strings.HasPrefix(f.cpu.Path(), "avx512")
+	f.ours = enter(true, &contestant{name: "gradbook", scale: 1}, nil, self, "-serve", "-cputime="+clock, "-device", o.device, "-profile", o.profile)
+	f.avx2 = enter(o.avx2 && wide, &contestant{name: "AVX2", scale: 1}, []string{cpu.PathVariable + "=avx2"}, self, "-serve", "-cputime="+clock)
+	f.tenfold = enter(o.scaling && onCPU, &contestant{name: "10× batch", scale: 10}, nil, self, "-serve", "-cputime="+clock)
+	f.torch = enter(o.python != "", &contestant{name: "PyTorch", scale: 1, python: true}, nil, o.python, "-c", peer, "torch", o.device, clock)
+	f.blas = enter(o.numpy != "" && onCPU, &contestant{name: "BLAS", scale: 1, python: true}, nil, o.numpy, "-c", peer, "numpy", o.device, clock)
 	return err
 }
 
-func run(o options, out io.Writer) error {
-	chosen, err := o.workloads()
-	if err != nil {
-		return err
-	}
-	if o.rounds < 1 {
-		return fmt.Errorf("-rounds is %d, and must be at least 1", o.rounds)
-	}
-	var f field
-	defer func() {
-		for _, c := range f.all {
-			c.stop()
-		}
-	}()
-	if err := f.start(o); err != nil {
-		return err
-	}
+func (f *field) stop() {
 	for _, c := range f.all {
-		if c != f.tenfold {
-			fmt.Fprintf(out, "%s: %s\n", c.name, c.description)
-		}
+		c.stop()
 	}
-	fmt.Fprint(out, "\nTimes are ms a step. A ratio is the time before it over gradbook's.\n\n")
-	printRow(out, "workload", "gradbook", "PyTorch", "ratio", "BLAS", "ratio", "AVX2", "ratio", "10× batch", "ratio", "GFLOP/s", "of peak")
-	for _, w := range chosen {
-		if err := f.contest(o, w, out); err != nil {
-			return fmt.Errorf("%s: %w", w.name, err)
-		}
-	}
-	return nil
 }
 
-func (f *field) contest(o options, w workload, out io.Writer) error {
-	playing := slices.DeleteFunc(slices.Clone(f.all), func(c *contestant) bool { return c == f.blas && !strings.HasPrefix(w.name, "matmul") })
-	for _, c := range playing {
-		if err := c.warm(w.name, o.turn); err != nil {
-			return err
-		}
+// restAfter waits until a peer's threads have stopped spinning. Ours spin for far less.
+func (o options) restAfter(c *contestant) {
+	if c.python && !o.cpuTime {
+		time.Sleep(o.rest)
 	}
-	var peaks []float64
-	for range o.rounds {
-		for _, c := range playing {
-			time.Sleep(o.rest)
-			if err := c.takeTurn(w.name); err != nil {
-				return err
-			}
-			if c == f.ours && f.cpu != nil {
-				peak, err := f.cpu.Peak()
-				if err != nil {
-					return err
-				}
-				peaks = append(peaks, peak)
-			}
-		}
-	}
-
-	ms := func(c *contestant) string { return fmt.Sprintf("%.4g", 1e3*median(c.times)) }
-	cells := []string{w.name, ms(f.ours)}
-	for _, c := range []*contestant{f.torch, f.blas, f.avx2, f.tenfold} {
-		if slices.Contains(playing, c) {
-			cells = append(cells, ms(c), fmt.Sprintf("%.2f", c.over(f.ours)))
-		} else {
-			cells = append(cells, "-", "-")
-		}
-	}
-	rate, share := "-", "-"
-	if achieved := w.flops / median(f.ours.times); w.flops > 0 {
-		if rate = fmt.Sprintf("%.0f", achieved/1e9); peaks != nil && peaks[0] > 0 {
-			share = fmt.Sprintf("%.0f%% of %.0f", 100*achieved/slices.Max(peaks), slices.Max(peaks)/1e9)
-		}
-	}
-	printRow(out, append(cells, rate, share)...)
-	return nil
 }
 
 func printRow(out io.Writer, cells ...string) {
-	widths := []int{-11, 9, 9, 6, 7, 6, 7, 6, 10, 6, 8, 12}
-	for i, cell := range cells {
-		if i > 0 { // apart even when a figure fills its column
-			cell = " " + cell
-		}
-		fmt.Fprintf(out, "%*s", widths[i], cell)
-	}
+	fmt.Fprintf(out, "| %s |\n", strings.Join(cells, " | "))
+}
+
+func printHeader(out io.Writer, cells ...string) {
 	fmt.Fprintln(out)
+	printRow(out, cells...)
+	fmt.Fprintln(out, strings.Repeat("|---", len(cells))+"|")
+}
+
+// figure gives three significant digits, with no exponent.
+func figure(x float64) string {
+	rounded, _ := strconv.ParseFloat(fmt.Sprintf("%.3g", x), 64) // it has just been printed
+	return strconv.FormatFloat(rounded, 'f', -1, 64)
 }

@@ -1,15 +1,17 @@
 package main
 
 import (
-	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"runtime/pprof"
-	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/show/output"
@@ -17,16 +19,20 @@ import (
 	"github.com/gradbook/gradbook/kernel"
 )
 
-// A notebook is gradbook's side of the contest. What its cells print is the reply.
+// A notebook is gradbook's side of the contest. Its cells print how many steps they have
+// done since they last printed, and it reads the clock each time.
 type notebook struct {
 	kernel.Executor
-	replies io.Writer
+	device  string
 	cells   int
+	clock   func() time.Duration
+	printed time.Duration
+	fastest float64
 }
 
 // serve answers a contestant's requests by running cells.
-func serve(device, profile string, requests io.Reader, replies io.Writer) error {
-	d, err := devices.Open(device)
+func serve(o options, requests io.Reader, replies io.Writer) error {
+	d, err := devices.Open(o.device)
 	if err != nil {
 		return err
 	}
@@ -35,8 +41,8 @@ func serve(device, profile string, requests io.Reader, replies io.Writer) error 
 		return err
 	}
 	defer session.Close()
-	if profile != "" {
-		f, err := os.Create(profile)
+	if o.profile != "" {
+		f, err := os.Create(o.profile)
 		if err != nil {
 			return err
 		}
@@ -46,34 +52,61 @@ func serve(device, profile string, requests io.Reader, replies io.Writer) error 
 		}
 		defer pprof.StopCPUProfile()
 	}
+	start := time.Now()
+	n := &notebook{Executor: session, device: o.device, clock: func() time.Duration { return time.Since(start) }}
+	if o.cpuTime {
+		if _, err := processorTime(); err != nil {
+			return err
+		}
+		n.clock = func() time.Duration {
+			t, _ := processorTime() // it has worked once
+			return t
+		}
+	}
 
 	fmt.Fprintln(replies, d.Info().Description)
-	n := &notebook{Executor: session, replies: replies}
-	for lines := bufio.NewScanner(requests); lines.Scan(); {
-		var request, name string
-		var number, warmup int
-		if _, err := fmt.Sscan(lines.Text(), &request, &name, &number, &warmup); err != nil {
-			return fmt.Errorf("bad request %q: %w", lines.Text(), err)
+	for in, out := json.NewDecoder(requests), json.NewEncoder(replies); in.More(); {
+		var r request
+		if err := in.Decode(&r); err != nil {
+			return err
 		}
-		i := slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })
-		if i < 0 {
-			return fmt.Errorf("there is no workload %q", name)
+		var answer reply
+		if answer.Seconds, err = n.answer(r); err != nil {
+			answer.Failure = err.Error()
 		}
-		loop := func(steps int) string { return fmt.Sprintf("for range %d {\n%s\n}\n", steps, workloads[i].step) }
-		untimed, code := loop(warmup), loop(number)
-		if request == "prepare" {
-			n.replies = io.Discard
-			err := errors.Join(n.run("%reset"), n.run(fmt.Sprintf("tensor.Use(%q)", device)))
-			if n.replies = replies; err != nil {
-				return err
-			}
-			untimed, code = "", fmt.Sprintf("const scale = %d\n%s", number, workloads[i].setup)
-		}
-		if err := n.run(untimed + "tensor.Sync()\nstart := time.Now()\n" + code + "\ntensor.Sync()\nfmt.Println(time.Since(start).Seconds())"); err != nil {
+		if err := out.Encode(answer); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+const timingCell = `%s
+for steps, timed, start := %d, 0, time.Now(); ; {
+	for range steps {
+		%s
+	}
+	tensor.Sync()
+	fmt.Println(timed)
+	if timed > 0 && time.Since(start).Seconds() >= %g {
+		break
+	}
+	timed = max(%d, 2*timed)
+	steps = timed
+}`
+
+func (n *notebook) answer(r request) (seconds float64, err error) {
+	if r.Reset {
+		if err := errors.Join(n.run("%reset"), n.run(fmt.Sprintf("tensor.Use(%q)", n.device))); err != nil {
+			return 0, err
+		}
+	}
+	if r.Steps == 0 {
+		return 0, n.run(r.Setup)
+	}
+	n.fastest = math.MaxFloat64
+	err = n.run(fmt.Sprintf(timingCell, r.Setup, r.Warmup, r.Step, r.Budget, r.Steps))
+	return n.fastest, err
 }
 
 func (n *notebook) run(code string) error {
@@ -87,11 +120,16 @@ func (n *notebook) run(code string) error {
 }
 
 func (n *notebook) Stream(name, text string) {
-	if name == output.Stdout {
-		fmt.Fprint(n.replies, text)
-	} else {
+	steps, err := strconv.Atoi(strings.TrimSpace(text))
+	if name != output.Stdout || err != nil {
 		fmt.Fprint(os.Stderr, text)
+		return
 	}
+	now := n.clock()
+	if steps > 0 {
+		n.fastest = min(n.fastest, (now-n.printed).Seconds()/float64(steps))
+	}
+	n.printed = now
 }
 
 func (*notebook) Display(string, output.Bundle) {}

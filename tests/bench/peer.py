@@ -1,12 +1,14 @@
 """The benchmark's workloads as a PyTorch or NumPy user would write them.
 
-    peer.py torch|numpy DEVICE
+    peer.py torch|numpy DEVICE true|false
 
-It answers the requests that contestant.go describes, one line at a time. A training
-step is forward, loss, backward and Adam, on a fixed random batch that is already on
-the device.
+The last argument says whether to count CPU time. It answers the
+requests that contestant.go describes.
+A training step is forward, loss, backward and Adam, on a fixed random batch that is
+already on the device.
 """
 
+import json
 import os
 import sys
 import time
@@ -33,6 +35,24 @@ class Torch:
         if self.device != "cpu":
             getattr(self.torch, self.device.partition(":")[0]).synchronize()
 
+    def names(self) -> dict[str, Any]:
+        """What the sweep's code may use."""
+        nn = self.torch.nn
+        return {
+            "torch": self.torch,
+            "nn": nn,
+            "F": nn.functional,
+            "device": self.device,
+            "Function": self.function,
+            "First": lambda layer: self.function(lambda x: layer(x)[0], layer),
+        }
+
+    def function(self, forward: Callable[[Any], Any], *layers: Any) -> Any:
+        """Returns a module that runs forward and owns the layers."""
+        module = self.torch.nn.ModuleList(layers)
+        module.forward = forward
+        return module
+
     def prepare(self, name: str, scale: int) -> Step:
         torch, nn = self.torch, self.torch.nn
         if name.startswith("matmul"):
@@ -42,6 +62,9 @@ class Torch:
         if name.startswith("chain"):
             a, b = torch.randn(2, scale << 22, device=self.device)
             return lambda: ((a * b + 1).tanh() * a).sum()
+        if name in ("formula", "waves", "decode", "resnet", "mobilenet", "lstm"):
+            step: Step = getattr(self, name)(scale)
+            return step
         if name == "tiny":
             return self.classifier(self.dense(2, 32, 32, 2), torch.randn(32 * scale, 2), 2)
         if name == "mlp":
@@ -53,6 +76,62 @@ class Torch:
         if name == "gpt-small":
             return self.gpt(torch.float32, 4, 4, 128, 64, 12 * scale)
         return self.gpt({"gpt": torch.float32, "gpt-bf16": torch.bfloat16}[name], 6, 6, 384, 256, 64 * scale)
+
+    def formula(self, scale: int) -> Step:
+        """A norm and an activation written out by hand, with their gradients."""
+        w = self.torch.randn(512, device=self.device, requires_grad=True)
+        x = self.torch.randn(2048 * scale, 512, device=self.device, requires_grad=True)
+
+        def loss() -> Any:
+            h = x * (x.square().mean(-1, keepdim=True) + 1e-5).rsqrt() * w
+            h = h * h.sigmoid()
+            return h.square().mean()
+
+        return lambda: [gradient.sum() for gradient in self.torch.autograd.grad(loss(), [w, x])]
+
+    def waves(self, scale: int) -> Step:
+        x = self.torch.randn(scale << 21, device=self.device, dtype=self.torch.float64)
+        return lambda: (x.sin() * x.cos()).sum()
+
+    def decode(self, scale: int) -> Step:
+        torch, nn = self.torch, self.torch.nn
+        model = nn.Sequential(*(nn.Linear(1024, 1024, bias=False) for _ in range(48))).to(self.device, torch.bfloat16)
+        x = torch.randn(scale, 1024, device=self.device, dtype=torch.bfloat16)
+        step: Step = torch.no_grad()(lambda: model(x))
+        return step
+
+    def normed(self, fan_in: int, fan_out: int, kernel: int, stride: int, groups: int = 1) -> list[Any]:
+        nn = self.torch.nn
+        conv = nn.Conv2d(fan_in, fan_out, kernel, stride, kernel // 2, groups=groups, bias=False)
+        return [conv, nn.BatchNorm2d(fan_out)]
+
+    def residual(self, fan_in: int, fan_out: int, stride: int) -> Any:
+        nn = self.torch.nn
+        body = nn.Sequential(*self.normed(fan_in, fan_out, 3, stride), nn.ReLU(), *self.normed(fan_out, fan_out, 3, 1))
+        skip = nn.Identity() if fan_in == fan_out else nn.Conv2d(fan_in, fan_out, 1, stride, bias=False)
+        return self.function(lambda x: (body(x) + skip(x)).relu(), body, skip)
+
+    def resnet(self, scale: int) -> Step:
+        nn = self.torch.nn
+        layers = [nn.Conv2d(3, 16, 3, 1, 1), self.residual(16, 16, 1), self.residual(16, 32, 2)]
+        layers += [self.residual(32, 64, 2), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 10)]
+        return self.classifier(layers, self.torch.randn(64 * scale, 3, 32, 32), 10)
+
+    def mobilenet(self, scale: int) -> Step:
+        nn = self.torch.nn
+        layers = [nn.Conv2d(3, 32, 3, 2, 1)]
+        for fan_in, fan_out, stride in (32, 64, 1), (64, 128, 2), (128, 128, 1):
+            layers += [*self.normed(fan_in, fan_in, 3, stride, fan_in), nn.ReLU()]
+            layers += [*self.normed(fan_in, fan_out, 1, 1), nn.ReLU()]
+        layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(128, 10)]
+        return self.classifier(layers, self.torch.randn(32 * scale, 3, 64, 64), 10)
+
+    def lstm(self, scale: int) -> Step:
+        nn = self.torch.nn
+        token, lstm, head = nn.Embedding(VOCABULARY, 64), nn.LSTM(64, 256, batch_first=True), nn.Linear(256, VOCABULARY)
+        ids = self.torch.randint(VOCABULARY, (32 * scale, 64), device=self.device)
+        model = nn.ModuleList([token, lstm, head])
+        return self.training(model, lambda: head(lstm(token(ids))[0]).flatten(0, 1), VOCABULARY, ids.numel())
 
     def dense(self, *widths: int) -> list[Any]:
         layers = []
@@ -116,29 +195,44 @@ class NumPy:
     def wait(self) -> None:
         pass
 
+    def names(self) -> dict[str, Any]:
+        return {}
+
     def prepare(self, name: str, scale: int) -> Step:
         n, random = int(name.removeprefix("matmul")), self.numpy.random.default_rng(0)
         a, b = (random.standard_normal((rows, n), dtype="float32") for rows in (n * scale, n))
         return lambda: a @ b
 
 
+def answer(request: dict[str, Any], names: dict[str, Any], clock: Callable[[], float]) -> float:
+    """Returns the least seconds that a step took."""
+    exec(request["setup"], names)
+    if request["steps"] == 0:
+        return 0
+    exec(f"def repeat(steps):\n for _ in range(steps): {request['step']}\n peer.wait()", names)
+    deadline, steps, times = time.perf_counter() + request["budget"], request["steps"], list[float]()
+    names["repeat"](request["warmup"])
+    while not times or time.perf_counter() < deadline:
+        start = clock()
+        names["repeat"](steps)
+        times.append((clock() - start) / steps)
+        steps *= 2
+    return min(times)
+
+
 def main() -> None:
     peer = Torch(sys.argv[2]) if sys.argv[1] == "torch" else NumPy()
+    clock = time.process_time if sys.argv[3] == "true" else time.perf_counter
     print(peer.describe(), flush=True)
-    step: Step = peer.wait
+    names: dict[str, Any] = {}
     for line in sys.stdin:
-        request, name, number, warmup = line.split()
-        for _ in range(int(warmup)):
-            step()
-        peer.wait()
-        start = time.perf_counter()
-        if request == "prepare":
-            step = peer.prepare(name, int(number))
-        else:
-            for _ in range(int(number)):
-                step()
-        peer.wait()
-        print(time.perf_counter() - start, flush=True)
+        request = json.loads(line)
+        if request["reset"]:
+            names = {"peer": peer, **peer.names()}
+        try:
+            print(json.dumps({"seconds": answer(request, names, clock)}), flush=True)
+        except RuntimeError as error:
+            print(json.dumps({"failure": str(error)}), flush=True)
 
 
 if __name__ == "__main__":
