@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/gradbook/gradbook/internal/show/chart"
+	"github.com/gradbook/gradbook/display/internal/chart"
 	"github.com/gradbook/gradbook/internal/show/grid"
 	"github.com/gradbook/gradbook/internal/show/live"
 	"github.com/gradbook/gradbook/internal/show/output"
@@ -26,10 +26,13 @@ import (
 //
 // Any goroutine, and any later cell, may add to a Curve. Make one with [NewCurve].
 type Curve struct {
+	self
 	// state is a func so that whatever walks a notebook's values, such as nn.Params or
 	// the memory report, stops here. Other goroutines are changing what lies behind it.
 	state func() *curve
 }
+
+type self = render.Self
 
 func (c *Curve) open(op string) *curve {
 	if c == nil || c.state == nil {
@@ -85,23 +88,15 @@ func NewCurve(title string, opts ...Option) *Curve {
 	} else {
 		c.view = live.Show(func(final bool) output.Bundle { return c.figure().Live(final) })
 	}
-	return &Curve{func() *curve { return c }}
+	return &Curve{c.asValue, func() *curve { return c }}
 }
 
-func init() {
-	render.Curve = func(v any) func() (output.Bundle, bool) {
-		shown, ok := v.(*Curve)
-		if !ok {
-			return nil
-		}
-		return func() (output.Bundle, bool) {
-			c := shown.open("Show")
-			if c.view.ShownHere() {
-				return output.Bundle{}, false
-			}
-			return c.figure().Live(true), true
-		}
+// asValue shows the curve as the last expression of a cell.
+func (c *curve) asValue() (output.Bundle, bool) {
+	if c.view.ShownHere() {
+		return output.Bundle{}, false
 	}
+	return c.figure().Live(true), true
 }
 
 // Add adds a point to a series. The y is a number, or a tensor of one element, for which

@@ -3,8 +3,8 @@ package display
 import (
 	"math"
 
+	"github.com/gradbook/gradbook/display/internal/chart"
 	"github.com/gradbook/gradbook/internal/engine/ext"
-	"github.com/gradbook/gradbook/internal/show/chart"
 	"github.com/gradbook/gradbook/tensor"
 )
 

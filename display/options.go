@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gradbook/gradbook/display/internal/chart"
 	"github.com/gradbook/gradbook/internal/engine/ext"
-	"github.com/gradbook/gradbook/internal/show/chart"
 	"github.com/gradbook/gradbook/tensor"
 )
 

@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/gradbook/gradbook/display/internal/chart"
 	"github.com/gradbook/gradbook/internal/engine/ext"
-	"github.com/gradbook/gradbook/internal/show/chart"
 	"github.com/gradbook/gradbook/tensor"
 )
 

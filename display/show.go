@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gradbook/gradbook/internal/show/chart"
+	"github.com/gradbook/gradbook/display/internal/chart"
 	"github.com/gradbook/gradbook/internal/show/live"
 	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/internal/show/render"

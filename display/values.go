@@ -8,8 +8,9 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/gradbook/gradbook/display/internal/chart"
 	"github.com/gradbook/gradbook/internal/engine/ext"
-	"github.com/gradbook/gradbook/internal/show/chart"
+	"github.com/gradbook/gradbook/internal/show/grid"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -124,7 +125,7 @@ func (s *settings) nameOf(op string, v float64) string {
 	case v == math.Trunc(v) && math.Abs(v) < 1e18:
 		return fmt.Sprint(int64(v))
 	}
-	return chart.Number(v)
+	return grid.Number(v)
 }
 
 // groupsOf reads the option Groups, for n items.

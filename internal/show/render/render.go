@@ -10,15 +10,22 @@ import (
 
 	"gonum.org/v1/plot"
 
-	"github.com/gradbook/gradbook/internal/show/chart"
 	"github.com/gradbook/gradbook/internal/show/output"
+	"github.com/gradbook/gradbook/internal/show/picture"
 	"github.com/gradbook/gradbook/internal/show/summary"
 	"github.com/gradbook/gradbook/tensor"
 )
 
-// Curve is set by package display, which lies above this one. If v is a curve, it
-// returns a function that does the work of Value.
-var Curve = func(v any) func() (output.Bundle, bool) { return nil }
+// Self makes the struct that embeds it show itself, with no exported method. It does
+// the work of Value.
+type Self func() (output.Bundle, bool)
+
+func (s Self) bundle() (output.Bundle, bool) {
+	if s == nil {
+		panic("it was not made by its package's New function")
+	}
+	return s()
+}
 
 // Value returns v in a bounded size, always with a plain-text form. It keeps nothing of v.
 // It reports false for a curve that the running cell shows already.
@@ -31,17 +38,16 @@ func Value(v any) (b output.Bundle, ok bool) {
 			b, ok = output.Text(fmt.Sprintf("<cannot show a %s: %v>", typeName(reflect.TypeOf(v)), cause)), true
 		}
 	}()
-	if draw := Curve(v); draw != nil {
-		return draw()
-	}
 	var err error
 	switch x := v.(type) {
+	case interface{ bundle() (output.Bundle, bool) }:
+		return x.bundle()
 	case *tensor.Tensor:
 		b = tensorBundle(x)
 	case *plot.Plot:
-		b, err = chart.Plot(x)
+		b, err = picture.Plot(x)
 	case image.Image:
-		b, err = chart.Picture(x)
+		b, err = picture.Image(x)
 	case interface{ HTML() string }:
 		b = output.Text(text(v))
 		b.Data["text/html"] = x.HTML()

@@ -7,12 +7,11 @@
 package chart
 
 import (
-	"bytes"
-	"encoding/base64"
 	"fmt"
 	"image"
 	"image/color"
-	"image/png"
+	imagedraw "image/draw"
+	"math"
 	"strings"
 
 	"gonum.org/v1/plot/vg"
@@ -20,6 +19,7 @@ import (
 	"gonum.org/v1/plot/vg/vgsvg"
 
 	"github.com/gradbook/gradbook/internal/show/output"
+	"github.com/gradbook/gradbook/internal/show/picture"
 )
 
 // A Frame is what surrounds the data. Its zero value gives the defaults.
@@ -81,15 +81,9 @@ func (f *Figure) PNG(theme Theme, density int) []byte {
 }
 
 func (f *Figure) png(theme Theme, density int) (data []byte, complete bool) {
-	c := newRaster(f.width, f.height, density, theme.background)
-	f.paint(&painter{Canvas: draw.New(aligned{c}), Theme: theme, density: density})
-	return encode(c.Image()), !c.missingGlyph
-}
-
-func encode(img image.Image) []byte {
-	var b bytes.Buffer
-	_ = (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(&b, img) // it fails only for an empty image
-	return b.Bytes()
+	c := picture.NewRaster(f.width, f.height, density, theme.background)
+	f.paint(&painter{Canvas: draw.New(aligned{c, float64(density)}), Theme: theme, density: density})
+	return picture.Encode(c.Image()), !c.MissingGlyph
 }
 
 // maxSVG is the size above which a still figure goes without its SVG form.
@@ -99,7 +93,7 @@ const maxSVG = 500 << 10
 // characters, an SVG comes too, which the browser letters with its own fonts.
 func (f *Figure) Still() output.Bundle {
 	data, complete := f.png(Notebook, 2)
-	b := pngBundle(f.Text, data, f.width, f.height)
+	b := picture.Bundle(f.Text, data, f.width, f.height)
 	if !complete {
 		if svg := f.SVG(Notebook); len(svg) <= maxSVG {
 			b.Data["image/svg+xml"] = svg
@@ -114,15 +108,21 @@ func (f *Figure) Still() output.Bundle {
 func (f *Figure) Live(final bool) output.Bundle {
 	b := output.Text(f.Text)
 	if final {
-		b = pngBundle(f.Text, f.PNG(Notebook, 1), f.width, f.height)
+		b = picture.Bundle(f.Text, f.PNG(Notebook, 1), f.width, f.height)
 	}
 	b.Data["image/svg+xml"] = f.SVG(Notebook)
 	return b
 }
 
-func pngBundle(text string, data []byte, width, height int) output.Bundle {
-	b := output.Text(text)
-	b.Data["image/png"] = base64.StdEncoding.EncodeToString(data)
-	b.Metadata = map[string]any{"image/png": map[string]any{"width": width, "height": height}}
-	return b
+// aligned is a raster whose images are made at its own density and never transformed,
+// so it copies them pixel for pixel where gonum would blur them.
+type aligned struct {
+	*picture.Raster
+	density float64
+}
+
+func (a aligned) DrawImage(rect vg.Rectangle, img image.Image) {
+	to, density := a.Image(), a.density
+	at := image.Pt(int(math.Round(float64(rect.Min.X)*density)), to.Bounds().Dy()-int(math.Round(float64(rect.Max.Y)*density)))
+	imagedraw.Draw(to, img.Bounds().Add(at), img, image.Point{}, imagedraw.Over)
 }

@@ -23,7 +23,7 @@ func Histogram(f Frame, values []float64, groups Groups, bins int) *Figure {
 	}
 	text := "histogram of " + grid.Plural(n, "value")
 	if n > 0 {
-		text += fmt.Sprintf(" from %s to %s", Number(x.lo), Number(x.hi))
+		text += fmt.Sprintf(" from %s to %s", grid.Number(x.lo), grid.Number(x.hi))
 	}
 	given, whole := f.XRange, false
 	if bins == 0 {
@@ -96,12 +96,12 @@ func textBars(x *scale, counts []int, whole bool) []string {
 	edge := func(bin float64) string {
 		u := bin / float64(len(counts))
 		if x.log {
-			return Number(math.Exp(math.Log(x.lo)*(1-u) + math.Log(x.hi)*u))
+			return grid.Number(math.Exp(math.Log(x.lo)*(1-u) + math.Log(x.hi)*u))
 		}
 		if whole {
-			return Number(math.Round(x.lo*(1-u) + x.hi*u))
+			return grid.Number(math.Round(x.lo*(1-u) + x.hi*u))
 		}
-		return Number(x.lo*(1-u) + x.hi*u)
+		return grid.Number(x.lo*(1-u) + x.hi*u)
 	}
 	each := (len(counts) + 19) / 20
 	var sums []int

@@ -45,7 +45,7 @@ func Lines(f Frame, series []Series, latest bool) *Figure {
 		gaps += own
 		lines = append(lines, describeLine(s, values, leftOut(own, f.LogX || f.LogY)))
 		if k := keyOf(i, s.Name, ""); latest && len(s.Points) > 0 {
-			k.value = Number(s.Points[len(s.Points)-1].Y)
+			k.value = grid.Number(s.Points[len(s.Points)-1].Y)
 			keys = append(keys, k)
 		} else if s.Name != "" {
 			keys = append(keys, k)
@@ -91,9 +91,9 @@ func describeLine(s Series, values scale, gaps []string) string {
 		return text + "no points"
 	}
 	last := s.Points[len(s.Points)-1]
-	text += fmt.Sprintf("%s at %s (%s", Number(last.Y), Number(last.X), grid.Plural(max(s.Count, len(s.Points)), "point"))
+	text += fmt.Sprintf("%s at %s (%s", grid.Number(last.Y), grid.Number(last.X), grid.Plural(max(s.Count, len(s.Points)), "point"))
 	if values.lo < values.hi {
-		text += fmt.Sprintf(", first %s, min %s, max %s", Number(s.Points[0].Y), Number(values.lo), Number(values.hi))
+		text += fmt.Sprintf(", first %s, min %s, max %s", grid.Number(s.Points[0].Y), grid.Number(values.lo), grid.Number(values.hi))
 	}
 	for _, g := range gaps {
 		text += ", " + g

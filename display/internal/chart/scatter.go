@@ -48,7 +48,7 @@ func Scatter(f Frame, xs, ys []float64, groups Groups) *Figure {
 		text += " in " + grid.Plural(len(groups.Names), "group")
 	}
 	if n > 0 {
-		text += fmt.Sprintf(", x from %s to %s, y from %s to %s", Number(x.lo), Number(x.hi), Number(y.lo), Number(y.hi))
+		text += fmt.Sprintf(", x from %s to %s, y from %s to %s", grid.Number(x.lo), grid.Number(x.hi), grid.Number(y.lo), grid.Number(y.hi))
 	}
 	remarks := leftOut(len(xs)-n, f.LogX || f.LogY)
 	x.settle(f.XRange, 0.04)

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"gonum.org/v1/plot"
+
+	"github.com/gradbook/gradbook/internal/show/grid"
 )
 
 // A scale maps the values of an axis to the range from 0 to 1.
@@ -98,7 +100,7 @@ func (s *scale) roundValues(n int) (ticks []plot.Tick) {
 		}
 		for e := int(math.Floor(lo/float64(every))) * every; float64(e) <= hi; e += every {
 			for _, f := range factors {
-				add(f*math.Pow10(e), Number(f*math.Pow10(e)))
+				add(f*math.Pow10(e), grid.Number(f*math.Pow10(e)))
 			}
 		}
 		return ticks
@@ -136,28 +138,11 @@ func tickLabel(v, step, size float64) string {
 	case v == 0:
 		return "0"
 	case size >= 1e9 || size < 1e-3:
-		return tidy(strconv.FormatFloat(v, 'e', max(0, exponent(math.Abs(v))-exponent(step)), 64))
+		return grid.Tidy(strconv.FormatFloat(v, 'e', max(0, exponent(math.Abs(v))-exponent(step)), 64))
 	case size >= 1e6 && step >= 1e5:
 		return strconv.FormatFloat(v/1e6, 'g', 6, 64) + "M"
 	case size >= 1e4 && step >= 1e3:
 		return strconv.FormatFloat(v/1e3, 'g', 6, 64) + "k"
 	}
 	return strconv.FormatFloat(v, 'f', max(0, -exponent(step)), 64)
-}
-
-// Number writes a value for reading: a whole number in full, another to four digits.
-func Number(v float64) string {
-	if size := math.Abs(v); v == math.Trunc(v) && size < 1e7 || size >= 1e3 && size < 1e7 {
-		return strconv.FormatFloat(v+0, 'f', 0, 64)
-	}
-	return tidy(strconv.FormatFloat(v, 'g', 4, 64))
-}
-
-// tidy turns 1e+06 into 1e6, and 1e-05 into 1e-5.
-func tidy(s string) string {
-	digits, power, ok := strings.Cut(s, "e")
-	if n, err := strconv.Atoi(power); ok && err == nil {
-		return digits + "e" + strconv.Itoa(n)
-	}
-	return s
 }

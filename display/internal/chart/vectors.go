@@ -7,6 +7,8 @@ import (
 	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/vgsvg"
+
+	"github.com/gradbook/gradbook/internal/show/picture"
 )
 
 // vectors is an SVG canvas whose labels keep the widths that they were laid out with.
@@ -18,18 +20,11 @@ type vectors struct {
 
 func (c *vectors) FillString(face font.Face, at vg.Point, s string) {
 	pin := ""
-	if !lacksGlyph(face, s) { // otherwise the width is not known
+	if !picture.LacksGlyph(face, s) { // otherwise the width is not known
 		pin = fmt.Sprintf(`textLength="%.1f" lengthAdjust="spacingAndGlyphs" `, face.Width(s))
 	}
 	c.pins = append(c.pins, pin)
 	c.Canvas.FillString(face, at, s)
-}
-
-func lacksGlyph(face font.Face, s string) bool {
-	return strings.ContainsFunc(s, func(r rune) bool {
-		i, err := face.Face.GlyphIndex(nil, r)
-		return err != nil || i == 0
-	})
 }
 
 // text returns the document.

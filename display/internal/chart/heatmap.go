@@ -55,7 +55,7 @@ func Heatmap(f Frame, m Matrix, given *[2]float64) *Figure {
 	}
 	summary := fmt.Sprintf("heat map, %d×%d", m.Rows, m.Columns)
 	if bad < len(m.Values) {
-		summary += fmt.Sprintf(", from %s to %s", Number(s.lo), Number(s.hi))
+		summary += fmt.Sprintf(", from %s to %s", grid.Number(s.lo), grid.Number(s.hi))
 	}
 	remarks := leftOut(bad, false)
 	lines := append([]string{summary}, remarks...)
@@ -104,9 +104,9 @@ func brief(v float64) string {
 	case v != math.Trunc(v) && size >= 0.005 && size < 100:
 		return strconv.FormatFloat(v, 'f', 2-max(0, exponent(size)), 64)
 	case v == 0 || size >= 1 && size < 1e5:
-		return Number(math.Round(v))
+		return grid.Number(math.Round(v))
 	}
-	return tidy(strconv.FormatFloat(v, 'e', 0, 64))
+	return grid.Tidy(strconv.FormatFloat(v, 'e', 0, 64))
 }
 
 // Confusion returns a figure of counts, with the true class down and the predicted
@@ -128,7 +128,7 @@ func Confusion(f Frame, m Matrix) *Figure {
 	width, height := m.size(f, 60)
 	return f.figure(width, height, f.titled(lines...), func(p *painter) {
 		p.heading(f.Title, nil, score)
-		count := func(v float64) string { return strings.TrimPrefix(Number(v), "0") } // a zero is left blank
+		count := func(v float64) string { return strings.TrimPrefix(grid.Number(v), "0") } // a zero is left blank
 		p.cells(f, m, count, func(row, column int, v float64) color.NRGBA {
 			if v == 0 {
 				return color.NRGBA{0x80, 0x84, 0x8c, 0x14}
@@ -156,7 +156,7 @@ func (m Matrix) grid(corner string) grid.Grid {
 	for r := range m.Rows {
 		row := []string{nameOf(m.RowNames, r)}
 		for _, v := range m.Values[r*m.Columns:][:m.Columns] {
-			row = append(row, Number(v))
+			row = append(row, grid.Number(v))
 		}
 		g.Rows = append(g.Rows, row)
 	}

@@ -16,9 +16,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/plotter"
 )
 
 var nan, inf = math.NaN(), math.Inf(1)
@@ -55,7 +52,7 @@ func texts(t *testing.T, svg string) (all []string) {
 	}
 }
 
-func picture(t *testing.T, f *Figure) image.Image {
+func painted(t *testing.T, f *Figure) image.Image {
 	t.Helper()
 	img, err := png.Decode(bytes.NewReader(f.PNG(Paper, 1)))
 	if err != nil {
@@ -92,7 +89,7 @@ func TestHardDataAndHostileLabels(t *testing.T) {
 				if !slices.Contains(texts(t, figure.SVG(Notebook)), shown) || !strings.HasPrefix(figure.Text, shown) {
 					t.Errorf("%v: the title is missing from %q", values, figure.Text)
 				}
-				if size := picture(t, figure).Bounds().Size(); size != image.Pt(200, 150) {
+				if size := painted(t, figure).Bounds().Size(); size != image.Pt(200, 150) {
 					t.Errorf("%v: the picture is %v", values, size)
 				}
 			}
@@ -193,19 +190,19 @@ func TestTheLastPointIsDrawnAfterAGap(t *testing.T) {
 	for range 50 {
 		points = slices.Insert(points, 0, Point{0, 0})
 	}
-	img := picture(t, Lines(Frame{}, []Series{{Points: points}}, true))
+	img := painted(t, Lines(Frame{}, []Series{{Points: points}}, true))
 	if r := extent(img, colorOf(0)); r.Max.X < 620 {
 		t.Errorf("the line covers only %v", r)
 	}
 }
 
 func TestHeatmapsAndImagesAreTheRightWayUp(t *testing.T) {
-	heat := picture(t, Heatmap(Frame{}, Matrix{Values: []float64{1, 2, 2, 3}, Rows: 2, Columns: 2}, nil))
+	heat := painted(t, Heatmap(Frame{}, Matrix{Values: []float64{1, 2, 2, 3}, Rows: 2, Columns: 2}, nil))
 	low, high := extent(heat, viridis[0]), extent(heat, viridis[len(viridis)-1])
 	if low.Empty() || low.Min.X >= high.Min.X {
 		t.Errorf("the first cell is at %v and the last at %v", low, high)
 	}
-	rgb := picture(t, Images(Frame{}, Stack{Values: []float32{1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0}, Count: 1, Channels: 3, Height: 2, Width: 2}, 0, 1, 0))
+	rgb := painted(t, Images(Frame{}, Stack{Values: []float32{1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0}, Count: 1, Channels: 3, Height: 2, Width: 2}, 0, 1, 0))
 	red, green, blue := extent(rgb, color.NRGBA{255, 0, 0, 255}), extent(rgb, color.NRGBA{0, 255, 0, 255}), extent(rgb, color.NRGBA{0, 0, 255, 255})
 	if red.Empty() || green != red.Add(image.Pt(red.Dx(), 0)) || blue != red.Add(image.Pt(0, red.Dy())) {
 		t.Errorf("red is at %v, green at %v and blue at %v", red, green, blue)
@@ -235,29 +232,6 @@ func TestLettersThatTheFontLacksBringAnSVG(t *testing.T) {
 		if _, got := Lines(Frame{Title: title}, nil, false).Still().Data["image/svg+xml"]; got != want {
 			t.Errorf("%s: SVG is %v", title, got)
 		}
-	}
-}
-
-func TestUsersPlots(t *testing.T) {
-	for _, values := range hard {
-		for _, log := range []bool{false, true} {
-			p, line := plot.New(), &plotter.Line{LineStyle: plotter.DefaultLineStyle}
-			for i, v := range values {
-				line.XYs = append(line.XYs, plotter.XY{X: float64(i), Y: v})
-			}
-			if p.Add(line); log {
-				p.Y.Scale, p.Y.Tick.Marker = plot.LogScale{}, plot.LogTicks{}
-			}
-			if b, err := Plot(p); (err == nil) != (b.Data["image/png"] != "") {
-				t.Errorf("%v: neither a picture nor an error", values)
-			}
-		}
-	}
-	p := plot.New()
-	p.Add(plotter.NewFunction(math.Log))
-	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = -1, 1, -1, 1
-	if b, err := Plot(p); err != nil || b.Data["text/plain"] != "plot: x from -1 to 1, y from -1 to 1" {
-		t.Errorf("a function that gives NaN: %q, %v", b.Data["text/plain"], err)
 	}
 }
 
