@@ -138,10 +138,27 @@ func (op *Op) allocate(d *Device, bytes int64) (*buffer, error) {
 	for _, makeRoom := range []func(){func() {}, func() { Sweep() }, func() { Sweep(); d.cache.Trim(0) }} {
 		makeRoom()
 		if b, err = op.tryAllocate(d, bytes); !errors.Is(err, ErrOutOfMemory) {
-			break
+			return b, err
 		}
 	}
+	for errors.Is(err, ErrOutOfMemory) && relieve(d, bytes) {
+		Sweep()
+		b, err = op.tryAllocate(d, bytes)
+	}
 	return b, err
+}
+
+var relief atomic.Pointer[func(short int64) bool]
+
+// SetRelief names the last resort of an allocation that finds no room.
+func SetRelief(f func(short int64) bool) { relief.Store(&f) }
+
+func relieve(d *Device, bytes int64) bool {
+	mu.Lock()
+	ceiling, held := d.ceiling(), d.live
+	mu.Unlock()
+	f := relief.Load()
+	return f != nil && *f != nil && bytes <= ceiling && (*f)(max(held+bytes-ceiling, 0))
 }
 
 // While one operation sweeps for room, no other allocates. Otherwise they could fill

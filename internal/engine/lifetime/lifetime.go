@@ -115,6 +115,12 @@ func Report() Usage {
 // goroutine whose allocation failed calls f, which may call Holdings.
 func SetHolders(f func() []Holder) { engine.SetHolders(f) }
 
+// SetRelief names the last resort of an allocation that has swept and still finds no room.
+// Its goroutine calls f with the bytes that are lacking, or 0 if that is unknown, and tries
+// again for as long as f reports that it has given something up. F must make no tensor. It
+// is not asked for more than the whole limit. Nil clears it.
+func SetRelief(f func(short int64) bool) { engine.SetRelief(f) }
+
 // Profile times every operation until stop, which returns the costliest first.
 func Profile() (stop func() []OpStat) { return engine.Profile() }
 
