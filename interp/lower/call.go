@@ -171,9 +171,6 @@ func (t *translator) call(i *ssa.Call) {
 		t.checkNil(c.Value)
 	}
 	fn, _, args := t.target(c)
-	if t.feedsChain(i) {
-		fn = t.postponing(c.StaticCallee())
-	}
 	operands := t.operandsOf(args)
 	t.markLine()
 	t.emitCall(i, i.Type(), fn, operands...)
