@@ -3,11 +3,13 @@ module github.com/gradbook/gradbook
 go 1.26.0
 
 require (
+	github.com/dlclark/regexp2/v2 v2.13.3
 	github.com/ebitengine/purego v0.11.3
 	github.com/go-zeromq/zmq4 v0.17.0
 	github.com/google/go-cmp v0.7.0
 	github.com/mmcloughlin/avo v0.6.0
 	github.com/petermattis/goid v0.0.0-20261109124353-7cfa343ad0ab
+	github.com/rivo/uniseg v0.4.7
 	github.com/traefik/yaegi v0.16.3
 	golang.org/x/image v0.30.0
 	golang.org/x/mod v0.44.0
