@@ -27,8 +27,8 @@ var elementwiseRules = map[string]func(ext.Backward){
 	"Expm1":    byOperand(func(g, x ten) ten { return g.Mul(x.Exp()) }),
 	"Log":      byOperand(func(g, x ten) ten { return g.Div(x) }),
 	"Log1p":    byOperand(func(g, x ten) ten { return g.Div(x.Add(1)) }),
-	"Log2":     byOperand(func(g, x ten) ten { return g.Div(x.Mul(math.Ln2)) }),
-	"Log10":    byOperand(func(g, x ten) ten { return g.Div(x.Mul(math.Ln10)) }),
+	"Log2":     byOperand(func(g, x ten) ten { return g.Mul(math.Log2E).Div(x) }),
+	"Log10":    byOperand(func(g, x ten) ten { return g.Mul(math.Log10E).Div(x) }),
 	"Sin":      byOperand(func(g, x ten) ten { return g.Mul(x.Cos()) }),
 	"Cos":      byOperand(func(g, x ten) ten { return g.Mul(x.Sin()).Neg() }),
 	"Asin":     byOperand(func(g, x ten) ten { return g.Mul(oneMinus(x.Square()).Rsqrt()) }),
@@ -42,9 +42,9 @@ var elementwiseRules = map[string]func(ext.Backward){
 	"GELUTanh": byOperand(row(devices.GELUTanhGrad)),
 	"SiLU":     byOperand(row(devices.SiLUGrad)),
 
-	"Reciprocal": byResult(func(g, y ten) ten { return g.Mul(y.Square()).Neg() }),
+	"Reciprocal": byResult(func(g, y ten) ten { return g.Mul(y).Mul(y).Neg() }),
 	"Sqrt":       byResult(func(g, y ten) ten { return g.Div(y.Mul(2)) }),
-	"Rsqrt":      byResult(func(g, y ten) ten { return g.Mul(y.Square().Mul(y)).Mul(-0.5) }),
+	"Rsqrt":      byResult(func(g, y ten) ten { return g.Mul(y).Mul(-0.5).Mul(y).Mul(y) }),
 	"Exp":        byResult(func(g, y ten) ten { return g.Mul(y) }),
 	"Tan":        byResult(func(g, y ten) ten { return g.Mul(y.Square().Add(1)) }),
 	"Tanh":       byResult(row(devices.TanhGrad)),
@@ -53,6 +53,7 @@ var elementwiseRules = map[string]func(ext.Backward){
 
 	"Add":      func(b ext.Backward) { b.Set(0, b.Grad()); b.Set(1, b.Grad()) },
 	"Sub":      sub,
+	"Gap":      sub,
 	"Mul":      mul,
 	"FloorDiv": flat,
 	"Div":      div,
@@ -60,8 +61,8 @@ var elementwiseRules = map[string]func(ext.Backward){
 		func(g, _, _ ten) ten { return g },
 		func(g, u, v ten) ten { return g.Mul(u.FloorDiv(v)).Neg() }),
 	"Atan2": binary(
-		func(g, u, v ten) ten { return g.Mul(v).Div(u.Square().Add(v.Square())) },
-		func(g, u, v ten) ten { return g.Mul(u).Div(u.Square().Add(v.Square())).Neg() }),
+		func(g, u, v ten) ten { return g.Mul(overSquaredRadius(v, u)) },
+		func(g, u, v ten) ten { return g.Mul(overSquaredRadius(u, v)).Neg() }),
 	"Maximum": binary(
 		func(g, u, v ten) ten { return unlessLost(g, u.Lt(v), u.Eq(v)) },
 		func(g, u, v ten) ten { return unlessLost(g, u.Gt(v), u.Eq(v)) }),
@@ -135,6 +136,19 @@ func oneMinus(x ten) ten {
 	return ext.Wrap(engine.Map("Sub", devices.Sub, engine.Int(1), engine.Of(ext.Handle(x))))
 }
 
+// overSquaredRadius returns u/(u²+v²), with no square that could overflow or vanish. It
+// is 0 at the origin, as in PyTorch, and at infinity.
+func overSquaredRadius(u, v ten) ten {
+	unit := u.Detach().Abs().Maximum(v.Detach().Abs())
+	nowhere := unit.Eq(0).Or(unit.IsInf())
+	unit = tensor.Where(nowhere, 1, unit)
+	u, v = tensor.Where(nowhere, 0, u).Div(unit), tensor.Where(nowhere, 1, v).Div(unit)
+	return u.Div(u.Square().Add(v.Square())).Div(unit)
+}
+
+// vanishing returns x*power, and 0 where the power is 0, which outruns an infinite x.
+func vanishing(x, power ten) ten { return tensor.Where(power.Eq(0).And(x.IsInf()), 0, x).Mul(power) }
+
 // unlessLost gives g to the winner of a comparison, and half of it to each side of a tie.
 func unlessLost(g, lost, tied ten) ten {
 	return tensor.Where(lost, 0, tensor.Where(tied, g.Mul(0.5), g))
@@ -178,17 +192,17 @@ func pow(b ext.Backward) {
 	if p, ok := b.SavedOperand(1).Number(); ok && p == 0 {
 		flat(b)
 		return
-	} else if ok {
+	} else if ok && !math.IsInf(p, 0) {
 		b.Set(0, g.Mul(u.Pow(p-1)).Mul(p))
 		return
 	}
 	v := operand(b, 1)
 	if b.Needs(0) {
-		b.Set(0, g.Mul(v).Mul(tensor.Where(u.Eq(0).And(v.Eq(0)), 1, u).Pow(v.Sub(1))))
+		b.Set(0, g.Mul(vanishing(v, tensor.Where(v.Eq(0).And(u.Reciprocal().IsInf()), 1, u).Pow(v.Sub(1)))))
 	}
 	if b.Needs(1) {
 		u = tensor.Where(u.Eq(0).And(v.Ge(0)), 1, u)
-		b.Set(1, g.Mul(u.Pow(v)).Mul(u.Log()))
+		b.Set(1, g.Mul(vanishing(u.Log(), u.Pow(v))))
 	}
 }
 
@@ -226,8 +240,12 @@ func slopeRow(op devices.Op, curvature func(v ten) ten) func(ext.Backward) {
 		})
 }
 
+// sloping holds x to where the gate of GELU or SiLU is not yet flat in any dtype, so that
+// no infinite factor meets a zero.
+func sloping(x ten) ten { return x.As(max(x.DType(), tensor.Float32)).Clamp(-1e3, 1e3) }
+
 func geluCurvature(x ten) ten {
-	square := x.Square()
+	square := sloping(x).Square()
 	return square.Mul(-0.5).Exp().Mul(square.Sub(2)).Mul(-1 / (math.Sqrt2 * math.SqrtPi))
 }
 
@@ -235,12 +253,14 @@ func geluCurvature(x ten) ten {
 func geluTanhCurvature(x ten) ten {
 	const linear = 2 * math.Sqrt2 / math.SqrtPi
 	const cubic = linear * 0.044715
+	x = sloping(x)
 	square := x.Square()
 	s, dz := square.Mul(cubic).Add(linear).Mul(x).Sigmoid(), square.Mul(3*cubic).Add(linear)
 	return s.Mul(oneMinus(s)).Mul(dz.Mul(2).Add(x.Mul(dz.Square()).Mul(oneMinus(s.Mul(2)))).Add(square.Mul(6 * cubic)))
 }
 
 func siluCurvature(x ten) ten {
+	x = sloping(x)
 	s := x.Sigmoid()
 	return s.Mul(oneMinus(s)).Mul(x.Mul(oneMinus(s.Mul(2))).Add(2))
 }

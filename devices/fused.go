@@ -36,7 +36,8 @@ type Chainer interface {
 	ReduceChain(op Reduction, dst View, c Chain) error
 }
 
-// Softmaxer computes softmax, or its logarithm, along the last axis.
+// Softmaxer computes softmax, or its logarithm, along the last axis. Elements of +Inf
+// share their row equally, and the softmax of a row of -Inf is zeros.
 type Softmaxer interface {
 	Softmax(y, x View, log bool) error
 	// SoftmaxGrad takes the forward result y and its gradient dy.
@@ -131,6 +132,16 @@ type AdamParams struct {
 	Rate, Beta1, Beta2, Epsilon float64
 	WeightDecay                 float64
 	Decoupled                   bool // AdamW: decay the weights, not through the gradient
+}
+
+// AdamLimit returns the magnitude at which Adam holds a finite gradient, after scaling
+// and decay. A greater one's square would overflow, and stop its parameter for good. An
+// infinite gradient becomes NaN.
+func AdamLimit(d DType) float64 {
+	if d == Float64 {
+		return 0x1p511
+	}
+	return 0x1p63
 }
 
 // AdamStepper updates many parameters at once.

@@ -77,6 +77,8 @@ const (
 	Clamp  // a, held between b and c
 	MulAdd // a*b + c, rounded once or twice
 
+	Gap // a - b, and 0 where they are equal, even if infinite
+
 	NumOps = iota
 )
 
@@ -133,9 +135,9 @@ var Ops = [NumOps]OpInfo{
 	Trunc:      unary("Trunc", "trunc(a)", math.Trunc).ints("a", same),
 	Sigmoid:    unary("Sigmoid", "T(1) / (T(1) + exp(-a))", sigmoid),
 	ReLU:       unary("ReLU", "a < T(0) ? T(0) : a", func(a float64) float64 { return pick(a < 0, 0, a) }).ints("a < T(0) ? T(0) : a", func(a, _, _ int64) int64 { return max(a, 0) }),
-	GELU:       unary("GELU", "T(0.5) * a * (T(1) + erf(a * T(0.7071067811865476)))", func(a float64) float64 { return a * normalCDF(a) }),
-	GELUTanh:   unary("GELUTanh", "a / (T(1) + exp(-"+cGELUArg+"))", func(a float64) float64 { return a * sigmoid(geluArg(a)) }),
-	SiLU:       unary("SiLU", "a / (T(1) + exp(-a))", func(a float64) float64 { return a * sigmoid(a) }),
+	GELU:       unary("GELU", "T(0.5) * "+cGatedA+" * (T(1) + erf(a * T(0.7071067811865476)))", func(a float64) float64 { return max(a, -flat) * normalCDF(a) }),
+	GELUTanh:   unary("GELUTanh", cGatedA+" / (T(1) + exp(-"+cGELUArg+"))", func(a float64) float64 { return max(a, -flat) * sigmoid(geluArg(a)) }),
+	SiLU:       unary("SiLU", cGatedA+" / (T(1) + exp(-a))", func(a float64) float64 { return max(a, -flat) * sigmoid(a) }),
 	Softplus:   unary("Softplus", "(a > T(0) ? a : T(0)) + log1p(exp(-fabs(a)))", func(a float64) float64 { return max(a, 0) + math.Log1p(math.Exp(-math.Abs(a))) }),
 	IsNaN:      test("IsNaN", "isnan(a)", math.IsNaN).ints("0", func(_, _, _ int64) int64 { return 0 }),
 	IsInf:      test("IsInf", "isinf(a)", func(a float64) bool { return math.IsInf(a, 0) }).ints("0", func(_, _, _ int64) int64 { return 0 }),
@@ -166,13 +168,15 @@ var Ops = [NumOps]OpInfo{
 	ReLUGrad:     binary("ReLUGrad", "b <= T(0) ? T(0) : a", func(a, b float64) float64 { return pick(b <= 0, 0, a) }),
 	SigmoidGrad:  binary("SigmoidGrad", "a * (b * (T(1) - b))", func(a, b float64) float64 { return a * (b * (1 - b)) }),
 	TanhGrad:     binary("TanhGrad", "a * (T(1) - b * b)", func(a, b float64) float64 { return a * (1 - b*b) }),
-	GELUGrad:     binary("GELUGrad", "a * (T(0.5) * (T(1) + erf(b * T(0.7071067811865476))) + b * T(0.3989422804014327) * exp(T(-0.5) * b * b))", geluGrad),
-	GELUTanhGrad: binary("GELUTanhGrad", "a * (T(1) + b * (T(1.5957691216057308) + T(0.21406444881780076) * b * b) / (T(1) + exp("+cGELUArgB+"))) / (T(1) + exp(-"+cGELUArgB+"))", geluTanhGrad),
-	SiLUGrad:     binary("SiLUGrad", "a * (T(1) + b / (T(1) + exp(b))) / (T(1) + exp(-b))", func(a, b float64) float64 { return a * (1 + b*sigmoid(-b)) * sigmoid(b) }),
+	GELUGrad:     binary("GELUGrad", "a * (T(0.5) * (T(1) + erf(b * T(0.7071067811865476))) + "+cGatedB+" * T(0.3989422804014327) * exp(T(-0.5) * b * b))", geluGrad),
+	GELUTanhGrad: binary("GELUTanhGrad", "a * ((T(1) + "+cGatedB+" * (T(1.5957691216057308) + T(0.21406444881780076) * fmin(b * b, T(1e8))) / (T(1) + exp("+cGELUArgB+"))) / (T(1) + exp(-"+cGELUArgB+")))", geluTanhGrad),
+	SiLUGrad:     binary("SiLUGrad", "a * ((T(1) + "+cGatedB+" / (T(1) + exp(b))) / (T(1) + exp(-b)))", siluGrad),
 
 	Where:  ternary("Where", "a != T(0) ? b : c", where[float64]).ints("a != T(0) ? b : c", where[int64]),
 	Clamp:  ternary("Clamp", "isnan(a) || isnan(b) || isnan(c) ? a + b + c : fmin(fmax(a, b), c)", clamp[float64]).ints("(a < b ? b : a) > c ? c : (a < b ? b : a)", clamp[int64]),
 	MulAdd: ternary("MulAdd", "a * b + c", mulAdd[float64]).ints("T(U(a) * U(b) + U(c))", mulAdd[int64]),
+
+	Gap: binary("Gap", "a == b ? T(0) : a - b", func(a, b float64) float64 { return pick(a == b, 0, a-b) }),
 }
 
 // Pieces that several C expressions share.
@@ -180,6 +184,8 @@ const (
 	cWraps    = "(fmod(a, b) != T(0) && (fmod(a, b) < T(0)) != (b < T(0)))"
 	cIntWraps = "(a % b != 0 && (a < T(0)) != (b < T(0)))"
 	cMinusOne = "(b < T(0) && b == T(-1))" // dividing the least integer by it would trap
+	cGatedA   = "fmax(a, T(-1e4))"         // see flat; the gate passes a NaN on
+	cGatedB   = "fmin(fmax(b, T(-1e4)), T(1e4))"
 	cGELUArg  = "(a * (T(1.5957691216057308) + T(0.07135481627260025) * a * a))"
 	cGELUArgB = "(b * (T(1.5957691216057308) + T(0.07135481627260025) * b * b))"
 )

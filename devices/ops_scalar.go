@@ -69,7 +69,17 @@ func normalCDF(a float64) float64 { return 0.5 * math.Erfc(-a/math.Sqrt2) }
 // acos does not cancel near 1, as math.Acos does.
 func acos(a float64) float64 { return 2 * math.Atan2(math.Sqrt(1-a), math.Sqrt(1+a)) }
 
+// Past ±flat, the gate of GELU or SiLU is exactly 0 or 1. Holding its other factor
+// there keeps infinity from meeting zero.
+const flat = 1e4
+
+func siluGrad(a, b float64) float64 {
+	b = clamp(b, -flat, flat)
+	return a * ((1 + b*sigmoid(-b)) * sigmoid(b))
+}
+
 func geluGrad(a, b float64) float64 {
+	b = clamp(b, -flat, flat)
 	return a * (normalCDF(b) + b*math.Exp(-0.5*b*b)/(math.Sqrt2*math.SqrtPi))
 }
 
@@ -82,8 +92,9 @@ const (
 func geluArg(a float64) float64 { return a * (geluLinear + geluCubic*a*a) }
 
 func geluTanhGrad(a, b float64) float64 {
+	b = clamp(b, -flat, flat)
 	u := geluArg(b)
-	return a * (1 + b*(geluLinear+3*geluCubic*b*b)*sigmoid(-u)) * sigmoid(u)
+	return a * ((1 + b*(geluLinear+3*geluCubic*b*b)*sigmoid(-u)) * sigmoid(u))
 }
 
 // mod has the sign of b, as in Python.

@@ -11,13 +11,12 @@ import (
 
 // Attention is scaled dot-product attention: softmax(q kᵀ / √width) v. It maps queries
 // [..., n, width], keys [..., m, width] and values [..., m, e] to [..., n, e]. The leading
-// axes, usually batch and heads, broadcast. It takes the options Causal, Mask, Scale and
-// DropoutRate.
+// axes, usually batch and heads, broadcast. It takes the options Causal, CausalFrom, Mask,
+// Scale and DropoutRate.
 func Attention(q, k, v *tensor.Tensor, opts ...Option) *tensor.Tensor {
 	const op = "Attention"
-	o := accept(op, opts, "Causal", "Mask", "Scale", "DropoutRate")
-	a := attention{mask: o.tensor("Mask"), dropout: o.number("DropoutRate", 0)}
-	a.Causal = o.has("Causal")
+	o := accept(op, opts, "Causal", "CausalFrom", "Mask", "Scale", "DropoutRate")
+	a := newAttention(o, false, o.number("DropoutRate", 0))
 	if m := ext.Describe(op, q); m.Rank > 0 {
 		a.Scale = o.number("Scale", defaultScale(m.Shape[m.Rank-1]))
 	}
@@ -29,18 +28,76 @@ func defaultScale(width int) float64 { return 1 / math.Sqrt(float64(max(width, 1
 // An attention is the settings of one call.
 type attention struct {
 	devices.AttentionParams
-	mask    *tensor.Tensor
-	dropout float64
+	mask     *tensor.Tensor
+	dropout  float64
+	position int  // of the first query among the keys, if placed
+	placed   bool // by CausalFrom
+	ownAxes  int  // leading axes that the layer added, which the user cannot take for a batch
+}
+
+func newAttention(o options, causal bool, dropout float64) attention {
+	a := attention{mask: o.tensor("Mask"), dropout: dropout, position: o.whole("CausalFrom", 0), placed: o.has("CausalFrom")}
+	a.Causal = causal || a.placed || o.has("Causal")
+	return a
 }
 
 func (a attention) run(q, k, v *tensor.Tensor) *tensor.Tensor {
 	batch := a.check(q, k, v)
+	a.warnOfTraps(&batch, q.Dim(-2), k.Dim(-2))
+	if a.position > 0 {
+		return tensor.Scoped(func() *tensor.Tensor { return a.masking(q, k).attend(q, k, v, &batch) })
+	}
+	return a.attend(q, k, v, &batch)
+}
+
+func (a attention) attend(q, k, v *tensor.Tensor, batch *ext.Meta) *tensor.Tensor {
 	if a.dropout == 0 && (a.mask == nil || a.mask.DType() == tensor.Bool) {
-		if y := a.fused(spread(q, &batch), spread(k, &batch), spread(v, &batch)); y != nil {
+		if y := a.fused(spread(q, batch), spread(k, batch), spread(v, batch)); y != nil {
 			return y
 		}
 	}
 	return tensor.Scoped(func() *tensor.Tensor { return a.composed(q, k, v) })
+}
+
+// warnOfTraps speaks up where the call is valid, and likely not what was meant.
+func (a attention) warnOfTraps(batch *ext.Meta, queries, keys int) {
+	if a.Causal && !a.placed && queries > 0 && queries < keys {
+		warnOnce("Attention: Causal puts the first query at the first key, so of %d keys the last %d are never seen; "+
+			"for queries that follow a cache use nn.CausalFrom(%d), or nn.CausalFrom(0) if this is meant", keys, keys-queries, keys-queries)
+	}
+	if a.mask != nil && a.mask.Rank() == 2 && batch.Rank > a.ownAxes && queries > 1 && a.mask.Dim(0) == queries && batch.Shape[0] == queries {
+		perItem := append(append([]int{queries}, slices.Repeat([]int{1}, batch.Rank)...), a.mask.Dim(1))
+		perQuery := append(slices.Repeat([]int{1}, batch.Rank), a.mask.Shape()...)
+		warnOnce("Attention: the mask of shape %v is taken as [queries keys], but fits [batch keys] too; "+
+			"reshape it to %v if it marks padding, or to %v if it is meant so", a.mask.Shape(), perItem, perQuery)
+	}
+}
+
+// masking returns a with its causal order as a part of its mask.
+func (a attention) masking(q, k *tensor.Tensor) attention {
+	a.Causal = false
+	if a.position >= k.Dim(-2)-1 { // as in decoding, nothing lies ahead
+		return a
+	}
+	return a.within(a.past(q, k))
+}
+
+// within returns a with a mask that hides, too, what is not allowed.
+func (a attention) within(allowed *tensor.Tensor) attention {
+	switch {
+	case a.mask == nil:
+		a.mask = allowed
+	case a.mask.DType() == tensor.Bool:
+		a.mask = a.mask.And(allowed)
+	default:
+		a.mask = tensor.Where(allowed, a.mask, math.Inf(-1))
+	}
+	return a
+}
+
+// past returns [queries, keys], true where the key does not lie ahead.
+func (a attention) past(q, k *tensor.Tensor) *tensor.Tensor {
+	return tensor.Arange(q.Dim(-2)).To(q.Device()).Add(a.position).Unsqueeze(1).Ge(tensor.Arange(k.Dim(-2)).To(q.Device()))
 }
 
 // check returns the shape to which the leading axes broadcast.
@@ -90,17 +147,9 @@ func (a attention) composed(q, k, v *tensor.Tensor) *tensor.Tensor {
 		scores = scores.Add(a.mask.As(scores.DType()))
 	}
 	if a.Causal {
-		allowed := tensor.Arange(q.Dim(-2)).Unsqueeze(1).Ge(tensor.Arange(k.Dim(-2)))
-		scores = tensor.Where(allowed.To(q.Device()), scores, never)
+		scores = tensor.Where(a.past(q, k), scores, never)
 	}
-	var weights *tensor.Tensor
-	if a.mask == nil {
-		weights = scores.Softmax(-1)
-	} else {
-		blind := scores.Eq(never).All(-1, tensor.KeepDims)
-		weights = scores.MaskedFill(blind, 0).Softmax(-1).MaskedFill(blind, 0)
-	}
-	return as(dropout(weights, a.dropout).MatMul(widened(v)), q.DType())
+	return as(dropout(scores.Softmax(-1), a.dropout).MatMul(widened(v)), q.DType())
 }
 
 // newHeads allocates [..., length, width] in the memory order of like. Heads that were split

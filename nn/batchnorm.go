@@ -45,16 +45,14 @@ func (n *BatchNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
 	}
 	return tensor.Scoped(func() *tensor.Tensor {
 		wide := widened(x).Reshape(batch, features, space)
-		var centred, variance *tensor.Tensor
+		var centred, scale *tensor.Tensor
 		if training {
-			mean := wide.Mean(0, 2)
-			centred = wide.Sub(mean.Unsqueeze(1))
-			variance = centred.Square().Mean(0, 2)
-			n.track(mean.Detach(), variance.Detach(), float64(batch*space))
+			m := measure(wide, devices.NormParams{Epsilon: n.epsilon}, 0, 2)
+			centred, scale = m.centred, m.scale.Flatten()
+			n.track(m.mean.Flatten(), m.variance.Flatten(), float64(batch*space))
 		} else {
-			centred, variance = wide.Sub(n.RunningMean.Unsqueeze(1)), widened(n.RunningVar)
+			centred, scale = wide.Sub(n.RunningMean.Unsqueeze(1)), widened(n.RunningVar).Add(n.epsilon).Rsqrt()
 		}
-		scale := variance.Add(n.epsilon).Rsqrt()
 		if n.Weight != nil {
 			scale = scale.Mul(n.Weight)
 		}

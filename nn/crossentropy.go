@@ -159,17 +159,22 @@ func (c classLoss) logProbabilities(x *tensor.Tensor) *tensor.Tensor {
 }
 
 func (c classLoss) composed(x, labels *tensor.Tensor) *tensor.Tensor {
-	classes, logP := x.Dim(1), c.logProbabilities(x)
-	counts := labels.Ne(c.ignore)
+	classes, counts := x.Dim(1), labels.Ne(c.ignore)
+	logP := c.logProbabilities(tensor.Where(counts.Unsqueeze(1), x, 0))
 	labels = indices(c.op, "labels", tensor.Where(counts, labels, 0), classes)
 	share := counts.As(logP.DType())
 	if c.weights != nil {
 		weights := c.weights.As(logP.DType())
-		logP, share = logP.Mul(weights), share.Mul(weights.Take(0, labels))
+		logP, share = weighted(logP, weights), share.Mul(weights.Take(0, labels))
 	}
-	terms := logP.Gather(1, labels.Unsqueeze(1)).Squeeze(1).Mul(c.smoothing - 1)
-	if c.smoothing > 0 {
-		terms = terms.Sub(logP.Sum(1).Mul(c.smoothing / float64(classes)))
+	var terms *tensor.Tensor
+	switch own := logP.Gather(1, labels.Unsqueeze(1)).Squeeze(1); c.smoothing {
+	case 0:
+		terms = own.Neg()
+	case 1:
+		terms = logP.Mul(-1 / float64(classes)).Sum(1)
+	default:
+		terms = own.Mul(c.smoothing - 1).Sub(logP.Mul(c.smoothing / float64(classes)).Sum(1))
 	}
 	terms = tensor.Where(counts, terms, 0)
 	if c.reduction == mean {
@@ -188,7 +193,7 @@ func (c classLoss) soft(x, targets *tensor.Tensor) *tensor.Tensor {
 	if c.weights != nil {
 		targets = targets.Mul(c.weights.As(logP.DType()))
 	}
-	return as(c.reduction.of(logP.Mul(targets).Sum(-1).Neg()), x.DType())
+	return as(c.reduction.of(weighted(logP, targets).Sum(-1).Neg()), x.DType())
 }
 
 func (c classLoss) params() devices.CrossEntropyParams {

@@ -6,15 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/gradbook/gradbook/internal/format/statedict"
 	"github.com/gradbook/gradbook/internal/format/tensorfile"
-	"github.com/gradbook/gradbook/internal/show/output"
-	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -212,12 +209,4 @@ func (l *loader) report() string {
 	list("not in the model: ", ", ", l.unexpected)
 	list("", "\n  ", l.misfits)
 	return b.String()
-}
-
-func warn(text string) {
-	if c := task.Current(); c != nil && c.Job != nil && c.Job.Sink != nil {
-		c.Job.Sink.Stream(output.Stderr, text)
-		return
-	}
-	fmt.Fprint(os.Stderr, text)
 }

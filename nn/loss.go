@@ -36,6 +36,12 @@ func (r reduction) of(terms *tensor.Tensor) *tensor.Tensor {
 	return terms
 }
 
+// weighted returns terms times weights. A term with no weight adds nothing, even if it is
+// infinite, as that of a masked class is.
+func weighted(terms, weights *tensor.Tensor) *tensor.Tensor {
+	return tensor.Where(weights.Eq(0).And(terms.IsInf()), 0, terms).Mul(weights)
+}
+
 // pointwise computes a loss that has a term for each element. The shapes must be equal,
 // because broadcasting [n 1] against [n] gives a plausible loss that trains nothing.
 func pointwise(op string, got, want *tensor.Tensor, o options, term func(got, want *tensor.Tensor) *tensor.Tensor) *tensor.Tensor {
@@ -91,12 +97,12 @@ func BinaryCrossEntropy(logits, targets *tensor.Tensor, opts ...Option) *tensor.
 		if s := o.number("Smoothing", 0); s > 0 {
 			y = y.Mul(1 - s).Add(s / 2)
 		}
-		positive := x.Neg().Softplus().Mul(y)
+		positive := y
 		if w := o.tensor("PositiveWeight"); w != nil {
 			checkBroadcasts(op, "PositiveWeight", w, x.Shape())
 			positive = positive.Mul(w.As(x.DType()))
 		}
-		return positive.Sub(x.Softplus().Mul(y.Sub(1)))
+		return weighted(x.Neg().Softplus(), positive).Sub(weighted(x.Softplus(), y.Sub(1)))
 	})
 }
 

@@ -154,12 +154,53 @@ func normalise(op string, x, weight, bias *tensor.Tensor, width int, p devices.N
 	return tensor.Scoped(func() *tensor.Tensor { return composedNorm(x, weight, bias, p) })
 }
 
-func composedNorm(x, weight, bias *tensor.Tensor, p devices.NormParams) *tensor.Tensor {
-	y := widened(x)
-	if !p.RMS {
-		y = y.Sub(y.Mean(-1, tensor.KeepDims))
+// moments describe a tensor along some axes, which they keep. It is normalised by
+// multiplying centred by scale. Mean and variance are detached, and an RMS norm has no mean.
+type moments struct{ centred, scale, mean, variance *tensor.Tensor }
+
+func measure(x *tensor.Tensor, p devices.NormParams, axes ...int) moments {
+	axes = append(axes, tensor.KeepDims)
+	if ext.Describe("Norm", x).Dev.Queued && x.Len() > 0 { // asking whether care is needed would wait
+		return measureWithCare(x, p, axes)
 	}
-	y = y.Mul(y.Square().Mean(-1, tensor.KeepDims).Add(p.Epsilon).Rsqrt())
+	m := moments{centred: x}
+	if !p.RMS {
+		mean := x.Mean(axes...)
+		m.centred, m.mean = x.Sub(mean), mean.Detach()
+	}
+	variance := m.centred.Square().Mean(axes...)
+	m.scale, m.variance = variance.Add(p.Epsilon).Rsqrt(), variance.Detach()
+	// The gradient takes the cube of the scale, and a small spread magnifies the rounding of the mean.
+	sound := m.variance.Lt(0x1p60)
+	if !p.RMS {
+		sound = sound.And(m.mean.Square().Le(m.variance.Mul(1024)))
+	}
+	if x.Len() > 0 && !sound.All().Bool() {
+		return measureWithCare(x, p, axes)
+	}
+	return m
+}
+
+// measureWithCare corrects the mean by that of the distances from it, and takes those in
+// units of the greatest, so that no sum overflows.
+func measureWithCare(x *tensor.Tensor, p devices.NormParams, axes []int) (m moments) {
+	if !p.RMS {
+		const headroom = 0x1p32
+		rough := x.Detach().Div(headroom).Mean(axes...).Mul(headroom)
+		x = x.Sub(rough)
+		rest := x.Mean(axes...)
+		x, m.mean = x.Sub(rest), rough.Add(rest.Detach())
+	}
+	unit := x.Detach().Abs().Max(axes...).Maximum(1)
+	m.centred = x.Div(unit)
+	variance := m.centred.Square().Mean(axes...)
+	m.scale, m.variance = variance.Add(unit.Square().Reciprocal().Mul(p.Epsilon)).Rsqrt(), variance.Detach().Mul(unit).Mul(unit)
+	return m
+}
+
+func composedNorm(x, weight, bias *tensor.Tensor, p devices.NormParams) *tensor.Tensor {
+	m := measure(widened(x), p, -1)
+	y := m.centred.Mul(m.scale)
 	if weight != nil {
 		y = y.Mul(weight)
 	}

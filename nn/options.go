@@ -158,8 +158,18 @@ func Momentum(m float64) Option { return fractionOption("Momentum", m) }
 // PaddingIndex names the row of a new Embedding that starts as zeros and gets no gradient.
 func PaddingIndex(i int) Option { return Option{name: "PaddingIndex", whole: i} }
 
-// Causal lets position i of an attention see only the positions up to i.
+// Causal lets position i of an attention see only the positions up to i. As in PyTorch, the
+// first query stands at the first key, so with fewer queries than keys it warns: see [CausalFrom].
 func Causal() Option { return Option{name: "Causal"} }
+
+// CausalFrom is Causal with the first query at this position among the keys. For new queries
+// that follow a cache of n keys, give n. It overrides the Causal of a layer.
+func CausalFrom(position int) Option {
+	if position < 0 {
+		fail("CausalFrom", "the position must not be negative, and is %d", position)
+	}
+	return Option{name: "CausalFrom", whole: position}
+}
 
 // Mask restricts an attention. A Bool mask is true where a query may look, and a float
 // mask is added to the scores. It broadcasts to [..., queries, keys]. A query that may

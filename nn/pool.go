@@ -2,7 +2,6 @@ package nn
 
 import (
 	"cmp"
-	"math"
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/engine/ext"
@@ -76,7 +75,6 @@ func pool(op string, rank int, s poolSettings, x *tensor.Tensor, f func(*pooling
 	if s.Size < 1 || s.Stride < 0 || s.Padding < 0 || s.Padding > s.Size/2 || max(s.Size, s.Stride) > maxExtent {
 		fail(op, "the settings are %+v; Size must be from 1 to %d, Stride from 0 to that, and Padding from 0 to half of Size", s, maxExtent)
 	}
-	floats(op, "the input", x)
 	p := &pooling{window: window{rank: rank}, op: op}
 	for i := range rank {
 		p.size[i], p.Stride[i], p.Dilation[i] = s.Size, cmp.Or(s.Stride, s.Size), 1
@@ -90,6 +88,7 @@ func pool(op string, rank int, s poolSettings, x *tensor.Tensor, f func(*pooling
 
 // avg convolves each channel with ones.
 func (p *pooling) avg(x *tensor.Tensor) *tensor.Tensor {
+	floats(p.op, "the input", x)
 	return tensor.Scoped(func() *tensor.Tensor {
 		wide, shape := widened(x), x.Shape()
 		shape[0], shape[1] = shape[0]*shape[1], 1
@@ -108,7 +107,10 @@ func (p *pooling) max(x *tensor.Tensor) *tensor.Tensor {
 
 // composedMax gives all of the gradient to the first of equal elements, which Max would not.
 func (p *pooling) composedMax(x *tensor.Tensor) *tensor.Tensor {
-	windows := p.unfold(x, p.shape, math.Inf(-1))
+	flat := x.Flatten(2)
+	taps := p.taps(x.Shape(), p.shape, x.Device())
+	// The padding repeats the window's first element, so it wins nothing in any dtype.
+	windows := flat.Take(2, tensor.Where(taps.Eq(flat.Dim(2)), taps.Min(0), taps))
 	return windows.Gather(2, windows.ArgMax(2).Unsqueeze(2)).Reshape(p.shape...)
 }
 
@@ -117,7 +119,7 @@ func (p *pooling) fusedMax(x *tensor.Tensor) *tensor.Tensor {
 	defer op.End()
 	in := op.In(x)
 	k, ok := kernel[devices.MaxPooler](in.Dev)
-	if !ok {
+	if !ok || !in.DType.IsFloat() {
 		return nil
 	}
 	y, where := op.New(in.Dev, in.DType, p.shape...), op.New(in.Dev, devices.Int32, p.shape...)

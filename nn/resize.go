@@ -1,10 +1,13 @@
 package nn
 
-import "github.com/gradbook/gradbook/tensor"
+import (
+	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/tensor"
+)
 
 // spatial returns the rank of [batch, channels, space...].
 func spatial(op string, x *tensor.Tensor) int {
-	m := floats(op, "the input", x)
+	m := ext.Describe(op, x)
 	if m.Rank < 3 || product(m.Shape[2:m.Rank]) == 0 {
 		failShape(op, "the input must be [batch channels space...], and has shape %v", x.Shape())
 	}
@@ -16,6 +19,7 @@ type GlobalAvgPool struct{}
 
 // Forward maps [batch, channels, space...] to [batch, channels].
 func (GlobalAvgPool) Forward(x *tensor.Tensor) *tensor.Tensor {
+	floats("GlobalAvgPool", "the input", x)
 	spatial("GlobalAvgPool", x)
 	return x.Flatten(2).Mean(2)
 }
@@ -27,6 +31,7 @@ type AdaptiveAvgPool struct{ Size int }
 func (p AdaptiveAvgPool) Forward(x *tensor.Tensor) *tensor.Tensor {
 	const op = "AdaptiveAvgPool"
 	checkPositive(op, "Size", p.Size)
+	floats(op, "the input", x)
 	rank := spatial(op, x)
 	return tensor.Scoped(func() *tensor.Tensor {
 		y := widened(x)

@@ -48,11 +48,11 @@ func newMultiHeadAttention(op string, width, heads int, o options) *MultiHeadAtt
 func (m *MultiHeadAttention) Forward(x *tensor.Tensor) *tensor.Tensor { return m.Attend(x, x, x) }
 
 // Attend lets queries [batch, n, width] attend to keys and values [batch, m, width]. The
-// batch axis may be absent. It takes the options Causal and Mask. A mask broadcasts to
+// batch axis may be absent. It takes the options Causal, CausalFrom and Mask. A mask broadcasts to
 // [batch, heads, n, m], so one for padding has shape [batch, 1, 1, m].
 func (m *MultiHeadAttention) Attend(q, k, v *tensor.Tensor, opts ...Option) *tensor.Tensor {
 	const op = "MultiHeadAttention"
-	o := accept(op, opts, "Causal", "Mask")
+	o := accept(op, opts, "Causal", "CausalFrom", "Mask")
 	if m.heads == 0 {
 		fail(op, "the layer is empty; make it with NewMultiHeadAttention")
 	}
@@ -62,8 +62,8 @@ func (m *MultiHeadAttention) Attend(q, k, v *tensor.Tensor, opts ...Option) *ten
 			failShape(op, "each input must be [batch length %d], and one has shape %v", width, x.Shape())
 		}
 	}
-	a := attention{mask: o.tensor("Mask"), dropout: m.inTraining(m.dropout)}
-	a.Scale, a.Causal = defaultScale(width/m.heads), m.causal || o.has("Causal")
+	a := newAttention(o, m.causal, m.inTraining(m.dropout))
+	a.Scale, a.ownAxes = defaultScale(width/m.heads), 1
 	if a.mask != nil && a.mask.Rank() == 3 && q.Rank() == 3 && a.mask.Dim(0) > 1 {
 		// Its first axis would meet the heads, in silence if there are as many as items.
 		failShape(op, "the mask has shape %v; give it an axis for the heads with Unsqueeze(1)", a.mask.Shape())
@@ -135,7 +135,7 @@ func NewTransformerBlock(width, heads int, opts ...Option) *TransformerBlock {
 // Forward maps [batch, length, width] to the same shape.
 func (t *TransformerBlock) Forward(x *tensor.Tensor) *tensor.Tensor { return t.Attend(x) }
 
-// Attend is Forward with the options of [MultiHeadAttention.Attend]: Causal and Mask.
+// Attend is Forward with the options of [MultiHeadAttention.Attend].
 func (t *TransformerBlock) Attend(x *tensor.Tensor, opts ...Option) *tensor.Tensor {
 	if t.SelfAttn == nil {
 		fail("TransformerBlock", "the layer is empty; make it with NewTransformerBlock")

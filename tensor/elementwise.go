@@ -202,7 +202,12 @@ func (t *Tensor) Pow(v any) *Tensor {
 }
 
 // LeakyReLU returns t with its negative elements multiplied by slope.
-func (t *Tensor) LeakyReLU(slope float64) *Tensor { return t.binary(devices.LeakyReLU, slope) }
+func (t *Tensor) LeakyReLU(slope float64) *Tensor {
+	if slope == 0 && t.meta("LeakyReLU").DType.IsFloat() { // 0 times -Inf is NaN
+		return wrap(engine.Map("LeakyReLU", devices.ReLU, t.operand()))
+	}
+	return t.binary(devices.LeakyReLU, slope)
+}
 
 // Clamp holds each element between lo and hi, which are tensors, numbers, or nil for
 // no bound.

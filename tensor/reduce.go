@@ -181,7 +181,8 @@ func withAxis(v devices.View) devices.View {
 	return v
 }
 
-// Softmax returns Exp(t) over its sum along an axis, without overflow.
+// Softmax returns Exp(t) over its sum along an axis, without overflow. Elements of +Inf share
+// their row equally, and a row that is all masked with -Inf gives zeros.
 func (t *Tensor) Softmax(axis int) *Tensor { return t.softmax("Softmax", axis, false) }
 
 // LogSoftmax returns the logarithm of Softmax, accurately.
@@ -195,13 +196,25 @@ func (t *Tensor) softmax(name string, axis int, log bool) *Tensor {
 	}
 	f := t.folding(name, []int{axis}).kept()
 	return t.inFloat(func(x *Tensor) *Tensor {
-		x = x.Sub(x.Detach().reduce(name, devices.ReduceMax, f))
-		e := x.Exp()
+		gaps, _ := x.belowTop(name, f)
+		e := gaps.Exp()
 		if log {
-			return x.Sub(e.reduce(name, devices.Sum, f).Log())
+			return gaps.Sub(e.softmaxSum(name, f).Log())
 		}
-		return e.Div(e.reduce(name, devices.Sum, f))
+		return e.Div(e.softmaxSum(name, f))
 	})
+}
+
+// belowTop returns t less its greatest element along the folded axes, and that element.
+// Infinite tops tie at 0, and a row of -Inf stays so.
+func (t *Tensor) belowTop(name string, f folding) (gaps, top *Tensor) {
+	top = t.Detach().reduce(name, devices.ReduceMax, f.kept())
+	return t.binary(devices.Gap, Where(top.Eq(math.Inf(-1)), 0, top)), top
+}
+
+// softmaxSum adds the exponentials of gaps. Only a row of -Inf has less than 1, and gets 1.
+func (t *Tensor) softmaxSum(name string, f folding) *Tensor {
+	return t.reduce(name, devices.Sum, f).Clamp(1, nil)
 }
 
 func (t *Tensor) fusedSoftmax(name string, axis int, log bool) *Tensor {

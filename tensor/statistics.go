@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"math"
+	"math/bits"
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/engine"
@@ -22,12 +23,69 @@ func (t *Tensor) PopStd(axes ...int) *Tensor { return t.spread("PopStd", axes, 0
 func (t *Tensor) spread(name string, axes []int, correction int, rooted bool) *Tensor {
 	f := t.folding(name, axes)
 	return t.inFloat(func(x *Tensor) *Tensor {
-		v := x.Sub(x.reduce(name, devices.Mean, f.kept())).Square().reduce(name, devices.Sum, f).Div(max(f.count-correction, 0))
-		if rooted {
-			return v.root(2)
-		}
-		return v
+		centred := x.centred(name, f, f.count)
+		return centred.meanSquare(name, f, max(f.count-correction, 0), rooted)
 	})
+}
+
+// headroom is a power of two by which terms can be divided, exactly, so that their sum
+// overflows no sooner than their mean.
+func (f folding) headroom() float64 { return math.Ldexp(1, bits.Len(uint(f.count))) }
+
+// centred subtracts the mean of count elements, a number or a tensor. The second pass
+// takes out what rounding left of the first, so equal elements give exactly 0.
+func (t *Tensor) centred(name string, f folding, count any) *Tensor {
+	sum := func(x *Tensor) *Tensor {
+		if _, skipsNaN := count.(*Tensor); skipsNaN {
+			x = x.FillNaN(0)
+		}
+		return x.reduce(name, devices.Sum, f.kept())
+	}
+	t = t.Sub(sum(t.Detach().Div(f.headroom())).Div(count).Mul(f.headroom()))
+	return t.Sub(sum(t).Div(count))
+}
+
+// meanSquare returns the sum of squares over a divisor, or the root of that. It overflows
+// or vanishes only if the result does.
+func (t *Tensor) meanSquare(name string, f folding, divisor any, rooted bool) *Tensor {
+	if !rooted {
+		return t.Mul(t.Div(f.headroom())).reduce(name, devices.Sum, f).Div(divisor).Mul(f.headroom())
+	}
+	return t.rescaled(name, f, 2, func(x *Tensor) *Tensor {
+		return x.Square().reduce(name, devices.Sum, f).Div(divisor).root(2)
+	})
+}
+
+// rescaled returns length(t), which takes pth powers and grows in proportion to t. Where
+// those would leave the dtype's range, it measures in units of the element that counts most.
+func (t *Tensor) rescaled(name string, f folding, p float64, length func(x *Tensor) *Tensor) *Tensor {
+	if f.count == 0 {
+		return length(t)
+	}
+	reach := 0x1p80 // of a power that is safe to sum
+	if t.DType() == Float64 {
+		reach = 0x1p900
+	}
+	bound := math.Pow(reach, 1/max(1, math.Abs(p)))
+	ordinary := func(x *Tensor) *Tensor { return x.Gt(1 / bound).And(x.Lt(bound)) }
+	if !t.meta(name).Dev.Queued { // so looking costs no wait
+		if plain := length(t); ordinary(plain).All().Bool() {
+			return plain
+		}
+	}
+	how := devices.ReduceMax
+	if p < 0 {
+		how = devices.ReduceMin
+	}
+	most := t.Abs().reduce(name, how, f.kept())
+	alone := most.Eq(0).Or(most.IsInf()) // that element is the whole length
+	unit := Where(alone.Or(ordinary(most)), 1, most.Detach())
+	if math.Abs(p) <= 2 { // a gradient passes through the unit, so it keeps clear of the range's ends
+		unit = unit.Clamp(0x1p-20/reach, 0x1p20*reach)
+	}
+	y := length(Where(alone, 1, t).Div(unit))
+	shape := y.Shape()
+	return Where(alone.Reshape(shape...).And(y.IsNaN().Not()), most.Reshape(shape...), y.Mul(unit.Reshape(shape...)))
 }
 
 // root returns the pth root, with a gradient of zero where the slope is infinite.
@@ -40,18 +98,19 @@ func (t *Tensor) root(p float64) *Tensor {
 }
 
 // LogSumExp returns the logarithm of the sum of Exp(t) along the axes, without overflow.
+// A row that is all masked with -Inf gives -Inf, and has the gradient 0.
 func (t *Tensor) LogSumExp(axes ...int) *Tensor {
 	const name = "LogSumExp"
 	f := t.folding(name, axes)
 	return t.inFloat(func(x *Tensor) *Tensor {
-		shift := x.Detach().reduce(name, devices.ReduceMax, f.kept())
-		shift = Where(shift.IsInf(), 0, shift)
-		sum := x.Sub(shift).Exp().reduce(name, devices.Sum, f)
-		return sum.Log().Add(shift.Reshape(sum.Shape()...))
+		gaps, top := x.belowTop(name, f)
+		sum := gaps.Exp().softmaxSum(name, f)
+		return sum.Log().Add(top.Reshape(sum.Shape()...))
 	})
 }
 
-// Norm returns the Euclidean length along the axes, or of all the elements.
+// Norm returns the Euclidean length along the axes, or of all the elements. It is right
+// even where the squares are too large or too small for the dtype.
 func (t *Tensor) Norm(axes ...int) *Tensor { return t.norm("Norm", 2, axes) }
 
 // PNorm returns the pth root of the sum of |t| to the power p, along the axes or over
@@ -70,16 +129,18 @@ func (t *Tensor) norm(name string, p float64, axes []int) *Tensor {
 		case 1:
 			return x.Abs().reduce(name, devices.Sum, f)
 		case 2:
-			return x.Square().reduce(name, devices.Sum, f).root(2)
+			return x.rescaled(name, f, 2, func(x *Tensor) *Tensor { return x.Square().reduce(name, devices.Sum, f).root(2) })
 		case math.Inf(1):
 			return x.Abs().reduce(name, devices.ReduceMax, f)
 		case math.Inf(-1):
 			return x.Abs().reduce(name, devices.ReduceMin, f)
 		}
-		if p > 0 {
-			return x.Abs().root(1/p).reduce(name, devices.Sum, f).root(p)
-		}
-		return x.Abs().Pow(p).reduce(name, devices.Sum, f).root(p)
+		return x.rescaled(name, f, p, func(x *Tensor) *Tensor {
+			if p > 0 {
+				return x.Abs().root(1/p).reduce(name, devices.Sum, f).root(p)
+			}
+			return x.Abs().Pow(p).reduce(name, devices.Sum, f).root(p)
+		})
 	})
 }
 
@@ -113,12 +174,8 @@ func (t *Tensor) NaNStd(axes ...int) *Tensor { return t.nanSpread("NaNStd", axes
 func (t *Tensor) nanSpread(name string, axes []int, rooted bool) *Tensor {
 	f := t.folding(name, axes)
 	return t.inFloat(func(x *Tensor) *Tensor {
-		squares := Where(x.IsNaN(), 0, x.Sub(x.nanMean(name, f.kept()))).Square()
-		v := squares.reduce(name, devices.Sum, f).Div(x.present(name, f).Sub(1).Maximum(0))
-		if rooted {
-			return v.root(2)
-		}
-		return v
+		centred := Where(x.IsNaN(), 0, x.centred(name, f, x.present(name, f.kept()).Maximum(1)))
+		return centred.meanSquare(name, f, x.present(name, f).Sub(1).Maximum(0), rooted)
 	})
 }
 

@@ -214,6 +214,12 @@ func (j *attentionJob) gradients(w *worker, s *attentionScratch, m *[atOperands]
 	t, keys, dout := j.table, j.seen(row+n), m[atDout].At(row, 0)
 	j.finite(s.shifts, saved, n)
 	w.call(t.Row[simd.ExpSum], n, keys, s.scores, s.sums, s.scores, s.scale, s.shifts)
+	for i := range n {
+		// A large log-sum-exp has lost the digits that made its weights sum to 1.
+		if math.Abs(t.Get(s.shifts.At(i, 0).Addr)) > 256 {
+			w.call(t.Map[devices.Div], 1, keys, s.scores.At(i, 0), s.scores.At(i, 0), s.sums.At(i, 0))
+		}
+	}
 	w.gemm(t, &product{c: s.dscores, a: dout, b: s.values, m: n, n: keys, k: j.valueWidth})
 	w.call(t.Row[simd.Dot], n, j.valueWidth, s.sums, dout, m[atOut].At(row, 0))
 	w.call(t.Row[simd.ScoreGrad], n, keys, s.dscores, s.scores, s.dscores, s.sums, s.scale)

@@ -37,23 +37,61 @@ func (d *Device) LayerNorm(y, saved, x, weight, bias view, p devices.NormParams)
 }
 
 func (j *normJob) run(w *worker, lo, hi int) {
-	t, width := j.table, float64(j.cols)
+	t := j.table
 	for ; lo < hi; lo += j.block {
 		n, x, stats := min(j.block, hi-lo), j.x.At(lo, 0), j.saved.At(lo, 0)
 		if j.RMS {
 			zero(stats, n, 2)
 		} else {
-			w.call(t.Row[simd.Sum], n, j.cols, stats, x)
-			for i := range n {
-				t.Set(stats.At(i, 0).Addr, t.Get(stats.At(i, 0).Addr)/width)
-			}
+			j.means(w, stats, x, n)
 		}
 		w.call(t.Row[simd.Deviation], n, j.cols, stats.At(0, 1), x, stats)
 		for i := range n {
-			t.Set(stats.At(i, 1).Addr, 1/math.Sqrt(t.Get(stats.At(i, 1).Addr)/width+j.Epsilon))
+			mean, variance := t.Get(stats.At(i, 0).Addr), t.Get(stats.At(i, 1).Addr)/float64(j.cols)
+			// Dividing by a small spread would magnify the rounding of the mean.
+			if variance <= math.MaxFloat64 && mean*mean <= 1024*variance {
+				t.Set(stats.At(i, 1).Addr, 1/math.Sqrt(variance+j.Epsilon))
+			} else {
+				j.measure(w, stats.At(i, 0), x.At(i, 0), !(variance <= math.MaxFloat64))
+			}
 		}
 		w.call(t.Row[simd.Normalize], n, j.cols, j.y.At(lo, 0), x, j.weight, j.bias, stats)
 	}
+}
+
+func (j *normJob) means(w *worker, dst, x matrix, n int) {
+	t := j.table
+	w.call(t.Row[simd.Sum], n, j.cols, dst, x)
+	for i := range n {
+		t.Set(dst.At(i, 0).Addr, t.Get(dst.At(i, 0).Addr)/float64(j.cols))
+	}
+}
+
+// measure sets the statistics of one row with care: it corrects the mean by that of the
+// distances from it, and shrinks a row whose sums overflow.
+func (j *normJob) measure(w *worker, stats, x matrix, overflows bool) {
+	defer w.release(w.mark())
+	t, unit := j.table, 1.0
+	mean, other := matrix{Addr: stats.Addr}, matrix{Addr: stats.At(0, 1).Addr}
+	if overflows {
+		unit = 0x1p80
+		if t.DType == devices.Float64 {
+			unit = 0x1p600
+		}
+		shrunk := w.matrix(1, j.cols, t.Size)
+		w.call(t.Map[devices.Mul], 1, j.cols, shrunk, x, w.constant(t, 1/unit))
+		x = shrunk
+	}
+	if !j.RMS {
+		distances := w.matrix(1, j.cols, t.Size)
+		j.means(w, mean, x, 1)
+		w.call(t.Map[devices.Sub], 1, j.cols, distances, x, mean)
+		j.means(w, other, distances, 1)
+		t.Set(mean.Addr, t.Get(mean.Addr)+t.Get(other.Addr))
+	}
+	w.call(t.Row[simd.Deviation], 1, j.cols, other, x, mean)
+	t.Set(mean.Addr, t.Get(mean.Addr)*unit)
+	t.Set(other.Addr, 1/math.Hypot(math.Sqrt(t.Get(other.Addr)/float64(j.cols))*unit, math.Sqrt(j.Epsilon)))
 }
 
 // A normGradJob's item is a chunk of rows, with its own share of the parameters'

@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"math"
+
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
 )
@@ -39,9 +41,37 @@ func (r *rowBlocks) perRow(w *worker, n int) matrix {
 }
 
 // exponentials sets y to exp(x - max x), and tops and sums to each row's max x and Σy.
-func (r *rowBlocks) exponentials(w *worker, y, tops, sums, x matrix, n int) {
-	w.call(r.table.Row[simd.Max], n, r.cols, tops, x)
-	w.call(r.table.Row[simd.ExpSum], n, r.cols, y, sums, x, w.constant(r.table, 1), tops)
+// It returns x, or a copy in scratch memory that has the same softmax and no infinite top.
+func (r *rowBlocks) exponentials(w *worker, y, tops, sums, x matrix, n int) matrix {
+	t, infinite := r.table, false
+	w.call(t.Row[simd.Max], n, r.cols, tops, x)
+	for i := 0; i < n && !infinite; i++ {
+		infinite = math.IsInf(t.Get(tops.At(i, 0).Addr), 0)
+	}
+	if infinite {
+		x = r.lowered(w, tops, x, n)
+	}
+	w.call(t.Row[simd.ExpSum], n, r.cols, y, sums, x, w.constant(t, 1), tops)
+	if infinite { // only a row of -Inf sums to less than 1
+		w.call(t.Map[devices.Maximum], 1, n, sums.T(), sums.T(), w.constant(t, 1))
+	}
+	return x
+}
+
+// lowered returns x less each row's top, which it then sets to 0. A row of -Inf stays so.
+func (r *rowBlocks) lowered(w *worker, tops, x matrix, n int) matrix {
+	t, gaps := r.table, w.matrix(n, r.cols, r.table.Size)
+	w.call(t.Map[devices.Maximum], 1, n, tops.T(), tops.T(), w.constant(t, -largest(t)))
+	w.call(t.Map[devices.Gap], n, r.cols, gaps, x, tops)
+	zero(tops.T(), 1, n)
+	return gaps
+}
+
+func largest(t *simd.Table) float64 {
+	if t.DType == devices.Float64 {
+		return math.MaxFloat64
+	}
+	return math.MaxFloat32
 }
 
 // each applies an operation in place to the first number in each of n rows, which
@@ -96,7 +126,7 @@ func (j *softmaxJob) run(w *worker, lo, hi int) {
 			w.call(t.Row[simd.Dot], n, j.cols, sums, x, dy)
 			w.call(t.Row[simd.ScoreGrad], n, j.cols, dst, x, dy, sums, w.constant(t, 1))
 		case j.log:
-			j.exponentials(w, dst, tops, sums, x, n)
+			x = j.exponentials(w, dst, tops, sums, x, n)
 			w.each(t, devices.Log, sums, n)
 			w.call(t.Map[devices.Sub], n, j.cols, dst, x, tops)
 			w.call(t.Map[devices.Sub], n, j.cols, dst, dst, sums)
@@ -191,13 +221,19 @@ func (j *crossEntropyJob) run(w *worker, lo, hi int) {
 			j.exponentials(w, j.dlogits.At(lo, 0), tops, sums, x, n)
 			j.gradients(w, sums, lo, n)
 		} else {
-			j.exponentials(w, unused, tops, sums, x, n)
+			lowered := j.exponentials(w, unused, tops, sums, x, n)
 			w.each(t, devices.Log, sums, n)
+			saved := j.saved.At(lo, 0)
+			if lowered.Addr == x.Addr {
+				w.call(t.Map[devices.Add], 1, n, saved.T(), tops.T(), sums.T())
+			} else {
+				w.call(t.Row[simd.Max], n, j.cols, saved, x)
+				w.call(t.Map[devices.Add], 1, n, saved.T(), saved.T(), sums.T())
+			}
 			for i, label := range j.labels[lo : lo+n] {
 				top, rest := t.Get(tops.At(i, 0).Addr), t.Get(sums.At(i, 0).Addr)
-				t.Set(j.saved.At(lo+i, 0).Addr, top+rest)
 				if j.losses[lo+i] = 0; label >= 0 {
-					j.losses[lo+i] = top - t.Get(x.At(i, int(label)).Addr) + rest
+					j.losses[lo+i] = top - t.Get(lowered.At(i, int(label)).Addr) + rest
 				}
 			}
 		}

@@ -63,7 +63,7 @@ func (d *Device) AttentionGrad(dq, dk, dv, dout, out, saved, q, k, v, mask devic
 	defer d.begin().end(&err)
 	args.grads = rowMajor(&q, q.Rank-2, &dq, &dk, &dv)
 	args.dq, args.dk, args.dv, args.dout = matrixOf(&dq), matrixOf(&dk), matrixOf(&dv), matrixOf(&dout)
-	dots := d.temp(devices.Float32, args.inputs.count, args.q.rows)
+	dots := d.temp(devices.Float32, args.inputs.count, args.q.rows, 2)
 	launch(d, attentionDQKernels.of(q.DType), args.tiles(args.q.rows, args.q.cols), &args,
 		dq.Mem, dots.Mem, dout.Mem, out.Mem, saved.Mem, q.Mem, k.Mem, v.Mem, mask.Mem)
 	launch(d, attentionDKVKernels.of(q.DType), args.tiles(args.k.rows, max(args.k.cols, args.v.cols)), &args,

@@ -191,7 +191,7 @@ const (
 )
 
 var saves = [devices.NumOps]uint8{
-	devices.Copy: savesNothing, devices.Neg: savesNothing, devices.Add: savesNothing, devices.Sub: savesNothing,
+	devices.Copy: savesNothing, devices.Neg: savesNothing, devices.Add: savesNothing, devices.Sub: savesNothing, devices.Gap: savesNothing,
 	devices.Sign: savesNothing, devices.Floor: savesNothing, devices.Ceil: savesNothing, devices.Round: savesNothing,
 	devices.Trunc: savesNothing, devices.FloorDiv: savesNothing,
 	devices.Reciprocal: savesResult, devices.Sqrt: savesResult, devices.Rsqrt: savesResult, devices.Exp: savesResult,
@@ -216,6 +216,7 @@ func Map(name string, code devices.Op, operands ...Operand) *Tensor {
 	if out.DType = compute; devices.Ops[code].Predicate {
 		out.DType = devices.Bool
 	}
+	compute = op.widenForScalars(code, compute)
 	if t := op.chain(code, compute, &out); t != nil {
 		return t
 	}
@@ -296,6 +297,31 @@ func (op *Op) computeType(code devices.Op, operands []Operand) devices.DType {
 		}
 	}
 	return d
+}
+
+// widenForScalars returns the dtype in which to compute, so that a scalar tensor of wider
+// integers is not wrapped to d before it is compared or divides. One that would itself be
+// the result must fit, as a number must, but no queued device is waited for to tell.
+func (op *Op) widenForScalars(code devices.Op, d devices.DType) devices.DType {
+	if d.IsFloat() || code == devices.Add || code == devices.Sub || code == devices.Mul { // these wrap
+		return d
+	}
+	compute := d
+	for i, v := range op.inputs {
+		if v.Const || Promote(d, v.DType) == d {
+			continue
+		}
+		compute = Promote(compute, v.DType)
+		floor, ceiling := code == devices.Maximum || code == devices.Clamp && i < 2, code == devices.Minimum || code == devices.Clamp && i != 1
+		if v.Dev.Queued || !floor && !ceiling && code != devices.Where {
+			continue
+		}
+		number := Value{View: op.Number(op.finish(v))}
+		if negative := int64(number.Bits) < 0; code == devices.Where || floor && !negative || ceiling && negative {
+			op.checkFits(&number, d)
+		}
+	}
+	return compute
 }
 
 // rounded gives a number the precision of a 16-bit float, so that it can equal one.

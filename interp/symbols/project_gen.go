@@ -117,6 +117,7 @@ func init() {
 				"Bidirectional":         nn4.Bidirectional,
 				"BinaryCrossEntropy":    nn4.BinaryCrossEntropy,
 				"Causal":                nn4.Causal,
+				"CausalFrom":            nn4.CausalFrom,
 				"ClassAxis":             nn4.ClassAxis,
 				"ClassWeights":          nn4.ClassWeights,
 				"Conv":                  (*nn4.Conv)(nil),

@@ -42,32 +42,56 @@ func (o *Optimizer) apply(grads []*tensor.Tensor) {
 // clip replaces gradients by their clipped values, and returns the factor that ClipNorm gives
 // them all, or nil. That stays on the device, so that a step never waits for one.
 func (o *Optimizer) clip(grads []*tensor.Tensor) (scale *tensor.Tensor) {
-	if o.clipValue == 0 && o.clipNorm == 0 {
+	for i, g := range grads {
+		if g != nil && o.clipValue > 0 {
+			grads[i] = g.Detach().Clamp(-o.clipValue, o.clipValue)
+		}
+	}
+	if o.clipNorm == 0 {
 		return nil
 	}
-	var squares *tensor.Tensor
-	for i, g := range grads {
-		if g == nil {
-			continue
-		}
-		if o.clipValue > 0 {
-			g = g.Detach().Clamp(-o.clipValue, o.clipValue)
-			grads[i] = g
-		}
-		if o.clipNorm > 0 {
-			squares = tensor.Scoped(func() *tensor.Tensor {
-				sum := g.Detach().As(max(g.DType(), tensor.Float32)).Square().Sum()
-				if squares != nil {
-					sum = sum.To(squares.Device()).Add(squares)
-				}
-				return sum
-			})
-		}
+	dtype := tensor.Float32
+	if slices.ContainsFunc(grads, func(g *tensor.Tensor) bool { return g != nil && g.DType() == tensor.Float64 }) {
+		dtype = tensor.Float64
 	}
+	squares := sumOfSquares(grads, dtype, 1)
 	if squares == nil {
 		return nil
 	}
-	return squares.Sqrt().Add(1e-6).Reciprocal().Mul(o.clipNorm).Minimum(1)
+	scale = squares.Sqrt().Add(1e-6).Reciprocal().Mul(o.clipNorm)
+	if overflowed := squares.IsInf(); ext.Describe("ClipNorm", squares).Dev.Queued || overflowed.Bool() {
+		shrink := 0x1p-80
+		if dtype == tensor.Float64 {
+			shrink = 0x1p-540
+		}
+		scale = tensor.Where(overflowed, sumOfSquares(grads, dtype, shrink).Rsqrt().Mul(o.clipNorm).Mul(shrink), scale)
+	}
+	return scale.Minimum(1)
+}
+
+// sumOfSquares adds the squares of all the gradients times a factor, or is nil if there are none.
+func sumOfSquares(grads []*tensor.Tensor, dtype tensor.DType, factor float64) (total *tensor.Tensor) {
+	for _, g := range grads {
+		if g == nil {
+			continue
+		}
+		total = tensor.Scoped(func() *tensor.Tensor {
+			g := g.Detach()
+			if dtype == tensor.Float64 && ext.Describe("ClipNorm", g).Dev.NoFloat64 {
+				g = g.To("cpu")
+			}
+			g = g.As(dtype)
+			if factor != 1 {
+				g = g.Mul(factor)
+			}
+			sum := g.Square().Sum()
+			if total != nil {
+				sum = sum.To(total.Device()).Add(total)
+			}
+			return sum
+		})
+	}
+	return total
 }
 
 func (o *Optimizer) prepare(op ext.Op, grads []*tensor.Tensor, scale *tensor.Tensor, rate float64) []update {

@@ -78,6 +78,14 @@ func (u *update) gradient() devices.View {
 	return g
 }
 
+// bounded is gradient, held so that its square is finite: see devices.AdamLimit.
+func (u *update) bounded() devices.View {
+	g, limit := u.gradient(), devices.AdamLimit(u.param.DType)
+	u.set(u.scratch[1], devices.Clamp, g, devices.Scalar(-limit), devices.Scalar(limit))
+	u.addScaled(u.scratch[0], g, 0, u.scratch[1])
+	return u.scratch[0]
+}
+
 // average moves a running average toward x, through the second scratch.
 func (u *update) average(running devices.View, decay float64, x devices.View) {
 	u.set(u.scratch[1], devices.Mul, x, devices.Scalar(1-decay))
@@ -111,14 +119,14 @@ func (u *update) descend(direction devices.View) {
 func (u *update) sgd() { u.descend(u.gradient()) }
 
 func (u *update) rmsProp() {
-	g := u.gradient()
+	g := u.bounded()
 	d := u.divisor(g, 1)
 	u.set(d, devices.Div, g, d)
 	u.descend(d)
 }
 
 func (u *update) adam() {
-	g, step := u.gradient(), float64(u.step)
+	g, step := u.bounded(), float64(u.step)
 	u.average(u.state[0], u.beta1, g)
 	d := u.divisor(g, 1/math.Sqrt(1-math.Pow(u.beta2, step)))
 	u.set(d, devices.Div, u.state[0], d)

@@ -13,6 +13,7 @@ KERNEL(const u8 *scale; S *dst, const S *param, const S *grad, S *first, S *seco
     const T value = D::load(param[p.slots[slot].starts[1] + i]);
     T g = D::load(grad[p.slots[slot].starts[2] + i]) * factor;
     if (p.decay != 0) g += D::from(p.decay) * value;
+    g = fmin(fmax(g, -D::adamLimit()), D::adamLimit()) + g * T(0);
     T m = D::load(first[p.slots[slot].starts[3] + i]), v = D::load(second[p.slots[slot].starts[4] + i]);
     m = D::from(p.beta1) * m + D::from(p.rest1) * g;
     v = D::from(p.beta2) * v + D::from(p.rest2) * g * g;

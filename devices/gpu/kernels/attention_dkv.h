@@ -22,9 +22,9 @@ KERNEL(S *dk, S *dv, const T *dots, const S *dout, const T *saved, const S *quer
     EACH(i) EACH(j) {
       const i64 query = query0 + col0 + j, at = batch * p.q.rows + query;
       const bool seen = sees(p.sight, masks + in.d, query, top + row0 + i);
-      const T weight = seen ? exp(score[i][j] * scale - saved[p.savedAt + at]) : T(0);
+      const T weight = seen ? exp(below(score[i][j] * scale, saved[p.savedAt + at])) * dots[2 * at + 1] : T(0);
       factors[row0 + i][col0 + j] = weight;
-      dscore[i][j] = seen ? weight * (dscore[i][j] - dots[at]) : T(0);
+      dscore[i][j] = seen ? weight * (dscore[i][j] - dots[2 * at]) : T(0);
     }
     PRODUCT(valueSum, 0, count,
             false, factors[r][k],

@@ -1,5 +1,6 @@
 // The gradient of attention's queries, with the scores computed anew. It leaves in
-// dots each query's product of out and dout, which attention_dkv needs too.
+// dots what attention_dkv needs too: each query's product of out and dout, and the
+// reciprocal of its weights' sum, which a large log-sum-exp is too coarse to make 1.
 
 KERNEL(S *dq, T *dots, const S *dout, const S *out, const T *saved, const S *queries, const S *keys, const S *values, const u8 *masks) {
   TILES;
@@ -9,7 +10,7 @@ KERNEL(S *dq, T *dots, const S *dout, const S *out, const T *saved, const S *que
   const Offsets in = walk(p.inputs, batch), results = walk(p.outputs, batch);
   const T scale = D::from(p.scale);
 
-  T sum[4][4] = {}, product[4] = {}, logSum[4];
+  T sum[4][4] = {}, product[4] = {}, total[4] = {}, logSum[4];
   EACH(i) {
     const i64 row = top + row0 + i;
     for (i64 col = col0 / 4; col < p.out.cols; col += 16) {
@@ -17,7 +18,6 @@ KERNEL(S *dq, T *dots, const S *dout, const S *out, const T *saved, const S *que
     }
     FOLD_ROW(product[i], plus);
     logSum[i] = row < p.q.rows ? saved[p.savedAt + batch * p.q.rows + row] : T(0);
-    if (row < p.q.rows && side + col0 == 0) dots[batch * p.q.rows + row] = product[i];
   }
 
   const i64 end = p.sight.causal != 0 ? lesser(p.k.rows, top + TILE) : p.k.rows;
@@ -31,16 +31,24 @@ KERNEL(S *dq, T *dots, const S *dout, const S *out, const T *saved, const S *que
             true, entry<D>(values + in.c, p.v, key0 + c, k));
     EACH(i) EACH(j) {
       const bool seen = sees(p.sight, masks + in.d, top + row0 + i, key0 + col0 + j);
-      dscores[row0 + i][col0 + j] = seen ? exp(score[i][j] * scale - logSum[i]) * (dweight[i][j] - product[i]) : T(0);
+      const T weight = exp(below(seen ? score[i][j] * scale : D::least(), logSum[i]));
+      total[i] += weight;
+      dscores[row0 + i][col0 + j] = seen ? weight * (dweight[i][j] - product[i]) : T(0);
     }
     PRODUCT(sum, 0, lesser(TILE, end - key0),
             false, dscores[r][k],
             false, entry<D>(keys + in.b, p.k, key0 + k, side + c));
   }
 
+  EACH(i) {
+    const i64 row = top + row0 + i, at = 2 * (batch * p.q.rows + row);
+    FOLD_ROW(total[i], plus);
+    total[i] = total[i] == T(0) ? T(0) : T(1) / total[i];
+    if (row < p.q.rows && side + col0 == 0) dots[at] = product[i], dots[at + 1] = total[i];
+  }
   const i64 start = walk(p.grads, batch).a;
   EACH(i) EACH(j) {
     const i64 row = top + row0 + i, col = side + col0 + j;
-    if (inside(p.dq, row, col)) dq[start + cell(p.dq, row, col)] = D::store(sum[i][j] * scale);
+    if (inside(p.dq, row, col)) dq[start + cell(p.dq, row, col)] = D::store(sum[i][j] * total[i] * scale);
   }
 }

@@ -2,18 +2,14 @@
 
 KERNEL(const S *logits, const u8 *labels, T *saved, u8 *losses, i64 *fault) {
   TEAM;
-  T top = D::least(), sum = 0;
-  for (i64 i = lane; i < width; i += lanes) top = fmax(top, D::load(logits[at.a + i * p.steps[0]]));
-  FOLD(top, fmax);
-  for (i64 i = lane; i < width; i += lanes) sum += exp(D::load(logits[at.a + i * p.steps[0]]) - top);
-  FOLD(sum, plus);
+  SOFTMAX_SUMS(D::load(logits[at.a + i * p.steps[0]]));
   if (!live || lane != 0) return;
 
   const i64 label = fetchIndex(labels, at.b, p.labelType);
   T loss = 0;
   if (p.ignores == 0 || label != p.ignore) {
     if (label >= 0 && label < width) {
-      loss = log(sum) + (top - D::load(logits[at.a + label * p.steps[0]]));
+      loss = log(sum) - below(D::load(logits[at.a + label * p.steps[0]]), top);
     } else {
       report(fault, p.ticket, label);
     }

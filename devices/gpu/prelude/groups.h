@@ -28,6 +28,20 @@ template <typename T> FN T plus(T a, T b) { return a + b; }
     }                                                                          \
   } while (0)
 
+// below is how far x lies under the top of its row. Infinite tops tie, and a row of -Inf
+// stays so.
+template <typename T> FN T below(T x, T top) { return x == top && top > T(0) ? T(0) : x == -infinity() ? x : x - top; }
+
+// SOFTMAX_SUMS finds a team's top, and its sum of exp(below(element, top)), where element
+// is an expression in i. A row of -Inf gets the sum 1, so that its softmax is zeros.
+#define SOFTMAX_SUMS(element)                                                  \
+  T top = D::least(), sum = 0;                                                 \
+  for (i64 i = lane; i < width; i += lanes) top = fmax(top, element);          \
+  FOLD(top, fmax);                                                             \
+  for (i64 i = lane; i < width; i += lanes) sum += exp(below(element, top));   \
+  FOLD(sum, plus);                                                             \
+  if (sum == T(0)) sum = 1
+
 // TILES shares a square of TILE rows and columns among the group. Each thread
 // holds the 4 by 4 block at row0, col0, and 16 neighbours hold the same rows.
 #define TILES                                                                  \

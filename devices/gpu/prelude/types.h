@@ -1,7 +1,8 @@
 // One struct for each dtype, with the conversions that devices.DType specifies.
 // S is what memory holds, T what it computes in, and U a T that may wrap. load
 // turns S into T, store turns any number into S, and from decodes a T that the
-// host has passed as bits.
+// host has passed as bits. A float times shrink (2^-80, or 2^-600) has a finite
+// square, and adamLimit is devices.AdamLimit.
 
 FN float infinity() { return floatOf(0x7f800000u); }
 
@@ -73,6 +74,8 @@ struct D_int64 {
 #define COMPUTES_IN_FLOAT                                   \
   static FN T from(u64 bits) { return floatOf(u32(bits)); } \
   static FN T least() { return -infinity(); }               \
+  static FN T shrink() { return floatOf(47u << 23); }       \
+  static FN T adamLimit() { return floatOf(190u << 23); }   \
   static FN T greatest() { return infinity(); }
 
 struct D_float32 {
@@ -123,6 +126,8 @@ struct D_float64 {
   static FN T load(S x) { return x; }
   template <typename X> static FN S store(X x) { return S(x); }
   static FN T from(u64 bits) { return doubleOf(bits); }
+  static FN T shrink() { return doubleOf(u64(423) << 52); }
+  static FN T adamLimit() { return doubleOf(u64(1534) << 52); }
   static FN T least() { return -infinity(); }
   static FN T greatest() { return infinity(); }
 };

@@ -33,6 +33,8 @@ type Visitor struct {
 	// Enter receives each struct, slice, array, map and function before its parts,
 	// and returns whether to go into them.
 	Enter func(p *Place) bool
+	// Nil receives each nil interface, pointer and function that could have held a layer.
+	Nil func(p *Place)
 	// Aliases follows every path to a shared part, not only the first.
 	Aliases bool
 	// Limit, if positive, is the number of values after which the walk fails.
@@ -162,6 +164,10 @@ func (w *walker) visit(p Place, depth int) error {
 	}
 	if info.err != nil {
 		return info.err
+	}
+	if k := v.Kind(); w.Nil != nil && (k == reflect.Interface || k == reflect.Pointer || k == reflect.Func) && v.IsNil() {
+		w.Nil(&p)
+		return nil
 	}
 	switch v.Kind() {
 	case reflect.Interface:

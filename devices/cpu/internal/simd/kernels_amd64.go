@@ -115,6 +115,8 @@ func installAVX2(s *Set) {
 	s.Float32.Cost[devices.Clamp] = 1
 	s.Float32.Map[devices.MulAdd] = avx2MulAddF32
 	s.Float32.Cost[devices.MulAdd] = 1
+	s.Float32.Map[devices.Gap] = avx2GapF32
+	s.Float32.Cost[devices.Gap] = 1
 	s.Float32.Row[Sum] = avx2RowSumF32
 	s.Float32.Row[Max] = avx2RowMaxF32
 	s.Float32.Row[Min] = avx2RowMinF32
@@ -251,6 +253,8 @@ func installAVX2(s *Set) {
 	s.Float64.Cost[devices.Clamp] = 2
 	s.Float64.Map[devices.MulAdd] = avx2MulAddF64
 	s.Float64.Cost[devices.MulAdd] = 2
+	s.Float64.Map[devices.Gap] = avx2GapF64
+	s.Float64.Cost[devices.Gap] = 2
 	s.Float64.Row[Sum] = avx2RowSumF64
 	s.Float64.Row[Max] = avx2RowMaxF64
 	s.Float64.Row[Min] = avx2RowMinF64
@@ -446,6 +450,9 @@ func avx2ClampF32(args *Args)
 
 //go:noescape
 func avx2MulAddF32(args *Args)
+
+//go:noescape
+func avx2GapF32(args *Args)
 
 //go:noescape
 func avx2RowSumF32(args *Args)
@@ -697,6 +704,9 @@ func avx2ClampF64(args *Args)
 func avx2MulAddF64(args *Args)
 
 //go:noescape
+func avx2GapF64(args *Args)
+
+//go:noescape
 func avx2RowSumF64(args *Args)
 
 //go:noescape
@@ -882,6 +892,8 @@ func installAVX512(s *Set) {
 	s.Float32.Cost[devices.Clamp] = 1
 	s.Float32.Map[devices.MulAdd] = avx512MulAddF32
 	s.Float32.Cost[devices.MulAdd] = 1
+	s.Float32.Map[devices.Gap] = avx512GapF32
+	s.Float32.Cost[devices.Gap] = 1
 	s.Float32.Row[Sum] = avx512RowSumF32
 	s.Float32.Row[Max] = avx512RowMaxF32
 	s.Float32.Row[Min] = avx512RowMinF32
@@ -1006,6 +1018,8 @@ func installAVX512(s *Set) {
 	s.Float64.Cost[devices.Clamp] = 2
 	s.Float64.Map[devices.MulAdd] = avx512MulAddF64
 	s.Float64.Cost[devices.MulAdd] = 2
+	s.Float64.Map[devices.Gap] = avx512GapF64
+	s.Float64.Cost[devices.Gap] = 2
 	s.Float64.Row[Sum] = avx512RowSumF64
 	s.Float64.Row[Max] = avx512RowMaxF64
 	s.Float64.Row[Min] = avx512RowMinF64
@@ -1198,6 +1212,9 @@ func avx512ClampF32(args *Args)
 
 //go:noescape
 func avx512MulAddF32(args *Args)
+
+//go:noescape
+func avx512GapF32(args *Args)
 
 //go:noescape
 func avx512RowSumF32(args *Args)
@@ -1411,6 +1428,9 @@ func avx512ClampF64(args *Args)
 
 //go:noescape
 func avx512MulAddF64(args *Args)
+
+//go:noescape
+func avx512GapF64(args *Args)
 
 //go:noescape
 func avx512RowSumF64(args *Args)

@@ -124,11 +124,18 @@ func normGrad[T float](a *Args) {
 }
 
 func adam[T float](a *Args) {
+	limit := T(devices.AdamLimit(devices.Float64))
+	if math.IsInf(float64(limit), 0) {
+		limit = T(devices.AdamLimit(devices.Float32))
+	}
 	for i := range a.Rows {
 		dst, m, v, grad := row[T](a, 0, i), row[T](a, 1, i), row[T](a, 2, i), row[T](a, 4, i)
 		k := [AdamConstants]T(few[T](a, 5, i, AdamConstants))
 		for j, p := range row[T](a, 3, i) {
 			g := grad[j]*k[AdamGradScale] + p*k[AdamL2]
+			if g > limit || g < -limit {
+				g = min(max(g, -limit), limit) + g*0
+			}
 			m[j] += (g - m[j]) * k[AdamRate1]
 			v[j] = v[j]*k[AdamBeta2] + g*k[AdamRate2]*g
 			dst[j] = p*k[AdamKeep] - m[j]/(T(math.Sqrt(float64(v[j])))*k[AdamCorrection]+k[AdamEpsilon])*k[AdamStepSize]

@@ -33,8 +33,11 @@ func (e *emitter) formulas() map[devices.Op]formula {
 	// gated is the gradient of x*sigmoid(u), where slope is x*du/dx.
 	gated := func(g, u, slope vec) vec {
 		s, rest := e.sigmoids(u)
-		return e.mul(e.mul(g, e.addProduct(e.one(), slope, rest)), s)
+		return e.mul(g, e.mul(e.addProduct(e.one(), slope, rest), s))
 	}
+	// Past ±1e4 a gate is exactly 0 or 1. Holding its factor there keeps infinity from meeting zero.
+	floored := func(a vec) vec { return e.atLeast(a, e.constant(-1e4)) }
+	held := func(a vec) vec { return e.atMost(floored(a), e.constant(1e4)) }
 
 	all := map[devices.Op]formula{
 		devices.Copy:       unary(1, func(a vec) vec { return a }),
@@ -55,8 +58,8 @@ func (e *emitter) formulas() map[devices.Op]formula {
 		devices.Trunc:      rounding(towardZero),
 		devices.Sigmoid:    unary(4, e.sigmoid),
 		devices.ReLU:       unary(1, func(a vec) vec { return e.atLeast(a, e.zero()) }),
-		devices.GELUTanh:   unary(5, func(a vec) vec { return e.mul(a, e.sigmoid(cubic(a, 1))) }),
-		devices.SiLU:       unary(4, func(a vec) vec { return e.mul(a, e.sigmoid(a)) }),
+		devices.GELUTanh:   unary(5, func(a vec) vec { return e.mul(floored(a), e.sigmoid(cubic(a, 1))) }),
+		devices.SiLU:       unary(4, func(a vec) vec { return e.mul(floored(a), e.sigmoid(a)) }),
 		devices.Softplus:   unary(12, func(a vec) vec { return e.add(e.atLeast(a, e.zero()), e.log1p(e.decay(e.neg(e.abs(a))))) }),
 		devices.IsNaN:      unary(1, func(a vec) vec { return e.truth(a, unordered, a) }),
 		devices.IsInf:      unary(1, func(a vec) vec { return e.truth(e.abs(a), eq, e.infinity()) }),
@@ -65,6 +68,7 @@ func (e *emitter) formulas() map[devices.Op]formula {
 
 		devices.Add:          binary(1, e.add),
 		devices.Sub:          binary(1, e.sub),
+		devices.Gap:          binary(1, func(a, b vec) vec { return e.only(e.test(a, ne, b), e.sub(a, b)) }),
 		devices.Mul:          binary(1, e.mul),
 		devices.Div:          binary(2, e.div),
 		devices.Maximum:      binary(1, e.maximum),
@@ -82,8 +86,8 @@ func (e *emitter) formulas() map[devices.Op]formula {
 		devices.ReLUGrad:     binary(1, func(a, b vec) vec { return e.only(e.test(b, notLe, e.zero()), a) }),
 		devices.SigmoidGrad:  binary(1, func(a, b vec) vec { return e.mul(a, e.mul(b, e.sub(e.one(), b))) }),
 		devices.TanhGrad:     binary(1, func(a, b vec) vec { return e.mul(a, e.subProduct(e.one(), b, b)) }),
-		devices.GELUTanhGrad: binary(6, func(a, b vec) vec { return gated(a, cubic(b, 1), cubic(b, 3)) }),
-		devices.SiLUGrad:     binary(5, func(a, b vec) vec { return gated(a, b, b) }),
+		devices.GELUTanhGrad: binary(6, func(a, b vec) vec { b = held(b); return gated(a, cubic(b, 1), cubic(b, 3)) }),
+		devices.SiLUGrad:     binary(5, func(a, b vec) vec { return gated(a, b, held(b)) }),
 
 		devices.Where:  {1, func(a, b, c vec) vec { return e.choose(e.test(a, ne, e.zero()), b, c) }},
 		devices.Clamp:  {1, func(a, b, c vec) vec { return e.minimum(e.maximum(a, b), c) }},
@@ -96,11 +100,11 @@ func (e *emitter) formulas() map[devices.Op]formula {
 		all[devices.Erf] = unary(8, e.erf)
 		all[devices.GELU] = unary(6, func(a vec) vec {
 			cdf, _ := e.normal(a)
-			return e.mul(a, cdf)
+			return e.mul(floored(a), cdf)
 		})
 		all[devices.GELUGrad] = binary(6, func(a, b vec) vec {
 			cdf, bell := e.normal(b)
-			return e.mul(a, e.addProduct(cdf, e.scaled(b, 1/(math.Sqrt2*math.SqrtPi)), bell))
+			return e.mul(a, e.addProduct(cdf, e.scaled(held(b), 1/(math.Sqrt2*math.SqrtPi)), bell))
 		})
 	}
 	return all
@@ -125,7 +129,7 @@ func (e *emitter) mapKernel(op devices.Op, f formula) {
 	switch { // as far as the formula leaves registers to spare
 	case f.cost == 1 && arity < 3 && !devices.Ops[op].Predicate:
 		unroll = 4
-	case op == devices.Exp || op == devices.Tanh || op == devices.Sigmoid || op == devices.SiLU:
+	case op == devices.Exp || op == devices.Tanh || op == devices.Sigmoid || op == devices.SiLU && e.bytes == 64:
 		unroll = 3
 	case f.cost <= 6 && op != devices.Log:
 		unroll = 2

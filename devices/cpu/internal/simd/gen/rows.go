@@ -188,6 +188,8 @@ var rowFormulas = [simd.NumRowOps]rowFormula{
 		k := func(n int) vec { return s.scalar(5, n) }
 		p, m := s.get(3), s.get(1)
 		g := s.addProduct(s.mul(s.get(4), k(simd.AdamGradScale)), p, k(simd.AdamL2))
+		limit := devices.AdamLimit(by(s.emitter, devices.Float32, devices.Float64))
+		g = s.addProduct(s.atMost(s.atLeast(g, s.constant(-limit)), s.constant(limit)), g, s.zero())
 		s.addProduct(m, s.sub(g, m), k(simd.AdamRate1))
 		v := s.addProduct(s.mul(s.get(2), k(simd.AdamBeta2)), s.mul(g, k(simd.AdamRate2)), g)
 		s.put(1, m)
