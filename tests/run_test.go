@@ -1,6 +1,8 @@
 package tests
 
 import (
+	"bufio"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -106,4 +108,34 @@ func TestRunOutlivesTheReaderOfItsOutput(t *testing.T) {
 		t.Fatal(err)
 	}
 	contains(t, u.read("out.ipynb"), `"unread\n"`)
+}
+
+func TestRunReportsTheDeathOfItsKernel(t *testing.T) {
+	u := newUser(t)
+	for cause, code := range map[string]string{
+		"fatal error: stack overflow": "debug.SetMaxStack(1 << 10)\njson.Unmarshal([]byte(strings.Repeat(`[`, 5000)+strings.Repeat(`]`, 5000)), new(any))",
+		"":                            "must(os.FindProcess(os.Getpid())).Kill()\ntime.Sleep(time.Hour)",
+	} {
+		u.write("nb.ipynb", notebook(`fmt.Println("first")`, "fmt.Println(\"last words\")\n"+code, `fmt.Println("never")`))
+		stdout, stderr := u.run(1, gradbook(t), "run", "nb.ipynb", "--allow-errors", "-o", "out.ipynb", "--junit", "report.xml")
+		if stdout != "first\nlast words\n" {
+			t.Errorf("printed %q", stdout)
+		}
+		contains(t, stderr, `cell 2 (fmt.Println("last words")) failed: the kernel died`)
+		contains(t, u.read("out.ipynb"), `"first\n"`, `"last words\n"`, `"ename": "the kernel died"`, `"evalue": "`+cause)
+		contains(t, u.read("report.xml"), `failures="1"`, `skipped="1"`, `type="the kernel died"`)
+	}
+}
+
+func TestRunLeavesNoKernelBehindWhenItIsKilled(t *testing.T) {
+	u := newUser(t)
+	u.write("main.go", "var line string\nfmt.Scan(&line)\nfmt.Println(line)\nfor {}")
+	cmd := u.command(gradbook(t), "run", "main.go")
+	cmd.Stdin = strings.NewReader("looping\n")
+	stdout := bufio.NewReader(must(cmd.StdoutPipe()))
+	must(0, cmd.Start())
+	contains(t, must(stdout.ReadString('\n')), "looping")
+	must(0, cmd.Process.Kill())
+	must(io.ReadAll(stdout)) // the kernel holds the pipe for as long as it lives
+	_ = cmd.Wait()
 }

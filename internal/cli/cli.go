@@ -16,6 +16,7 @@ import (
 
 	"github.com/gradbook/gradbook/internal/system/buildinfo"
 	"github.com/gradbook/gradbook/kernel"
+	"github.com/gradbook/gradbook/kernel/child"
 )
 
 // A Program is the command line, with what it needs from the rest of gradbook.
@@ -63,6 +64,8 @@ var commands = []command{
 // exit status.
 func (p *Program) Run(args []string) int {
 	switch {
+	case child.Wanted():
+		return p.report(command{name: "run"}, p.serveParent())
 	case len(args) == 0:
 		fmt.Fprint(p.Stderr, overview())
 		return statusUsage

@@ -10,8 +10,23 @@ import (
 	"testing"
 
 	"github.com/gradbook/gradbook/kernel"
+	"github.com/gradbook/gradbook/kernel/child"
 	"github.com/gradbook/gradbook/kernel/kerneltest"
 )
+
+// TestMain makes the test program the kernel of the runs that it starts.
+func TestMain(m *testing.M) {
+	if !child.Wanted() {
+		os.Exit(m.Run())
+	}
+	p := Program{Stderr: os.Stderr, NewExecutor: func() (kernel.Executor, error) {
+		if device := os.Getenv(deviceVariable); device != "" && device != "cpu" {
+			return nil, errors.New("unknown device " + device)
+		}
+		return &kerneltest.Script{}, nil
+	}}
+	os.Exit(p.Run(nil))
+}
 
 func notebook(code string) []byte {
 	return fmt.Appendf(nil, `{"nbformat":4,"cells":[{"cell_type":"code","metadata":{"tags":["parameters"]},"source":%q}]}`, code)
@@ -32,12 +47,7 @@ func run(t *testing.T, line string) (status int, stdout, stderr string) {
 		}
 	}
 	var out, errs strings.Builder
-	p := Program{Notebook: notebook("print built in"), Stdout: &out, Stderr: &errs, NewExecutor: func() (kernel.Executor, error) {
-		if device := os.Getenv(deviceVariable); device != "" && device != "cpu" {
-			return nil, errors.New("unknown device " + device)
-		}
-		return &kerneltest.Script{}, nil
-	}}
+	p := Program{Notebook: notebook("print built in"), Stdout: &out, Stderr: &errs}
 	return p.Run(strings.Fields(line)), out.String(), errs.String()
 }
 

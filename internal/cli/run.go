@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/gradbook/gradbook/install"
+	"github.com/gradbook/gradbook/kernel/child"
 	"github.com/gradbook/gradbook/kernel/headless"
 )
 
@@ -69,6 +70,14 @@ func (p *Program) run(args []string) error {
 	}
 }
 
+// serveParent runs the cells of the "gradbook run" that started this process.
+func (p *Program) serveParent() error {
+	signals, stop := interruptible()
+	defer stop()
+	outliveReaders()
+	return child.Serve(signals, p.NewExecutor)
+}
+
 // pathFlag makes a path absolute, since cells run in another folder.
 func pathFlag(to *string) func(string) error {
 	return func(s string) (err error) {
@@ -115,10 +124,12 @@ func (p *Program) runFile(files []string, device string, args []string, o headle
 			}
 		}
 	}
-	ctx, stop := interruptible()
+	signals, stop := interruptible()
 	defer stop()
+	ctx, interrupt := context.WithCancel(signals)
+	defer interrupt()
 	outliveReaders()
-	e, err := p.NewExecutor()
+	e, err := child.Start(p.Stderr, interrupt)
 	if err != nil && flagged { // the session knows the device by the variable alone
 		return errors.New(strings.Replace(err.Error(), deviceVariable, "--device", 1))
 	} else if err != nil {

@@ -32,6 +32,8 @@ const (
 var (
 	number     = regexp.MustCompile(`-?(\d+\.\d*|\.\d+|\d+)([eE][-+]?\d+)?`)
 	cellNumber = regexp.MustCompile(`\bcell \d+`)
+	// Warnings are advice and not results, and each version has more of them.
+	warning = regexp.MustCompile(`(?m)^warning: .*\n?`)
 	// A magic prints these, and they differ in every run. A profile's table is the
 	// end of its cell's text.
 	timingMagic = regexp.MustCompile(`(?m)^\s*%%?(time|timeit|profile)\b`)
@@ -108,8 +110,8 @@ func transcribe(raw []byte, timed bool) (transcript, error) {
 		printed = timings.ReplaceAllString(printed, "[timing]")
 	}
 	t.lines = visibleLines(printed)
-	if warnings := visibleLines(cellNumber.ReplaceAllString(stderr.String(), "cell N")); len(warnings) > 0 {
-		t.lines = append(append(t.lines, "[stderr]"), warnings...)
+	if errs := visibleLines(cellNumber.ReplaceAllString(warning.ReplaceAllString(stderr.String(), ""), "cell N")); len(errs) > 0 {
+		t.lines = append(append(t.lines, "[stderr]"), errs...)
 	}
 	t.lines = append(t.lines, visibleLines(shown.String())...)
 	return t, nil

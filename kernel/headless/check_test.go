@@ -90,3 +90,13 @@ func TestCheck(t *testing.T) {
 	}
 	contains(t, r.stderr, "cell 1 (train) differs", "- loss 0.123456\n+ loss 0.2\n", "1 differed")
 }
+
+func TestCheckIgnoresWarningsButNotTheRestOfStandardError(t *testing.T) {
+	stored := run(t.Context(), t, notebook("warn warning: old\nwarn a"), Options{}, nil).saved
+	for code, want := range map[string]error{"warn warning: new": nil, "// none": nil, "warn no warning: b": ErrFailed} {
+		r := run(t.Context(), t, strings.Replace(stored, "warn warning: old", code, 1), Options{Check: true}, nil)
+		if !errors.Is(r.err, want) {
+			t.Errorf("%s: got %v\n%s", code, r.err, r.stderr)
+		}
+	}
+}

@@ -11,12 +11,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/gradbook/gradbook/internal/system/atomicfile"
-	"github.com/gradbook/gradbook/kernel"
 )
 
 const (
@@ -89,6 +89,7 @@ type cell struct {
 	id     string
 	source string
 	tags   []string
+	timed  bool // the file held the times of an earlier run
 }
 
 func (c *cell) tagged(tag string) bool { return c.isCode && slices.Contains(c.tags, tag) }
@@ -133,14 +134,11 @@ func Parse(name string, text []byte) (*Notebook, error) {
 
 // toUTF8 removes a byte-order mark, and decodes the UTF-16 that Windows tools write.
 func toUTF8(text []byte) ([]byte, error) {
-	if bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff")) {
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Bytes(text)
+	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), text)
+	if err != nil {
+		return nil, fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8", 1+bytes.Count(text, []byte("\n")))
 	}
-	if !utf8.Valid(text) {
-		number := 1 + slices.IndexFunc(bytes.Split(text, []byte("\n")), func(l []byte) bool { return !utf8.Valid(l) })
-		return nil, fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8", number)
-	}
-	return bytes.TrimPrefix(text, []byte("\uFEFF")), nil
+	return text, nil
 }
 
 func (nb *Notebook) fromScript(code string) {
@@ -148,8 +146,7 @@ func (nb *Notebook) fromScript(code string) {
 	nb.fields.set("nbformat", 4)
 	nb.fields.set("nbformat_minor", nb.minor)
 	nb.fields.set("metadata", map[string]any{
-		"kernelspec":    map[string]string{"name": "gradbook", "display_name": "Go (gradbook)", "language": "go"},
-		"language_info": kernel.LanguageInfo(),
+		"kernelspec": map[string]string{"name": "gradbook", "display_name": "Go (gradbook)", "language": "go"},
 	})
 	nb.cells = []*cell{nb.newCell(code)}
 }
@@ -252,12 +249,9 @@ func parseCell(f fields) (*cell, error) {
 		return nil, errors.New(`it has no "cell_type"`)
 	}
 	c := &cell{fields: f, isCode: kind == "code"}
-	if !c.isCode {
-		return c, nil
-	}
 	var source multiline
 	var metadata struct{ Tags []string }
-	if err := errors.Join(f.get("source", &source), f.get("metadata", &metadata), f.get("id", &c.id)); err != nil {
+	if err := errors.Join(f.get("source", &source), f.get("metadata", &metadata), f.get("id", &c.id)); err != nil && c.isCode {
 		return nil, err
 	}
 	c.source, c.tags = string(source), metadata.Tags

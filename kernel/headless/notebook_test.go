@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/gradbook/gradbook/kernel"
 )
 
 // savedByJupyter has the layout that nbformat writes, and fields that gradbook
@@ -54,6 +56,14 @@ const savedByJupyter = `{
   "kernelspec": {
    "language": "go",
    "name": "mine"
+  },
+  "language_info": {
+   "codemirror_mode": "go",
+   "file_extension": ".go",
+   "mimetype": "text/x-go",
+   "name": "go",
+   "pygments_lexer": "go",
+   "version": "1.0"
   }
  },
  "nbformat": 4,
@@ -62,13 +72,26 @@ const savedByJupyter = `{
 `
 
 func TestRunChangesNothingButOutputs(t *testing.T) {
+	want := strings.Replace(savedByJupyter, `"1.0"`, fmt.Sprintf("%q", kernel.LanguageInfo()["version"]), 1)
 	for name, text := range map[string]string{
 		"plain":  savedByJupyter,
 		"BOM":    "\uFEFF" + savedByJupyter,
 		"CRLF":   strings.ReplaceAll(savedByJupyter, "\n", "\r\n"),
 		"UTF-16": must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(savedByJupyter)),
 	} {
-		equal(t, name, run(t.Context(), t, text, Options{}, nil).saved, savedByJupyter)
+		equal(t, name, run(t.Context(), t, text, Options{}, nil).saved, want)
+	}
+}
+
+func TestOldTimesAndStatusesAreRenewedOrCleared(t *testing.T) {
+	const old = `"execution":{"iopub.status.busy":"2020"},"ExecuteTime":{"end_time":"2020"},"papermill":{"status":"2020"},"mine":1`
+	r := run(t.Context(), t, `{"nbformat":4,"metadata":{"papermill":{"exception":"2020"}},"cells":[
+		{"cell_type":"markdown","source":"An Exception in 2020","metadata":{"tags":["papermill-error-cell-tag"]}},
+		{"cell_type":"markdown","metadata":{`+old+`}},
+		{"cell_type":"code","source":"fail now","metadata":{`+old+`}},
+		{"cell_type":"code","source":"print never","metadata":{`+old+`}}]}`, Options{}, nil)
+	for text, want := range map[string]int{`2020"`: 0, `"mine"`: 3, `"shell.execute_reply"`: 1, `"language_info"`: 1, `"cell_type"`: 3} {
+		equal(t, text, strings.Count(r.saved, text), want)
 	}
 }
 

@@ -22,7 +22,7 @@ type step struct {
 	number     int
 	elapsed    time.Duration
 	failure    *kernel.Failure
-	stopped    bool   // by a timeout or an interrupt
+	stopped    bool   // whatever its tags say: by a timeout, an interrupt or the kernel's death
 	difference string // from the stored outputs
 
 	// A recorder's lock guards these, since goroutines may outlive their cell.

@@ -1,4 +1,4 @@
-// Package headless runs a notebook on a kernel.Executor, with no Jupyter. It is
+// Package headless runs a notebook on an Executor, with no Jupyter. It is
 // not public API.
 package headless
 
@@ -9,10 +9,12 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/kernel"
+	"github.com/gradbook/gradbook/kernel/child"
 )
 
 // The cell tags that a run obeys. All but the last are papermill's and nbclient's.
@@ -32,6 +34,14 @@ const (
 	// the work of a process that is killed.
 	saveGap = 10 * time.Second
 )
+
+// An Executor is the part of a kernel.Executor that a run needs.
+type Executor interface {
+	Execute(ctx context.Context, cell kernel.Cell, out output.Sink) kernel.Outcome
+	Settle()
+	Assignment(name, value string) (code string, err error)
+	Close()
+}
 
 // A Parameter overrides a variable of the cell tagged "parameters".
 type Parameter struct{ Name, Value string }
@@ -58,19 +68,29 @@ var ErrFailed = errors.New("the notebook failed")
 type runner struct {
 	Options
 	nb       *Notebook
-	executor kernel.Executor
+	executor Executor
 	steps    []*step
 	recorder recorder
 	console  *console
 	input    *lineReader
 	stuck    bool // the Executor has not returned from a cell
+
+	stop context.CancelFunc // ends the run
+	mu   sync.Mutex
+	late []lateFailure
+}
+
+// A lateFailure came after its cell had ended.
+type lateFailure struct {
+	step    *step
+	failure *kernel.Failure
 }
 
 // Run executes a notebook, closes the Executor, and writes the files that the
-// options ask for. A failure, a timeout or the end of ctx still writes them. Any
-// error but ErrFailed is a fault of the request: a bad parameter or path.
-func Run(ctx context.Context, nb *Notebook, e kernel.Executor, o Options) error {
-	r := &runner{Options: o, nb: nb, executor: kernel.Guard(e), input: &lineReader{from: o.Stdin}}
+// options ask for. A failure, a timeout, the death of the kernel or the end of ctx
+// still writes them. Any error but ErrFailed is a fault of the request: a bad parameter or path.
+func Run(ctx context.Context, nb *Notebook, e Executor, o Options) error {
+	r := &runner{Options: o, nb: nb, executor: e, input: &lineReader{from: o.Stdin}}
 	r.recorder = recorder{enabled: o.Check || o.Output+o.JUnit+o.Figures != "", displays: map[string][]*entry{}}
 	if err := r.prepare(); err != nil {
 		r.close()
@@ -81,9 +101,12 @@ func Run(ctx context.Context, nb *Notebook, e kernel.Executor, o Options) error 
 	defer context.AfterFunc(ctx, r.console.hurry)()
 
 	start := time.Now()
-	stoppedAt, err := r.runSteps(ctx)
+	var running context.Context
+	running, r.stop = context.WithCancel(ctx)
+	defer r.stop()
+	stoppedAt, err := r.runSteps(running)
 	r.close()
-	if err != nil {
+	if stoppedAt = r.applyLate(stoppedAt, ctx.Err() != nil); err != nil && stoppedAt == nil {
 		return err
 	}
 	for _, s := range r.steps {
@@ -117,6 +140,8 @@ func (r *runner) prepare() error {
 			return fmt.Errorf("-p %s: %s has no cell tagged %q", r.Parameters[0].Name, nb.Name, tagParameters)
 		}
 	}
+	nb.cells = slices.DeleteFunc(nb.cells, func(c *cell) bool { return !c.isCode && slices.Contains(c.tags, tagOldError) })
+	nb.forgetRun()
 	for _, c := range nb.cells {
 		if c.isCode {
 			r.steps = append(r.steps, &step{cell: c, stored: c.fields["outputs"], skipped: "an earlier cell ended the run"})
@@ -138,7 +163,7 @@ func (r *runner) runSteps(ctx context.Context) (stoppedAt *step, err error) {
 		}
 		count++
 		s.number, s.skipped = count, ""
-		if r.execute(ctx, s); s.stopped || s.failed() && !r.AllowErrors {
+		if r.execute(ctx, s); r.endsRun(s, s.failure) || s.stopped {
 			return s, nil
 		}
 		if s.tagged(tagParameters) && len(r.Parameters) > 0 {
@@ -155,6 +180,29 @@ func (r *runner) runSteps(ctx context.Context) (stoppedAt *step, err error) {
 		}
 	}
 	return nil, nil
+}
+
+// endsRun reports whether a failure of a step, which may be nil, ends the run.
+func (r *runner) endsRun(s *step, f *kernel.Failure) bool {
+	return f != nil && (f.Name == child.Died || !r.AllowErrors && !s.tagged(tagRaises))
+}
+
+// applyLate gives the late failures to their steps, and returns the step that is to
+// blame for the end of the run.
+func (r *runner) applyLate(stoppedAt *step, interrupted bool) *step {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, l := range slices.Backward(r.late) { // so that the first has the last word
+		if r.endsRun(l.step, l.failure) {
+			l.step.failure, l.step.stopped = l.failure, true
+			if !interrupted {
+				stoppedAt = l.step
+			}
+		} else if l.step.failure == nil {
+			l.step.failure = l.failure
+		}
+	}
+	return stoppedAt
 }
 
 // inject puts a cell that assigns the parameters after step i.
@@ -200,8 +248,10 @@ func (r *runner) execute(ctx context.Context, s *step) {
 		}
 	}
 	s.elapsed, s.failure = time.Since(start), outcome.Failure
-	s.stopped = s.failure != nil && cellCtx.Err() != nil
-	if s.stopped && ctx.Err() == nil {
+	s.recordTimes(start, start.Add(s.elapsed))
+	died := s.failure != nil && s.failure.Name == child.Died
+	s.stopped = died || s.failure != nil && cellCtx.Err() != nil
+	if s.stopped && !died && ctx.Err() == nil {
 		message := fmt.Sprintf("cell %d ran longer than %v", s.number, r.Timeout)
 		s.failure = &kernel.Failure{Name: "timeout", Message: message, Traceback: append([]string{"timeout: " + message}, s.failure.Report()...)}
 	}
@@ -294,6 +344,17 @@ func (k *sink) Update(id string, b output.Bundle) {
 	if id != "" {
 		k.recorder.update(id, b)
 		k.console.display(id, b)
+	}
+}
+
+func (k *sink) FailLate(f *kernel.Failure) {
+	k.recorder.add(k.step, "", &entry{kind: "error", failure: f})
+	k.console.note(strings.Join(f.Report(), "\n"))
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.late = append(k.late, lateFailure{k.step, f})
+	if k.endsRun(k.step, f) {
+		k.stop() // a later cell may be waiting for the goroutine
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/gradbook/gradbook/internal/show/output"
+	"github.com/gradbook/gradbook/kernel"
 	"github.com/gradbook/gradbook/kernel/kerneltest"
 )
 
@@ -133,6 +134,24 @@ func TestFailureTimeoutAndInterruptSaveTheNotebookSoFar(t *testing.T) {
 	if !errors.Is(r.err, ErrFailed) || r.stdout != "" {
 		t.Errorf("an interrupt before the first cell gave %v and %q", r.err, r.stdout)
 	}
+}
+
+func TestALateFailureFailsItsCellAndEndsTheRun(t *testing.T) {
+	var first kernel.LateSink
+	fs := funcs{
+		"start": func(_ context.Context, out output.Sink) { first = out.(kernel.LateSink) },
+		"late":  func(context.Context, output.Sink) { first.FailLate(&kernel.Failure{Name: "panic", Message: "worker"}) },
+	}
+	junit := filepath.Join(t.TempDir(), "report.xml")
+	r := run(t.Context(), t, notebook("start", "late\nwait", "print never"), Options{JUnit: junit}, fs)
+	contains(t, fmt.Sprint(r.err, r.stderr), ErrFailed.Error(), "panic: worker", "cell 1 (start) failed: panic")
+	contains(t, r.outputs()[0], `"evalue":"worker"`)
+	contains(t, string(must(os.ReadFile(junit))), `message="worker"`)
+	equal(t, "the cell after", r.outputs()[2], "null []")
+
+	r = run(t.Context(), t, notebook("start", "late", "print on"), Options{AllowErrors: true}, fs)
+	equal(t, "error", r.err, nil)
+	contains(t, r.stdout+r.stderr, "on\n", "1 failed")
 }
 
 func TestStalledReaderDoesNotKeepATimeoutFromSaving(t *testing.T) {

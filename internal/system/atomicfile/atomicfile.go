@@ -3,7 +3,6 @@ package atomicfile
 
 import (
 	"bufio"
-	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -13,7 +12,8 @@ import (
 
 // Write gives fill a temporary file, and renames that to path once it is on disk.
 // If fill fails, panics or is interrupted, path keeps what it held. An existing
-// file keeps its permissions, and a symbolic link is written through.
+// file keeps its permissions, and a symbolic link is written through. The partial
+// files that killed processes left in the folder are removed.
 func Write(path string, fill func(io.Writer) error) error {
 	target := path
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
@@ -24,12 +24,12 @@ func Write(path string, fill func(io.Writer) error) error {
 		return &fs.PathError{Op: "write", Path: path, Err: errors.New("not a regular file")}
 	}
 
-	// os.CreateTemp would ignore the umask, and leave the file private.
-	temp := filepath.Join(filepath.Dir(target), ".partial-"+rand.Text()[:12])
-	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	removeOrphans(filepath.Dir(target)) // first, since the disk may need their room
+	f, temp, release, err := createPartial(filepath.Dir(target))
 	if err != nil {
 		return renamed(err, temp, path)
 	}
+	defer release()
 	defer os.Remove(temp)
 	defer f.Close()
 	if old != nil {

@@ -1,6 +1,7 @@
 package atomicfile
 
 import (
+	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -8,7 +9,9 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 )
 
 func text(s string) func(io.Writer) error {
@@ -70,5 +73,44 @@ func TestErrorsNameTheTarget(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "missing", "f")
 	if err := Write(path, text("")); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), path) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestASaveRemovesThePartialFilesOfDeadSavesAlone(t *testing.T) {
+	dir, long := t.TempDir(), time.Now().Add(-time.Hour)
+	files := []struct {
+		name       string
+		old, stays bool
+	}{
+		{partialPrefix + "ABCDEFGHIJKL" + hostSuffix(), false, runtime.GOOS == "windows"},
+		{partialPrefix + "ABCDEFGHIJKM-00000000", false, true}, // another machine may be writing it
+		{partialPrefix + "ABCDEFGHIJKN-00000000", true, false},
+		{partialPrefix + "ABCDEFGHIJKO", true, false},
+		{partialPrefix + "results.csv", true, true},
+	}
+	for _, f := range files {
+		err := os.WriteFile(filepath.Join(dir, f.name), nil, 0o600)
+		if f.old {
+			err = errors.Join(err, os.Chtimes(filepath.Join(dir, f.name), long, long))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	var saves sync.WaitGroup // none may take another's file for an orphan
+	for range 4 {
+		saves.Go(func() {
+			for range 10 {
+				if err := Write(filepath.Join(dir, rand.Text()), func(io.Writer) error { removeOrphans(dir); return nil }); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	saves.Wait()
+	for _, f := range files {
+		if _, err := os.Stat(filepath.Join(dir, f.name)); (err == nil) != f.stays {
+			t.Errorf("%s: %v", f.name, err)
+		}
 	}
 }

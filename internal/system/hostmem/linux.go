@@ -15,13 +15,14 @@ func read() Reading { return readFrom(os.DirFS("/")) }
 
 // A controller names the files of one version of cgroups.
 type controller struct {
-	mount, limit, usage string
-	reclaimable         [2]string // the entries of memory.stat that count the file cache
+	mount, usage string
+	limits       []string  // past memory.high a group is not killed, but slowed until it is of no use
+	reclaimable  [2]string // the entries of memory.stat that count the file cache
 }
 
 var (
-	version1 = controller{"sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", [2]string{"total_inactive_file", "total_active_file"}}
-	version2 = controller{"sys/fs/cgroup", "memory.max", "memory.current", [2]string{"inactive_file", "active_file"}}
+	version1 = controller{"sys/fs/cgroup/memory", "memory.usage_in_bytes", []string{"memory.limit_in_bytes"}, [2]string{"total_inactive_file", "total_active_file"}}
+	version2 = controller{"sys/fs/cgroup", "memory.current", []string{"memory.max", "memory.high"}, [2]string{"inactive_file", "active_file"}}
 )
 
 func readFrom(root fs.FS) Reading {
@@ -51,7 +52,13 @@ func readFrom(root fs.FS) Reading {
 func (c controller) narrow(r *Reading, root fs.FS, group string) {
 	for group = path.Clean("/" + group); ; group = path.Dir(group) {
 		dir := path.Join(c.mount, group)
-		if limit, ok := number(text(root, path.Join(dir, c.limit))); ok && limit < Unknown {
+		limit := int64(Unknown)
+		for _, name := range c.limits {
+			if n, ok := number(text(root, path.Join(dir, name))); ok {
+				limit = min(limit, n)
+			}
+		}
+		if limit < Unknown {
 			used, _ := number(text(root, path.Join(dir, c.usage)))
 			stat := text(root, path.Join(dir, "memory.stat"))
 			for _, name := range c.reclaimable {

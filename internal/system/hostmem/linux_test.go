@@ -20,6 +20,10 @@ func TestLimitsFollowTheCgroup(t *testing.T) {
 			"sys/fs/cgroup/a/b/memory.max": "8000\n", "sys/fs/cgroup/a/memory.max": "5000\n", "sys/fs/cgroup/a/memory.current": "4000\n",
 			"sys/fs/cgroup/a/memory.stat": "anon 2500\ninactive_file 1000\nactive_file 500\n",
 		}, Reading{5000, 2500}},
+		"memory.high": {map[string]string{
+			"proc/meminfo": meminfo, "proc/self/cgroup": "0::/a\n",
+			"sys/fs/cgroup/a/memory.max": "max\n", "sys/fs/cgroup/a/memory.high": "3000\n", "sys/fs/cgroup/a/memory.current": "1000\n",
+		}, Reading{3000, 2000}},
 		"version 1, in a container": {map[string]string{
 			"proc/meminfo": meminfo, "proc/self/cgroup": "5:cpu:/x\n4:memory:/docker/abc\n",
 			"sys/fs/cgroup/memory/memory.limit_in_bytes": "7000\n", "sys/fs/cgroup/memory/memory.usage_in_bytes": "1000\n",
