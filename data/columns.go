@@ -1,33 +1,49 @@
 package data
 
 import (
-	"cmp"
-	"maps"
-	"slices"
-
-	"github.com/gradbook/gradbook/data/internal/csvfile"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/data/internal/column"
 	"github.com/gradbook/gradbook/tensor"
 )
 
-// Strings returns a column as it was written, without quotes and surrounding space.
+type view = column.View
+
+// Strings returns a column as text. That of a CSV file is as it was written, without quotes
+// and surrounding space.
 func (t *Table) Strings(column string) []string {
-	return cells(t, "Strings", t.find("Strings", column), func(row, c int) (string, error) { return t.file.Text(row, c), nil })
+	v := t.column("Strings", column)
+	return lend("Strings", v, func() []string {
+		return cells(t, "Strings", []*view{v}, func(v *view, row int) (string, error) { return v.Text(row), nil })
+	})
 }
 
 // Float64s returns a column of numbers. A missing value is NaN, true is 1, and other
 // text panics with its line.
 func (t *Table) Float64s(column string) []float64 {
-	return cells(t, "Float64s", t.find("Float64s", column), t.file.Float)
+	v := t.column("Float64s", column)
+	return lend("Float64s", v, func() []float64 { return cells(t, "Float64s", parsed(v), (*view).Float) })
 }
 
 // Ints returns a column of whole numbers, exactly. A missing value, a fraction or text
 // panics with its line.
 func (t *Table) Ints(column string) []int {
-	return cells(t, "Ints", t.find("Ints", column), func(row, c int) (int, error) {
-		n, err := t.file.Int(row, c)
-		return int(n), err
+	v := t.column("Ints", column)
+	return lend("Ints", v, func() []int {
+		return cells(t, "Ints", parsed(v), func(v *view, row int) (int, error) {
+			n, err := v.Int(row)
+			return int(n), err
+		})
 	})
+}
+
+// parsed has columns keep their values, so that none is parsed again. Very many at once are
+// the pixels or features of a data set, whose one copy should be the tensor.
+func parsed(views ...*view) []*view {
+	if len(views) <= 64 {
+		for _, v := range views {
+			v.Values()
+		}
+	}
+	return views
 }
 
 // Tensor returns the named columns, or all if none is named, as Float32 [rows columns].
@@ -43,21 +59,21 @@ func (t *Table) TensorAs(dtype tensor.DType, columns ...string) *tensor.Tensor {
 }
 
 func (t *Table) tensor(op string, dtype tensor.DType, names []string) *tensor.Tensor {
-	columns := t.findOrAll(op, names)
+	columns := parsed(t.views(op, names)...)
 	var values any
 	switch {
 	case dtype == tensor.Float64:
-		values = cells(t, op, columns, t.file.Float)
+		values = cells(t, op, columns, (*view).Float)
 	case dtype.IsFloat():
-		values = cells(t, op, columns, func(row, c int) (float32, error) {
-			v, err := t.file.Float(row, c)
-			return float32(v), err
+		values = cells(t, op, columns, func(v *view, row int) (float32, error) {
+			x, err := v.Float(row)
+			return float32(x), err
 		})
 	default:
-		values = cells(t, op, columns, func(row, c int) (int64, error) {
-			n, err := t.file.Int(row, c)
+		values = cells(t, op, columns, func(v *view, row int) (int64, error) {
+			n, err := v.Int(row)
 			if dtype == tensor.Bool && uint64(n) > 1 || dtype == tensor.Uint8 && uint64(n) > 255 || dtype == tensor.Int32 && n != int64(int32(n)) {
-				err = t.file.CellError(row, c, "does not fit in "+dtype.String())
+				err = v.Error(row, "does not fit in "+dtype.String())
 			}
 			return n, err
 		})
@@ -65,17 +81,17 @@ func (t *Table) tensor(op string, dtype tensor.DType, names []string) *tensor.Te
 	return tensor.Scoped(func() *tensor.Tensor { return tensor.Of(values).As(dtype).Reshape(t.Len(), len(columns)) })
 }
 
-// cells reads the given columns of the file, row by row.
-func cells[T any](t *Table, op string, columns []int, read func(row, column int) (T, error)) []T {
-	values := make([]T, 0, t.Len()*len(columns))
-	for i, row := range t.rows {
-		poll(i)
-		for _, c := range columns {
-			v, err := read(row, c)
+// cells reads the given columns, row by row.
+func cells[T any](t *Table, op string, columns []*view, read func(v *view, row int) (T, error)) []T {
+	values := make([]T, 0, t.n*len(columns))
+	for row := range t.n {
+		column.Poll(row)
+		for _, v := range columns {
+			x, err := read(v, row)
 			if err != nil {
-				ext.Fail(op, tensor.ErrDType, "%v", err)
+				fail(op, tensor.ErrDType, "%v", err)
 			}
-			values = append(values, v)
+			values = append(values, x)
 		}
 	}
 	return values
@@ -98,23 +114,7 @@ func (t *Table) OneHot(column string) *tensor.Tensor {
 }
 
 func (t *Table) categories(op, column string) (*tensor.Tensor, []string) {
-	c := t.find(op, column)[0]
-	numeric := t.file.Columns[c].Kind != csvfile.Text
-	values := map[string]float64{} // so that 9 comes before 10
-	for row := range t.file.Len() {
-		poll(row)
-		var v float64
-		if numeric {
-			v, _ = t.file.Float(row, c) // no cell of a numeric column fails
-		}
-		values[t.file.Text(row, c)] = v
-	}
-	names := slices.SortedFunc(maps.Keys(values), func(a, b string) int {
-		return cmp.Or(cmp.Compare(values[a], values[b]), cmp.Compare(a, b))
-	})
-	code := make(map[string]int64, len(names))
-	for i, name := range names {
-		code[name] = int64(i)
-	}
-	return tensor.Of(cells(t, op, []int{c}, func(row, c int) (int64, error) { return code[t.file.Text(row, c)], nil })), names
+	at := t.find(op, column)[0]
+	codes, names := t.view(at).Categories(t.fields[at].padded)
+	return tensor.Of(codes), names
 }

@@ -200,6 +200,32 @@ func TestTable(t *testing.T) {
 	panics(t, "row 4 is out of range", func() { table.Rows(4) })
 }
 
+func TestFilterLendsItsFunctionOneSliceUnlessThatChangesIt(t *testing.T) {
+	table, err := ReadCSV(write(t, "t.csv", "x\n3\n1\nNA\n2\n5\n"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	seen := map[*float64]bool{}
+	large := table.Filter(func(i int) bool {
+		x := table.Float64s("x")
+		seen[&x[0]] = true
+		return x[i] > 1
+	})
+	check(t, []any{large.Ints("x"), len(seen)}, "[[3 2 5] 1]")
+	aboveMedian := table.Filter(func(i int) bool {
+		all := table.Float64s("x")
+		x := all[i]
+		slices.Sort(all)
+		return x > all[2]
+	})
+	check(t, aboveMedian.Ints("x"), "[3 5]")
+	panics(t, `changed the slice of Float64s("x")`, func() {
+		table.Filter(func(i int) bool { table.Float64s("x")[i/3*4] = 3; return true })
+	})
+	table.Float64s("x")[0] = 9
+	check(t, table.Float64s("x"), "[3 1 NaN 2 5]")
+}
+
 func TestALargeTableHasAShortPreview(t *testing.T) {
 	table, err := ReadCSV("digits.csv.gz", NoHeader())
 	if err != nil {

@@ -36,7 +36,9 @@ func settle(op string, opts []Option, allowed ...string) settings {
 	return s
 }
 
-func misuse(op, format string, args ...any) { ext.Fail(op, tensor.ErrArgument, format, args...) }
+func fail(op string, kind error, format string, args ...any) { ext.Fail(op, kind, format, args...) }
+
+func misuse(op, format string, args ...any) { fail(op, tensor.ErrArgument, format, args...) }
 
 // InOrder keeps batches and splits from shuffling. The test set is then the last rows.
 func InOrder() Option { return Option{"InOrder", func(s *settings) { s.inOrder = true }} }
@@ -99,6 +101,12 @@ func SkipLines(first, last int) Option {
 func Missing(texts ...string) Option {
 	texts = slices.Clone(texts)
 	return Option{"Missing", func(s *settings) { s.csv.Missing = append(s.csv.Missing, texts...) }}
+}
+
+// KeepEmptyRows makes [ReadCSV] read an empty row of the table as a row of missing values.
+// Otherwise it is left out, with a note. Blank lines after the last row are no rows.
+func KeepEmptyRows() Option {
+	return Option{"KeepEmptyRows", func(s *settings) { s.csv.KeepEmpty = true }}
 }
 
 // Encoding tells [ReadCSV] the character set, by its name on the web, such as

@@ -1,107 +1,91 @@
 package data
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
-	"golang.org/x/text/unicode/norm"
-
-	"github.com/gradbook/gradbook/data/internal/csvfile"
-	"github.com/gradbook/gradbook/internal/engine/ext"
-	"github.com/gradbook/gradbook/internal/format/tensorfile"
+	"github.com/gradbook/gradbook/data/internal/column"
 	"github.com/gradbook/gradbook/internal/show/grid"
 	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/tensor"
 )
 
-// A Table is the named columns of a CSV file. It keeps each cell as it was written, so
-// a column can be read as text, as exact integers or as floats. A Table never changes:
-// the methods that choose rows or columns return another, which shares its cells.
+// A Table is named columns of numbers, truth values, dates or text, any of whose cells
+// may be missing. One from a CSV file also keeps each cell as it was written. A Table never
+// changes: the methods that choose rows or columns return another, which shares its cells.
 //
 // A column's name may be given in any letter case, if only one column has it.
 type Table struct {
-	file    *csvfile.Table
-	rows    []int // of the file
-	columns []int
+	schema
+	// rows holds, for each table that gave this one columns, which of its rows these are.
+	// nil stands for the first n.
+	rows  [][]int32
+	n     int
+	notes []string
 }
 
-// ReadCSV reads a table, plain or compressed with gzip, bzip2 or zip. It works out the
-// encoding, the separator, the decimal mark and whether there is a header, and passes
-// over titles, blank lines and a row of totals. [Table.Notes] and the preview tell what
-// it left out. Where a file is ambiguous or damaged, the error names the line.
-//
-// It takes [Separator], [Decimal], [Header], [NoHeader], [SkipLines], [Missing] and [Encoding].
-func ReadCSV(path string, opts ...Option) (*Table, error) {
-	s := settle("ReadCSV", opts, "Separator", "Decimal", "Header", "NoHeader", "SkipLines", "Missing", "Encoding")
-	s.csv.Limit = tensorfile.HeapLimit() / 4 // the offsets of short cells take more than their text
-	file, err := csvfile.Read(path, s.csv)
-	if err != nil {
-		return nil, err
+func newTable(n int, names []string, columns []*column.Column, notes []string) *Table {
+	fields := make([]field, len(names))
+	for i, name := range column.UniqueNames(names) {
+		fields[i] = field{name: name, cells: columns[i]}
 	}
-	return &Table{file, upTo(file.Len()), upTo(len(file.Columns))}, nil
+	return &Table{schemaOf(fields), [][]int32{nil}, n, notes}
 }
 
-func upTo(n int) []int {
-	all := make([]int, n)
-	for i := range all {
-		all[i] = i
+// withFields returns the same rows with other columns.
+func (t *Table) withFields(fields []field) *Table {
+	return &Table{schemaOf(fields), t.rows, t.n, t.notes}
+}
+
+// take returns the given rows, of which -1 has no values. It keeps the slice.
+func (t *Table) take(chosen []int32) *Table {
+	rows := make([][]int32, len(t.rows))
+	for origin, from := range t.rows {
+		if rows[origin] = chosen; from == nil {
+			continue
+		}
+		rows[origin] = make([]int32, len(chosen))
+		for i, r := range chosen {
+			if r >= 0 {
+				r = from[r]
+			}
+			rows[origin][i] = r
+		}
 	}
-	return all
+	return &Table{t.schema, rows, len(chosen), t.notes}
 }
 
 // Len returns the number of rows, without the header.
-func (t *Table) Len() int { return len(t.rows) }
+func (t *Table) Len() int { return t.n }
 
 // Columns returns the names of the columns. One with no name is called by its place,
 // from "0", and a repeated name gets a suffix, as in "a.1".
 func (t *Table) Columns() []string {
-	names := make([]string, len(t.columns))
-	for i, c := range t.columns {
-		names[i] = t.file.Columns[c].Name
+	names := make([]string, len(t.fields))
+	for i, f := range t.fields {
+		names[i] = f.name
 	}
 	return names
 }
 
-// Notes returns what [ReadCSV] assumed about the file, and what it left out.
-func (t *Table) Notes() []string {
-	if t.file == nil {
-		return nil
-	}
-	return slices.Clone(t.file.Notes)
-}
-
-// find returns the file's index of each named column.
-func (t *Table) find(op string, names ...string) []int {
-	have, found := t.Columns(), make([]int, len(names))
-	exact := make(map[string]int, len(have))
-	for i, name := range have {
-		exact[name] = i
-	}
-	for i, name := range names {
-		at, ok := exact[name]
-		if !ok {
-			loose := norm.NFC.String(strings.TrimSpace(name))
-			like := func(s string) bool { return strings.EqualFold(s, loose) }
-			if at = slices.IndexFunc(have, like); at < 0 || slices.ContainsFunc(have[at+1:], like) {
-				list := grid.Clean(fmt.Sprintf("%q", have[:min(len(have), 100)]), 600)
-				misuse(op, "there is no column %q among %s", name, strings.Join(append([]string{list}, t.Notes()...), "; "))
-			}
-		}
-		found[i] = t.columns[at]
-	}
-	return found
-}
+// Notes returns what was assumed and what was left out in making the table.
+func (t *Table) Notes() []string { return slices.Clone(t.notes) }
 
 // Select returns the table with only the named columns, in that order.
 func (t *Table) Select(columns ...string) *Table {
-	return &Table{t.file, t.rows, t.find("Select", columns...)}
+	fields := make([]field, len(columns))
+	for i, at := range t.find("Select", columns...) {
+		fields[i] = t.fields[at]
+	}
+	return t.withFields(fields)
 }
 
 // Drop returns the table without the named columns.
 func (t *Table) Drop(columns ...string) *Table {
-	dropped := t.find("Drop", columns...)
-	return &Table{t.file, t.rows, slices.DeleteFunc(slices.Clone(t.columns), func(c int) bool { return slices.Contains(dropped, c) })}
+	dropped := make(map[string]bool, len(columns))
+	for _, at := range t.find("Drop", columns...) {
+		dropped[t.fields[at].name] = true
+	}
+	return t.withFields(slices.DeleteFunc(slices.Clone(t.fields), func(f field) bool { return dropped[f.name] }))
 }
 
 // Head returns the first n rows, or all if there are fewer.
@@ -109,98 +93,54 @@ func (t *Table) Head(n int) *Table {
 	if n < 0 {
 		misuse("Head", "there cannot be %d rows", n)
 	}
-	return &Table{t.file, t.rows[:min(n, len(t.rows))], t.columns}
+	return &Table{t.schema, t.rows, min(n, t.n), t.notes}
 }
 
 // Rows returns the rows with the given indices, in that order. A negative index counts from the end.
 func (t *Table) Rows(indices ...int) *Table {
-	rows := make([]int, len(indices))
+	rows := make([]int32, len(indices))
 	for i, r := range indices {
-		if r < -t.Len() || r >= t.Len() {
-			ext.Fail("Rows", tensor.ErrIndex, "row %d is out of range for a table of %s", r, grid.Plural(t.Len(), "row"))
+		if r < -t.n || r >= t.n {
+			fail("Rows", tensor.ErrIndex, "row %d is out of range for a table of %s", r, grid.Plural(t.n, "row"))
 		}
-		rows[i] = t.rows[(r+t.Len())%t.Len()]
+		rows[i] = int32((r + t.n) % t.n)
 	}
-	return &Table{t.file, rows, t.columns}
+	return t.take(rows)
 }
 
 // Filter returns the rows for whose index keep returns true.
 //
-//	ages := table.Float64s("age")
-//	adults := table.Filter(func(i int) bool { return ages[i] >= 18 })
+//	adults := table.Filter(func(i int) bool { return table.Float64s("age")[i] >= 18 })
+//
+// The calls of keep share one slice of each column that they ask for.
 func (t *Table) Filter(keep func(row int) bool) *Table {
-	var rows []int
-	for i, r := range t.rows {
-		if poll(i); keep(i) {
-			rows = append(rows, r)
+	var rows []int32
+	lending(func(l *lender) {
+		goroutine := task.Current()
+		for l.row = range t.n {
+			if goroutine.Poll(); keep(l.row) {
+				rows = append(rows, int32(l.row))
+			}
 		}
-	}
-	return &Table{t.file, rows, t.columns}
-}
-
-func poll(row int) {
-	if row%256 == 0 {
-		task.Current().Poll()
-	}
+	})
+	return t.take(rows)
 }
 
 // DropMissing returns the rows that have a value in each named column, or in every
 // column if none is named.
 func (t *Table) DropMissing(columns ...string) *Table {
-	checked := t.findOrAll("DropMissing", columns)
+	checked := t.views("DropMissing", columns)
 	return t.Filter(func(i int) bool {
-		return !slices.ContainsFunc(checked, func(c int) bool { return t.file.Missing(t.rows[i], c) })
+		return !slices.ContainsFunc(checked, func(v *column.View) bool { return v.Missing(i) })
 	})
-}
-
-func (t *Table) findOrAll(op string, columns []string) []int {
-	if len(columns) == 0 {
-		return t.columns
-	}
-	return t.find(op, columns...)
 }
 
 // Split divides the rows at random, and gives the test table the share of them, rounded
 // up. It takes [InOrder] and [Generator].
 func (t *Table) Split(testShare float64, opts ...Option) (train, test *Table) {
-	s, cut := settle("Split", opts, "InOrder", "Generator"), trainRows(t.Len(), testShare)
-	order := s.order(t.Len())
+	s, cut := settle("Split", opts, "InOrder", "Generator"), trainRows(t.n, testShare)
+	order := s.order(t.n)
 	defer order.Release()
 	rows := order.Ints()
 	return t.Rows(rows[:cut]...), t.Rows(rows[cut:]...)
-}
-
-// String returns a preview: the size, each column's kind, and the first and last rows.
-func (t *Table) String() string { return t.preview(10).Text() }
-
-// HTML returns the preview as an HTML table, which is how a notebook shows it.
-func (t *Table) HTML() string { return t.preview(24).HTML() }
-
-func (t *Table) preview(maxColumns int) grid.Grid {
-	g := grid.Grid{
-		Title:  grid.Plural(t.Len(), "row") + " × " + grid.Plural(len(t.columns), "column"),
-		Header: [][]string{{""}, {""}}, Left: []bool{false}, Stub: true, Notes: t.Notes(),
-	}
-	columns := grid.Elide(len(t.columns), maxColumns, maxColumns/2)
-	for _, c := range columns {
-		name, kind, left := grid.Dots, "", false
-		if c >= 0 {
-			column := t.file.Columns[t.columns[c]]
-			name, kind, left = column.Name, column.Kind.String(), column.Kind == csvfile.Text
-		}
-		g.Header[0], g.Header[1], g.Left = append(g.Header[0], name), append(g.Header[1], kind), append(g.Left, left)
-	}
-	for _, r := range grid.Elide(t.Len(), 20, 5) {
-		row := slices.Repeat([]string{grid.Dots}, 1+len(columns))
-		for i, c := range columns {
-			if r >= 0 && c >= 0 {
-				row[1+i] = t.file.Text(t.rows[r], t.columns[c])
-			}
-		}
-		if r >= 0 {
-			row[0] = fmt.Sprint(r)
-		}
-		g.Rows = append(g.Rows, row)
-	}
-	return g
 }

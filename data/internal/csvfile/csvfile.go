@@ -1,17 +1,20 @@
 // Package csvfile reads delimited text as people and spreadsheets save it. It is not
 // public API.
 //
-// Reading has four steps: decode the bytes (text.go), find the separator and the
-// fields (fields.go), find the table among titles and footnotes (layout.go), and find
-// how each column spells its numbers (number.go). Whatever a step assumes or leaves
+// Reading has five steps: leave out comments and unwanted lines (lines.go), find the
+// separator and the fields (fields.go), find the table among titles and footnotes
+// (layout.go), keep the place of each of its cells (cells.go), and find how each column
+// spells its numbers (number.go). Whatever a step assumes or leaves
 // out goes into Table.Notes, and what it cannot decide is an error that names a line.
 package csvfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
+
+	"github.com/gradbook/gradbook/data/internal/textfile"
 )
 
 // A HeaderMode says whether the table starts with a row of names.
@@ -32,14 +35,12 @@ type Options struct {
 	Encoding  string
 	Skip      [][2]int // ranges of lines, counted from 1, both ends included
 	Missing   []string // more spellings of a missing value
-	Limit     int64    // the most bytes of text, if positive and below MaxBytes
+	KeepEmpty bool     // empty rows are rows of missing values
+	Limit     int64    // the most bytes of text, if positive
 }
 
-// Limits on a file, after decompression.
-const (
-	MaxBytes   = 2 << 30
-	MaxColumns = 1 << 20
-)
+// MaxColumns is the most fields that a line may have.
+const MaxColumns = 1 << 20
 
 // A Table is the rows of a file. It keeps the text and the offsets of its fields, and
 // parses a cell when asked, so that no digit is lost to an early choice of type.
@@ -48,7 +49,7 @@ type Table struct {
 	Notes   []string // what was assumed or left out
 
 	fields
-	rows    []record
+	rows    []record // until keepCells, which leaves in bounds just the table's cells
 	missing []string
 }
 
@@ -63,20 +64,11 @@ type Column struct {
 
 // Read reads a file. Errors name it.
 func Read(path string, o Options) (*Table, error) {
-	f, err := os.Open(path)
+	data, err := textfile.Read(path, o.Limit)
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
-	var t *Table
-	var size int64
-	if info, err := f.Stat(); err == nil {
-		size = info.Size()
-	}
-	data, err := unpack(f, size, o.Limit)
-	if err == nil {
-		t, err = Parse(data, o)
-	}
+	t, err := Parse(data, o)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -85,24 +77,23 @@ func Read(path string, o Options) (*Table, error) {
 
 // Parse reads the content of an uncompressed file.
 func Parse(data string, o Options) (*Table, error) {
-	t := &Table{missing: o.Missing}
-	text, err := t.decode(data, o.Encoding)
+	text, notes, err := textfile.Decode(data, o.Encoding)
 	if err != nil {
 		return nil, err
 	}
-	text = blankLines(text, o.Skip)
-	text, declared := cutSeparatorLine(text)
-	if o.Separator == 0 {
-		o.Separator = declared
+	if isJSON(text) {
+		return nil, errors.New("it is a JSON file; use data.ReadJSON")
 	}
-	if o.Separator == 0 {
-		if o.Separator, err = findSeparator(text, o.Decimal); err != nil {
+	text, declared := cutSeparatorLine(blankLines(text, o.Skip))
+	t := &Table{Notes: notes, missing: o.Missing, fields: fields{text: text, separator: cmp.Or(o.Separator, declared)}}
+	t.cutComments(o.Decimal)
+	if t.separator == 0 {
+		if t.separator, err = t.findSeparator(o.Decimal); err != nil {
 			return nil, err
 		}
 	}
-	t.fields = fields{text: text, separator: o.Separator}
 	t.reserve()
-	if t.rows, err = t.split(len(text)); err != nil {
+	if t.rows, err = t.split(len(t.text)); err != nil {
 		return nil, err
 	}
 	if t.literal {
@@ -111,22 +102,16 @@ func Parse(data string, o Options) (*Table, error) {
 	if !slices.ContainsFunc(t.rows, func(r record) bool { return t.filled(r) > 0 }) {
 		return nil, errors.New("the file has no rows")
 	}
-	if err := t.findTable(o.Header); err != nil {
+	from, to, err := t.findTable(o.Header)
+	if err == nil {
+		err = t.keepCells(from, to, o)
+	}
+	if err != nil {
 		return nil, err
 	}
 	t.findKinds(o.Decimal)
 	return t, nil
 }
-
-// Len returns the number of rows.
-func (t *Table) Len() int { return len(t.rows) }
-
-// Text returns a cell without its quotes and the space around it.
-func (t *Table) Text(row, column int) string { return t.field(t.rows[row], column) }
-
-// Line returns the line of the file on which a row starts. It takes time in
-// proportion to the file's size.
-func (t *Table) Line(row int) int { return t.line(t.rows[row]) }
 
 func (t *Table) note(format string, args ...any) {
 	t.Notes = append(t.Notes, fmt.Sprintf(format, args...))

@@ -88,6 +88,9 @@ var likeClean = map[string]string{
 	"export details":      "Exported,today,\nRows,3,\n,,\n" + clean,
 	"many titles":         "a\nb\nc\nd\ne\nf\n" + clean,
 	"comments":            "# one, two, three\n" + clean,
+	"many comments":       strings.Repeat("# one, \"two\n#a=1\n\n", 30_000) + clean,
+	"wide comments":       strings.Repeat("# a, 2, 3\n", 500) + clean,
+	"other separators":    strings.Repeat("# a; b\n", 9) + clean,
 	"savetxt header":      "# " + clean,
 	"group names":         ",size,\n" + clean,
 	"totals":              clean + "Total,2.25,1209\n",
@@ -120,6 +123,22 @@ var others = []struct {
 	{text: ",city\nann,Rome\nbo,Oslo\n", want: "0|city / ann|Rome / bo|Oslo"},
 	{text: ",0\n0,1.5\n1,2.5\n", want: "0.1|0 / 0|1.5 / 1|2.5"},
 	{text: "s\tn\n\"Hi\" he said\t1\n\"oh\t2\n", want: `s|n / "Hi" he said|1 / "oh|2`},
+	{text: "\"m\"\t\"s\"\n\"wren\"\t3.5\t10\n\"rook\"\t4.5\t20\n", want: "0|m|s / wren|3.5|10 / rook|4.5|20"},
+	{text: "\"m\" \"s\"\n\"3\" 3.5 10\n\"7\" 4.5 20\n", want: "0|m|s / 3|3.5|10 / 7|4.5|20"},
+	{text: "\"m\",\"s\"\n\"a\",\"x\",\"y\"\n\"b\",\"z\",\"w\"\n", want: "0|m|s / a|x|y / b|z|w"},
+	{text: "\"m\",\"s\"\n\"a\",1,2\n", want: "0|m|s / a|1|2"},
+	{text: "\"m\"\n\"a\",1\n\"b\",2\n", want: "0|m / a|1 / b|2"},
+	{text: "# made by R\nm,s\nwren,1,2\nrook,3,4\n", want: "0|m|s / wren|1|2 / rook|3|4"},
+	{text: "m,s\n1,5,6\n2,7,8\n", want: "0|m|s / 1|5|6 / 2|7|8"},
+	{text: "m,s\n9,5,6\n4,7,8\n", o: Options{Header: Header}, want: "0|m|s / 9|5|6 / 4|7|8"},
+	{text: "#ff0000,1\n#00ff00,2\nred,3\n", want: "0|1 / #ff0000|1 / #00ff00|2 / red|3"},
+	{text: "# of it,n\n#1,5\n#2,6\nx,7\n", want: "of it|n / #1|5 / #2|6 / x|7"},
+	{text: "#,name\n1,a\n2,b\n", want: "#|name / 1|a / 2|b"},
+	{text: "# a, b\n# c, d\nname,city\nann,Rome\n", want: "name|city / ann|Rome"},
+	{text: strings.Repeat("# hello\n", 400) + "x\n1\n2\n", want: "x / 1 / 2"},
+	{text: "a,b\n,\n1,2\n\n3,4\n,\n\n", o: Options{KeepEmpty: true}, want: "a|b / NaN|NaN / 1|2 / NaN|NaN / 3|4 / NaN|NaN"},
+	{text: "T,\n,\na,b\n1,2\nx\n3,4\n5,6\n,\nSource: me,\n", o: Options{KeepEmpty: true, Skip: [][2]int{{5, 5}}}, want: "a|b / 1|2 / 3|4 / 5|6"},
+	{text: "x\n1\n\n2\n\n", o: Options{KeepEmpty: true}, want: "x / 1 / NaN / 2"},
 	{text: "a,b\n", want: "a|b"},
 	{text: "a,,\nx,1,2\ny,3,4\n", o: Options{Header: Header}, want: "a|1|2 / x|1|2 / y|3|4"},
 	{text: "a,b\nc,d\n", o: Options{Header: NoHeader}, want: "0|1 / a|b / c|d"},
@@ -151,29 +170,45 @@ func TestOtherLayouts(t *testing.T) {
 }
 
 var refused = map[string]string{
-	"":                                "no rows",
-	"\n,,\n":                          "no rows",
-	clean + "Di,1":                    "line 5 has 2 fields, but the table has 3: the file may be cut short",
-	swap("Bo", "Lee, Bo"):             "line 3 has 4 fields",
-	"a,b\n1,2,3\n":                    "line 2 has 3 fields",
-	"a,b\n1,2,3\n4,5,6\n":             "line 1 has 2 fields, but line 2 has 3",
-	"1,2\n1,2,3\n4,5,6\n":             "line 1 has 2 fields, but line 2 has 3",
-	swap("Bo", `"Bo`):                 "line 3 opens a quote",
-	swap("Bo", `"Bo`, "Cy", `"Cy"`):   "line 3 has a quoted field",
-	swap("y\n", "y\n,cm,kg\n"):        "line 2 has text above the numbers",
-	"oops,1,2\n3,4,5\n6,7,8\n":        "line 1 mixes words and numbers",
-	clean + clean:                     "line 5 repeats the header",
-	"x\n1,5\n2,5\n":                   `line 2: "1,5" could be one number`,
-	"a\tb\n1\t2\n3\t1,234\n":          `line 3, column "b": "1,234" could be 1234 or 1.234`,
-	swap("Cy", "\xff"):                "line 4 is not valid UTF-8",
-	"\x93NUMPY\x01\x00":               "NumPy",
-	"\x01\x02\x03\x04\x05\x06\x07\n1": "binary",
+	"":                                        "no rows",
+	"\n,,\n":                                  "no rows",
+	clean + "Di,1":                            "line 5 has 2 fields, but the table has 3: the file may be cut short",
+	swap("Bo", "Lee, Bo"):                     "line 3 has 4 fields",
+	"a,b\n1,2,3\n":                            "line 2 has 3 fields",
+	"a,b\n1,2,3\n4,5,6\n":                     "line 1 has 2 fields, but line 2 has 3",
+	"1,2\n1,2,3\n4,5,6\n":                     "line 1 has 2 fields, but line 2 has 3",
+	swap("Bo", `"Bo`):                         "line 3 opens a quote",
+	swap("Bo", `"Bo`, "Cy", `"Cy"`):           "line 3 has a quoted field",
+	swap("y\n", "y\n,cm,kg\n"):                "line 2 has text above the numbers",
+	"oops,1,2\n3,4,5\n6,7,8\n":                "line 1 mixes words and numbers",
+	clean + clean:                             "line 5 repeats the header",
+	"x\n1,5\n2,5\n":                           `line 2: "1,5" could be one number`,
+	"a\tb\n1\t2\n3\t1,234\n":                  `line 3, column "b": "1,234" could be 1234 or 1.234`,
+	swap("Cy", "\xff"):                        "line 4 is not valid UTF-8",
+	"[\n  {\n    \"a\": 1,\n":                 "a JSON file",
+	"\ufeff{ \"a\": 1}\n":                     "a JSON file",
+	"[[1,2],\n[3,4]]":                         "a JSON file",
+	"# a\n# b\n" + clean + "Di,1":             "line 7 has 2 fields",
+	"name,size,2019,2020\na,1,2,3\nb,4,5,6\n": "line 1 mixes words and numbers",
+	"\x93NUMPY\x01\x00":                       "NumPy",
+	"\x01\x02\x03\x04\x05\x06\x07\n1":         "binary",
 }
 
 func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 	for text, want := range refused {
 		if got, err := read(text, Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %q, %v; want %q", text, got, err, want)
+		}
+	}
+}
+
+func TestDroppedEmptyRowsAreNoted(t *testing.T) {
+	for text, want := range map[string]string{
+		"a,b\n1,2\n,\n3,4\n,\n": "[left out 2 empty rows, from line 3; data.KeepEmptyRows reads such rows as missing values]",
+		"\na,b\n1,2\n3,4\n\n\n": "[]",
+	} {
+		if table, err := Parse(text, Options{}); err != nil || fmt.Sprint(table.Notes) != want {
+			t.Errorf("%q: got %v, %v", text, table, err)
 		}
 	}
 }

@@ -15,9 +15,11 @@ type fields struct {
 	text      string
 	separator byte
 	literal   bool // quotes are ordinary characters
-	// bounds holds, for each record, where each field starts and then where a further
-	// one would. A field ends one byte before the next starts.
+	above     int  // the lines that came before text
+	// bounds holds where each field starts. It ends one byte before the next of its record.
 	bounds []uint32
+	blanks []uint32 // where each empty row ends
+	room   int      // for how many records to make room
 }
 
 // A record is one row of the file.
@@ -30,10 +32,10 @@ type record struct {
 // noSeparator keeps each line whole.
 const noSeparator = '\n'
 
-// reserve makes room for the bounds at once, since growing would need room for two copies.
+// reserve makes room at once, since growing would need room for two copies.
 func (f *fields) reserve() {
-	if f.separator != ' ' {
-		f.bounds = make([]uint32, 0, min(len(f.text), strings.Count(f.text, string(f.separator))+2*strings.Count(f.text, "\n"))+2)
+	if f.room = strings.Count(f.text, "\n") + 1; f.separator != ' ' {
+		f.bounds = make([]uint32, 0, min(len(f.text), strings.Count(f.text, string(f.separator))+f.room)+1)
 	}
 }
 
@@ -41,14 +43,14 @@ func (f *fields) reserve() {
 func (f *fields) split(n int) ([]record, error) {
 	records, err := f.cut(n)
 	if err != nil && f.separator == '\t' { // many tab-separated files know no quoting
-		f.literal, f.bounds = true, f.bounds[:0]
+		f.literal, f.bounds, f.blanks = true, f.bounds[:0], nil
 		return f.cut(n)
 	}
 	return records, err
 }
 
 func (f *fields) cut(n int) ([]record, error) {
-	var records []record
+	records := make([]record, 0, f.room)
 	text, afterBlank := f.text, false
 	for at, rows := 0, 0; at < min(n, len(text)); rows++ {
 		if rows%1024 == 0 {
@@ -66,10 +68,13 @@ func (f *fields) cut(n int) ([]record, error) {
 			}
 			at, more = end+1, end < len(text) && text[end] != '\n'
 		}
-		f.bounds = append(f.bounds, uint32(at))
 		// pandas writes the missing value of a single column as "".
 		line := text[f.bounds[r.first] : at-1]
-		if afterBlank = f.filled(r) == 0 && line != `""` || strings.HasPrefix(line, "```") && r.width == 1; afterBlank {
+		empty := (line == "" || line[0] < '0' || line[0] > '9') && f.filled(r) == 0 && line != `""`
+		if empty {
+			f.blanks = append(f.blanks, uint32(at-1))
+		}
+		if afterBlank = empty || strings.HasPrefix(line, "```") && r.width == 1; afterBlank {
 			f.bounds = f.bounds[:r.first]
 		} else {
 			records = append(records, r)
@@ -118,7 +123,13 @@ func (f *fields) field(r record, i int) string {
 		return ""
 	}
 	at := int(r.first) + i
-	s := f.text[f.bounds[at] : f.bounds[at+1]-1]
+	start, end := int(f.bounds[at]), 0
+	if i+1 < int(r.width) {
+		end = max(int(f.bounds[at+1])-1, start) // the cells of an empty row all start at its end
+	} else {
+		end, _ = f.fieldEnd(start) // it has been cut before
+	}
+	s := f.text[start:end]
 	if s == "" || s[0] > '"' && s[0] < 0x80 && s[len(s)-1] > ' ' && s[len(s)-1] < 0x80 {
 		return s
 	}
@@ -139,13 +150,14 @@ func (f *fields) filled(r record) int {
 
 func (f *fields) line(r record) int { return f.lineAt(int(f.bounds[r.first])) }
 
-func (f *fields) lineAt(offset int) int { return 1 + strings.Count(f.text[:offset], "\n") }
+func (f *fields) lineAt(offset int) int { return 1 + f.above + strings.Count(f.text[:offset], "\n") }
 
 // sampleBytes is how much of a file decides its separator.
 const sampleBytes = 256 << 10
 
 // findSeparator returns the separator that gives the most rows one width above 1.
-func findSeparator(text string, decimal byte) (byte, error) {
+func (f *fields) findSeparator(decimal byte) (byte, error) {
+	text := f.text
 	best, most, numeric := byte(','), 0, false
 	// A tie goes to a separator that leaves any number. The comma comes last, and so
 	// loses a further tie, because it also occurs within numbers.
@@ -165,7 +177,7 @@ func findSeparator(text string, decimal byte) (byte, error) {
 		return best, nil
 	}
 	if decimal != '.' {
-		if single, err := isDecimalCommaColumn(text, decimal); single || err != nil {
+		if single, err := isDecimalCommaColumn(text, f.above, decimal); single || err != nil {
 			return noSeparator, err
 		}
 	}
@@ -199,8 +211,8 @@ func commonWidth(records []record) (width, count int) {
 }
 
 // isDecimalCommaColumn recognises one name above numbers such as 1,5.
-func isDecimalCommaColumn(text string, decimal byte) (bool, error) {
-	f := fields{text: text, separator: noSeparator}
+func isDecimalCommaColumn(text string, above int, decimal byte) (bool, error) {
+	f := fields{text: text, above: above, separator: noSeparator}
 	records, err := f.split(sampleBytes)
 	if err != nil || len(records) < 2 || strings.Contains(f.field(records[0], 0), ",") && decimal != ',' {
 		return false, nil //nolint:nilerr // a quote that needs a separator rules the case out

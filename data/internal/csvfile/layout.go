@@ -1,12 +1,13 @@
 package csvfile
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gradbook/gradbook/data/internal/column"
 )
 
 // sampleRows is how many rows decide the layout. Titles must end within half as many.
@@ -19,53 +20,107 @@ type layout struct {
 	numeric []bool // the columns that hold mostly numbers
 }
 
-// findTable names the columns, and leaves only the data in t.rows.
-func (t *Table) findTable(mode HeaderMode) error {
+// findTable names the columns, and leaves only the data in t.rows. It returns the offsets
+// between which the data lies.
+func (t *Table) findTable(mode HeaderMode) (from, to int, err error) {
 	l := t.survey()
-	start := l.firstRow(mode)
-	first := t.rows[start]
-	named := mode == Header
-	if mode == GuessHeader {
-		var err error
+	start, named := l.firstRow(mode), mode == Header
+	labelled := mode != NoHeader && l.hasShortHeader(start, mode)
+	if labelled {
+		start, named = start-1, true
+	} else if mode == GuessHeader {
 		if named, err = l.isHeader(start); err != nil {
-			return err
+			return 0, 0, err
 		}
 	}
+	first := t.rows[start]
 	if start > 0 {
 		// A header of the wrong width must not pass for a title.
 		if above := t.rows[start-1]; !named && mode != NoHeader && !first.afterBlank && l.cells(above) > 1 {
-			return fmt.Errorf("line %d has %d fields, but line %d has %d; correct it, or leave it out with data.SkipLines",
-				t.line(above), above.width, t.line(first), first.width)
+			hint := ""
+			if above.width+1 == first.width {
+				hint = ", or pass data.Header() if each row starts with a label"
+			}
+			return 0, 0, fmt.Errorf("line %d has %d fields, but line %d has %d; correct it, or leave it out with data.SkipLines%s",
+				t.line(above), above.width, t.line(first), first.width, hint)
 		}
+	}
+	if start > 0 || t.above > 0 {
 		t.note("the table starts on line %d; the text above it was left out", t.line(first))
 	}
 	t.rows = t.rows[start:]
+	all := len(t.rows)
 	l.cutFootnotes()
-	if err := l.checkWidths(); err != nil {
-		return err
-	}
 	names := make([]string, l.width)
 	if named {
 		for i := range names {
 			names[i] = t.field(first, i)
 		}
 		names[0] = strings.TrimPrefix(names[0], "# ") // as numpy.savetxt writes it
-		t.rows = t.rows[1:]
-		if err := l.checkSecondHeader(first); err != nil {
-			return err
-		}
+	}
+	if labelled {
+		names = append([]string{""}, names[:l.width-1]...)
+		t.note("line %d names one column too few, so the first holds the labels of the rows, as R writes them", t.line(first))
+	} else if !l.fits(first) {
+		return 0, 0, l.checkWidths()
+	}
+	if named {
+		t.rows, all = t.rows[1:], all-1
 	} else if mode == GuessHeader {
 		t.note("line %d looks like data, so the columns are numbered; data.Header takes it as their names", t.line(first))
 	}
-	t.Columns = uniqueColumns(names)
+	if err = l.checkWidths(); err == nil && named {
+		err = l.checkSecondHeader(first)
+	}
+	for _, name := range column.UniqueNames(names) {
+		t.Columns = append(t.Columns, Column{Name: name})
+	}
 	l.cutTotals()
-	return nil
+	from, to = int(t.bounds[first.first]), len(t.text)
+	if n := len(t.rows); n < all {
+		to = int(t.bounds[t.rows[n-1].first])
+	}
+	return from, to, err
 }
+
+// hasShortHeader reports whether the record above the first row names all columns but the
+// first, which holds a different label in each row. R writes tables so.
+func (l *layout) hasShortHeader(start int, mode HeaderMode) bool {
+	if start == 0 || l.rows[start].afterBlank || int(l.rows[start-1].width) != l.width-1 || l.cells(l.rows[start-1]) != l.width-1 {
+		return false
+	}
+	header, rows := l.rows[start-1], l.rows[start:min(len(l.rows), start+sampleRows)]
+	quoted, counting, seen := l.quoted(header), len(rows) > 1, map[string]bool{}
+	for i, r := range rows {
+		label := l.field(r, 0)
+		if seen[label] || label == "" {
+			return false
+		}
+		seen[label], quoted = true, quoted && l.quoted(r)
+		counting = counting && (label == strconv.Itoa(i+1) || label == strconv.Itoa(i))
+	}
+	numbers, words := l.tally(rows[0])
+	switch {
+	case words > 0: // the row is the header, below a title
+		return false
+	case quoted:
+		return numbers > 0 || l.width > 2
+	case l.width == 2 || l.numbers(header) > 0: // a title, or damaged data
+		return false
+	}
+	// Without quotes, other numbers might as well be the halves of one with a decimal comma.
+	return numbers > 0 && (!l.numeric[0] || counting || mode == Header)
+}
+
+func (l *layout) quoted(r record) bool { return strings.HasPrefix(l.text[l.bounds[r.first]:], `"`) }
 
 func (t *Table) survey() *layout {
 	sample := t.rows[:min(len(t.rows), sampleRows)]
 	width, _ := commonWidth(sample)
 	l := &layout{Table: t, width: 1}
+	if len(sample) == 2 && int(sample[1].width) == width+1 && l.quoted(sample[0]) && l.quoted(sample[1]) {
+		width++ // one row below a short header
+	}
 	for _, r := range t.rows {
 		if int(r.width) == width {
 			l.width = max(l.width, t.filled(r))
@@ -297,24 +352,4 @@ func (l *layout) cutTotals() {
 		}
 	}
 	l.note("line %d is labelled as a total but is not the sum of the rows above, so it was kept", l.line(last))
-}
-
-// uniqueColumns numbers the columns that have no name, and tells repeated names apart
-// as pandas does: a, a.1, a.2.
-func uniqueColumns(names []string) []Column {
-	taken := make(map[string]bool, len(names))
-	for _, name := range names {
-		taken[name] = true
-	}
-	columns, seen, suffix := make([]Column, len(names)), map[string]bool{"": true}, map[string]int{}
-	for i, name := range names {
-		if seen[name] {
-			base := cmp.Or(name, strconv.Itoa(i))
-			for name = base; taken[name]; name = fmt.Sprintf("%s.%d", base, suffix[base]) {
-				suffix[base]++
-			}
-		}
-		columns[i].Name, seen[name], taken[name] = name, true, true
-	}
-	return columns
 }

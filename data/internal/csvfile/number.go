@@ -7,22 +7,19 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gradbook/gradbook/internal/task"
+	"github.com/gradbook/gradbook/data/internal/column"
 )
 
-// A Kind is what a column holds, missing values aside. Each includes those before it.
-type Kind uint8
+// A Kind is what a column holds. Each of those here includes the ones before it.
+type Kind = column.Kind
 
-// The kinds.
+// The kinds. Dates are text to this package.
 const (
-	Empty Kind = iota
-	Bool
-	Integer
-	Float
-	Text
+	Bool    = column.Bool
+	Integer = column.Integer
+	Float   = column.Float
+	Text    = column.Text
 )
-
-func (k Kind) String() string { return [...]string{"empty", "bool", "int", "float", "text"}[k] }
 
 func isMissing(s string) bool {
 	if s != "" && s[0] >= '0' && s[0] <= '9' || len(s) > 4 {
@@ -150,12 +147,10 @@ func (r *reading) add(s string) {
 // mark, then the other columns, then the habits of the separator.
 func (t *Table) findKinds(decimal byte) {
 	readings := make([]reading, len(t.Columns))
-	for row, r := range t.rows {
-		if row%1024 == 0 {
-			task.Current().Poll()
-		}
+	for row := range t.Len() {
+		column.Poll(row)
 		for i := range readings {
-			if s := t.field(r, i); !t.isMissing(s) {
+			if s := t.Text(row, i); !t.isMissing(s) {
 				readings[i].add(s)
 			}
 		}
@@ -197,11 +192,11 @@ func (t *Table) Float(row, column int) (float64, error) {
 	}
 	v, kind := parseNumber(s, c.decimal)
 	if kind == Text {
-		return 0, t.CellError(row, column, "is not a number; use Categories for a column of labels, or data.Missing if it marks a missing value")
+		return 0, t.cellError(row, column, "is not a number; use Categories for a column of labels, or data.Missing if it marks a missing value")
 	}
 	if c.ambiguous {
 		if other, _ := parseNumber(s, ','); other != v {
-			return 0, t.CellError(row, column, fmt.Sprintf("could be %v or %v; pass data.Decimal('.') or data.Decimal(',') to ReadCSV", v, other))
+			return 0, t.cellError(row, column, fmt.Sprintf("could be %v or %v; pass data.Decimal('.') or data.Decimal(',') to ReadCSV", v, other))
 		}
 	}
 	return v, nil
@@ -213,21 +208,18 @@ func (t *Table) Int(row, column int) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if math.IsNaN(v) {
-		return 0, t.CellError(row, column, "is missing, which an integer cannot be; use DropMissing, or read the column as floats")
-	}
 	if math.Abs(v) < 1<<53 && v == math.Trunc(v) {
 		return int64(v), nil
 	}
 	whole, fraction, _ := strings.Cut(plain(t.Text(row, column), t.Columns[column].decimal), ".")
 	n, err := strconv.ParseInt(whole, 10, 64)
 	if err != nil || strings.Trim(fraction, "0") != "" {
-		return 0, t.CellError(row, column, "is not a whole number of 64 bits")
+		return 0, t.cellError(row, column, "is not a whole number of 64 bits")
 	}
 	return n, nil
 }
 
-// CellError returns an error that gives a cell, its line and its column, and then the problem.
-func (t *Table) CellError(row, column int, problem string) error {
+// cellError returns an error that gives a cell, its line and its column, and then the problem.
+func (t *Table) cellError(row, column int, problem string) error {
 	return fmt.Errorf("line %d, column %q: %.60q %s", t.Line(row), t.Columns[column].Name, t.Text(row, column), problem)
 }

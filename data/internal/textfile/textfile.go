@@ -1,4 +1,6 @@
-package csvfile
+// Package textfile gets the text out of a file that may be compressed, and in any common
+// encoding. It is not public API.
+package textfile
 
 import (
 	"archive/zip"
@@ -17,13 +19,34 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/gradbook/gradbook/internal/task"
 )
 
-// unpack returns a file's content, looking through gzip, bzip2 and zip.
+// MaxBytes is the most text that a file may hold.
+const MaxBytes = 2 << 30
+
+// Read returns a file's content, looking through gzip, bzip2 and zip. A positive limit
+// lowers MaxBytes. Errors name the file.
+func Read(path string, limit int64) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	var size int64
+	if info, err := f.Stat(); err == nil {
+		size = info.Size()
+	}
+	data, err := unpack(f, size, limit)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return data, nil
+}
+
 func unpack(f *os.File, size, limit int64) (string, error) {
 	if limit <= 0 || limit > MaxBytes {
 		limit = MaxBytes
@@ -58,6 +81,9 @@ func unpack(f *os.File, size, limit int64) (string, error) {
 	if !errors.Is(err, io.EOF) {
 		return "", err
 	}
+	if text.Cap() > text.Len()+text.Len()/16 {
+		return strings.Clone(text.String()), nil // a table keeps its text
+	}
 	return text.String(), nil
 }
 
@@ -78,10 +104,10 @@ func onlyMember(f *os.File, size int64) (io.Reader, error) {
 	return members[0].Open()
 }
 
-// strangers are the beginnings of files that get mistaken for CSV.
+// strangers are the beginnings of files that get mistaken for tables.
 var strangers = [...][2]string{
 	{"\xd0\xcf\x11\xe0", "a spreadsheet workbook, not text; export it as CSV"},
-	{"PAR1\x15", "a Parquet file; export it as CSV"},
+	{"PAR1\x15", "a Parquet file; use data.ReadParquet"},
 	{"\x93NUMPY", "a NumPy file; use data.Load"},
 	{"%PDF-", "a PDF file"},
 	{"version https://git-lfs", "a Git LFS pointer, not the data; run git lfs pull"},
@@ -89,23 +115,24 @@ var strangers = [...][2]string{
 	{"<!doctype", "a web page, not the data"},
 	{"<html", "a web page, not the data"},
 	{"<?xml", "an XML file"},
-	{`{"`, "a JSON file"},
-	{`[{"`, "a JSON file"},
+	{"\xff\xfe\x00\x00", "UTF-32 text; save it as UTF-8"},
+	{"\x00\x00\xfe\xff", "UTF-32 text; save it as UTF-8"},
 }
 
-// decode returns composed UTF-8 with \n line ends and no byte-order mark.
-func (t *Table) decode(data, name string) (string, error) {
+// Decode returns composed UTF-8 with \n line ends and no byte-order mark, and notes on what
+// it assumed. The name of the encoding may be empty, and a byte-order mark overrides it.
+func Decode(data, name string) (text string, notes []string, err error) {
 	for _, s := range strangers {
 		if strings.HasPrefix(data, s[0]) {
-			return "", errors.New("it is " + s[1])
+			return "", nil, errors.New("it is " + s[1])
 		}
 	}
-	e, err := t.findEncoding(data, name)
+	e, notes, err := unmarked(data, name)
 	if err == nil && e != nil {
-		data, err = e.NewDecoder().String(data)
+		data, _, err = transform.String(unicode.BOMOverride(e.NewDecoder()), data)
 	}
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	head, controls := data[:min(len(data), 4096)], 0
 	for _, b := range []byte(head) {
@@ -114,79 +141,38 @@ func (t *Table) decode(data, name string) (string, error) {
 		}
 	}
 	if controls > len(head)/50+1 || strings.Count(head, "\x00") > len(head)/2 {
-		return "", errors.New("it holds binary data, not text")
+		return "", nil, errors.New("it holds binary data, not text")
 	}
 	data = strings.TrimSuffix(strings.TrimLeft(data, "\ufeff"), "\x1a") // DOS ends a file with ^Z
 	data = strings.ReplaceAll(strings.ReplaceAll(data, "\r\n", "\n"), "\r", "\n")
 	if data = norm.NFC.String(data); len(data) > MaxBytes {
-		return "", fmt.Errorf("the file is too large: the limit is %d bytes of text", MaxBytes)
+		return "", nil, fmt.Errorf("the file is too large: the limit is %d bytes of text", MaxBytes)
 	}
-	return data, nil
+	return data, notes, nil
 }
 
-// findEncoding returns nil for UTF-8.
-func (t *Table) findEncoding(data, name string) (encoding.Encoding, error) {
-	wide := func(i int) bool {
-		return len(data) >= 4 && data[i] == 0 && data[i+2] == 0 && data[1-i] != 0 && data[3-i] != 0
-	}
-	switch {
-	case strings.HasPrefix(data, "\xff\xfe\x00\x00"), strings.HasPrefix(data, "\x00\x00\xfe\xff"):
-		return utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), nil
-	case strings.HasPrefix(data, "\xff\xfe"), strings.HasPrefix(data, "\xfe\xff"), wide(1):
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), nil
-	case wide(0):
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM), nil
+// unmarked returns the encoding that applies if there is no byte-order mark, or nil for UTF-8.
+//
+// No library makes this choice. x/net/html/charset looks at 1,024 bytes, so it takes UTF-8
+// that starts as ASCII for Windows-1252, and it knows UTF-16 only by its mark.
+func unmarked(data, name string) (e encoding.Encoding, notes []string, err error) {
+	switch zero := strings.IndexByte(data[:min(len(data), 2)], 0); {
+	case zero == 0:
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), nil, nil
+	case zero == 1 || strings.HasPrefix(data, "\xff\xfe") || strings.HasPrefix(data, "\xfe\xff"):
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), nil, nil
 	case name != "":
-		e, err := htmlindex.Get(name)
-		if err != nil {
-			return nil, fmt.Errorf(`the encoding %q is unknown; names look like "windows-1251", "shift_jis" and "gbk"`, name)
+		if e, err = htmlindex.Get(name); err != nil {
+			err = fmt.Errorf(`the encoding %q is unknown; names look like "windows-1251", "shift_jis" and "gbk"`, name)
 		}
-		return e, nil
+		return e, nil, err
 	case utf8.ValidString(data):
-		return nil, nil
+		return nil, nil, nil
 	}
-	// Single-byte text hardly ever holds a valid sequence of UTF-8. A file that has more
-	// good sequences than bad is UTF-8 with a flaw, which a change of encoding would spread.
-	good, bad, first := 0, 0, -1
-	for i, r := range data {
-		if r == utf8.RuneError && !strings.HasPrefix(data[i:], "\ufffd") {
-			if bad++; first < 0 {
-				first = i
-			}
-		} else if r >= utf8.RuneSelf {
-			good++
-		}
+	// UTF-8 with a flaw has more good bytes beyond ASCII than bad, and would be spoilt throughout.
+	valid, line := strings.ToValidUTF8(data, ""), 1+strings.Count(data[:strings.IndexRune(data, utf8.RuneError)], "\n")
+	if len(valid)-utf8.RuneCountInString(valid) >= len(data)-len(valid) {
+		return nil, nil, fmt.Errorf(`line %d is not valid UTF-8; name the file's encoding with data.Encoding, where "utf-8" replaces the bad bytes`, line)
 	}
-	line := 1 + strings.Count(data[:first], "\n")
-	if good >= bad {
-		return nil, fmt.Errorf(`line %d is not valid UTF-8; name the file's encoding with data.Encoding, where "utf-8" replaces the bad bytes`, line)
-	}
-	t.note("line %d is not UTF-8, so the file was read as Windows-1252; data.Encoding names another", line)
-	return charmap.Windows1252, nil
-}
-
-// blankLines empties the given lines, so that the others keep their numbers.
-func blankLines(text string, ranges [][2]int) string {
-	if len(ranges) == 0 {
-		return text
-	}
-	var b strings.Builder
-	b.Grow(len(text) + 1)
-	n := 0
-	for line := range strings.Lines(text) {
-		if n++; slices.ContainsFunc(ranges, func(r [2]int) bool { return r[0] <= n && n <= r[1] }) {
-			line = "\n"
-		}
-		b.WriteString(line)
-	}
-	return b.String()
-}
-
-// cutSeparatorLine empties a first line such as "sep=;", which Excel understands.
-func cutSeparatorLine(text string) (rest string, separator byte) {
-	line, _, _ := strings.Cut(text, "\n")
-	if s, ok := strings.CutPrefix(strings.Trim(line, `"`), "sep="); ok && len(s) == 1 && s != `"` {
-		return text[len(line):], s[0]
-	}
-	return text, 0
+	return charmap.Windows1252, []string{fmt.Sprintf("line %d is not UTF-8, so the file was read as Windows-1252; data.Encoding names another", line)}, nil
 }
