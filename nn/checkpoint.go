@@ -12,8 +12,11 @@ import (
 	"github.com/gradbook/gradbook/tensor"
 )
 
-// formatVersion changes when an older Load would misread a checkpoint.
-const formatVersion = "1"
+// A checkpoint has the oldest format version whose Load reads it rightly.
+const (
+	plainVersion     = "1"
+	optimizerVersion = "2" // adds the owner of each optimizer state, group rates and master weights
+)
 
 // Keys of a checkpoint's metadata. No field has such a name.
 const (
@@ -23,9 +26,9 @@ const (
 
 // contents is what a checkpoint holds of a value.
 type contents struct {
-	tensors   []namedTensor // a shared one comes under each of its names, as in PyTorch
-	plain     []namedPlace
-	optimizer bool
+	tensors    []namedTensor // a shared one comes under each of its names, as in PyTorch
+	plain      []namedPlace
+	optimizers [][]slot
 }
 
 type namedTensor struct {
@@ -63,7 +66,12 @@ func contentsOf(model any) (c contents, err error) {
 		},
 		Plain: func(p *statedict.Place) { c.plain = append(c.plain, namedPlace{name(p), p}) },
 		Enter: func(p *statedict.Place) bool {
-			c.optimizer = c.optimizer || statedict.IsOptimizer(p.Value)
+			if statedict.IsOptimizer(p.Value) {
+				c.optimizers = append(c.optimizers, nil)
+			} else if t := trainedAt(p); t != nil {
+				last := &c.optimizers[len(c.optimizers)-1]
+				*last = append(*last, slot{p.Name(), t})
+			}
 			return true
 		},
 	})
@@ -102,7 +110,8 @@ var errEmpty = errors.New("the value holds no tensor and no number; layers that 
 // Numbers, strings, their slices and maps, and random generators go in the file's metadata,
 // where PyTorch does not trip over them. A value that holds an optimizer is a checkpoint of
 // a run, and the default generator's state is saved too. So a struct of a model, its
-// optimizer and an epoch counter resumes bit for bit.
+// optimizer and an epoch counter resumes bit for bit. The file says which parameter each part
+// of the optimizer's state belongs to, so the model's fields may move before it is loaded.
 func Save(path string, model any) error {
 	if err := save(path, model); err != nil {
 		return fmt.Errorf("nn.Save: %w", err)
@@ -124,11 +133,15 @@ func save(path string, model any) error {
 			return fmt.Errorf("%q: %w", p.name, err)
 		}
 	}
-	metadata[versionKey] = formatVersion
+	metadata[versionKey] = plainVersion
 	if _, taken := metadata["format"]; !taken {
 		metadata["format"] = "pt" // Hugging Face's loaders insist on it
 	}
-	if c.optimizer {
+	if c.optimizers != nil {
+		metadata[versionKey] = optimizerVersion
+		if err := c.describeOwners(metadata); err != nil {
+			return err
+		}
 		state, err := tensor.DefaultGenerator().MarshalBinary()
 		if err != nil {
 			return err

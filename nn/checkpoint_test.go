@@ -222,9 +222,9 @@ func TestSaveRefusesWhatWouldNotLoadAndKeepsTheOldFile(t *testing.T) {
 
 func TestLoadRefusesALaterFormat(t *testing.T) {
 	enginetest.Fresh(t)
-	path := foreignFile(t, map[string]ten{"weight": tensor.Full(7, 1, 1)}, map[string]string{versionKey: "2"})
+	path := foreignFile(t, map[string]ten{"weight": tensor.Full(7, 1, 1)}, map[string]string{versionKey: "3"})
 	layer := NewLinear(1, 1, NoBias())
-	mentions(t, Load(path, layer), `format version "2"`)
+	mentions(t, Load(path, layer), `format version "3"`)
 	if layer.Weight.Item() == 7 {
 		t.Error("the weight was loaded")
 	}

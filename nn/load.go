@@ -22,7 +22,8 @@ import (
 //
 // Of the names of a shared tensor, the file needs one. Numbers that a file from another
 // program lacks stay as they are. If the value holds an optimizer, the default generator is
-// restored too. Load takes the options Partial, Prefix and Rename.
+// restored too, and each parameter gets the state and the rate that were saved for its name.
+// Load takes the options Partial, Prefix and Rename.
 func Load(path string, model any, opts ...Option) error {
 	l := loader{options: accept("Load", opts, "Partial", "Prefix", "Rename")}
 	var err error
@@ -40,15 +41,21 @@ type loader struct {
 	targets map[string]*tensor.Tensor
 	numbers map[string]bool
 
-	read   map[*tensor.Tensor]namedTensor // the new value of each target
-	texts  map[string]string              // the new value of each plain place
-	met    map[string]bool                // the file's names, as the model would call them
-	change change
+	read     map[*tensor.Tensor]namedTensor // the new value of each target
+	texts    map[string]string              // the new value of each plain place
+	moved    map[string]string              // from each optimizer state in the file to the model's, or "" to skip it
+	excused  map[string]bool                // the model's names, and optimizer states, that need not be listed as missing
+	warnings []string
+	met      map[string]bool // the file's names, as the model would call them
+	change   change
 
 	missing, unexpected, misfits []string
 }
 
 func (l *loader) load(path string, model any) (err error) {
+	if err := settleOptimizers(model); err != nil {
+		return err
+	}
 	if l.contents, err = contentsOf(model); err != nil {
 		return err
 	}
@@ -64,8 +71,11 @@ func (l *loader) load(path string, model any) (err error) {
 	if err != nil {
 		return err
 	}
-	if v, ours := metadata[versionKey]; ours && v != formatVersion {
-		return fmt.Errorf("%s: the checkpoint has format version %q, and this gradbook reads version %s; use a newer gradbook", path, v, formatVersion)
+	if v, ours := metadata[versionKey]; ours && v != plainVersion && v != optimizerVersion {
+		return fmt.Errorf("%s: the checkpoint has format version %q, and this gradbook reads up to version %s; use a newer gradbook", path, v, optimizerVersion)
+	}
+	if err := l.matchOptimizers(file, metadata); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(file)) {
 		if err := l.take(name, file[name]); err != nil {
@@ -75,10 +85,11 @@ func (l *loader) load(path string, model any) (err error) {
 	if err := cmp.Or(l.planPlain(metadata), l.planGenerator(metadata)); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
+	l.restartMasters()
 	for _, t := range l.tensors {
 		if with, ok := l.read[t.Tensor]; ok {
 			l.change.replace("Load", t.Tensor, with.Tensor)
-		} else if !l.met[t.name] {
+		} else if !l.met[t.name] && !l.excuses(t.name) {
 			l.missing = append(l.missing, t.name)
 		}
 	}
@@ -94,6 +105,9 @@ func (l *loader) load(path string, model any) (err error) {
 		warn(fmt.Sprintf("nn.Load took %d tensors from %s, and left the rest:%s\n", len(l.read), path, left))
 	}
 	l.change.commit()
+	for _, text := range l.warnings {
+		warn("warning: nn.Load: " + path + ": " + text + "\n")
+	}
 	return nil
 }
 
@@ -112,7 +126,7 @@ func (l *loader) rename(name string) string {
 
 func (l *loader) take(fileName string, t *tensor.Tensor) error {
 	defer t.Release()
-	name := l.rename(fileName)
+	name := l.move(l.rename(fileName))
 	if name == "" {
 		return nil
 	}
@@ -127,6 +141,7 @@ func (l *loader) take(fileName string, t *tensor.Tensor) error {
 		if l.texts[name] = strconv.FormatFloat(t.Item(), 'f', -1, 64); !dtype.IsFloat() {
 			l.texts[name] = strconv.Itoa(t.Int())
 		}
+	case target == nil && l.excused[name]:
 	case target == nil:
 		l.unexpected = append(l.unexpected, name)
 	case !slices.Equal(t.Shape(), target.Shape()):
@@ -158,13 +173,13 @@ func (l *loader) planPlain(metadata map[string]string) error {
 	_, ours := metadata[versionKey]
 	for _, key := range slices.Sorted(maps.Keys(metadata)) {
 		if key != versionKey && key != generatorKey && (key != "format" || metadata[key] != "pt") {
-			l.texts[l.rename(key)] = metadata[key]
+			l.texts[l.move(l.rename(key))] = metadata[key]
 		}
 	}
 	for _, p := range l.plain {
 		text, ok := l.texts[p.name]
 		if !ok {
-			if ours {
+			if ours && !l.excuses(p.name) {
 				l.missing = append(l.missing, p.name)
 			}
 			continue
@@ -182,7 +197,7 @@ func (l *loader) planPlain(metadata map[string]string) error {
 
 func (l *loader) planGenerator(metadata map[string]string) error {
 	text, ok := metadata[generatorKey]
-	if !ok || !l.optimizer {
+	if !ok || l.optimizers == nil {
 		return nil
 	}
 	state, err := base64.StdEncoding.DecodeString(text)

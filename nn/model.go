@@ -131,13 +131,13 @@ func To(model any, device string) {
 }
 
 // As converts the float tensors of a model to another float dtype, in place, like
-// PyTorch's double and bfloat16.
+// PyTorch's double and bfloat16. The state of an optimizer in it keeps at least Float32.
 func As(model any, dtype tensor.DType) {
 	if !dtype.IsFloat() {
 		ext.Fail("As", tensor.ErrDType, "a model's weights must be floats, not %v", dtype)
 	}
 	convert("As", model, func(p part) *tensor.Tensor {
-		if !p.float {
+		if !p.float || p.place.InOptimizer() {
 			return p.Tensor
 		}
 		return p.As(dtype)
@@ -199,10 +199,8 @@ func Snapshot(model any) (restore func()) {
 // back to what they are now.
 func optimizerCounters(op string, model any) (c change) {
 	mustWalk(op, model, statedict.Visitor{Plain: func(p *statedict.Place) {
-		for q := p; q != nil; q = q.Parent {
-			if statedict.IsOptimizer(q.Value) {
-				c = append(c, p.Remember())
-			}
+		if p.InOptimizer() {
+			c = append(c, p.Remember())
 		}
 	}})
 	return c

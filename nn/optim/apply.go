@@ -25,6 +25,11 @@ func (o *Optimizer) apply(grads []*tensor.Tensor) {
 		scale := o.clip(grads)
 		o.mu.Lock()
 		defer o.mu.Unlock()
+		for i, g := range grads {
+			if g != nil {
+				o.state[i].Settle()
+			}
+		}
 		op := ext.Begin(o.method.name)
 		defer op.End()
 		updates := o.prepare(op, grads, scale, rate)
@@ -103,15 +108,15 @@ func (o *Optimizer) prepare(op ext.Op, grads []*tensor.Tensor, scale *tensor.Ten
 		}
 		updates = append(updates, update{settings: o.groups[o.groupOf[i]], op: op, index: i, step: o.state[i].step + 1, decouple: o.method.decouple})
 		u := &updates[len(updates)-1]
-		if own := o.groups[0].rate; u.rate == own {
-			u.rate = rate
-		} else {
-			u.rate *= rate / own
-		}
+		s := &o.state[i]
+		u.rate = s.rateAt(rate)
 		g, p := op.Const(grad), op.Writable(o.params[i])
 		dtype := devices.DType(stateType(tensor.DType(p.DType)))
 		u.dev, u.param, u.grad = p.Dev, p.View, op.Dense(op.As(op.Move(g, p.Dev), dtype)).View
-		for j, t := range o.method.buffers(&o.state[i], &u.settings) {
+		if s.Master != nil {
+			u.narrow, u.param = u.param, follow(op, s.Master, p.Dev, dtype).View
+		}
+		for j, t := range o.method.buffers(s, &u.settings) {
 			if t != nil {
 				u.state[j] = follow(op, *t, p.Dev, dtype).View
 			}
@@ -126,7 +131,7 @@ func (o *Optimizer) prepare(op ext.Op, grads []*tensor.Tensor, scale *tensor.Ten
 	o.work.updates = updates
 	for i := range updates {
 		// The kernel that a device has is taken to cover Float32.
-		if _, fused := o.method.fuses(&updates[i]); !fused || updates[i].param.DType != devices.Float32 {
+		if _, fused := o.method.fuses(&updates[i]); !fused || updates[i].param.DType != devices.Float32 || !updates[i].narrow.Absent() {
 			giveScratch(updates, &updates[i])
 		}
 	}
@@ -172,6 +177,9 @@ func (o *Optimizer) run(updates []update) {
 	clear(done)
 	o.work.done = done
 	for i := range updates {
+		updates[i].reconcile()
+	}
+	for i := range updates {
 		u := &updates[i]
 		if done[i] {
 			continue
@@ -181,6 +189,11 @@ func (o *Optimizer) run(updates []update) {
 		}
 		giveScratch(updates, u)
 		o.method.compose(u)
+	}
+	for i := range updates {
+		if u := &updates[i]; !u.narrow.Absent() {
+			u.set(u.narrow, devices.Copy, u.param)
+		}
 	}
 }
 

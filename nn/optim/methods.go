@@ -48,6 +48,7 @@ type update struct {
 	decouple bool
 
 	param, grad devices.View
+	narrow      devices.View // a 16-bit parameter, whose master weights are then param; or absent
 	state       [2]devices.View
 	scale       devices.View    // from clipping, or absent
 	scratch     [2]devices.View // of the parameter's shape
@@ -57,6 +58,18 @@ func (u *update) set(dst devices.View, op devices.Op, operands ...devices.View) 
 	var in [3]devices.View
 	copy(in[:], operands)
 	u.op.Check(u.dev.Backend.Map(op, u.param.DType.Arithmetic(), dst, in[0], in[1], in[2]))
+}
+
+// reconcile gives master weights the value of their parameter wherever they no longer round
+// to it, because something else has changed it.
+func (u *update) reconcile() {
+	if u.narrow.Absent() {
+		return
+	}
+	rounded := devices.Dense(u.scratch[0].Mem, u.narrow.DType, u.narrow.Dims()...)
+	u.set(rounded, devices.Copy, u.param)
+	u.set(u.scratch[1], devices.Eq, rounded, u.narrow)
+	u.set(u.param, devices.Where, u.scratch[1], u.param, u.narrow)
 }
 
 // addScaled sets dst to x*by + y.
@@ -130,10 +143,8 @@ func (u *update) adam() {
 	u.average(u.state[0], u.beta1, g)
 	d := u.divisor(g, 1/math.Sqrt(1-math.Pow(u.beta2, step)))
 	u.set(d, devices.Div, u.state[0], d)
-	from := u.param
 	if u.decouple && u.weightDecay != 0 {
-		from = u.scratch[0] // which is wide, so a 16-bit parameter rounds once
-		u.set(from, devices.Mul, u.param, devices.Scalar(1-u.rate*u.weightDecay))
+		u.set(u.param, devices.Mul, u.param, devices.Scalar(1-u.rate*u.weightDecay))
 	}
-	u.addScaled(u.param, d, -u.rate/(1-math.Pow(u.beta1, step)), from)
+	u.addScaled(u.param, d, -u.rate/(1-math.Pow(u.beta1, step)), u.param)
 }

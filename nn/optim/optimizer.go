@@ -7,6 +7,7 @@ import (
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/format/statedict"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -16,6 +17,7 @@ type Optimizer struct {
 	state []state `nn:"frozen"` // for each of params
 	steps int
 	rate  float64
+	scaler
 
 	config `nn:"-"`
 	mu     sync.Mutex // guards the fields above, and work
@@ -35,9 +37,25 @@ type config struct {
 // state is what an optimizer remembers of one parameter, under PyTorch's names. The tensors
 // that a method does not use are nil.
 type state struct {
+	statedict.Trained
 	step                      int
+	groupRate, baseRate       float64 // of its group and of the optimizer, as they were made
 	expAvg, expAvgSq          *tensor.Tensor
 	momentumBuffer, squareAvg *tensor.Tensor
+}
+
+// rateAt returns the parameter's rate when the optimizer's is rate.
+func (s *state) rateAt(rate float64) float64 {
+	if s.groupRate == s.baseRate {
+		return rate
+	}
+	return s.groupRate * (rate / s.baseRate)
+}
+
+// A scaler is the state of loss scaling.
+type scaler struct {
+	lossScale float64 // 0 until it is first used
+	goodSteps int     // since it last changed
 }
 
 // NewSGD returns stochastic gradient descent. Beside the options of every optimizer
@@ -102,7 +120,10 @@ func newOptimizer(m *method, params []*tensor.Tensor, rate float64, opts []Optio
 	}
 	o.state = make([]state, len(o.params))
 	for i, p := range o.params {
-		for _, t := range m.buffers(&o.state[i], &o.groups[o.groupOf[i]]) {
+		s, group := &o.state[i], &o.groups[o.groupOf[i]]
+		s.Param, s.groupRate, s.baseRate = p, group.rate, rate
+		s.Settle()
+		for _, t := range m.buffers(s, group) {
 			if t != nil {
 				*t = tensor.Scoped(func() *tensor.Tensor { return tensor.ZerosLike(p.Detach().As(stateType(p.DType()))) }).Keep()
 			}
@@ -111,12 +132,12 @@ func newOptimizer(m *method, params []*tensor.Tensor, rate float64, opts []Optio
 	return o
 }
 
-// stateType is the dtype of the state for a parameter. Squared gradients underflow in Float16.
+// stateType is the dtype of the state for a parameter. In 16 bits, a running average would stall.
 func stateType(d tensor.DType) tensor.DType {
-	if d == tensor.Float16 {
-		return tensor.Float32
+	if d == tensor.Float64 {
+		return d
 	}
-	return d
+	return tensor.Float32
 }
 
 func (o *Optimizer) addGroup(op string, s settings, params []*tensor.Tensor, index map[*tensor.Tensor]int) {
@@ -201,7 +222,7 @@ func (m *method) apply(op string, o Option, s *settings) {
 // fuses returns the kernel that can update a parameter, if there is one.
 func (m *method) fuses(u *update) (devices.AdamStepper, bool) {
 	k, ok := u.dev.Backend.(devices.AdamStepper)
-	return k, ok && m.adam && fusing && u.param.DType == u.state[0].DType
+	return k, ok && m.adam && fusing
 }
 
 // fusing is false only in the tests that compare the fused update with the composed one.
