@@ -12,23 +12,20 @@ import (
 // errInterrupted ends a cell that is interrupted while no Go code of its own runs.
 var errInterrupted = &rt.Fault{Name: "interrupt", Message: rt.ErrInterrupted.Error()}
 
-func headline(name, message string) string { return "\x1b[1;31m" + name + "\x1b[0m: " + message }
-
 // failureOf returns how an error is reported, or nil if it is no failure.
 func failureOf(err error) *kernel.Failure {
 	if fault, ok := errors.AsType[*rt.Fault](err); ok && !fault.Benign {
-		lines := append([]string{headline(fault.Name, fault.Message)}, fault.Traceback()...)
-		return &kernel.Failure{Name: fault.Name, Message: fault.Message, Traceback: lines}
+		return fault.Failure()
 	} else if ok || err == nil {
 		return nil
 	}
 	list, ok := errors.AsType[check.Errors](err)
 	if !ok {
-		return &kernel.Failure{Name: "error", Message: err.Error(), Traceback: []string{headline("error", err.Error())}}
+		return &kernel.Failure{Name: "error", Message: err.Error(), Traceback: []string{rt.Headline("error", err.Error())}}
 	}
 	failure := &kernel.Failure{Name: "compile error", Message: list[0].Error()}
 	for _, e := range list {
-		failure.Traceback = append(failure.Traceback, headline(failure.Name, e.Error()))
+		failure.Traceback = append(failure.Traceback, rt.Headline(failure.Name, e.Error()))
 		if excerpt := e.Excerpt(); excerpt != "" {
 			failure.Traceback = append(failure.Traceback, excerpt)
 		}

@@ -21,7 +21,10 @@ func (h *hooks) disarm(s *Session) {
 }
 
 func (h *hooks) table() map[string]any {
-	return map[string]any{check.HookDeclare: h.declare, check.HookShow: h.show, check.HookTime: timeIt, check.HookFail: failOn}
+	return map[string]any{
+		check.HookDeclare: h.declare, check.HookShow: h.show, check.HookTime: timeIt,
+		check.HookFail: failOn, check.HookDropped: rt.Dropped, check.HookWatch: rt.Watch,
+	}
 }
 
 func failOn(err error) {
@@ -52,9 +55,11 @@ func (h *hooks) declare(index int, storage any) {
 func (h *hooks) show(values []any) {
 	var shown []output.Bundle
 	for _, v := range values {
-		if b, ok := render.Value(v); ok {
-			shown = append(shown, b)
-		}
+		rt.Reading(func() {
+			if b, ok := render.Value(v); ok {
+				shown = append(shown, b)
+			}
+		}, v)
 	}
 	c := task.Current()
 	c.Poll()

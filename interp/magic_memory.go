@@ -23,13 +23,15 @@ func (s *Session) holdings(d *check.Decl) (list []lifetime.Holding, bytes int64)
 
 // holders names the variables for an out-of-memory error.
 func (s *Session) holders() (list []lifetime.Holder) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, d := range s.notebook.Variables() {
-		if _, bytes := s.holdings(d); bytes > 0 {
-			list = append(list, lifetime.Holder{Name: d.Names[0], Bytes: bytes})
+	rt.Thawed(func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for _, d := range s.notebook.Variables() {
+			if _, bytes := s.holdings(d); bytes > 0 {
+				list = append(list, lifetime.Holder{Name: d.Names[0], Bytes: bytes})
+			}
 		}
-	}
+	})
 	return list
 }
 

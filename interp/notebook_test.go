@@ -18,12 +18,17 @@ type transcript struct {
 	mu    sync.Mutex
 	text  strings.Builder
 	input []string
+
+	written func() // is called after each write, if set
 }
 
 func (t *transcript) Stream(_, text string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.text.WriteString(text)
+	if t.written != nil {
+		t.written()
+	}
 }
 
 func (t *transcript) Display(_ string, b output.Bundle) { t.Stream("", b.Data["text/plain"]+"\n") }
@@ -51,6 +56,8 @@ type notebook struct {
 	id        string        // of the next cell
 	input     []string      // for the next cell
 	interrupt time.Duration // of the next cell
+
+	interruptAtOutput bool // of the next cell, a moment after its first output
 }
 
 func open(t testing.TB) *notebook {
@@ -71,8 +78,11 @@ func (n *notebook) run(code string) (out *transcript, failed bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), n.interrupt)
 	defer cancel()
 	out = &transcript{input: n.input}
+	if n.interruptAtOutput {
+		out.written = func() { time.AfterFunc(20*time.Millisecond, cancel) }
+	}
 	outcome := n.Execute(ctx, kernel.Cell{Code: code, ID: n.id, Number: n.count}, out)
-	n.id, n.input, n.interrupt = "", nil, 0
+	n.id, n.input, n.interrupt, n.interruptAtOutput = "", nil, 0, false
 	if outcome.Result != nil {
 		out.Display("", *outcome.Result)
 	}

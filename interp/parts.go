@@ -59,7 +59,7 @@ func (s *Session) isMagic(line, before string) bool {
 
 func (e *execution) runParts(parts []part) error {
 	for i, p := range parts {
-		if e.ctx.Err() != nil {
+		if e.job.Heed(); e.job.Cause() != nil {
 			return errInterrupted
 		}
 		if e.result != nil { // a value that a magic follows

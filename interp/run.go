@@ -1,10 +1,10 @@
 package interp
 
 import (
-	"reflect"
+	"slices"
 	"time"
 
-	"github.com/gradbook/gradbook/internal/engine/lifetime"
+	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/interp/check"
 	"github.com/gradbook/gradbook/interp/lower"
 	"github.com/gradbook/gradbook/interp/rt"
@@ -18,6 +18,8 @@ type run struct {
 	variables []*check.Decl // nil once declared
 	names     []string
 	storage   []*rt.Variable
+
+	superseded []*check.Decl // what it may give up to make room
 }
 
 // runCode runs Go code. Code that does not compile changes nothing.
@@ -26,77 +28,80 @@ func (e *execution) runCode(source *check.Source) error {
 	// The hooks live as long as any function of the cell, and must not hold the run.
 	hooks := &hooks{r}
 	defer hooks.disarm(e.Session)
-	sweep, err := r.compile(source, hooks.table())
-	if err != nil {
+	if err := r.compile(source, hooks.table()); err != nil {
 		return err
 	}
-	if sweep {
-		lifetime.Sweep()
-	}
 	main := r.main
-	err = r.await(rt.Start(e.job, func() {
+	err := r.await(rt.Start(e.job, func() {
 		main.Call(nil)
 		tensor.Sync() // a GPU reports a fault when it is waited for, and it is this cell's
 	}))
-	e.failed = e.failed || err != nil
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.running = nil
 	for _, d := range r.variables {
-		if d != nil {
-			e.notebook.Unfinished(d)
+		switch {
+		case d == nil:
+		case slices.Contains(e.givenUp, d.Names[0]):
+			e.notebook.Unfinished(d, e.whyGivenUp(d.Names[0]))
+		default:
+			e.notebook.Unfinished(d, check.NeverFinished(d.Names[0], source.Cell))
 		}
 	}
 	return err
 }
 
-// compile readies the run, and commits what the cell declares other than variables.
-// It reports whether it has let go of variables that may hold tensors.
-func (r *run) compile(source *check.Source, hooks map[string]any) (sweep bool, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	defer catchOwnFault(&err)
-	keepPositions := false
-	defer func() {
-		if !keepPositions {
-			source.Release()
+// compile readies the run, and commits what the cell declares other than variables. It
+// works on a goroutine of the job, which an interrupt ends.
+func (r *run) compile(source *check.Source, hooks map[string]any) error {
+	done := make(chan error)
+	go func() {
+		var err error = errInterrupted
+		defer func() { done <- err }()
+		c := task.Enter(r.job)
+		defer c.Leave()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		defer catchOwnFault(&err)
+		keepPositions := false
+		defer func() {
+			if !keepPositions {
+				source.Release()
+			}
+		}()
+		cell, problem := r.notebook.Check(source)
+		var program *lower.Program
+		if problem == nil {
+			program, problem = lower.Lower(cell.Unit, r.universe, hooks)
 		}
+		if c.Poll(); problem == nil {
+			keepPositions = cell.Declares()
+			c.Critical(func() { r.commit(source, cell, program) })
+		}
+		err = problem
 	}()
-	cell, err := r.notebook.Check(source)
-	if err != nil {
-		return false, err
-	}
-	program, err := lower.Lower(cell.Unit, r.universe, hooks)
-	if err != nil {
-		return false, err
-	}
+	return <-done
+}
+
+func (r *run) commit(source *check.Source, cell *check.Cell, program *lower.Program) {
 	for i, d := range cell.Variables {
 		r.names = append(r.names, d.Names[0])
 		r.storage = append(r.storage, program.Variable(d.Names[0], cell.VariableType(i)))
 	}
-	r.main, r.variables, keepPositions = program.Main, cell.Variables, cell.Declares()
+	r.main, r.variables = program.Main, cell.Variables
 	for _, w := range cell.Warnings {
 		r.warn("warning: " + w.Error())
 	}
 
-	for _, old := range cell.Superseded(r.readsThrough) {
-		sweep = sweep || r.Session.variables[old].Type.MayHoldTensors()
-		r.discard(r.notebook.Drop(old.Names[0], check.NeverFinished(old.Names[0], source.Cell)), nil)
-	}
+	r.running, r.superseded = r, cell.Superseded(r.readsThrough)
+	r.job.Uses = append(r.job.Uses, cell.Uses()...)
 	for i, v := range r.storage {
 		if !v.IsBound() {
 			v.Unbind(check.NeverFinished(cell.Variables[i].Names[0], source.Cell))
 		}
 	}
 	r.apply(r.notebook.Commit(cell), program)
-	return sweep, nil
-}
-
-// readsThrough reports whether using one variable could run code that reads another
-// by name.
-func (s *Session) readsThrough(other, variable *check.Decl) bool {
-	runsCode := func(t *rt.Type) bool { return t.Kind == reflect.Func || t.Kind == reflect.Interface }
-	return s.shared[s.variables[variable]] && s.variables[other].Type.Reaches(runsCode)
 }
 
 // await returns when the cell's goroutine has ended, or has been abandoned.
@@ -104,8 +109,7 @@ func (e *execution) await(g *rt.Goroutine) error {
 	var fault *rt.Fault
 	select {
 	case fault = <-g.Done:
-	case <-e.ctx.Done():
-		e.job.Stop(rt.ErrInterrupted)
+	case <-e.job.Done():
 		for wait := patience; fault == nil; wait = patience / 10 {
 			select {
 			case fault = <-g.Done:

@@ -21,6 +21,10 @@ import (
 // patience is how long stopped goroutines get to end before they are abandoned.
 const patience = 250 * time.Millisecond
 
+// panicPatience is how long the end of a cell waits for a goroutine's deferred calls,
+// to learn whether they recover its panic.
+const panicPatience = 400 * time.Millisecond
+
 // ballast is never touched, so it takes no memory. It makes Go collect less often
 // while the heap is small, as it is when tensors hold the data.
 var ballast = sync.OnceValue(func() []byte { return make([]byte, 16<<20) })
@@ -37,6 +41,7 @@ type Session struct {
 	shared    map[*rt.Variable]bool // closures or pointers may reach these
 	slots     map[*rt.Slot]*check.Decl
 	latest    map[string]bool // the variables that the latest cell declared
+	running   *run            // the code that runs now, if any
 
 	unsettled, failed bool
 	released          lifetime.Released // by the latest cell
@@ -53,6 +58,7 @@ func New() (*Session, error) {
 	s.forget()
 	rt.CaptureLog()
 	lifetime.SetHolders(s.holders)
+	lifetime.SetRelief(s.relieve)
 	return s, nil
 }
 
@@ -76,6 +82,7 @@ func (s *Session) reset() {
 func (s *Session) Close() {
 	s.reset()
 	lifetime.SetHolders(nil)
+	lifetime.SetRelief(nil)
 }
 
 // Settle releases what the latest cell left unreachable.
@@ -101,6 +108,8 @@ type execution struct {
 	ctx    context.Context
 	job    *task.Job
 	result *output.Bundle
+
+	givenUp []string // the variables that it let go of early, guarded by mu
 }
 
 // Execute runs a cell.
@@ -113,17 +122,37 @@ func (s *Session) Execute(ctx context.Context, cell kernel.Cell, out output.Sink
 	e := &execution{Session: s, cell: cell, ctx: ctx}
 	e.begin(out)
 	err := e.runParts(e.parts(cell.Code))
-	e.job.End()
+	err = e.end(err)
 	for _, notice := range s.notices() {
 		e.warn("warning: " + notice)
 	}
 	if e.job.Cause() != nil {
-		e.begin(out) // callbacks from compiled goroutines need a job that runs
+		rt.SetLatest(task.NewJob(cell.Number, out)) // callbacks from compiled goroutines need a job that runs
 	}
 	if failure := failureOf(err); failure != nil {
+		s.failed = true
+		if lost := e.lost(); lost != "" {
+			failure.Message, failure.Traceback = failure.Message+"\n"+lost, append(failure.Traceback, lost)
+		}
 		return kernel.Outcome{Failure: failure}
 	}
 	return kernel.Outcome{Result: e.result}
+}
+
+// end returns what the cell fails with. The fault of a goroutine comes first, since
+// whatever else went wrong is likely to follow from it.
+func (e *execution) end(err error) error {
+	rt.AwaitPanics(panicPatience)
+	e.job.Heed()
+	e.job.End()
+	cause := e.job.Cause()
+	if fault, ok := errors.AsType[*rt.Fault](cause); ok {
+		return fault
+	}
+	if cause != nil && err == nil {
+		return errInterrupted
+	}
+	return err
 }
 
 func (s *Session) notices() []string {
@@ -134,6 +163,7 @@ func (s *Session) notices() []string {
 
 func (e *execution) begin(out output.Sink) {
 	e.job = task.NewJob(e.cell.Number, out)
+	e.job.StopOn(e.ctx, rt.ErrInterrupted)
 	rt.SetLatest(e.job)
 }
 

@@ -21,11 +21,11 @@ func (w streamWriter) Write(p []byte) (int, error) {
 
 // shell runs a command line. An exit status other than 0 fails the cell.
 func (e *execution) shell(line string) error {
-	cmd := shellCommand(e.ctx, line)
+	cmd := shellCommand(e.job.Context(), line)
 	cmd.Stdout, cmd.Stderr = streamWriter{e.job.Sink, output.Stdout}, streamWriter{e.job.Sink, output.Stderr}
 	cmd.WaitDelay = patience // a process left in the background holds the pipes open
 	switch err := cmd.Run(); {
-	case e.ctx.Err() != nil:
+	case e.job.Cause() != nil:
 		return errInterrupted
 	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
 		return fmt.Errorf("%s: %w", strings.TrimSpace(line), err)

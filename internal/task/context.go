@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/petermattis/goid"
 )
@@ -29,6 +30,9 @@ type Context struct {
 	At     *Site // the line that the innermost interpreted function is on, or nil
 	Frames any   // the interpreter's call stack
 	Memory any   // the tensor runtime's state: open Scopes and tapes
+
+	// Locks holds the addresses of the latest locks that cell code has taken.
+	Locks []unsafe.Pointer
 
 	id       int64
 	critical atomic.Int32

@@ -25,7 +25,9 @@ type Cell struct {
 	inits   []string          // its init functions, renamed
 	imports map[string]string // its import declarations
 	locals  set               // the names that its statements declare
-	reads   map[*Decl]set     // for each variable, the names used up to its declaration
+
+	used       []string // the names that its statements use, in order of first use
+	usedBefore []int    // for each variable, how many of those come before its declaration ends
 }
 
 // Declares reports whether the cell leaves code or types behind that refer to its
@@ -64,7 +66,7 @@ func (nb *Notebook) Check(source *Source) (*Cell, error) {
 // newCell sorts out the names that a cell declares and imports. It returns a usable
 // Cell even with an error.
 func (nb *Notebook) newCell(source *Source, syn *syntax) (*Cell, error) {
-	c := &Cell{source: source, syntax: syn, view: nb.newView(), imports: map[string]string{}, locals: set{}, reads: map[*Decl]set{}}
+	c := &Cell{source: source, syntax: syn, view: nb.newView(), imports: map[string]string{}, locals: set{}}
 	var errs Errors
 	for _, spec := range syn.imports {
 		if err := c.addImport(spec); err != "" {
@@ -257,6 +259,7 @@ func (c *Cell) checkWhole(main *Decl) error {
 		c.warnOfDiscards(d.node)
 	}
 	c.warnOfDiscards(main.node)
+	c.Unit = v.watchErrors(u)
 	c.decls = slices.DeleteFunc(c.decls, func(d *Decl) bool { return len(d.Names) == 0 || slices.Contains(c.inits, d.Names[0]) })
 	return nil
 }

@@ -105,10 +105,14 @@ func (c *Cell) inferStatements() (*Decl, error) {
 	r := &rewriter{Cell: c, unit: u, renamed: map[types.Object]string{}}
 	used := set{}
 	for _, stmt := range c.syntax.stmts {
-		maps.Copy(used, u.used(stmt))
+		for name := range u.used(stmt) {
+			if !used[name] {
+				used[name], c.used = true, append(c.used, name)
+			}
+		}
 		for _, id := range declared(stmt) {
 			if obj := u.Info.Defs[id]; obj != nil {
-				c.reads[r.addVariable(obj)] = maps.Clone(used)
+				r.addVariable(obj)
 			}
 		}
 	}
@@ -153,44 +157,4 @@ func (c *Cell) inferProgram() (*Decl, error) {
 		stmts = append(stmts, assign)
 	}
 	return r.finish(append(stmts, r.calls(c.inits...)...), imports), nil
-}
-
-// Superseded returns the variables that this run of a cell can release before it
-// starts: those that its earlier run declared, and whose value it cannot read before
-// it declares them again. The function tells whether code that the checker cannot
-// see, such as a closure in another variable, could read one.
-func (c *Cell) Superseded(readsThrough func(other, variable *Decl) bool) (list []*Decl) {
-	nb := c.view.nb
-	for _, d := range c.Variables {
-		old := nb.names[d.Names[0]]
-		if old == nil || !old.IsVariable() || !c.source.Repeats(old.Source) || slices.Contains(list, old) {
-			continue
-		}
-		seen := set{}
-		var reads func(name string) bool
-		reads = func(name string) bool {
-			if seen[name] {
-				return false
-			}
-			seen[name] = true
-			other := nb.names[name]
-			if own := c.view.own[name]; own != nil && !own.IsVariable() {
-				other = own
-			}
-			if other == old || other != nil && other.IsVariable() && readsThrough(other, old) {
-				return true
-			}
-			next := slices.Collect(maps.Keys(nb.methods[name]))
-			for _, own := range c.decls {
-				if own.receiver == name {
-					next = append(next, own.Names...)
-				}
-			}
-			return other != nil && slices.ContainsFunc(slices.AppendSeq(next, maps.Keys(other.uses)), reads)
-		}
-		if !slices.ContainsFunc(slices.Collect(maps.Keys(c.reads[d])), reads) {
-			list = append(list, old)
-		}
-	}
-	return list
 }

@@ -18,11 +18,12 @@ type Notebook struct {
 	// meanings holds, for each name, all that code which uses it depends on.
 	meanings map[string]string
 	nowStale []*Decl
+	mends    []func() // undo what the latest Unit has patched
 }
 
 // NewNotebook returns an empty Notebook.
 func NewNotebook() *Notebook {
-	return &Notebook{map[string]*Decl{}, map[string]set{}, map[string]string{}, map[string]string{}, map[string]string{}, nil}
+	return &Notebook{names: map[string]*Decl{}, methods: map[string]set{}, imports: map[string]string{}, absent: map[string]string{}, meanings: map[string]string{}}
 }
 
 // The hooks are functions that lowered code calls, and the session supplies.
@@ -31,6 +32,8 @@ const (
 	HookShow    = "_show"    // (the values of the last expression)
 	HookFail    = "_fail"    // (an error, or nil)
 	HookTime    = "_timeit"  // (the code to time)
+	HookDropped = "_dropped" // (cell, line, the function's name, the error that its call dropped)
+	HookWatch   = "_watch"   // (cell, line, the function's name, pointer to the function, to make it warn)
 )
 
 // Main is the function that holds a cell's statements.
@@ -44,7 +47,10 @@ func _nonNil[T any](p *T) *T { _ = *p; return p }
 func _declare(int, any) {}
 func _show(...any) {}
 func _fail(error) {}
-func _timeit(func()) {}`)
+func _timeit(func()) {}
+func _dropped(int, int, string, error) {}
+func _watch(int, int, string, any) {}
+func _watched[F any](cell, line int, name string, f F) F { _watch(cell, line, name, &f); return f }`)
 	decls := map[string]*Decl{}
 	for _, node := range nodes {
 		d := split(source, node)[0]
@@ -142,11 +148,12 @@ func (nb *Notebook) Declare(variable *Decl) *Change {
 	return change
 }
 
-// Unfinished records that a cell ended before it declared a variable.
-func (nb *Notebook) Unfinished(variable *Decl) {
+// Unfinished records that a cell ended before it declared a variable. Using the name
+// then reports the reason, unless it has an earlier declaration.
+func (nb *Notebook) Unfinished(variable *Decl, reason string) {
 	name := variable.Names[0]
 	if nb.names[name] == nil {
-		nb.absent[name] = NeverFinished(name, variable.Source.Cell)
+		nb.absent[name] = reason
 	}
 	if nb.meanings[name] != "var "+variable.fingerprint {
 		delete(nb.meanings, name) // the cell's functions were compiled for the other type

@@ -60,6 +60,7 @@ func callee(info *types.Info, e ast.Expr) *types.Func {
 func (r *rewriter) addVariable(obj types.Object) *Decl {
 	d := r.unit.newVariable(r.source, obj.Name(), obj.Type())
 	r.Variables, r.objects = append(r.Variables, d), append(r.objects, obj)
+	r.usedBefore = append(r.usedBefore, len(r.used))
 	r.renamed[obj] = version(obj.Name(), len(r.Variables))
 	return d
 }
@@ -171,22 +172,13 @@ func (r *rewriter) declaration(names, values []ast.Expr) ast.Stmt {
 
 // expression makes a call's error fail the cell, and shows the last expression.
 func (r *rewriter) expression(s *ast.ExprStmt) ast.Stmt {
-	var results []types.Type
-	switch t := r.unit.Info.TypeOf(s.X).(type) {
-	case *types.Tuple:
-		for v := range t.Variables() {
-			results = append(results, v.Type())
-		}
-	case nil:
-	default:
-		results = []types.Type{t}
-	}
+	results := resultsOf(r.unit.Info, s.X)
 	call, isCall := ast.Unparen(s.X).(*ast.CallExpr)
 	isLast, at := s == r.lastExpression(), s.Pos()
 	if fn := callee(r.unit.Info, s.X); len(results) == 0 || fn != nil && isPrint(fn) {
 		return s
 	}
-	fallible := isCall && !r.unit.Info.Types[call.Fun].IsType() && types.Identical(results[len(results)-1], types.Universe.Lookup("error").Type())
+	fallible := isCall && !r.unit.Info.Types[call.Fun].IsType() && types.Identical(results[len(results)-1], errorType)
 	switch shown := isLast && r.syntax.showsValue; {
 	case !fallible && shown:
 		return callAt(at, HookShow, s.X)

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/interp/symbols"
 )
 
@@ -21,9 +22,12 @@ type view struct {
 	bodies  bool             // whether that includes the bodies of functions
 	retried map[*Decl]bool   // stale declarations that get another chance
 	broken  map[*Decl]string // earlier declarations that fail here, with the reason
+
+	watching bool // the syntax is patched to warn of dropped errors
 }
 
 func (nb *Notebook) newView() *view {
+	nb.mend()
 	return &view{nb: nb, own: map[string]*Decl{}, hidden: set{}, retried: map[*Decl]bool{}, broken: map[*Decl]string{}}
 }
 
@@ -97,6 +101,10 @@ func (v *view) gather() (order []*Decl, names map[*Decl][]string) {
 			add(d)
 		}
 	}
+	if v.watching {
+		visit(HookDropped)
+		visit("_watched")
+	}
 	return order, names
 }
 
@@ -124,6 +132,7 @@ type problem struct {
 
 // once type-checks the view.
 func (v *view) once() (*Unit, []problem) {
+	task.Current().Poll()
 	u := &Unit{Info: symbols.NewInfo(), compiled: map[*Decl]bool{}, instances: map[*types.TypeName]string{}}
 	order, names := v.gather()
 	slices.SortFunc(order, func(a, b *Decl) int { return int(a.node.Pos() - b.node.Pos()) }) // the order of initialisation

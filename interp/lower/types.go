@@ -203,7 +203,12 @@ func (l *lowerer) table(t types.Type) {
 		if direct := onValue.Lookup(m.Pkg(), m.Name()); direct != nil {
 			selection, method.OnValue = direct, true
 		}
-		method.Op = l.lenient(l.prog.MethodValue(selection))
+		path := selection.Index()
+		if promoted := l.typeOf(t).Promoted(path[:len(path)-1], sig, method.OnValue); promoted != nil {
+			method = promoted
+		} else {
+			method.Op = l.lenient(l.prog.MethodValue(selection))
+		}
 		table[sig.Name] = method
 		l.tableMethods(types.NewSignatureType(nil, nil, nil, nil, m.Signature().Results(), false))
 	}

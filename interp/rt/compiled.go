@@ -10,19 +10,31 @@ import (
 	"reflect"
 	"sync"
 	"time"
+	"unsafe"
 
 	"github.com/gradbook/gradbook/interp/rt/forge"
 )
 
 // substitutes stand in for the compiled symbols that would print past the
-// notebook, outlast an interrupt or end the process.
+// notebook, outlast an interrupt or end the process, as some do when they meet a map
+// that a goroutine writes.
 var substitutes = map[string]any{
-	"fmt.Print":   func(a ...any) (int, error) { return fmt.Fprint(standardFile{os.Stdout}, a...) },
-	"fmt.Println": func(a ...any) (int, error) { return fmt.Fprintln(standardFile{os.Stdout}, a...) },
-	"fmt.Printf":  func(f string, a ...any) (int, error) { return fmt.Fprintf(standardFile{os.Stdout}, f, a...) },
+	"fmt.Print":   func(a ...any) (int, error) { return standardFile{os.Stdout}.WriteString(sprint(a...)) },
+	"fmt.Println": func(a ...any) (int, error) { return standardFile{os.Stdout}.WriteString(sprintln(a...)) },
+	"fmt.Printf":  func(f string, a ...any) (int, error) { return standardFile{os.Stdout}.WriteString(sprintf(f, a...)) },
 	"fmt.Scan":    func(a ...any) (int, error) { return fmt.Fscan(standardFile{os.Stdin}, a...) },
 	"fmt.Scanln":  func(a ...any) (int, error) { return fmt.Fscanln(standardFile{os.Stdin}, a...) },
 	"fmt.Scanf":   func(f string, a ...any) (int, error) { return fmt.Fscanf(standardFile{os.Stdin}, f, a...) },
+
+	"fmt.Sprint": sprint, "fmt.Sprintln": sprintln, "fmt.Sprintf": sprintf, "fmt.Errorf": errorf,
+	"fmt.Fprint": fprint, "fmt.Fprintln": fprintln, "fmt.Fprintf": fprintf,
+	"*log.Logger.Print": logPrint, "*log.Logger.Println": logPrintln, "*log.Logger.Printf": logPrintf,
+	"encoding/json.Marshal": marshal, "encoding/json.MarshalIndent": marshalIndent, "*json.Encoder.Encode": encode,
+	"reflect.DeepEqual": deepEqual,
+
+	"log.Print":   func(a ...any) { logPrint(log.Default(), a...) },
+	"log.Println": func(a ...any) { logPrintln(log.Default(), a...) },
+	"log.Printf":  func(f string, a ...any) { logPrintf(log.Default(), f, a...) },
 
 	"*os.File.Read":        func(f *os.File, p []byte) (int, error) { return standardFile{f}.Read(p) },
 	"*os.File.Write":       func(f *os.File, p []byte) (int, error) { return standardFile{f}.Write(p) },
@@ -31,12 +43,12 @@ var substitutes = map[string]any{
 
 	"os.Args":             &[]string{"gradbook"},
 	"os.Exit":             exit,
-	"log.Fatal":           func(a ...any) { log.Print(a...); exit(1) },
-	"log.Fatalln":         func(a ...any) { log.Println(a...); exit(1) },
-	"log.Fatalf":          func(f string, a ...any) { log.Printf(f, a...); exit(1) },
-	"*log.Logger.Fatal":   func(l *log.Logger, a ...any) { l.Print(a...); exit(1) },
-	"*log.Logger.Fatalln": func(l *log.Logger, a ...any) { l.Println(a...); exit(1) },
-	"*log.Logger.Fatalf":  func(l *log.Logger, f string, a ...any) { l.Printf(f, a...); exit(1) },
+	"log.Fatal":           func(a ...any) { logPrint(log.Default(), a...); exit(1) },
+	"log.Fatalln":         func(a ...any) { logPrintln(log.Default(), a...); exit(1) },
+	"log.Fatalf":          func(f string, a ...any) { logPrintf(log.Default(), f, a...); exit(1) },
+	"*log.Logger.Fatal":   func(l *log.Logger, a ...any) { logPrint(l, a...); exit(1) },
+	"*log.Logger.Fatalln": func(l *log.Logger, a ...any) { logPrintln(l, a...); exit(1) },
+	"*log.Logger.Fatalf":  func(l *log.Logger, f string, a ...any) { logPrintf(l, f, a...); exit(1) },
 	"flag.Parse":          func() { _ = flag.CommandLine.Parse(nil) }, // no arguments, so no error
 	"flag.NewFlagSet": func(name string, onError flag.ErrorHandling) *flag.FlagSet {
 		if onError == flag.ExitOnError {
@@ -51,20 +63,29 @@ var substitutes = map[string]any{
 	"encoding/json.Unmarshal": func(data []byte, v any) error { return decoded(v, json.Unmarshal(data, v)) },
 	"*json.Decoder.Decode":    func(d *json.Decoder, v any) error { return decoded(v, d.Decode(v)) },
 
-	"time.Sleep":         sleep,
-	"time.AfterFunc":     func(d time.Duration, f func()) *time.Timer { Keep(f); return time.AfterFunc(d, spawned(f)) },
-	"context.AfterFunc":  func(c context.Context, f func()) func() bool { Keep(f); return context.AfterFunc(c, spawned(f)) },
-	"*sync.WaitGroup.Go": func(wg *sync.WaitGroup, f func()) { Keep(f); wg.Go(spawned(f)) },
+	"time.Sleep":        sleep,
+	"time.AfterFunc":    func(d time.Duration, f func()) *time.Timer { Keep(f); return time.AfterFunc(d, spawned(f)) },
+	"context.AfterFunc": func(c context.Context, f func()) func() bool { Keep(f); return context.AfterFunc(c, spawned(f)) },
 
-	"*sync.Mutex.Unlock": func(m *sync.Mutex) { mustBeLocked(m.TryLock(), m.Unlock); m.Unlock() },
-	"*sync.Cond.Wait": func(c *sync.Cond) {
-		if m, ok := c.L.(interface{ TryLock() bool }); ok && describe(reflect.TypeOf(c.L)) == nil {
-			mustBeLocked(m.TryLock(), c.L.Unlock)
-		}
-		c.Wait()
-	},
-	"*sync.RWMutex.Unlock":  func(m *sync.RWMutex) { mustBeLocked(m.TryRLock(), m.RUnlock); m.Unlock() },
-	"*sync.RWMutex.RUnlock": func(m *sync.RWMutex) { mustBeLocked(m.TryLock(), m.Unlock); m.RUnlock() },
+	"*sync.WaitGroup.Go":   goInGroup,
+	"*sync.WaitGroup.Add":  addToGroup,
+	"*sync.WaitGroup.Done": func(wg *sync.WaitGroup) { addToGroup(wg, -1) },
+	"*sync.WaitGroup.Wait": awaitGroup,
+	"*sync.Cond.Wait":      awaitCond,
+	"*sync.Cond.Signal":    signalCond,
+	"*sync.Cond.Broadcast": broadcastCond,
+
+	"*sync.Mutex.Lock":       func(m *sync.Mutex) { mutexMode.lock(unsafe.Pointer(m)) },
+	"*sync.Mutex.TryLock":    func(m *sync.Mutex) bool { return mutexMode.tryLock(unsafe.Pointer(m)) },
+	"*sync.Mutex.Unlock":     func(m *sync.Mutex) { mutexMode.unlock(unsafe.Pointer(m)) },
+	"*sync.RWMutex.Lock":     func(m *sync.RWMutex) { writeMode.lock(unsafe.Pointer(m)) },
+	"*sync.RWMutex.TryLock":  func(m *sync.RWMutex) bool { return writeMode.tryLock(unsafe.Pointer(m)) },
+	"*sync.RWMutex.Unlock":   func(m *sync.RWMutex) { writeMode.unlock(unsafe.Pointer(m)) },
+	"*sync.RWMutex.RLock":    func(m *sync.RWMutex) { readMode.lock(unsafe.Pointer(m)) },
+	"*sync.RWMutex.TryRLock": func(m *sync.RWMutex) bool { return readMode.tryLock(unsafe.Pointer(m)) },
+	"*sync.RWMutex.RUnlock":  func(m *sync.RWMutex) { readMode.unlock(unsafe.Pointer(m)) },
+	"*sync.rlocker.Lock":     func(m *sync.RWMutex) { readMode.lock(unsafe.Pointer(m)) },
+	"*sync.rlocker.Unlock":   func(m *sync.RWMutex) { readMode.unlock(unsafe.Pointer(m)) },
 }
 
 // refused are the compiled symbols that would give a cell a wrong answer, with
@@ -77,15 +98,6 @@ var refused = map[string]string{
 }
 
 func exit(status int) { currentStack().exit(ExitError(status)) }
-
-// mustBeLocked turns the unlocking of a free lock, which Go makes fatal, into a
-// panic.
-func mustBeLocked(acquired bool, undo func()) {
-	if acquired {
-		undo()
-		panic(runtimeError("sync: unlock of unlocked mutex"))
-	}
-}
 
 // fits returns an error unless a compiled value can be used under a static type.
 func fits(compiled, static reflect.Type, name string) error {
@@ -103,6 +115,10 @@ func Compiled(name string, v reflect.Value, static reflect.Type) (reflect.Value,
 	}
 	if substitute, ok := substitutes[name]; ok {
 		v = reflect.ValueOf(substitute)
+	} else if substitute, ok := containers[name]; ok {
+		v = reflect.ValueOf(substitute)
+	} else if waiting[name] {
+		v = detached(v)
 	}
 	if err := fits(v.Type(), static, name); err != nil {
 		return reflect.Value{}, err
@@ -116,5 +132,5 @@ func CompiledMethod(receiver reflect.Type, name string, static reflect.Type) (re
 	if !ok {
 		return reflect.Value{}, fmt.Errorf("the method %s of %s cannot be used in a cell", name, receiver)
 	}
-	return Compiled(receiver.String()+"."+name, m.Func, static)
+	return Compiled(receiver.String()+"."+name, keeping(receiver, m.Func), static)
 }

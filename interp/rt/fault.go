@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gradbook/gradbook/internal/task"
+	"github.com/gradbook/gradbook/kernel"
 )
 
 // A Fault is why notebook code ended early. It holds text alone, so it keeps no
@@ -17,8 +18,11 @@ type Fault struct {
 	Calls   []Call // the innermost first
 	Benign  bool   // os.Exit(0), which is no failure
 
-	quiet bool // not worth a word when it ends a goroutine
+	quiet     bool // not worth a word when it ends a goroutine
+	elsewhere bool // it ended a goroutine other than the cell's own
 }
+
+const stackOverflow = "stack overflow"
 
 // A Call is a line of a traceback.
 type Call struct {
@@ -50,11 +54,14 @@ var ErrInterrupted = errors.New("the cell was interrupted")
 
 // faultOf describes a goroutine that exited.
 func faultOf(cause error, calls []Call) *Fault {
+	if other, ok := errors.AsType[*Fault](cause); ok { // another goroutine's, which stopped the job
+		return other
+	}
 	if status, ok := errors.AsType[ExitError](cause); ok {
 		return &Fault{Name: "exit", Message: status.Error(), Calls: calls, Benign: status == 0}
 	}
 	if depth, ok := errors.AsType[depthError](cause); ok {
-		return &Fault{Name: "stack overflow", Message: depth.Error(), Calls: calls}
+		return &Fault{Name: stackOverflow, Message: depth.Error(), Calls: calls}
 	}
 	if cause == nil {
 		return &Fault{Name: "exit", Message: "runtime.Goexit ended the cell", Calls: calls, quiet: true}
@@ -78,9 +85,11 @@ func describePanic(value any) string {
 	case error, fmt.Stringer:
 		text = fmt.Sprint(value)
 	default:
-		if shallow(reflect.ValueOf(value), 6) {
-			text = fmt.Sprint(value)
-		}
+		Reading(func() {
+			if shallow(reflect.ValueOf(value), 6) {
+				text = fmt.Sprint(value)
+			}
+		}, value)
 	}
 	if len(text) > limit {
 		text = strings.ToValidUTF8(text[:limit], "") + "..."
@@ -152,5 +161,21 @@ func (f *Fault) Traceback() (lines []string) {
 }
 
 func (f *Fault) Error() string {
-	return strings.Join(append([]string{f.Name + ": " + f.Message}, f.Traceback()...), "\n")
+	text := strings.Join(append([]string{f.Name + ": " + f.Message}, f.Traceback()...), "\n")
+	if f.elsewhere {
+		return "in a goroutine: " + text
+	}
+	return text
 }
+
+// Failure returns the fault as a client gets it.
+func (f *Fault) Failure() *kernel.Failure {
+	first := Headline(f.Name, f.Message)
+	if f.elsewhere {
+		first = "in a goroutine: " + first
+	}
+	return &kernel.Failure{Name: f.Name, Message: f.Message, Traceback: append([]string{first}, f.Traceback()...)}
+}
+
+// Headline returns the first line of a failure's report.
+func Headline(name, message string) string { return "\x1b[1;31m" + name + "\x1b[0m: " + message }

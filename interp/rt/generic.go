@@ -15,12 +15,25 @@ import (
 // type has a method's receiver first.
 func Generic(name string, typeArgs []*Type, static reflect.Type) Op {
 	pointerMethod := func(method any) Op { return retype(reflect.ValueOf(method), static).Call }
+	storing := func(method any) Op { // its last argument
+		op := pointerMethod(method)
+		return func(args []reflect.Value) []reflect.Value {
+			keptValue(args[len(args)-1])
+			return op(args)
+		}
+	}
 	switch name {
 	case "iter.Pull", "iter.Pull2":
 		return func(args []reflect.Value) []reflect.Value { return pull(args[0], static.Out(0)) }
 	case "sync.OnceValue", "sync.OnceValues":
 		return func(args []reflect.Value) []reflect.Value {
-			once := sync.OnceValue(func() []reflect.Value { return deferred{fn: args[0]}.call(nil) })
+			once := sync.OnceValue(func() []reflect.Value {
+				values := deferred{fn: args[0]}.call(nil)
+				for _, v := range values {
+					keptValue(v)
+				}
+				return values
+			})
 			return results(reflect.MakeFunc(static.Out(0), func([]reflect.Value) []reflect.Value { return once() }))
 		}
 	case "errors.AsType":
@@ -38,11 +51,11 @@ func Generic(name string, typeArgs []*Type, static reflect.Type) Op {
 	case "sync/atomic.Pointer.Load":
 		return pointerMethod((*atomic.Pointer[byte]).Load)
 	case "sync/atomic.Pointer.Store":
-		return pointerMethod((*atomic.Pointer[byte]).Store)
+		return storing((*atomic.Pointer[byte]).Store)
 	case "sync/atomic.Pointer.Swap":
-		return pointerMethod((*atomic.Pointer[byte]).Swap)
+		return storing((*atomic.Pointer[byte]).Swap)
 	case "sync/atomic.Pointer.CompareAndSwap":
-		return pointerMethod((*atomic.Pointer[byte]).CompareAndSwap)
+		return storing((*atomic.Pointer[byte]).CompareAndSwap)
 	}
 	return nil
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/gradbook/gradbook/internal/engine/lifetime"
-	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/internal/task"
 )
 
@@ -97,12 +96,18 @@ func (s *stack) leave() {
 func serve(job *task.Job, f func(), done func(*stack, *Fault)) {
 	s := enter(job)
 	fault := &Fault{Name: "panic", Message: "its value cannot be printed"}
+	returned := false
 	defer func() {
 		s.leave()
 		done(s, fault)
+		if !returned {
+			unreported.Add(-1)
+		}
 	}()
-	returned := false
 	defer func() {
+		if !returned {
+			unreported.Add(1)
+		}
 		switch value := recover(); {
 		case returned:
 			fault = nil
@@ -119,11 +124,16 @@ func serve(job *task.Job, f func(), done func(*stack, *Fault)) {
 	returned = true
 }
 
-// report prints what ended a goroutine other than the cell's own.
-func report(s *stack, fault *Fault) {
-	if job := s.context.Job; fault != nil && !fault.quiet && job.Cause() == nil {
-		job.Sink.Stream(output.Stderr, "in a goroutine: "+fault.Error()+"\n")
+// unwinding reports whether a panic or an exit is under way. Any goroutine may ask.
+//
+//go:norace
+func (s *stack) unwinding() bool {
+	for fr := s.top; fr != nil; fr = fr.caller {
+		if p := fr.panicking; p != nil && !p.recovered {
+			return true
+		}
 	}
+	return s.flight != nil || s.cause != nil
 }
 
 // adopt runs a callback on a goroutine that compiled code started. A fault ends
@@ -136,7 +146,7 @@ func adopt(own *task.Context, f func()) {
 		return
 	}
 	returned := false
-	serve(latest.Load(), func() { f(); returned = true }, report)
+	serve(latest.Load(), func() { f(); returned = true }, reportLate)
 	if !returned {
 		runtime.Goexit()
 	}

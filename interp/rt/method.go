@@ -16,6 +16,8 @@ type Method struct {
 	Type    *Type // without the receiver
 	OnValue bool  // T has it too, and Op takes a T; otherwise Op takes a *T
 	Op      Op
+
+	promotion *promotion // set by Promoted
 }
 
 // SetMethods replaces the methods of t. It reports whether dynamic forms went out
@@ -27,7 +29,9 @@ func (t *Type) SetMethods(methods map[string]*Method) (outdated bool) {
 	defer u.mu.Unlock()
 	before := t.exportedMethods()
 	t.methods.Store(&methods)
-	same := func(a, b *Method) bool { return a.Type == b.Type && a.OnValue == b.OnValue }
+	same := func(a, b *Method) bool {
+		return a.Type == b.Type && a.OnValue == b.OnValue && a.promotion == b.promotion
+	}
 	if t.dynamic.Load() == nil || maps.EqualFunc(before, t.exportedMethods(), same) {
 		return false
 	}
@@ -83,38 +87,54 @@ func (t *Type) call(sig Signature, viaPointer bool, args []reflect.Value) []refl
 
 // methods returns the table of a dynamic form of t.
 func (b builder) methods(t *Type, methods map[string]*Method) (table []forge.Method) {
-	if t.entries == nil {
-		t.entries = map[Signature][2]forge.Entry{}
-	}
 	for name, m := range methods {
-		sig := Signature{name, m.Type}
-		entries := t.entries[sig]
-		if entries[0] == 0 {
-			entries[0] = newEntry(t, sig, true)
-		}
-		if entries[1] == 0 && m.OnValue {
-			entries[1] = newEntry(t, sig, false)
-		}
-		t.entries[sig] = entries
-		if !m.OnValue {
-			entries[1] = 0
-		}
+		entries := t.entriesOf(Signature{name, m.Type}, m)
 		table = append(table, forge.Method{Name: name, Signature: b.of(m.Type), OnPointer: entries[0], OnValue: entries[1]})
 	}
 	return table
 }
 
-// newEntry returns the code by which compiled callers reach a method. The
-// universe is locked.
+// entriesOf returns the code by which compiled callers reach a method, on a pointer and
+// on a value. The universe is locked.
+func (t *Type) entriesOf(sig Signature, m *Method) [2]forge.Entry {
+	if m.promotion != nil {
+		return m.promotion.entries(t, m.OnValue)
+	}
+	if t.entries == nil {
+		t.entries = map[Signature][2]forge.Entry{}
+	}
+	entries := t.entries[sig]
+	if entries[0] == 0 {
+		entries[0] = newEntry(t, sig, true)
+	}
+	if entries[1] == 0 && m.OnValue {
+		entries[1] = newEntry(t, sig, false)
+	}
+	if t.entries[sig] = entries; !m.OnValue {
+		entries[1] = 0
+	}
+	return entries
+}
+
 func newEntry(t *Type, sig Signature, viaPointer bool) forge.Entry {
 	receiver := buildLocked(t, false)
 	if viaPointer {
 		receiver = reflect.PointerTo(receiver)
 	}
+	return entryOf(receiver, sig, func(args []reflect.Value) []reflect.Value { return t.call(sig, viaPointer, args) })
+}
+
+// entryOf returns an entry point for an Op that takes the receiver first.
+func entryOf(receiver reflect.Type, sig Signature, op Op) forge.Entry {
 	typ := withReceiver(receiver, buildLocked(sig.Type, false))
-	entry, err := forge.NewEntry(reflect.MakeFunc(typ, func(args []reflect.Value) []reflect.Value {
-		return t.call(sig, viaPointer, args)
+	return mustEntry(reflect.MakeFunc(typ, func(args []reflect.Value) (out []reflect.Value) {
+		Thawed(func() { out = op(args) })
+		return out
 	}))
+}
+
+func mustEntry(fn reflect.Value) forge.Entry {
+	entry, err := forge.NewEntry(fn)
 	if err != nil {
 		panic(err)
 	}

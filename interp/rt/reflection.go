@@ -63,18 +63,23 @@ func as(err error, target any) bool {
 	if p.Kind() != reflect.Pointer || p.IsNil() || declaredInterface(p.Type().Elem()) == nil {
 		return errors.As(err, target)
 	}
-	if err != nil && implements(reflect.TypeOf(err), declaredInterface(p.Type().Elem())) {
-		p.Elem().Set(reflect.ValueOf(err))
-		return true
-	}
-	if custom, ok := err.(interface{ As(any) bool }); ok && custom.As(target) {
-		return true
-	}
-	switch wrapper := err.(type) { //nolint:errorlint // this is the walk that errors.As makes
-	case interface{ Unwrap() error }:
-		return as(wrapper.Unwrap(), target)
-	case interface{ Unwrap() []error }:
-		return slices.ContainsFunc(wrapper.Unwrap(), func(inner error) bool { return as(inner, target) })
+	for pending := []error{err}; len(pending) > 0; {
+		err, pending = pending[len(pending)-1], pending[:len(pending)-1]
+		if err != nil && implements(reflect.TypeOf(err), declaredInterface(p.Type().Elem())) {
+			p.Elem().Set(reflect.ValueOf(err))
+			return true
+		}
+		if custom, ok := err.(interface{ As(any) bool }); ok && custom.As(target) {
+			return true
+		}
+		switch wrapper := err.(type) { //nolint:errorlint // this is the walk that errors.As makes
+		case interface{ Unwrap() error }:
+			pending = append(pending, wrapper.Unwrap())
+		case interface{ Unwrap() []error }:
+			for _, inner := range slices.Backward(wrapper.Unwrap()) {
+				pending = append(pending, inner)
+			}
+		}
 	}
 	return false
 }
@@ -96,12 +101,23 @@ func decoded(target any, err error) error {
 }
 
 type decoding struct {
-	seen map[any]bool
-	err  error
+	seen  map[any]bool
+	err   error
+	path  []string // the names of the fields that lead here
+	depth int
 }
+
+// decodedDepth is more levels of Go values than the decoder's 10,000 of JSON lead to.
+// What lies deeper was there before.
+const decodedDepth = 50_000
 
 // walk reports whether it has changed the settable v.
 func (d *decoding) walk(v reflect.Value, at json.UnmarshalTypeError) (changed bool) {
+	if d.depth == decodedDepth {
+		return false
+	}
+	d.depth++
+	defer func() { d.depth-- }()
 	switch v.Kind() {
 	case reflect.Pointer:
 		if key := [2]any{v.UnsafePointer(), v.Type()}; !v.IsNil() && !d.seen[key] {
@@ -122,15 +138,16 @@ func (d *decoding) walk(v reflect.Value, at json.UnmarshalTypeError) (changed bo
 		for f, field := range v.Fields() {
 			if at := at; f.IsExported() {
 				name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
-				at.Struct, at.Field = v.Type().Name(), strings.TrimPrefix(at.Field+"."+cmp.Or(name, f.Name), ".")
+				at.Struct, d.path = v.Type().Name(), append(d.path, cmp.Or(name, f.Name))
 				changed = d.walk(field, at) || changed
+				d.path = d.path[:len(d.path)-1]
 			}
 		}
 	case reflect.Interface:
 		if iface := declaredInterface(v.Type()); iface != nil && !v.IsNil() && !implements(v.Elem().Type(), iface) {
 			kinds := map[reflect.Kind]string{reflect.Map: "object", reflect.Slice: "array", reflect.Float64: "number"}
 			if at.Value, at.Type = cmp.Or(kinds[v.Elem().Kind()], v.Elem().Kind().String()), v.Type(); d.err == nil {
-				d.err = &at
+				at.Field, d.err = strings.Join(d.path, "."), &at
 			}
 			v.SetZero()
 			return true

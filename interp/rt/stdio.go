@@ -1,7 +1,6 @@
 package rt
 
 import (
-	"fmt"
 	"io"
 	"log"
 	"os"
@@ -73,6 +72,8 @@ func (f standardFile) Read(p []byte) (int, error) {
 	if typed.job != job || typed.line.Len() == 0 {
 		line, err := job.Sink.Input("")
 		if err != nil {
+			job.Heed() // if an interrupt ended the wait, the cell must not take it for an empty line
+			task.Current().Poll()
 			return 0, err
 		}
 		typed.job = job
@@ -86,7 +87,7 @@ func Print(line bool) Op {
 	return func(args []reflect.Value) []reflect.Value {
 		words := make([]string, len(args))
 		for i, v := range args {
-			words[i] = fmt.Sprint(v)
+			words[i] = sprint(v.Interface())
 		}
 		text := strings.Join(words, "")
 		if line {

@@ -50,17 +50,21 @@ type Signature struct {
 
 // A Universe holds the types, variables and function slots of one notebook.
 type Universe struct {
-	mu        sync.Mutex // guards the making of forms
-	types     map[string]*Type
-	slots     map[string]*Slot
-	variables map[Signature]*Variable
-	made      int // how many types there have been
+	mu         sync.Mutex // guards the making of forms
+	types      map[string]*Type
+	slots      map[string]*Slot
+	variables  map[Signature]*Variable
+	promotions map[promotionKey]*Method
+	made       int // how many types there have been
 }
 
 // NewUniverse returns an empty Universe.
 func NewUniverse() (*Universe, error) {
 	debug.SetMaxStack(1<<30 + 1) // above maxStack and its margin, since passing this is fatal
-	return &Universe{types: map[string]*Type{}, slots: map[string]*Slot{}, variables: map[Signature]*Variable{}}, forge.Verify()
+	return &Universe{
+		types: map[string]*Type{}, slots: map[string]*Slot{}, variables: map[Signature]*Variable{},
+		promotions: map[promotionKey]*Method{},
+	}, forge.Verify()
 }
 
 // Intern returns the type with the given key. The caller fills in a fresh one,

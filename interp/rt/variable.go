@@ -1,9 +1,7 @@
 package rt
 
 import (
-	"maps"
 	"reflect"
-	"slices"
 	"sync/atomic"
 
 	"github.com/gradbook/gradbook/interp/rt/forge"
@@ -38,6 +36,7 @@ func (v *Variable) Address() reflect.Value { return v.cell }
 // Bind makes the *T in storage the variable.
 func (v *Variable) Bind(storage any) {
 	v.cell.Elem().Set(reflect.ValueOf(forge.Retype(storage, v.cell.Type().Elem())))
+	v.notePlace()
 }
 
 // Unbind lets go of the storage. Reading the variable then reports the problem.
@@ -67,87 +66,15 @@ func (v *Variable) Value() any {
 	return v.Type.Box(v.cell.Elem().Elem())
 }
 
-// Renew gives each interface value that the variables lead to its latest dynamic
-// form, so that compiled code sees the methods added since the value was stored.
-func (u *Universe) Renew() {
-	u.mu.Lock()
-	variables := slices.Collect(maps.Values(u.variables))
-	u.mu.Unlock()
-	r := renewal{map[[3]any]bool{}}
-	for _, v := range variables {
-		r.walk(v.cell.Elem())
-	}
-}
-
-type renewal struct {
-	seen map[[3]any]bool
-}
-
-func (r renewal) first(v reflect.Value, length int) bool {
-	key := [3]any{v.UnsafePointer(), v.Type(), length}
-	seen := r.seen[key]
-	r.seen[key] = true
-	return !seen
-}
-
-func settable(v reflect.Value) reflect.Value {
-	c := reflect.New(v.Type()).Elem()
-	c.Set(v)
-	return c
-}
-
-// walk renews what the settable v leads to, and reports whether v itself changed.
-// It stays out of the private fields of compiled types.
-func (r renewal) walk(v reflect.Value) (changed bool) {
-	switch v.Kind() {
-	case reflect.Pointer:
-		if !v.IsNil() && r.first(v, 0) {
-			r.walk(v.Elem())
-		}
-	case reflect.Array, reflect.Slice:
-		if Basic(v.Type().Elem().Kind()) == nil && (v.Kind() == reflect.Array || r.first(v, v.Len())) {
-			for i := range v.Len() {
-				changed = r.walk(v.Index(i)) && v.Kind() == reflect.Array || changed
-			}
-		}
-	case reflect.Struct:
-		for i := range v.NumField() {
-			changed = v.Field(i).CanSet() && r.walk(v.Field(i)) || changed
-		}
-	case reflect.Map:
-		if r.first(v, 0) {
-			r.walkMap(v)
-		}
-	case reflect.Interface:
-		return !v.IsNil() && r.walkInterface(v)
-	}
-	return changed
-}
-
-func (r renewal) walkMap(m reflect.Value) {
-	lock := lockMap(m)
-	keys := m.MapKeys()
-	lock.Unlock()
-	for _, old := range keys {
-		if found := mapIndex(m, old); found.IsValid() {
-			key, value := settable(old), settable(found)
-			if moved, changed := r.walk(key), r.walk(value); moved || changed {
-				setMapIndex(m, old, reflect.Value{})
-				setMapIndex(m, key, value)
-			}
+// MayHideTensors reports whether the variable may lead to tensors through a closure or
+// a channel, where no walk finds them.
+func (v *Variable) MayHideTensors() bool {
+	t := v.Type
+	if t.Kind == reflect.Interface {
+		held := reflect.TypeOf(v.Value())
+		if t = describe(held); t == nil {
+			return held != nil && held.Kind() == reflect.Func
 		}
 	}
-}
-
-func (r renewal) walkInterface(v reflect.Value) bool {
-	held, latest := v.Elem(), v.Elem().Type()
-	if t := describe(latest); t != nil {
-		held, latest = retype(held, t.Static()), t.Dynamic()
-	}
-	held = settable(held)
-	if changed := r.walk(held); !changed && latest == v.Elem().Type() || !latest.Implements(v.Type()) {
-		return false
-	}
-	v.Set(retype(held, latest))
-	return true
+	return t.Reaches(func(p *Type) bool { return p.Kind == reflect.Func || p.Kind == reflect.Chan && p.MayHoldTensors() })
 }

@@ -8,8 +8,8 @@ import (
 )
 
 // MaxEntries is how many method entry points one process can have. A method
-// takes one or two, once for each form of its type.
-const MaxEntries = 1 << 15
+// takes one or two, for as long as the process runs.
+const MaxEntries = 1 << 16
 
 // An Entry is a code address that calls a function value. A method table holds
 // bare addresses, with no room for a closure, so each method borrows one of a
@@ -36,6 +36,13 @@ func NewEntry(fn reflect.Value) (Entry, error) {
 	entry := Entry(addReflectOff(stub(entries.used)))
 	entries.used++
 	return entry, nil
+}
+
+// UsedEntries returns how many entry points there are.
+func UsedEntries() int {
+	entries.Lock()
+	defer entries.Unlock()
+	return entries.used
 }
 
 // stub returns the address of the i-th stub.

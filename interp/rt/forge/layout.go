@@ -86,7 +86,16 @@ func encodeName(name, tag string, embedded bool) *byte {
 	return &b[0]
 }
 
-func nameHandle(name string) int32 { return addReflectOff(unsafe.Pointer(encodeName(name, "", false))) }
+var nameHandles sync.Map // string to int32: a handle lasts for ever, and names recur
+
+func nameHandle(name string) int32 {
+	handle, ok := nameHandles.Load(name)
+	if !ok {
+		handle = addReflectOff(unsafe.Pointer(encodeName(name, "", false)))
+		nameHandles.Store(name, handle)
+	}
+	return handle.(int32)
+}
 
 // probeMap has a known number of methods, by which its uncommon part is found.
 type probeMap map[int]int

@@ -129,10 +129,8 @@ type Method struct {
 // SetMethods fills the method tables of T and *T.
 func (d *Draft) SetMethods(methods []Method) {
 	methods = slices.SortedFunc(slices.Values(methods), func(a, b Method) int { return strings.Compare(a.Name, b.Name) })
-	h := d.value.header()
-	oneWord := h.size == unsafe.Sizeof(uintptr(0)) && h.ptrBytes == h.size
+	oneWord := IsWord(d.Type())
 	for _, m := range methods {
-		retain(m.Signature)
 		name, signature := nameHandle(m.Name), addReflectOff(address(m.Signature))
 		d.pointer.add(method{name, signature, int32(m.OnPointer), int32(m.OnPointer)})
 		switch {

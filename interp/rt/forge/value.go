@@ -13,6 +13,16 @@ func Retype(v any, t reflect.Type) any {
 	return v
 }
 
+// IsWord reports whether an interface holds a value of the type itself. It points to
+// any other.
+func IsWord(t reflect.Type) bool {
+	h := (*header)(address(t))
+	return h.size == unsafe.Sizeof(uintptr(0)) && h.ptrBytes == h.size
+}
+
+// Boxed returns where an interface keeps a value that is no word.
+func Boxed(v any) unsafe.Pointer { return (*words)(unsafe.Pointer(&v)).data }
+
 // SameLayout reports whether values of a and b, and all that they lead to, can
 // stand for each other in memory and in calls.
 func SameLayout(a, b reflect.Type) bool { return layouts{}.same(a, b) }
