@@ -9,6 +9,7 @@ import (
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/engine"
+	"github.com/gradbook/gradbook/internal/task"
 )
 
 // A Generator is a stream of random numbers. A seed gives the same numbers on every
@@ -21,44 +22,67 @@ type Generator struct {
 
 var defaultGenerator Generator
 
-func init() { engine.AtReset(func() { Seed(0) }) }
+func init() { engine.AtReset(func() { defaultGenerator.Seed(0) }) }
 
 // NewGenerator returns a generator that is independent of the default one.
 func NewGenerator(seed uint64) *Generator { return &Generator{seed: seed} }
 
 // DefaultGenerator returns the generator behind [Rand], [Randn] and the other functions,
 // and so behind initial weights, dropout and shuffling. Save it to resume a run exactly.
-func DefaultGenerator() *Generator { return &defaultGenerator }
+// Inside [Generator.Use], it is the generator in use.
+func DefaultGenerator() *Generator {
+	if c := task.Current(); c != nil && c.Generator != nil {
+		return c.Generator.(*Generator)
+	}
+	return &defaultGenerator
+}
+
+// Use runs f with g as the default generator of the calling goroutine: for initial weights,
+// dropout, batches and Seed. So runs on several goroutines repeat, each from its own seed.
+// A goroutine that f starts has the shared default, until it calls Use itself.
+func (g *Generator) Use(f func()) {
+	if g == nil {
+		engine.Fail("Use", ErrArgument, "the generator is nil; make one with tensor.NewGenerator")
+	}
+	c := task.Current()
+	if c == nil {
+		c = task.Enter(nil)
+		defer c.Leave()
+	}
+	defer func(outer any) { c.Generator = outer }(c.Generator)
+	c.Generator = g
+	f()
+}
 
 // Seed restarts the default generator. A session starts from seed 0, so a notebook
 // repeats its results.
-func Seed(seed uint64) { defaultGenerator.Seed(seed) }
+func Seed(seed uint64) { DefaultGenerator().Seed(seed) }
 
 // Rand returns Float32 numbers that are uniform from 0 up to, but not including, 1.
-func Rand(shape ...int) *Tensor { return defaultGenerator.Rand(shape...) }
+func Rand(shape ...int) *Tensor { return DefaultGenerator().Rand(shape...) }
 
 // Randn returns Float32 numbers from the standard normal distribution.
-func Randn(shape ...int) *Tensor { return defaultGenerator.Randn(shape...) }
+func Randn(shape ...int) *Tensor { return DefaultGenerator().Randn(shape...) }
 
 // RandLike is Rand with the shape, float dtype and device of t.
-func RandLike(t *Tensor) *Tensor { return defaultGenerator.RandLike(t) }
+func RandLike(t *Tensor) *Tensor { return DefaultGenerator().RandLike(t) }
 
 // RandnLike is Randn with the shape, float dtype and device of t.
-func RandnLike(t *Tensor) *Tensor { return defaultGenerator.RandnLike(t) }
+func RandnLike(t *Tensor) *Tensor { return DefaultGenerator().RandnLike(t) }
 
 // RandInt returns Int64 numbers that are uniform from 0 to n-1.
-func RandInt(n int, shape ...int) *Tensor { return defaultGenerator.RandInt(n, shape...) }
+func RandInt(n int, shape ...int) *Tensor { return DefaultGenerator().RandInt(n, shape...) }
 
 // Perm returns the Int64 numbers 0 to n-1 in random order.
-func Perm(n int) *Tensor { return defaultGenerator.Perm(n) }
+func Perm(n int) *Tensor { return DefaultGenerator().Perm(n) }
 
 // Bernoulli returns 1 with the probability that t gives at each place, and 0 otherwise.
-func (t *Tensor) Bernoulli() *Tensor { return defaultGenerator.Bernoulli(t) }
+func (t *Tensor) Bernoulli() *Tensor { return DefaultGenerator().Bernoulli(t) }
 
 // Multinomial draws n Int64 indices along the last axis, whose elements are weights that
 // need not add up to 1. Without replacement, no index comes twice in a row of the result.
 func (t *Tensor) Multinomial(n int, replacement bool) *Tensor {
-	return defaultGenerator.Multinomial(t, n, replacement)
+	return DefaultGenerator().Multinomial(t, n, replacement)
 }
 
 // Seed restarts the generator.

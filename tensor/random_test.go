@@ -3,6 +3,7 @@ package tensor_test
 import (
 	"math"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/gradbook/gradbook/internal/engine/enginetest"
@@ -69,4 +70,29 @@ func TestDistributions(t *testing.T) {
 			t.Errorf("Perm gave %v", p)
 		}
 	})
+}
+
+func TestUseGivesEachGoroutineItsOwnStream(t *testing.T) {
+	tensor.Seed(3)
+	g := tensor.NewGenerator(7)
+	want := append(g.Randn(2).Float64s(), g.Perm(4).Float64s()...)
+	var wg sync.WaitGroup
+	for range 4 {
+		wg.Go(func() {
+			tensor.NewGenerator(7).Use(func() {
+				got := tensor.Randn(2).Float64s()
+				func() {
+					defer func() { _ = recover() }()
+					tensor.NewGenerator(8).Use(func() { tensor.Seed(9); tensor.Rand(-1) })
+				}()
+				if got = append(got, tensor.Perm(4).Float64s()...); !slices.Equal(got, want) {
+					t.Errorf("got %v, want %v", got, want)
+				}
+			})
+		})
+	}
+	wg.Wait()
+	if !tensor.Rand(3).Equal(tensor.NewGenerator(3).Rand(3)) {
+		t.Error("the default generator moved")
+	}
 }
