@@ -37,7 +37,7 @@ func TestTheLastPointIsDrawnHoweverTheCellEnds(t *testing.T) {
 		"interrupt": (*livetest.Cell).Interrupt,
 	} {
 		got := picture(t, livetest.Run(func(cell *livetest.Cell) {
-			c := NewCurve("loss", Smooth(0.9), LogY())
+			c := NewCurve("loss", LogY())
 			for i := range 100_000 {
 				c.Add("train", 1/float64(i+1))
 			}

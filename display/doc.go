@@ -11,7 +11,9 @@
 //		curve.Add("validation", evaluate())
 //	}
 //
-// [Line], [Scatter], [Histogram], [Heatmap], [Image] and [Confusion] each show one
+// [Curve.Run] puts several runs in one curve, and [Row] puts figures side by side.
+//
+// [Line], [Scatter], [Bar], [Histogram], [Heatmap], [Image] and [Confusion] each show one
 // figure. Where they take a value of type any, it is a tensor or a Go slice of numbers.
 // For anything else, build a gonum *plot.Plot and pass it to [Show].
 //

@@ -96,9 +96,7 @@ func (s *settings) captions(op string, shown, images int) []string {
 	if !ok {
 		values := vectorOf(op, "Labels", s.labels)
 		n = len(values)
-		for _, v := range values[:min(n, shown)] {
-			texts = append(texts, s.nameOf(op, v))
-		}
+		texts = s.namesOf(op, values[:min(n, shown)])
 	}
 	if n != images {
 		ext.Fail(op, tensor.ErrShape, "there are %d images, but Labels has %d", images, n)

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gradbook/gradbook/display/internal/chart"
 	"github.com/gradbook/gradbook/internal/engine/ext"
@@ -26,6 +27,7 @@ type settings struct {
 	names          []string
 	xNames, yNames []string
 	path           string
+	best           chart.Best
 }
 
 // The options that several figures share.
@@ -38,6 +40,7 @@ const (
 // settle applies the options, which must be among those named in allowed.
 func settle(op string, opts []Option, allowed string) settings {
 	var s settings
+	s.Narrow = openRow() != nil
 	names := strings.Fields(allowed)
 	for _, o := range opts {
 		if !slices.Contains(names, o.name) {
@@ -49,6 +52,13 @@ func settle(op string, opts []Option, allowed string) settings {
 		misuse(op, "the range of a log axis must start above 0")
 	}
 	return s
+}
+
+// checkDates refuses dates, which a zone stands for, on a log axis.
+func (s *settings) checkDates(op string, zone *time.Location) {
+	if zone != nil && s.LogX {
+		misuse(op, "dates cannot be on a log axis")
+	}
 }
 
 func misuse(op, format string, args ...any) { ext.Fail(op, tensor.ErrArgument, format, args...) }
@@ -103,13 +113,21 @@ func Size(width, height int) Option {
 }
 
 // Smooth draws a moving average over a faint line of the values. The decay, from 0 to
-// below 1, is the weight that the past keeps at each step: 0.9 averages about ten.
+// below 1, is the weight that the past keeps at each step: 0.9 averages about ten. A
+// curve's legend and marks then speak of the average.
 func Smooth(decay float64) Option {
 	if !(decay >= 0 && decay < 1) {
 		misuse("Smooth", "the decay must be at least 0 and below 1, such as 0.9, not %v", decay)
 	}
 	return Option{"Smooth", func(s *settings) { s.smooth = decay }}
 }
+
+// MarkMin marks the lowest value of each series as its best. A [Curve] with neither this
+// nor [MarkMax] goes by names such as "loss" and "accuracy", and else by its trend.
+func MarkMin() Option { return Option{"MarkMin", func(s *settings) { s.best = chart.Lowest }} }
+
+// MarkMax marks the highest value of each series as its best.
+func MarkMax() Option { return Option{"MarkMax", func(s *settings) { s.best = chart.Highest }} }
 
 // Bins sets the number of bars in a [Histogram], from 1 to 2000.
 func Bins(n int) Option {
@@ -135,7 +153,7 @@ func Labels(captions any) Option { return Option{"Labels", func(s *settings) { s
 // group. It takes each item's group, in a tensor or a slice of strings or numbers.
 func Groups(of any) Option { return Option{"Groups", func(s *settings) { s.groups = of }} }
 
-// Names names the lines of a [Line], the classes of a [Confusion], or the numbers 0, 1, 2
+// Names names the lines of a [Line], the colours of a [Bar], the classes of a [Confusion], or the numbers 0, 1, 2
 // and so on of [Groups] and [Labels].
 func Names(names ...string) Option {
 	names = slices.Clone(names)

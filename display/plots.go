@@ -3,73 +3,22 @@ package display
 import (
 	"math"
 	"slices"
+	"strconv"
 
+	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/display/internal/chart"
 	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/tensor"
 )
 
-// Line shows y against x, or against 0, 1, 2 and so on if x is nil. A y with two axes
-// gives a line for each column, or for each row if only the rows are as long as x. With
-// no x, the lines run along the longer axis. NaN and Inf leave marked gaps.
-//
-// It takes [Names] for the lines, [Smooth], and the options for axes.
-func Line(x, y any, opts ...Option) {
-	const op = "Line"
-	s, a := settle(op, opts, anyFigure+numbered+"Names Smooth"), arrayOf(op, "y", y)
-	n, lines, step, stride := len(a.values), 1, 1, 0
-	xs := positions(op, x, slices.Max(append(a.squeezed(), min(n, 1))))
-	if shape := a.squeezed(); len(shape) == 2 && shape[0] == len(xs) {
-		n, lines, step, stride = shape[0], shape[1], shape[1], 1
-	} else if len(shape) == 2 {
-		n, lines, stride = shape[1], shape[0], shape[1]
-	}
-	switch {
-	case len(a.squeezed()) > 2 || n != len(xs):
-		ext.Fail(op, tensor.ErrShape, "x has %d values, which does not fit a y of shape %v", len(xs), a.shape)
-	case lines > maxSeries:
-		ext.Fail(op, tensor.ErrShape, "a y of shape %v makes %d lines, and the limit is %d", a.shape, lines, maxSeries)
-	case s.names != nil && len(s.names) != lines:
-		misuse(op, "there are %d lines, but Names has %d", lines, len(s.names))
-	}
-	series := make([]chart.Series, lines)
-	for k := range series {
-		line := &series[k]
-		if s.names != nil || lines > 1 {
-			line.Name = s.nameOf(op, float64(k))
-		}
-		line.Points = make([]chart.Point, n)
-		var mean chart.Smoother
-		for i := range n {
-			v := a.values[k*stride+i*step]
-			if line.Points[i] = (chart.Point{X: xs[i], Y: v}); s.smooth > 0 {
-				line.Smooth = append(line.Smooth, chart.Point{X: xs[i], Y: mean.Add(v, s.smooth)})
-			}
-		}
-	}
-	s.show(op, chart.Lines(s.Frame, series, false))
-}
-
-// positions reads x, which stands for 0 to n-1 if it is nil.
-func positions(op string, x any, n int) []float64 {
-	if x != nil {
-		return vectorOf(op, "x", x)
-	}
-	xs := make([]float64, n)
-	for i := range xs {
-		xs[i] = float64(i)
-	}
-	return xs
-}
-
-// Scatter shows a point for each pair of x and y. A nil x stands for 0, 1, 2 and so on.
-// All points are drawn, smaller and fainter as they grow in number.
+// Scatter shows a point for each pair of x and y. A nil x stands for 0, 1, 2 and so on, and
+// x may be dates as for [Line]. All points are drawn, smaller and fainter as they grow in number.
 //
 // It takes [Groups] for colours, [Names] for the groups, and the options for axes.
 func Scatter(x, y any, opts ...Option) {
 	const op = "Scatter"
 	s, ys := settle(op, opts, anyFigure+numbered+"Groups Names"), vectorOf(op, "y", y)
-	xs := positions(op, x, len(ys))
+	xs := s.positions(op, x, len(ys))
 	if len(xs) != len(ys) {
 		ext.Fail(op, tensor.ErrShape, "x has %d values, but y has %d", len(xs), len(ys))
 	}
@@ -77,12 +26,54 @@ func Scatter(x, y any, opts ...Option) {
 }
 
 // Histogram shows how the elements of t are spread. NaN and Inf are counted and left out.
+// With [Bins], and [XRange] if given, the counts are those of numpy.histogram.
 //
 // It takes [Bins], [Groups] with [Names], and the options for axes.
 func Histogram(t *tensor.Tensor, opts ...Option) {
 	const op = "Histogram"
 	s, values := settle(op, opts, anyFigure+numbered+"Bins Groups Names"), arrayOf(op, "the tensor", t).values
-	s.show(op, chart.Histogram(s.Frame, values, s.groupsOf(op, len(values)), s.bins))
+	s.show(op, chart.Histogram(s.Frame, values, rounding(t.DType()), s.groupsOf(op, len(values)), s.bins))
+}
+
+// rounding returns what storing a number in a dtype does to it, or nil for no narrow float.
+func rounding(d tensor.DType) func(float64) float64 {
+	switch d {
+	case tensor.Float32:
+		return func(v float64) float64 { return float64(float32(v)) }
+	case tensor.Float16:
+		return func(v float64) float64 { return float64(devices.FromFloat16(devices.ToFloat16(float32(v)))) }
+	case tensor.BFloat16:
+		return func(v float64) float64 { return float64(devices.FromBFloat16(devices.ToBFloat16(float32(v)))) }
+	default:
+		return nil
+	}
+}
+
+// Bar shows a bar for each name, with its value. Values of shape [names k] give each name
+// k bars. The bars lie on their sides when the names or the values need the room.
+//
+// It takes [Names] for the k colours, [XLabel] for the names, and [YLabel], [LogY] and
+// [YRange] for the values.
+func Bar(names []string, values any, opts ...Option) {
+	const op = "Bar"
+	s, a := settle(op, opts, anyFigure+labelled+"LogY YRange Names"), arrayOf(op, "values", values)
+	m := chart.Matrix{Values: a.values, Rows: len(names), Columns: 1, RowNames: names, ColumnNames: s.names}
+	if len(a.shape) == 2 && a.shape[0] == len(names) && a.shape[1] > 0 {
+		m.Columns = a.shape[1]
+	} else if len(a.squeezed()) > 1 || len(a.values) != len(names) {
+		ext.Fail(op, tensor.ErrShape, "there are %d names, so the values must have the shape [%[1]d] or [%[1]d k], not %v", len(names), a.shape)
+	}
+	switch {
+	case m.Columns > maxSeries:
+		ext.Fail(op, tensor.ErrShape, "the shape %v gives each name %d bars, and the limit is %d", a.shape, m.Columns, maxSeries)
+	case s.names != nil && len(s.names) != m.Columns:
+		misuse(op, "each name has %d bars, but Names has %d", m.Columns, len(s.names))
+	case s.names == nil && m.Columns > 1:
+		for k := range m.Columns {
+			m.ColumnNames = append(m.ColumnNames, strconv.Itoa(k))
+		}
+	}
+	s.show(op, chart.Bars(s.Frame, m))
 }
 
 // Heatmap shows a matrix as colours, with row 0 at the top, and with the values written

@@ -3,7 +3,6 @@ package display
 import (
 	"fmt"
 	"html"
-	"io"
 	"iter"
 	"regexp"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"github.com/gradbook/gradbook/internal/show/live"
 	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/internal/show/render"
-	"github.com/gradbook/gradbook/internal/system/atomicfile"
 )
 
 // Show shows v as if it were the last expression of a cell. Tensors, tables and models
@@ -22,9 +20,9 @@ import (
 // size. A [Curve] is shown once more, and the copy goes on growing too.
 func Show(v any) {
 	if c, ok := v.(*Curve); ok && c != nil {
-		c.open("Show").view.Again()
+		c.open("Show").show()
 	} else if b, ok := render.Value(v); ok {
-		live.Display(b)
+		emit(chart.TileOf(b))
 	}
 }
 
@@ -32,7 +30,7 @@ func Show(v any) {
 func HTML(s string) {
 	b := output.Text(strings.TrimSpace(html.UnescapeString(tags().ReplaceAllStringFunc(s, tagText))))
 	b.Data["text/html"] = s
-	live.Display(b)
+	emit(chart.TileOf(b))
 }
 
 var tags = sync.OnceValue(func() *regexp.Regexp {
@@ -77,22 +75,11 @@ func (s *settings) show(op string, f *chart.Figure) {
 	if live.Job() == nil {
 		live.Display(output.Text(f.Text))
 	} else {
-		live.Display(f.Still())
+		emit(f.Still())
 	}
 	if s.path != "" {
 		if err := save(s.path, f); err != nil {
 			panic(fmt.Errorf("%s: %w", op, err))
 		}
 	}
-}
-
-func save(path string, f *chart.Figure) error {
-	return atomicfile.Write(path, func(w io.Writer) (err error) {
-		if extension(path) == ".svg" {
-			_, err = io.WriteString(w, f.SVG(chart.Paper))
-		} else {
-			_, err = w.Write(f.PNG(chart.Paper, 2))
-		}
-		return err
-	})
 }

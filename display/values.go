@@ -114,18 +114,23 @@ func vectorOf(op, what string, v any) []float64 {
 	return a.values
 }
 
-// nameOf returns the name that Names gives to a number, or the number's text.
-func (s *settings) nameOf(op string, v float64) string {
-	switch {
-	case s.names != nil:
-		if v != math.Trunc(v) || v < 0 || v >= float64(len(s.names)) {
-			misuse(op, "Names gives %d names, and none for the number %v", len(s.names), v)
+// namesOf returns the name that Names gives to each number, or the number's text.
+func (s *settings) namesOf(op string, values []float64) (names []string) {
+	write := grid.Apart(values, 0)
+	for _, v := range values {
+		switch whole := v == math.Trunc(v) && math.Abs(v) < 1e18; {
+		case s.names != nil:
+			if !whole || v < 0 || v >= float64(len(s.names)) {
+				misuse(op, "Names gives %d names, and none for the number %v", len(s.names), v)
+			}
+			names = append(names, s.names[int(v)])
+		case whole:
+			names = append(names, fmt.Sprint(int64(v)))
+		default:
+			names = append(names, write(v))
 		}
-		return s.names[int(v)]
-	case v == math.Trunc(v) && math.Abs(v) < 1e18:
-		return fmt.Sprint(int64(v))
 	}
-	return grid.Number(v)
+	return names
 }
 
 // groupsOf reads the option Groups, for n items.
@@ -145,9 +150,7 @@ func (s *settings) groupsOf(op string, n int) (g chart.Groups) {
 		}
 		var distinct []float64
 		g.Of, distinct = number(op, values)
-		for _, v := range distinct {
-			g.Names = append(g.Names, s.nameOf(op, v))
-		}
+		g.Names = s.namesOf(op, distinct)
 	}
 	if len(g.Of) != n {
 		ext.Fail(op, tensor.ErrShape, "there are %d items, but Groups has %d", n, len(g.Of))

@@ -17,6 +17,13 @@ import (
 // FirstNotebook is the name that the built-in notebook is saved under.
 const FirstNotebook = "digits.ipynb"
 
+// exportOrder is the order in which an HTML export prefers the forms of an output. It is
+// nbconvert's own, but for SVG.
+var exportOrder = []string{
+	"application/vnd.jupyter.widget-view+json", "application/javascript", "image/svg+xml", "text/html",
+	"text/markdown", "text/vnd.mermaid", "text/latex", "image/png", "image/jpeg", "text/plain",
+}
+
 // Lab prepares to open a folder or a notebook, and returns the command line that
 // starts JupyterLab on it. It installs the kernel, sets up a private JupyterLab if
 // there is none, and saves first into a folder that has no notebook.
@@ -43,6 +50,10 @@ func Lab(ctx context.Context, path string, first []byte, log io.Writer) (argv []
 		}
 	}
 	argv = append(argv, "--ServerApp.root_dir="+dir)
+	// An export's sanitiser drops the picture from a curve's HTML, so exports take its SVG.
+	for _, mime := range exportOrder {
+		argv = append(argv, "--HTMLExporter.DataTypeFilter.display_data_priority="+mime)
+	}
 	if open != "" {
 		argv = append(argv, "--LabApp.default_url=/lab/tree/"+url.PathEscape(open))
 	}

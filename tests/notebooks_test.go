@@ -25,6 +25,7 @@ func TestExampleNotebooks(t *testing.T) {
 			[]string{"live tensors: 1\nfloat32", "live tensors: 1\nname", "peak with a Scope: 2 MiB", "live tensors: 0"}, figure{},
 		},
 		"digits": {"epochs=5", []string{"9,610 parameters"}, figure{"test accuracy:", 0.9, 1}},
+		"sweep":  {"epochs=3", []string{"4 rows of Result", "0.03/valid: "}, figure{"accuracy:", 0.85, 1}},
 		"lenet":  {"epochs=1 folder=" + filepath.Join(dataSets(), "mnist"), []string{"61,706 parameters"}, figure{"test accuracy:", 0.9, 1}},
 		"gan":    {"epochs=20", []string{"32 images"}, figure{"spread of a pixel:", 0.05, 0.4}},
 		// Guessing among the characters of the built-in text has a loss of 3.6.

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 var nan, inf = math.NaN(), math.Inf(1)
@@ -77,13 +78,13 @@ func TestHardDataAndHostileLabels(t *testing.T) {
 	const label, shown = "<b>&\"\x1b\xff", "<b>&\"\\x1b\ufffd"
 	for _, values := range hard {
 		for _, log := range []bool{false, true} {
-			f := Frame{Title: label, XLabel: label, YLabel: label, LogX: log, LogY: log, Width: 200, Height: 150}
+			f := Frame{Zone: map[bool]*time.Location{false: time.UTC}[log], Title: label, XLabel: label, YLabel: label, LogX: log, LogY: log, Width: 200, Height: 150}
 			s, stack := Series{Name: label}, Stack{Count: 1, Channels: 1, Height: 1, Width: len(values), Captions: []string{label}}
 			for _, v := range values {
 				s.Points, stack.Values = append(s.Points, Point{v, v}), append(stack.Values, float32(v))
 			}
 			for _, figure := range []*Figure{
-				Lines(f, []Series{s}, true), Scatter(f, values, values, Groups{}), Histogram(f, values, Groups{}, 0),
+				Lines(f, []Series{s}, true), Scatter(f, values, values, Groups{}), Histogram(f, values, nil, Groups{}, 0), Bars(f, Matrix{Values: values, Rows: len(values), Columns: 1, RowNames: slices.Repeat([]string{label}, len(values))}),
 				Heatmap(f, Matrix{Values: values, Rows: 1, Columns: len(values), RowNames: []string{label}}, nil), Images(f, stack, 0, 1, 0),
 			} {
 				if !slices.Contains(texts(t, figure.SVG(Notebook)), shown) || !strings.HasPrefix(figure.Text, shown) {
@@ -144,7 +145,7 @@ func TestTickLabels(t *testing.T) {
 }
 
 func noisy(n int) *Trace {
-	r, trace := rand.New(rand.NewPCG(3, 4)), new(Trace)
+	r, trace := rand.New(rand.NewPCG(3, 4)), &Trace{Frame: new(Frame)}
 	for i := range n {
 		trace.Add(Point{float64(i), r.Float64()})
 	}
@@ -152,7 +153,7 @@ func noisy(n int) *Trace {
 }
 
 func TestATraceKeepsWhatMatters(t *testing.T) {
-	var trace Trace
+	trace := Trace{Frame: new(Frame)}
 	special := map[int]float64{0: 0.25, 1234: 9, 55_555: nan, 700_001: -9, 999_999: 0.75}
 	for i := range 1_000_000 {
 		v, ok := special[i]
@@ -210,7 +211,7 @@ func TestHeatmapsAndImagesAreTheRightWayUp(t *testing.T) {
 }
 
 func TestHistogramCounts(t *testing.T) {
-	got := Histogram(Frame{}, []float64{1, 3, 3, nan}, Groups{}, 0).Text
+	got := Histogram(Frame{}, []float64{1, 3, 3, nan}, nil, Groups{}, 0).Text
 	want := "histogram of 3 values from 1 to 3\n1 NaN or Inf\n1  1  " + strings.Repeat("█", 15) + "\n2  0\n3  2  " + strings.Repeat("█", 30)
 	if got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)

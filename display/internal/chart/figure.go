@@ -13,6 +13,7 @@ import (
 	imagedraw "image/draw"
 	"math"
 	"strings"
+	"time"
 
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
@@ -28,6 +29,8 @@ type Frame struct {
 	Width, Height         int
 	LogX, LogY            bool
 	XRange, YRange        *[2]float64
+	Zone                  *time.Location // if it is set, x is a date in seconds
+	Narrow                bool           // the figure shares a row
 }
 
 // A Figure is ready to be drawn in any format.
@@ -38,15 +41,36 @@ type Figure struct {
 	paint         func(*painter)
 }
 
-func (f Frame) figure(width, height int, text string, paint func(*painter)) *Figure {
+// narrowWidth lets two figures stand side by side in a notebook of the usual width.
+const narrowWidth = 440
+
+// size returns the size of a figure that would choose the given one.
+func (f Frame) size(width, height int) (int, int) {
+	switch {
+	case f.Width > 0:
+		return f.Width, f.Height
+	case f.Narrow:
+		return min(width, narrowWidth), height
+	}
+	return width, height
+}
+
+// figure returns a figure of the given size. Unless the user chose that, it grows to
+// make room for a long heading.
+func (f Frame) figure(h heading, width, height int, text string, paint func(*painter)) *Figure {
 	if f.Width > 0 {
 		width, height = f.Width, f.Height
+	} else {
+		height += headingRow * max(0, h.rows(width)-2)
 	}
 	return &Figure{text, width, height, paint}
 }
 
 // A Theme is the colours of all but the data.
-type Theme struct{ background, ink, rule color.Color }
+type Theme struct {
+	background, ink color.Color
+	rule            color.NRGBA
+}
 
 var (
 	// Notebook is transparent, with a grey that has a contrast of at least 4 to 1 on
@@ -58,6 +82,11 @@ var (
 
 // SVG draws the figure as vectors.
 func (f *Figure) SVG(theme Theme) string {
+	svg, _ := f.svg(theme)
+	return svg
+}
+
+func (f *Figure) svg(theme Theme) (string, hover) {
 	c := &vectors{Canvas: vgsvg.New(vg.Length(f.width), vg.Length(f.height))}
 	p := &painter{Canvas: draw.New(c), Theme: theme, density: 2}
 	if theme.background != color.Transparent {
@@ -70,20 +99,25 @@ func (f *Figure) SVG(theme Theme) string {
 		`"font-family:Liberation Sans;`, `"font-family:Liberation Sans,Arial,Helvetica,sans-serif;`,
 		`"data:image/jpg;`, `"data:image/png;`,
 	).Replace(body)
+	return svgStart(f.width, f.height) + "<g " + body, p.hover
+}
+
+func svgStart(width, height int) string {
 	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" `+
-		`width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" stroke-linejoin="round">`+"\n<g %s", f.width, f.height, body)
+		`width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" stroke-linejoin="round">`+"\n", width, height)
 }
 
 // PNG draws the figure with density pixels to each of its own.
 func (f *Figure) PNG(theme Theme, density int) []byte {
-	data, _ := f.png(theme, density)
+	data, _, _ := f.png(theme, density)
 	return data
 }
 
-func (f *Figure) png(theme Theme, density int) (data []byte, complete bool) {
+func (f *Figure) png(theme Theme, density int) (data []byte, h hover, complete bool) {
 	c := picture.NewRaster(f.width, f.height, density, theme.background)
-	f.paint(&painter{Canvas: draw.New(aligned{c, float64(density)}), Theme: theme, density: density})
-	return picture.Encode(c.Image()), !c.MissingGlyph
+	p := &painter{Canvas: draw.New(aligned{c, float64(density)}), Theme: theme, density: density}
+	f.paint(p)
+	return picture.Encode(c.Image()), p.hover, !c.MissingGlyph
 }
 
 // maxSVG is the size above which a still figure goes without its SVG form.
@@ -91,27 +125,30 @@ const maxSVG = 500 << 10
 
 // Still returns the figure as a sharp PNG. If the built-in font lacks one of its
 // characters, an SVG comes too, which the browser letters with its own fonts.
-func (f *Figure) Still() output.Bundle {
-	data, complete := f.png(Notebook, 2)
+func (f *Figure) Still() Tile {
+	data, h, complete := f.png(Notebook, 2)
 	b := picture.Bundle(f.Text, data, f.width, f.height)
 	if !complete {
 		if svg := f.SVG(Notebook); len(svg) <= maxSVG {
 			b.Data["image/svg+xml"] = svg
 		}
 	}
-	return b
+	return pictureTile(b, f.width, f.height, h)
 }
 
-// Live returns the figure as SVG, which takes a fraction of a PNG's time. The final
-// frame has a small PNG too, since JupyterLab shows no SVG in a notebook that it does
-// not trust, such as one that was run elsewhere.
-func (f *Figure) Live(final bool) output.Bundle {
+// Live returns the figure as SVG, which takes a fraction of a PNG's time, and as HTML
+// that lays the tips over it. The final frame has a small PNG too, for readers of a saved
+// notebook that show neither.
+func (f *Figure) Live(final bool) Tile {
 	b := output.Text(f.Text)
 	if final {
 		b = picture.Bundle(f.Text, f.PNG(Notebook, 1), f.width, f.height)
 	}
-	b.Data["image/svg+xml"] = f.SVG(Notebook)
-	return b
+	svg, h := f.svg(Notebook)
+	b.Data["image/svg+xml"] = svg
+	t := pictureTile(b, f.width, f.height, h)
+	b.Data["text/html"] = page(t.markup, f.Text)
+	return t
 }
 
 // aligned is a raster whose images are made at its own density and never transformed,

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"image/color"
 	"math"
+	"slices"
 
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
@@ -36,22 +37,39 @@ func Images(f Frame, s Stack, black, white float64, columns int) *Figure {
 	}
 	columns = max(1, min(columns, s.Count))
 	rows := (s.Count + columns - 1) / columns
-	caption, head := 0, 14
-	if s.Captions != nil {
-		caption = 17
+	width, height := maxWidth, maxHeight
+	if f.Width > 0 {
+		width = float64(f.Width - 20)
+	}
+	style := new(painter).style(11, text.XCenter, text.YCenter)
+	room := vg.Length(math.Floor(min(140, width/float64(columns)-gap)))
+	if f.Width > 0 || s.Width > int(room) {
+		room = vg.Length(math.Floor(min(width/float64(columns)-gap, max(140, float64(s.Width)))))
+	}
+	captions := captionLines(s.Captions, within(style, room))
+	caption, head, pitch := 0, 14, 0
+	for _, lines := range captions {
+		caption, pitch = max(caption, 4+13*max(1, len(lines))), max(pitch, int(min(room, widest(style, lines)+6)))
 	}
 	var remarks []string
 	if s.Omitted > 0 {
 		remarks = []string{fmt.Sprintf("the first %d of %s", s.Count, grid.Count(int64(s.Count+s.Omitted)))}
 	}
+	cut := 0
+	for _, v := range s.Values {
+		if v < float32(black) || v > float32(white) {
+			cut++
+		}
+	}
+	remarks = append(remarks, outOfRange(cut)...)
 	if f.Title != "" || remarks != nil {
-		head += 23
+		head += 4 + headingRow*min(2, heading{title: f.Title, remarks: remarks}.rows(420))
 	}
 
 	long := float64(max(s.Width, s.Height, 1))
-	width, height, zoom := maxWidth, maxHeight, max(1, max(72, 240/float64(columns))/long)
+	zoom := max(1, max(72, 240/float64(columns))/long)
 	if f.Width > 0 {
-		width, height, zoom = float64(f.Width-20), float64(f.Height-head), math.Inf(1)
+		height, zoom = float64(f.Height-head), math.Inf(1)
 	}
 	zoom = min(zoom, (width/float64(columns)-gap)/float64(s.Width), max(4, height/float64(max(rows, 1))-float64(gap+caption))/float64(s.Height))
 	if zoom >= 1 {
@@ -72,16 +90,18 @@ func Images(f Frame, s Stack, black, white float64, columns int) *Figure {
 		}
 		lines = append(lines, g.Text())
 	}
-	figureWidth := columns*(w+gap) + 20
+	pitch = max(pitch, w)
+	figureWidth := columns*(pitch+gap) + 20
 	if head > 14 {
 		figureWidth = max(figureWidth, 420)
 	}
-	return f.figure(figureWidth, rows*(h+gap+caption)+head, f.titled(lines...), func(p *painter) {
-		p.heading(f.Title, nil, remarks...)
+	above := heading{title: f.Title, remarks: remarks}
+	return f.figure(above, figureWidth, rows*(h+gap+caption)+head, f.titled(lines...), func(p *painter) {
+		p.heading(above)
 		style := p.style(11, text.XCenter, text.YCenter)
 		for i := range min(s.Count, rows*columns) {
 			task.Current().Poll()
-			left, top := p.Min.X+vg.Length(i%columns*(w+gap)), vg.Length(math.Floor(float64(p.Max.Y)))-vg.Length(i/columns*(h+gap+caption))
+			left, top := p.Min.X+vg.Length(i%columns*(pitch+gap)+(pitch-w)/2), vg.Length(math.Floor(float64(p.Max.Y)))-vg.Length(i/columns*(h+gap+caption))
 			area := box(left, top-vg.Length(h), left+vg.Length(w), top)
 			img := p.pixels(area)
 			for y := range img.Rect.Dy() {
@@ -94,11 +114,25 @@ func Images(f Frame, s Stack, black, white float64, columns int) *Figure {
 			// The outline sets a black image apart from a dark page, and a white from a light.
 			p.fill(box(area.Min.X-0.5, area.Min.Y-0.5, area.Max.X+0.5, area.Max.Y+0.5), p.rule)
 			p.DrawImage(area, img)
-			if s.Captions != nil {
-				p.label(style, left+vg.Length(w)/2, area.Min.Y-9, fit(style, s.Captions[i], vg.Length(w+gap/2)))
+			if captions == nil {
+				continue
+			}
+			for k, line := range captions[i] {
+				p.label(style, left+vg.Length(w)/2, area.Min.Y-9-13*vg.Length(k), line)
 			}
 		}
 	})
+}
+
+// captionLines breaks each caption into at most three lines that fit.
+func captionLines(captions []string, fits func(string) bool) (all [][]string) {
+	for _, s := range abridge(captions, func(s string) bool {
+		lines := wrap(s, fits)
+		return len(lines) <= 3 && !slices.ContainsFunc(lines, func(line string) bool { return !fits(line) })
+	}) {
+		all = append(all, wrap(s, fits))
+	}
+	return all
 }
 
 // pixel averages a block of image i.

@@ -1,13 +1,10 @@
 package chart
 
 import (
-	"fmt"
 	"image"
 	"image/color"
 	"math"
-	"unicode/utf8"
 
-	xfont "golang.org/x/image/font"
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/text"
@@ -15,13 +12,6 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 
 	"github.com/gradbook/gradbook/internal/show/grid"
-)
-
-// Limits on what is lettered.
-const (
-	maxTitle = 200
-	maxName  = 32
-	maxKeys  = 20
 )
 
 // palette holds colours of middle lightness, which stand out on light and on dark.
@@ -43,6 +33,7 @@ type painter struct {
 	Theme
 	density int  // the pixels of an image to each of the figure's
 	upright bool // the labels of the x axis are turned to read upwards
+	hover   hover
 }
 
 func (p *painter) style(size vg.Length, x text.XAlignment, y text.YAlignment) text.Style {
@@ -50,22 +41,11 @@ func (p *painter) style(size vg.Length, x text.XAlignment, y text.YAlignment) te
 		XAlign: x, YAlign: y, Handler: text.Plain{Fonts: font.DefaultCache}}
 }
 
-// widthOf allows for wide characters, which the font lacks but a browser draws.
-func widthOf(style text.Style, s string) vg.Length {
-	return style.Width(s) + style.Font.Size*0.3*vg.Length(max(0, grid.Width(s)-utf8.RuneCountInString(s)))
-}
-
-// fit cleans s, and shortens it to the width.
-func fit(style text.Style, s string, width vg.Length) string {
-	n := min(maxTitle, utf8.RuneCountInString(s))
-	for n > 1 && widthOf(style, grid.Clean(s, n)) > width {
-		n -= 1 + n/16
-	}
-	return grid.Clean(s, n)
-}
-
 // label draws one line whose capitals are centred on y.
 func (p *painter) label(style text.Style, x, y vg.Length, s string) {
+	if s == "" {
+		return
+	}
 	p.SetColor(style.Color)
 	at := vg.Point{X: x + vg.Length(style.XAlign)*style.Width(s), Y: y - 0.35*style.Font.Size}
 	p.FillString(font.DefaultCache.Lookup(style.Font, style.Font.Size), at, s)
@@ -80,8 +60,13 @@ func (p *painter) fill(r vg.Rectangle, c color.Color) {
 	p.Fill(r.Path())
 }
 
-func (p *painter) dot(at vg.Point, radius vg.Length, c color.Color) {
-	p.DrawGlyphNoClip(draw.GlyphStyle{Color: c, Radius: radius, Shape: draw.CircleGlyph{}}, at)
+// mark draws a dot or a ring.
+func (p *painter) mark(at vg.Point, radius vg.Length, c color.Color, hollow bool) {
+	style := draw.GlyphStyle{Color: c, Radius: radius, Shape: draw.CircleGlyph{}}
+	if hollow {
+		style.Shape = ring{}
+	}
+	p.DrawGlyphNoClip(style, at)
 }
 
 // cross is the mark of a value that cannot be drawn.
@@ -97,73 +82,7 @@ func (p *painter) pixels(r vg.Rectangle) *image.RGBA {
 	return image.NewRGBA(image.Rect(0, 0, max(1, int(math.Round(float64(size.X)))), max(1, int(math.Round(float64(size.Y))))))
 }
 
-// A key is an item of the legend. One with no colour is a remark.
-type key struct {
-	name, value string
-	color       color.Color
-	hollow      bool
-}
-
-func keyOf(series int, name, value string) key {
-	return key{name, value, colorOf(series), series/len(palette)%2 == 1}
-}
-
-// heading draws the title and the legend above the data, where they hide none of it,
-// and takes their room and the margins off the canvas.
-func (p *painter) heading(title string, keys []key, remarks ...string) {
-	p.Canvas = draw.Crop(p.Canvas, 6, -14, 6, -4)
-	plain := p.style(12, text.XLeft, text.YCenter)
-	bold := plain
-	bold.Font.Weight = xfont.WeightBold
-	if len(keys) > maxKeys {
-		keys = append(keys[:maxKeys:maxKeys], key{name: fmt.Sprintf("and %d more", len(keys)-maxKeys)})
-	}
-	for _, r := range remarks {
-		keys = append(keys, key{name: r})
-	}
-	const line = 19
-	x, y := p.Min.X, p.Max.Y-line/2
-	if title != "" {
-		style := bold
-		style.Font.Size = 14
-		title = fit(style, title, p.Size().X)
-		p.label(style, x, y, title)
-		x += widthOf(style, title) + 20
-	}
-	for _, k := range keys {
-		name, indent := k.name, vg.Length(0)
-		if k.color != nil {
-			name, indent = grid.Clean(name, maxName), 13
-		}
-		width := indent + widthOf(plain, name)
-		if k.value != "" {
-			// A fixed width keeps the legend still while the digits change.
-			width += 5 + max(bold.Width(k.value), 44)
-		}
-		if x+width > p.Max.X && x > p.Min.X {
-			if y-line < p.Center().Y {
-				break
-			}
-			x, y = p.Min.X, y-line
-		}
-		if k.hollow {
-			p.DrawGlyphNoClip(draw.GlyphStyle{Color: k.color, Radius: 4, Shape: ring{}}, vg.Point{X: x + 4, Y: y})
-		} else if k.color != nil {
-			p.dot(vg.Point{X: x + 4, Y: y}, 4, k.color)
-		}
-		p.label(plain, x+indent, y, name)
-		if k.value != "" {
-			p.label(bold, x+indent+widthOf(plain, name)+5, y, k.value)
-		}
-		x += width + 14
-	}
-	if x > p.Min.X {
-		p.Max.Y = y - line/2 - 4
-	}
-	p.Max.Y -= 4
-}
-
-// ring is the legend's mark for the second round of the palette.
+// ring is the mark for the second round of the palette.
 type ring struct{}
 
 func (ring) DrawGlyph(c *draw.Canvas, style draw.GlyphStyle, at vg.Point) {
@@ -175,14 +94,14 @@ func (ring) DrawGlyph(c *draw.Canvas, style draw.GlyphStyle, at vg.Point) {
 }
 
 // axes draws the ticks and the labels, and leaves the room for the data as the canvas.
-func (p *painter) axes(f Frame, xTicks, yTicks []plot.Tick, rules bool) {
+func (p *painter) axes(f Frame, xTicks, yTicks []plot.Tick) {
 	g := plot.New()
 	g.BackgroundColor = nil
 	set := func(a *plot.Axis, label string, room vg.Length, ticks []plot.Tick, x text.XAlignment, y text.YAlignment) {
 		a.Min, a.Max, a.Width, a.Padding = 0, 1, 0, 5
 		a.Tick.Marker, a.Tick.Length, a.Tick.Label = plot.ConstantTicks(ticks), 0, p.style(11, x, y)
 		a.Label.TextStyle, a.Label.Padding = p.style(12, text.XCenter, text.YBottom), 5
-		a.Label.Text = fit(a.Label.TextStyle, label, room-60)
+		a.Label.Text = shorten(label, within(a.Label.TextStyle, room-60))
 	}
 	set(&g.X, f.XLabel, p.Size().X, xTicks, text.XCenter, text.YTop)
 	set(&g.Y, f.YLabel, p.Size().Y, yTicks, text.XRight, text.YCenter)
@@ -191,10 +110,13 @@ func (p *painter) axes(f Frame, xTicks, yTicks []plot.Tick, rules bool) {
 	}
 	g.Draw(p.Canvas)
 	p.Canvas = g.DataCanvas(p.Canvas)
-	if !rules {
-		return
-	}
-	style := draw.LineStyle{Color: p.rule, Width: 1}
+}
+
+func (p *painter) faintRule() color.Color { return faded(p.rule, 0.1) }
+
+// rules draws a line across the data for each tick.
+func (p *painter) rules(c color.Color, xTicks, yTicks []plot.Tick) {
+	style := draw.LineStyle{Color: c, Width: 1}
 	crisp := func(v vg.Length) vg.Length { return vg.Length(math.Floor(float64(v))) + 0.5 }
 	for _, t := range xTicks {
 		p.StrokeLine2(style, crisp(p.X(t.Value)), p.Min.Y, crisp(p.X(t.Value)), p.Max.Y)
@@ -206,7 +128,10 @@ func (p *painter) axes(f Frame, xTicks, yTicks []plot.Tick, rules bool) {
 
 // numberAxes draws the axes of two scales.
 func (p *painter) numberAxes(f Frame, x, y *scale) {
-	p.axes(f, x.ticks(int(p.Size().X/85)), y.ticks(int(p.Size().Y/42)), true)
+	xTicks, yTicks := x.ticks(int(p.Size().X/85)), y.ticks(int(p.Size().Y/42))
+	p.axes(f, xTicks, yTicks)
+	p.rules(p.faintRule(), x.minorTicks(p.Size().X), y.minorTicks(p.Size().Y))
+	p.rules(p.rule, xTicks, yTicks)
 }
 
 // titled puts the frame's title above the lines of a plain-text form.
@@ -215,7 +140,7 @@ func (f Frame) titled(lines ...string) (s string) {
 		s = grid.Clean(f.Title, maxTitle)
 	}
 	for _, line := range lines {
-		if s != "" {
+		if s != "" && line != "" {
 			s += "\n"
 		}
 		s += line
@@ -232,4 +157,15 @@ func leftOut(n int, log bool) []string {
 		return []string{grid.Count(int64(n)) + " NaN, Inf or ≤ 0"}
 	}
 	return []string{grid.Count(int64(n)) + " NaN or Inf"}
+}
+
+// beyond reports whether v lies outside a range, if one is given.
+func beyond(given *[2]float64, v float64) bool { return given != nil && (v < given[0] || v > given[1]) }
+
+// outOfRange is the remark on values that a given range cuts off.
+func outOfRange(n int) []string {
+	if n == 0 {
+		return nil
+	}
+	return []string{grid.Count(int64(n)) + " out of range"}
 }

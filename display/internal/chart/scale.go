@@ -4,8 +4,10 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/vg"
 
 	"github.com/gradbook/gradbook/internal/show/grid"
 )
@@ -14,10 +16,38 @@ import (
 type scale struct {
 	lo, hi   float64 // lo > hi until a value has been seen
 	log      bool
-	fraction bool // a value was not a whole number
+	fraction bool           // a value was not a whole number
+	zone     *time.Location // of an axis of dates
 }
 
 func newScale(log bool) scale { return scale{lo: math.Inf(1), hi: math.Inf(-1), log: log} }
+
+func (f Frame) xScale() scale {
+	s := newScale(f.LogX)
+	s.zone = f.Zone
+	return s
+}
+
+func (s *scale) dated(v float64) bool { return s.zone != nil && math.Abs(v) < lastDate }
+
+// text writes a value of the axis for reading.
+func (s *scale) text(v float64) string {
+	if s.dated(v) {
+		return s.dateText(v)
+	}
+	return grid.Number(v)
+}
+
+// exact is text with the digits to tell v from a value a pixel away.
+func (s *scale) exact(v float64) string {
+	if s.dated(v) {
+		return s.dateText(v)
+	}
+	if v == math.Trunc(v) && math.Abs(v) < 1e12 {
+		return grid.Significant(v, 1)
+	}
+	return grid.Apart([]float64{v, s.value(s.unit(v) + 0.002)}, 0)(v)
+}
 
 func finite(v float64) bool { return v-v == 0 }
 
@@ -60,6 +90,9 @@ func (s *scale) settle(given *[2]float64, margin float64) {
 		if pad = size / 10; size < 1e-290 || !s.fraction && size < 1e6 {
 			pad = 1
 		}
+		if s.dated(size) {
+			pad = day
+		}
 	}
 	s.lo, s.hi = max(s.lo-pad, -most), min(s.hi+pad, most)
 }
@@ -74,6 +107,40 @@ func (s *scale) unit(v float64) float64 {
 	return max(-1e4, min(u, 1e4))
 }
 
+// value undoes unit.
+func (s *scale) value(u float64) float64 {
+	if s.log {
+		return math.Exp(math.Log(s.lo)*(1-u) + math.Log(s.hi)*u)
+	}
+	return s.lo*(1-u) + s.hi*u
+}
+
+// minorTicks returns 1 to 9 times each power of ten of a log axis of the given length, or
+// fewer where those would crowd.
+func (s *scale) minorTicks(length vg.Length) (ticks []plot.Tick) {
+	if !s.log {
+		return nil
+	}
+	lo, hi := math.Log10(s.lo), math.Log10(s.hi)
+	factors := []float64{1, 2, 3, 4, 5, 6, 7, 8, 9}
+	switch decade := float64(length) / (hi - lo); {
+	case decade < 5:
+		return nil
+	case decade < 18:
+		factors = []float64{1}
+	case decade < 40:
+		factors = []float64{1, 2, 5}
+	}
+	for e := int(math.Floor(lo)); float64(e) <= hi; e++ {
+		for _, f := range factors {
+			if v := f * math.Pow10(e); v >= s.lo && v <= s.hi {
+				ticks = append(ticks, plot.Tick{Value: s.unit(v)})
+			}
+		}
+	}
+	return ticks
+}
+
 // ticks returns about n round values, placed from 0 to 1. One alone would not tell the scale.
 func (s *scale) ticks(n int) []plot.Tick {
 	if ticks := s.roundValues(max(n, 2)); len(ticks) > 1 {
@@ -83,6 +150,9 @@ func (s *scale) ticks(n int) []plot.Tick {
 }
 
 func (s *scale) roundValues(n int) (ticks []plot.Tick) {
+	if s.dated(s.lo) && s.dated(s.hi) {
+		return s.dateTicks(n)
+	}
 	add := func(v float64, label string) {
 		if !s.holds(v) {
 			return

@@ -27,7 +27,7 @@ func (g Groups) of(item int) int {
 
 func (g Groups) keys() (keys []key) {
 	for i, name := range g.Names {
-		keys = append(keys, keyOf(i, name, ""))
+		keys = append(keys, keyOf(i, name))
 	}
 	return keys
 }
@@ -35,12 +35,14 @@ func (g Groups) keys() (keys []key) {
 // Scatter returns a figure of points. All are drawn, however many there are: they grow
 // smaller and fainter, so that their density shows.
 func Scatter(f Frame, xs, ys []float64, groups Groups) *Figure {
-	x, y, n := newScale(f.LogX), newScale(f.LogY), 0
+	x, y, n, outside := f.xScale(), newScale(f.LogY), 0, 0
 	for i := range xs {
 		if x.holds(xs[i]) && y.holds(ys[i]) {
 			x.include(xs[i])
 			y.include(ys[i])
-			n++
+			if n++; beyond(f.XRange, xs[i]) || beyond(f.YRange, ys[i]) {
+				outside++
+			}
 		}
 	}
 	text := "scatter of " + grid.Plural(n, "point")
@@ -48,16 +50,17 @@ func Scatter(f Frame, xs, ys []float64, groups Groups) *Figure {
 		text += " in " + grid.Plural(len(groups.Names), "group")
 	}
 	if n > 0 {
-		text += fmt.Sprintf(", x from %s to %s, y from %s to %s", grid.Number(x.lo), grid.Number(x.hi), grid.Number(y.lo), grid.Number(y.hi))
+		text += fmt.Sprintf(", x from %s to %s, y from %s to %s", x.text(x.lo), x.text(x.hi), grid.Number(y.lo), grid.Number(y.hi))
 	}
-	remarks := leftOut(len(xs)-n, f.LogX || f.LogY)
+	h := heading{f.Title, groups.keys(), append(leftOut(len(xs)-n, f.LogX || f.LogY), outOfRange(outside)...)}
 	x.settle(f.XRange, 0.04)
 	y.settle(f.YRange, 0.04)
 	crowd := max(0, math.Log10(float64(n))-2) // 0 up to a hundred points, 4 at a million
 	radius, opacity := max(0.8, 3.4-0.8*crowd), max(0.15, 0.9-0.18*crowd)
 
-	return f.figure(560, 380, f.titled(append([]string{text}, remarks...)...), func(p *painter) {
-		p.heading(f.Title, groups.keys(), remarks...)
+	width, height := f.size(560, 380)
+	return f.figure(h, width, height, f.titled(append([]string{text}, h.remarks...)...), func(p *painter) {
+		p.heading(h)
 		p.numberAxes(f, &x, &y)
 		const margin = 5
 		area, density := draw.Crop(p.Canvas, -margin, margin, -margin, margin).Rectangle, float64(p.density)
@@ -72,7 +75,7 @@ func Scatter(f Frame, xs, ys []float64, groups Groups) *Figure {
 			if u := (Point{x.unit(xs[i]), y.unit(ys[i])}); inside(u) {
 				g := groups.of(i)
 				at := Point{float64(p.X(u.X)-area.Min.X) * density, float64(area.Max.Y-p.Y(u.Y)) * density}
-				stamp(img, at, radius*density, faded(colorOf(g), opacity), g/len(palette)%2 == 1)
+				stamp(img, at, radius*density, faded(colorOf(g), opacity), hollow(g))
 			}
 		}
 		p.DrawImage(area, img)

@@ -17,12 +17,12 @@ const maxBuckets = 512
 // and the gaps of each bucket of neighbours, and merges the buckets in pairs when
 // there are too many.
 type Trace struct {
-	LogX, LogY bool
+	Frame *Frame // says which points are gaps, and which are out of range
 
-	buckets     []bucket
-	shift       int // a bucket spans 1<<shift points
-	n, gaps     int
-	first, last Point
+	buckets          []bucket
+	shift            int // a bucket spans 1<<shift points
+	n, gaps, outside int
+	first, last      Point
 }
 
 type mark struct {
@@ -70,9 +70,11 @@ func (t *Trace) Add(p Point) {
 	t.last = p
 	m := mark{p, t.n}
 	b := bucket{low: m, high: m}
-	if !finite(p.X) || !finite(p.Y) || t.LogX && p.X <= 0 || t.LogY && p.Y <= 0 {
+	if f := t.Frame; !finite(p.X) || !finite(p.Y) || f.LogX && p.X <= 0 || f.LogY && p.Y <= 0 {
 		b = bucket{firstGap: m, lastGap: m}
 		t.gaps++
+	} else if f.cuts(p) {
+		t.outside++
 	}
 	t.buckets[len(t.buckets)-1].merge(b)
 }
@@ -80,7 +82,7 @@ func (t *Trace) Add(p Point) {
 // Series returns the outline in no more than the given number of buckets. It always
 // has the first point, the last, the lowest and the highest.
 func (t *Trace) Series(name string, limit int) Series {
-	s := Series{Name: name, Count: t.n, Gaps: t.gaps}
+	s := Series{Name: name, Count: t.n, Gaps: t.gaps, Outside: t.outside}
 	if t.n == 0 {
 		return s
 	}

@@ -137,6 +137,8 @@ func (g Grid) HTML() string {
 			style := style
 			if g.left(i) {
 				style += "text-align:left;white-space:pre;"
+			} else if strings.ContainsAny(s, " -") { // a browser would break 1e-05 at its sign
+				style += "white-space:nowrap;"
 			}
 			if i == 0 && g.Stub {
 				style += "opacity:0.6;"
@@ -148,8 +150,6 @@ func (g Grid) HTML() string {
 		}
 		b.WriteString("</tr>")
 	}
-	// The classes keep MathJax from typesetting the text between two dollar signs.
-	b.WriteString(`<div class="tex2jax_ignore mathjax_ignore">`)
 	if g.Title != "" {
 		caption(g.Title)
 	}
@@ -169,8 +169,18 @@ func (g Grid) HTML() string {
 	for _, note := range g.Notes {
 		caption(note)
 	}
-	b.WriteString("</div>")
-	return b.String()
+	return WithFallback(b.String(), g.Text())
+}
+
+// WithFallback returns markup that a sanitised HTML export replaces with plain text.
+//
+// nbconvert's sanitiser spells out the tags of any table or image, and keeps no attribute
+// but class and id. Without the style and the hidden, a class of the export's own style
+// sheet hides the spelled-out markup, and the text shows.
+func WithFallback(markup, text string) string {
+	// The outer classes keep MathJax from typesetting the text between two dollar signs.
+	return `<div class="tex2jax_ignore mathjax_ignore"><div class="jp-LastModified-hidden" style="display:block">` +
+		markup + `</div><pre hidden>` + html.EscapeString(text) + `</pre></div>`
 }
 
 // escape also sets each dollar sign in an element of its own, where no typesetter pairs it.

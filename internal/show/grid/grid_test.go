@@ -16,7 +16,7 @@ func TestTextAlignsWideCharacters(t *testing.T) {
 func TestHTMLEscapesEverything(t *testing.T) {
 	const s = `<script>"$x$`
 	got := Grid{Title: s, Header: [][]string{{s}}, Rows: [][]string{{s}}, Notes: []string{s}}.HTML()
-	if strings.Contains(got, "<script") || strings.Contains(got, "$x$") || strings.Count(got, "&lt;script&gt;") != 4 {
+	if strings.Contains(got, "<script") || strings.Count(got, "<span>$</span>") != 8 || strings.Count(got, "&lt;script&gt;") != 8 {
 		t.Error(got)
 	}
 }
@@ -34,5 +34,24 @@ func TestHelpers(t *testing.T) {
 	}
 	if got := Elide(9, 5, 2); !slices.Equal(got, []int{0, 1, -1, 7, 8}) {
 		t.Errorf("Elide gave %v", got)
+	}
+}
+
+func TestNumbers(t *testing.T) {
+	near := Apart([]float64{0.5, 0.97901, 0.97904, 7}, 0)
+	for want, got := range map[string]string{
+		"99.98%": Percent(9998, 10_000), "100.0%": Percent(7, 7), "0.0%": Percent(0, 0), "0.001%": Percent(1, 100_000), "99.9%": Percent(999, 1000),
+		"268757": Significant(268757, 2), "0.98": Significant(0.979, 2), "1.0": Significant(0.999, 2), "1.20e-9": Significant(1.2e-9, 3),
+		"0.97904": near(0.97904), "7": near(7), "0.979": Apart([]float64{0.5, 0.97901, 0.97904}, 1e-3)(0.97904),
+	} {
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestNumbersDoNotBreakAtTheExponent(t *testing.T) {
+	if got := (Grid{Rows: [][]string{{"1e-05"}}}).HTML(); !strings.Contains(got, `nowrap;">1e-05<`) {
+		t.Error(got)
 	}
 }

@@ -77,3 +77,11 @@ func Image(img image.Image) (output.Bundle, error) {
 	}
 	return Bundle(text, Encode(img), size.X, size.Y), nil
 }
+
+// Size returns the size that Bundle gave to b, and false for another kind of bundle.
+func Size(b output.Bundle) (width, height int, ok bool) {
+	size, ok := b.Metadata["image/png"].(map[string]any)
+	width, _ = size["width"].(int)
+	height, _ = size["height"].(int)
+	return width, height, ok
+}

@@ -10,6 +10,7 @@ import (
 
 	"gonum.org/v1/plot"
 
+	"github.com/gradbook/gradbook/internal/show/grid"
 	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/internal/show/picture"
 	"github.com/gradbook/gradbook/internal/show/summary"
@@ -53,9 +54,9 @@ func Value(v any) (b output.Bundle, ok bool) {
 		b.Data["text/html"] = x.HTML()
 	default:
 		if rows, ok := summary.Of(v); ok {
-			g := modelGrid(rows)
-			b = output.Text(g.Text())
-			b.Data["text/html"] = g.HTML()
+			b = gridBundle(modelGrid(rows))
+		} else if g, ok := recordsGrid(reflect.ValueOf(v)); ok {
+			b = gridBundle(g)
 		} else {
 			b = output.Text(text(v))
 		}
@@ -65,4 +66,10 @@ func Value(v any) (b output.Bundle, ok bool) {
 	}
 	b.Data["text/plain"] = strings.ToValidUTF8(b.Data["text/plain"], "\ufffd")
 	return b, true
+}
+
+func gridBundle(g grid.Grid) output.Bundle {
+	b := output.Text(g.Text())
+	b.Data["text/html"] = g.HTML()
+	return b
 }

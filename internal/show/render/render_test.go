@@ -115,10 +115,10 @@ func TestTensors(t *testing.T) {
 		}
 	}
 	for want, x := range map[string]*tensor.Tensor{
-		"<td>0.50</td><td>-12.25</td>": tensor.Of([]float32{0.5, -12.25}),
-		"<td>true</td><td>false</td>":  tensor.Of([][]bool{{true, false}}),
-		"<td>9007199254740993</td>":    tensor.Of([]int64{9007199254740993}),
-		">1073741823</td><td>1</td>":   tensor.Ones().BroadcastTo(1<<30, 1<<20),
+		">0.50</td><td style=\"white-space:nowrap;\">-12.25<": tensor.Of([]float32{0.5, -12.25}),
+		"<td>true</td><td>false</td>":                         tensor.Of([][]bool{{true, false}}),
+		"<td>9007199254740993</td>":                           tensor.Of([]int64{9007199254740993}),
+		">1073741823</td><td>1</td>":                          tensor.Ones().BroadcastTo(1<<30, 1<<20),
 	} {
 		if got := shown(x)["text/html"]; !strings.Contains(got, want) || len(got) > 10_000 {
 			t.Errorf("%s is missing from %s", want, got)
