@@ -52,7 +52,7 @@ func Lab(ctx context.Context, path string, first []byte, log io.Writer) (argv []
 	argv = append(argv, "--ServerApp.root_dir="+dir)
 	// An export's sanitiser drops the picture from a curve's HTML, so exports take its SVG.
 	for _, mime := range exportOrder {
-		argv = append(argv, "--HTMLExporter.DataTypeFilter.display_data_priority="+mime)
+		argv = append(argv, "--HTMLExporter.NbConvertBase.display_data_priority="+mime)
 	}
 	if open != "" {
 		argv = append(argv, "--LabApp.default_url=/lab/tree/"+url.PathEscape(open))

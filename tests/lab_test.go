@@ -91,6 +91,12 @@ func TestJupyterLab(t *testing.T) {
 		b.screenshot(path)
 	}
 
+	t.Log("hovering shows a step, and a sanitised export has the curve")
+	at := b.script(`(r => [r.x + r.width/2, r.y + 20])(training.node.querySelector(".gradbook-tips").getBoundingClientRect())`).([]any)
+	b.call("Input.dispatchMouseEvent", params{"type": "mouseMoved", "x": at[0], "y": at[1]}, nil)
+	b.waitFor(`/step \d+.*train: /s.test(getComputedStyle(document.querySelector(".gradbook-tips span:hover"), "::after").content)`)
+	contains(t, fmt.Sprint(b.script(`fetch("/nbconvert/html/digits.ipynb?sanitize_html=true").then(r => r.text())`)), `data-mime-type="image/svg+xml"`)
+
 	t.Log("the curve changes while a long run trains, until it is interrupted")
 	b.script(`runNew("epochs = 1 << 30")`)
 	b.waitFor(`finished()`)

@@ -58,7 +58,7 @@ func TestAbridgedNamesStayApart(t *testing.T) {
 		"short|a rather long nam…":              {"short", "a rather long name indeed"},
 		"transf…0.001|transf…0.003":             {"transformer, wide, lr=0.001", "transformer, wide, lr=0.003"},
 		"cat on…1|cat on…2|dog on…1|dog on…2":   {"cat on the long mat 1", "cat on the long mat 2", "dog on the long mat 1", "dog on the long mat 2"},
-		"the same long nam…|the same long nam…": {"the same long name again", "the same long name again"},
+		"the same long na…|the same long na…":   {"the same long name again", "the same long name again"},
 		"model.…1.attentio…|model.…2.attentio…": {"model.encoder.layers 1.attention.query", "model.encoder.layers 2.attention.query"},
 	} {
 		got := abridge(names, func(s string) bool { return len([]rune(s)) <= 18 })

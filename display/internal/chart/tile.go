@@ -60,7 +60,7 @@ func Row(tiles []Tile, final bool) output.Bundle {
 	var markup strings.Builder
 	var texts []string
 	for _, t := range tiles {
-		size := ""
+		size := "margin-right:16px;"
 		if t.width > 0 {
 			size = fmt.Sprintf("flex:%d 1 %dpx;max-width:%[1]dpx;", t.width, t.width*2/3)
 		}

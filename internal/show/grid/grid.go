@@ -180,7 +180,7 @@ func (g Grid) HTML() string {
 func WithFallback(markup, text string) string {
 	// The outer classes keep MathJax from typesetting the text between two dollar signs.
 	return `<div class="tex2jax_ignore mathjax_ignore"><div class="jp-LastModified-hidden" style="display:block">` +
-		markup + `</div><pre hidden>` + html.EscapeString(text) + `</pre></div>`
+		markup + `</div><pre hidden="hidden" style="display:none">` + html.EscapeString(text) + `</pre></div>`
 }
 
 // escape also sets each dollar sign in an element of its own, where no typesetter pairs it.

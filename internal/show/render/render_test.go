@@ -163,6 +163,13 @@ name   layer            trained  frozen
 	if got["text/plain"] != want || !strings.Contains(got["text/html"], "<td>1,290</td>") {
 		t.Errorf("got\n%s\nwant\n%s", got["text/plain"], want)
 	}
+	want = `Sequential: 6 parameters, and 6 values in buffers; 1 nil layer
+name  layer         trained  buffers
+0     BatchNorm(3)        6        6
+1     nil Module`
+	if got := shown(nn.Sequential{nn.NewBatchNorm(3), nil})["text/plain"]; got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
 	var deep nn.Sequential
 	for range 500 {
 		deep = append(deep, nn.Sequential{nn.Sequential{nn.NewLinear(1, 1)}})

@@ -3,6 +3,7 @@
 package summary
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -16,11 +17,13 @@ import (
 // A Row is a layer, a group of layers, or a tensor that lies outside any layer. Its
 // counts include those of the deeper rows that follow it.
 type Row struct {
-	Name   string // as in a checkpoint; empty for the whole model
-	Layer  string // the type, with the sizes of a built-in layer
-	Depth  int
-	Params int64 // elements that are trained
-	Frozen int64 // float elements that are only saved
+	Name    string // as in a checkpoint; empty for the whole model
+	Layer   string // the type, with the sizes of a built-in layer
+	Depth   int
+	Params  int64 // elements that are trained
+	Frozen  int64 // elements of parameters that are not trained
+	Buffers int64 // float elements that are state and no parameter, such as running statistics
+	Nil     bool  // the layer has not been made
 }
 
 // maxParts keeps the question cheap for a large value that is not a model.
@@ -42,6 +45,7 @@ func Of(v any) (rows []Row, ok bool) {
 		at         = map[*statedict.Place]*node{}
 		owner      = map[*tensor.Tensor]*node{}
 		frozen     = map[*tensor.Tensor]bool{}
+		buffer     = map[*tensor.Tensor]bool{}
 		checkpoint bool
 	)
 	add := func(p *statedict.Place, layer string) *node {
@@ -71,8 +75,26 @@ func Of(v any) (rows []Row, ok bool) {
 			}
 			return !checkpoint
 		},
+		Nil: func(p *statedict.Place) {
+			t := p.Value.Type()
+			if p.Parent == nil || at[p.Parent].leaf && p.Parent.Value.Kind() == reflect.Struct {
+				return // a built-in layer leaves out the parts that it does not use
+			}
+			if _, layer := t.MethodByName("Forward"); layer {
+				n := add(p, "nil "+typeName(t))
+				n.Nil = true
+				n.show()
+				ok = ok || hasForward(p.Parent)
+			}
+		},
 		Tensor: func(p *statedict.Place, t *tensor.Tensor) {
 			frozen[t] = frozen[t] || p.Frozen
+			// The weights of a whole layer that is tagged frozen are parameters still.
+			layer := p.Parent
+			for layer != nil && !hasForward(layer) {
+				layer = layer.Parent
+			}
+			buffer[t] = buffer[t] || p.Frozen && (layer == nil || !layer.Frozen)
 			if owner[t] != nil || p.Parent == nil || t.Released() || !t.DType().IsFloat() {
 				return
 			}
@@ -92,9 +114,12 @@ func Of(v any) (rows []Row, ok bool) {
 	}
 	for t, n := range owner {
 		for ; n != nil; n = n.parent {
-			if frozen[t] || ext.Frozen(t) {
+			switch {
+			case buffer[t]:
+				n.Buffers += int64(t.Len())
+			case frozen[t] || ext.Frozen(t):
 				n.Frozen += int64(t.Len())
-			} else {
+			default:
 				n.Params += int64(t.Len())
 			}
 		}
@@ -120,6 +145,13 @@ func hasForward(p *statedict.Place) bool {
 
 // importPath matches what comes before a package's name in the arguments of a generic type.
 var importPath = regexp.MustCompile(`[\w./-]+/`)
+
+func typeName(t reflect.Type) string {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return importPath.ReplaceAllString(cmp.Or(t.Name(), "layer"), "")
+}
 
 func describe(v reflect.Value) string {
 	if s, ok := v.Addr().Interface().(fmt.Stringer); ok && statedict.IsBuiltin(v) {

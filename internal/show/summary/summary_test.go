@@ -19,6 +19,9 @@ type net struct {
 	Token  *nn.Embedding
 	Head   *nn.Linear
 	Mask   *tensor.Tensor `nn:"frozen"`
+	Fixed  *nn.Linear     `nn:"frozen"`
+	Late   *nn.Linear
+	Next   *int
 	Config struct{ Width int }
 }
 
@@ -26,20 +29,22 @@ func TestRows(t *testing.T) {
 	token := nn.NewEmbedding(5, 2)
 	model := &net{
 		Sequential: nn.Sequential{nn.NewLinear(2, 3), nn.NewBatchNorm(3), nn.MaxPool1D{Size: 2}, nn.NewGRU(1, 1), scale{tensor.Ones(3)}},
-		Token:      token, Head: &nn.Linear{Weight: token.Weight}, Mask: tensor.Ones(2, 2),
+		Token:      token, Head: &nn.Linear{Weight: token.Weight}, Mask: tensor.Ones(2, 2), Fixed: nn.NewLinear(1, 1),
 	}
 	nn.Freeze(model.Sequential[0])
 	want := []Row{
-		{"", "net", 0, 31, 19},
-		{"0", "Linear(2, 3)", 1, 0, 9},
-		{"1", "BatchNorm(3)", 1, 6, 6},
-		{"2", "MaxPool1D(size 2)", 1, 0, 0},
-		{"3", "GRU(1, 1)", 1, 12, 0},
-		{"4", "scale", 1, 3, 0},
-		{"4.gain", "tensor [3]", 2, 3, 0},
-		{"token", "Embedding(5, 2)", 1, 10, 0},
-		{"head", "Linear(2, 5, no bias)", 1, 0, 0},
-		{"mask", "tensor [2 2]", 1, 0, 4},
+		{"", "net", 0, 31, 11, 10, false},
+		{"0", "Linear(2, 3)", 1, 0, 9, 0, false},
+		{"1", "BatchNorm(3)", 1, 6, 0, 6, false},
+		{"2", "MaxPool1D(size 2)", 1, 0, 0, 0, false},
+		{"3", "GRU(1, 1)", 1, 12, 0, 0, false},
+		{"4", "scale", 1, 3, 0, 0, false},
+		{"4.gain", "tensor [3]", 2, 3, 0, 0, false},
+		{"token", "Embedding(5, 2)", 1, 10, 0, 0, false},
+		{"head", "Linear(2, 5, no bias)", 1, 0, 0, 0, false},
+		{"mask", "tensor [2 2]", 1, 0, 0, 4, false},
+		{"fixed", "Linear(1, 1)", 1, 0, 2, 0, false},
+		{"late", "nil Linear", 1, 0, 0, 0, true},
 	}
 	rows, _ := Of(model)
 	if diff := cmp.Diff(want, rows); diff != "" {
