@@ -38,8 +38,9 @@ type kernelJSON struct {
 	InterruptMode string   `json:"interrupt_mode"`
 	Protocol      string   `json:"kernel_protocol_version"`
 	Metadata      struct {
-		Debugger bool    `json:"debugger"`
-		Gradbook *Kernel `json:"gradbook"`
+		Debugger   bool     `json:"debugger"`
+		Encryption []string `json:"supported_encryption"`
+		Gradbook   *Kernel  `json:"gradbook"`
 	} `json:"metadata"`
 }
 
@@ -112,7 +113,7 @@ func (k *Kernel) writeJSON() error {
 		DisplayName: "Go (" + k.Name() + ")", Language: "go",
 		InterruptMode: "message", Protocol: wire.ProtocolVersion,
 	}
-	spec.Metadata.Gradbook = k
+	spec.Metadata.Gradbook, spec.Metadata.Encryption = k, []string{"curve"}
 	return atomicfile.Write(filepath.Join(k.Dir, "kernel.json"), func(w io.Writer) error {
 		e := json.NewEncoder(w)
 		e.SetIndent("", " ")

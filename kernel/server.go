@@ -31,7 +31,7 @@ type Server struct {
 
 	shell, control, stdin *wire.Router
 	iopub                 *wire.Publisher
-	sockets               []interface{ Close() }
+	sockets               []socket
 
 	shellInbox, controlInbox chan request
 	inputReplies             chan *wire.Message
@@ -50,6 +50,11 @@ type Server struct {
 	count        int
 	history      history
 	abortThrough uint64 // execute requests up to this arrival are not run
+}
+
+type socket interface {
+	Port(given int) int
+	Close()
 }
 
 // A request is a message, numbered in order of arrival.
@@ -84,8 +89,8 @@ var shellHandlers = map[string]handler{
 	"comm_open":           (*Server).commOpen,
 }
 
-// Listen binds the connection's channels. Clients may connect and send at once,
-// and are answered when Serve runs. The log receives the kernel's own warnings.
+// Listen binds the connection's channels, and registers them if the launcher asked for
+// that. Clients may connect and send at once, and are answered when Serve runs. The log receives the kernel's own warnings.
 func Listen(c wire.Connection, version string, log io.Writer) (_ *Server, err error) {
 	s := &Server{
 		version: version, log: log,
@@ -96,24 +101,27 @@ func Listen(c wire.Connection, version string, log io.Writer) (_ *Server, err er
 		return nil, err
 	}
 	s.life, s.stop = context.WithCancel(context.Background())
-	bound := func(channel string, socket interface{ Close() }, failure error) {
+	bound := func(channel string, port *int, socket socket, failure error) {
 		if failure == nil {
-			s.sockets = append(s.sockets, socket)
+			s.sockets, *port = append(s.sockets, socket), socket.Port(*port)
 		} else if err == nil {
 			err = fmt.Errorf("cannot open the %s channel: %w", channel, failure)
 		}
 	}
 	var failure error
 	s.iopub, failure = wire.ListenPublisher(c.Address(c.IOPubPort), s.welcome)
-	bound("iopub", s.iopub, failure)
+	bound("iopub", &c.IOPubPort, s.iopub, failure)
 	s.stdin, failure = wire.ListenRouter(c.Address(c.StdinPort), s.receiveInput)
-	bound("stdin", s.stdin, failure)
+	bound("stdin", &c.StdinPort, s.stdin, failure)
 	heartbeat, failure := wire.ListenEcho(c.Address(c.HeartbeatPort))
-	bound("heartbeat", heartbeat, failure)
+	bound("heartbeat", &c.HeartbeatPort, heartbeat, failure)
 	s.control, failure = wire.ListenRouter(c.Address(c.ControlPort), s.receiver(s.controlInbox))
-	bound("control", s.control, failure)
+	bound("control", &c.ControlPort, s.control, failure)
 	s.shell, failure = wire.ListenRouter(c.Address(c.ShellPort), s.receiver(s.shellInbox))
-	bound("shell", s.shell, failure)
+	bound("shell", &c.ShellPort, s.shell, failure)
+	if err == nil {
+		err = s.session.Register(c)
+	}
 	if err != nil {
 		s.stop()
 		s.closeSockets()

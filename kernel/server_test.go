@@ -276,8 +276,11 @@ func TestConnectionFile(t *testing.T) {
 		`{` + ports + `}`:                       "",
 		`{"transport":"udp",` + ports + `}`:     "neither tcp nor ipc",
 		`{"curve_secretkey":"x",` + ports + `}`: "CURVE",
-		`{"shell_port":1}`:                      "must give",
-		`hello`:                                 "not a Jupyter connection file",
+		`{"curve_secretkey":"` + strings.Repeat("a", 40) + `","curve_publickey":"` + strings.Repeat("b", 40) + `",` + ports + `}`: "does not belong",
+		`{"registration_port":"7"}`:   "",
+		`{"registration_port":70000}`: "not a port",
+		`{"shell_port":1}`:            "must give",
+		`hello`:                       "not a Jupyter connection file",
 	} {
 		path := filepath.Join(t.TempDir(), "kernel.json")
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {

@@ -71,6 +71,7 @@ func init() {
 		}},
 		{Path: "github.com/gradbook/gradbook/display", Name: "display", Symbols: func() map[string]any {
 			return map[string]any{
+				"Bar":       display3.Bar,
 				"Bins":      display3.Bins,
 				"Columns":   display3.Columns,
 				"Confusion": display3.Confusion,
@@ -84,12 +85,15 @@ func init() {
 				"Line":      display3.Line,
 				"LogX":      display3.LogX,
 				"LogY":      display3.LogY,
+				"MarkMax":   display3.MarkMax,
+				"MarkMin":   display3.MarkMin,
 				"Markdown":  display3.Markdown,
 				"Names":     display3.Names,
 				"NewCurve":  display3.NewCurve,
 				"Option":    (*display3.Option)(nil),
 				"Progress":  display3.Progress,
 				"Range":     display3.Range,
+				"Row":       display3.Row,
 				"SaveAs":    display3.SaveAs,
 				"Scatter":   display3.Scatter,
 				"Show":      display3.Show,

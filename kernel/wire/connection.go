@@ -7,6 +7,7 @@
 package wire
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -25,9 +26,13 @@ type Connection struct {
 	HeartbeatPort   int    `json:"hb_port"`
 	Key             string `json:"key"`
 	SignatureScheme string `json:"signature_scheme"`
+
+	keys         *keyPair      // set if the channels are encrypted
+	registration *registration // set if the kernel chooses its ports
 }
 
-// ReadConnection reads and checks a connection file.
+// ReadConnection reads and checks a connection file, or a registration file, which leaves
+// the ports to the kernel.
 func ReadConnection(path string) (Connection, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
@@ -35,36 +40,56 @@ func ReadConnection(path string) (Connection, error) {
 	}
 	file := struct {
 		Connection
-		CurveKey string `json:"curve_secretkey"`
-	}{Connection: Connection{Transport: "tcp", IP: "127.0.0.1"}}
+		CurvePublic      string      `json:"curve_publickey"`
+		CurveSecret      string      `json:"curve_secretkey"`
+		KernelID         string      `json:"kernel_id"`
+		RegistrationIP   string      `json:"registration_ip"`
+		RegistrationPort json.Number `json:"registration_port"` // a number or a string
+		IP               *string     `json:"ip"`
+	}{Connection: Connection{Transport: "tcp"}}
 	if err := json.Unmarshal(text, &file); err != nil {
 		return Connection{}, fmt.Errorf("%s is not a Jupyter connection file: %w", path, err)
 	}
 	c := file.Connection
+	if c.IP = cmp.Or(file.RegistrationIP, "127.0.0.1"); file.IP != nil {
+		c.IP = *file.IP
+	}
+	if c.keys, err = readKeys(file.CurvePublic, file.CurveSecret); err != nil {
+		return c, fmt.Errorf("%s: %w", path, err)
+	}
 	switch {
 	case c.Transport != "tcp" && c.Transport != "ipc":
 		return c, fmt.Errorf("%s: the transport %q is neither tcp nor ipc", path, c.Transport)
 	case c.IP == "":
 		return c, fmt.Errorf("%s: the ip is empty", path)
+	case file.RegistrationPort != "":
+		port, err := strconv.ParseUint(file.RegistrationPort.String(), 10, 16)
+		if err != nil || port == 0 {
+			return c, fmt.Errorf("%s: the registration_port %s is not a port", path, file.RegistrationPort)
+		}
+		launcher := Connection{Transport: c.Transport, IP: cmp.Or(file.RegistrationIP, c.IP)}
+		c.registration = &registration{file.KernelID, launcher.Address(int(port))}
+		c.choosePorts()
 	case min(c.ShellPort, c.ControlPort, c.StdinPort, c.IOPubPort, c.HeartbeatPort) <= 0:
-		return c, fmt.Errorf("%s must give shell_port, control_port, stdin_port, iopub_port and hb_port", path)
-	case file.CurveKey != "":
-		return c, fmt.Errorf("%s asks for CURVE encryption, which this kernel lacks; use the ipc transport instead", path)
+		return c, fmt.Errorf("%s must give shell_port, control_port, stdin_port, iopub_port and hb_port, or a registration_port", path)
 	}
 	return c, nil
 }
 
 // An Address is where one channel listens, in the terms of package net.
-type Address struct{ Network, Name string }
+type Address struct {
+	Network, Name string
+	keys          *keyPair // set if peers must speak CurveZMQ
+}
 
 // Address returns the address of one of the connection's ports.
 func (c Connection) Address(port int) Address {
 	if c.Transport == "ipc" {
-		return Address{"unix", fmt.Sprintf("%s-%d", c.IP, port)}
+		return Address{"unix", fmt.Sprintf("%s-%d", c.IP, port), c.keys}
 	}
 	host := c.IP
 	if host == "*" { // ZeroMQ's name for every interface
 		host = ""
 	}
-	return Address{"tcp", net.JoinHostPort(host, strconv.Itoa(port))}
+	return Address{"tcp", net.JoinHostPort(host, strconv.Itoa(port)), c.keys}
 }

@@ -34,6 +34,7 @@ type guard struct {
 	out *bufio.Writer // nil during the handshake
 
 	pong         func(context []byte) // nil during the handshake
+	sealed       bool                 // the connection is encrypted
 	cleared      int                  // bytes that zmq4 may read before the next header
 	size, frames int                  // of the message being read
 }
@@ -96,9 +97,16 @@ func (g *guard) command(head, size int) error {
 	if _, err := io.ReadFull(g.in, frame); err != nil {
 		return err
 	}
-	const timeToLive = 2 // the bytes before a PING's context
-	if body, ok := bytes.CutPrefix(frame[head:], []byte("\x04PING")); ok && len(body) >= timeToLive {
-		g.pong(body[timeToLive:])
+	if !g.sealed { // or anyone on the way could have sent it
+		g.obey(frame[head:])
 	}
 	return nil
+}
+
+// obey answers a PING, and ignores any other command.
+func (g *guard) obey(command []byte) {
+	const timeToLive = 2 // the bytes before a PING's context
+	if body, ok := bytes.CutPrefix(command, []byte("\x04PING")); ok && len(body) >= timeToLive {
+		g.pong(bytes.Clone(body[timeToLive:]))
+	}
 }

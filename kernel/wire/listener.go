@@ -16,7 +16,8 @@ const linger = 500 * time.Millisecond
 
 // A listener accepts the peers of one socket.
 type listener struct {
-	net net.Listener
+	net  net.Listener
+	keys *keyPair
 
 	mu    sync.Mutex
 	conns map[net.Conn]*Peer // a nil Peer is still shaking hands; a nil map is closed
@@ -35,7 +36,7 @@ func listen(at Address, kind zmq4.SocketType, serve func(*Peer)) (*listener, err
 	if err != nil {
 		return nil, err
 	}
-	l := &listener{net: bound, conns: map[net.Conn]*Peer{}}
+	l := &listener{net: bound, keys: at.keys, conns: map[net.Conn]*Peer{}}
 	go func() {
 		for {
 			c, err := bound.Accept()
@@ -57,7 +58,7 @@ func (l *listener) admit(c net.Conn, kind zmq4.SocketType, serve func(*Peer)) {
 	if !l.track(c, nil) {
 		return
 	}
-	p, err := Open(c, kind, "")
+	p, err := open(c, kind, "", l.keys)
 	if err != nil {
 		return
 	}

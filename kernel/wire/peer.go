@@ -21,8 +21,9 @@ const (
 
 // A Peer is one ZeroMQ connection, with a queue of messages to write.
 type Peer struct {
-	guard *guard
-	conn  *zmq4.Conn
+	guard  *guard
+	conn   *zmq4.Conn
+	cipher *cipher // nil if the connection is not encrypted
 
 	mu      sync.Mutex
 	wake    *sync.Cond
@@ -40,7 +41,12 @@ type outgoing struct {
 
 // Open shakes hands over c as a socket of the given type. It closes c if that
 // fails.
-func Open(c net.Conn, kind zmq4.SocketType, identity string) (p *Peer, err error) {
+func Open(c net.Conn, kind zmq4.SocketType, identity string) (*Peer, error) {
+	return open(c, kind, identity, nil)
+}
+
+// open is Open, as a CurveZMQ server if there are keys.
+func open(c net.Conn, kind zmq4.SocketType, identity string, keys *keyPair) (p *Peer, err error) {
 	defer func() {
 		if r := recover(); r != nil { // zmq4 panics on a malformed handshake
 			err = fmt.Errorf("malformed ZeroMQ handshake: %v", r)
@@ -54,7 +60,12 @@ func Open(c net.Conn, kind zmq4.SocketType, identity string) (p *Peer, err error
 	}
 	p = &Peer{guard: newGuard(c), closed: make(chan struct{})}
 	p.wake = sync.NewCond(&p.mu)
-	if p.conn, err = zmq4.Open(p.guard, null.Security(), kind, []byte(identity), false, nil); err != nil {
+	security := null.Security()
+	if keys != nil {
+		p.cipher = &cipher{Security: security, keys: keys}
+		security, p.guard.sealed = p.cipher, true
+	}
+	if p.conn, err = zmq4.Open(p.guard, security, kind, []byte(identity), false, nil); err != nil {
 		return nil, err
 	}
 	if err := c.SetDeadline(time.Time{}); err != nil {
@@ -71,6 +82,9 @@ func (p *Peer) Identity() string { return p.conn.Peer.Meta["Identity"] }
 
 // Receive waits for a message. One goroutine at a time may call it.
 func (p *Peer) Receive() ([][]byte, error) {
+	if p.cipher != nil {
+		return p.cipher.receive(p.conn, p.guard)
+	}
 	m, err := p.conn.RecvMsg()
 	return m.Frames, err
 }
@@ -123,9 +137,12 @@ func (p *Peer) write() {
 			return
 		}
 		var err error
-		if m.pong {
+		switch {
+		case p.cipher != nil:
+			err = p.cipher.send(p.conn, m)
+		case m.pong:
 			err = p.conn.SendCmd(zmq4.CmdPong, m.frames[0])
-		} else {
+		default:
 			err = p.conn.SendMsg(zmq4.NewMsgFrom(m.frames...))
 		}
 		if more := p.pop(); err == nil && !more {

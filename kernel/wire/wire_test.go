@@ -12,7 +12,7 @@ import (
 	"github.com/go-zeromq/zmq4"
 )
 
-var anyPort = Address{"tcp", "127.0.0.1:0"}
+var anyPort = Address{Network: "tcp", Name: "127.0.0.1:0"}
 
 const (
 	greeting = "\xff\x00\x00\x00\x00\x00\x00\x00\x00\x7f\x03\x00NULL" + "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00" +
