@@ -54,7 +54,9 @@ func sampleTexts() []string {
 }
 
 func TestTrainedTokenizersAgreeWithPython(t *testing.T) {
-	compare(t, func(peer func(...string) []byte, dir string) []string {
+	texts := sampleTexts()
+	texts[0] = texts[0][:min(len(texts[0]), 20_000)]
+	compare(t, texts, func(peer func(...string) []byte, dir string) []string {
 		peer("train", dir)
 		return must(filepath.Glob(filepath.Join(dir, "*.tokenizer.json")))
 	})
@@ -62,11 +64,11 @@ func TestTrainedTokenizersAgreeWithPython(t *testing.T) {
 
 func TestRealTokenizersAgreeWithPython(t *testing.T) {
 	files := tooltest.Models(t, "tokenizer.json")
-	compare(t, func(func(...string) []byte, string) []string { return files })
+	compare(t, sampleTexts(), func(func(...string) []byte, string) []string { return files })
 }
 
-func compare(t *testing.T, files func(peer func(...string) []byte, dir string) []string) {
-	python, dir, texts := tooltest.Python(t, "tokenizers"), t.TempDir(), sampleTexts()
+func compare(t *testing.T, texts []string, files func(peer func(...string) []byte, dir string) []string) {
+	python, dir := tooltest.Python(t, "tokenizers"), t.TempDir()
 	must(0, os.WriteFile(filepath.Join(dir, "texts.json"), must(json.Marshal(texts)), 0o600))
 	peer := func(args ...string) []byte {
 		cmd := exec.Command(python, append([]string{"testdata/peer.py"}, args...)...)

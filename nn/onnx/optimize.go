@@ -1,0 +1,136 @@
+package onnx
+
+import (
+	"slices"
+
+	"github.com/gradbook/gradbook/tensor"
+)
+
+// optimize moves all that depends on no input into the program's setup, folds batch norms into
+// convolutions there, and notes where each value is last used. It changes no function of the
+// weights, so gradients stay right.
+func (c *compiler) optimize(p *program) {
+	o := optimizer{compiler: c, setup: new(graph), static: map[slot]bool{0: true}, uses: map[slot]int{}}
+	for at, v := range c.values {
+		o.static[at] = at == 0 || v.tensor != nil
+	}
+	p.main.reads(func(s slot) { o.uses[s]++ })
+	o.hoist(p.main, false)
+	p.main.reads(func(s slot) { o.setup.out = append(o.setup.out, s) })
+	p.setup = o.setup
+	p.setup.plan()
+	p.main.plan()
+}
+
+type optimizer struct {
+	*compiler
+	setup  *graph
+	static map[slot]bool
+	uses   map[slot]int
+}
+
+// reads visits each use of a value by a graph and its subgraphs.
+func (g *graph) reads(visit func(slot)) {
+	for _, n := range g.nodes {
+		n.reads(visit)
+	}
+	for _, s := range g.out {
+		visit(s)
+	}
+}
+
+func (n *node) reads(visit func(slot)) {
+	for _, s := range n.in {
+		visit(s)
+	}
+	for _, g := range n.graphs {
+		g.reads(visit)
+	}
+}
+
+func (o *optimizer) allStatic(slots []slot) bool {
+	return !slices.ContainsFunc(slots, func(s slot) bool { return !o.static[s] })
+}
+
+func (o *optimizer) toSetup(n *node, optional bool) {
+	o.setup.nodes, n.optional = append(o.setup.nodes, n), optional
+	for _, s := range n.out {
+		o.static[s] = true
+	}
+}
+
+func (o *optimizer) hoist(g *graph, optional bool) {
+	var left []*node
+	makers := map[slot]*node{}
+	for _, n := range g.nodes {
+		for _, name := range [...]string{"then_branch", "else_branch", "body"} {
+			if sub := n.graphs[name]; sub != nil {
+				o.hoist(sub, true)
+			}
+		}
+		if n.graphs == nil && !n.random() && o.allStatic(n.in) {
+			o.toSetup(n, optional)
+			continue
+		}
+		if conv := makers[firstOr(n.in, 0)]; conv != nil && o.foldNorm(conv, n, optional) {
+			continue
+		}
+		if left = append(left, n); n.op == "Conv" && len(n.out) == 1 && n.out[0] != 0 {
+			makers[n.out[0]] = n
+		}
+	}
+	g.nodes = left
+}
+
+// foldNorm makes a convolution do the work of the batch norm that follows it.
+func (o *optimizer) foldNorm(conv, norm *node, optional bool) bool {
+	if norm.op != "BatchNormalization" || norm.is("training_mode") || len(norm.in) != 5 || len(norm.out) != 1 ||
+		len(conv.in) < 2 || o.uses[norm.in[0]] != 1 || !o.allStatic(norm.in[1:]) || !o.allStatic(conv.in[1:]) {
+		return false
+	}
+	fold := *norm
+	fold.in = slices.Concat(conv.in[1:2], norm.in[1:], conv.in[2:])
+	fold.out = []slot{o.newSlot(value{}), o.newSlot(value{})}
+	fold.run = func(c *call) *tensor.Tensor {
+		weight := c.x(0)
+		gain, shift := normAffine(c, c.x(3), c.x(4))
+		if c.has(5) {
+			shift = shift.Add(gain.Mul(c.x(5)))
+		}
+		return c.results(weight.Mul(along(gain, 0, weight.Rank())).As(weight.DType()), shift.As(weight.DType()))
+	}
+	o.toSetup(&fold, optional)
+	conv.in, conv.out = append(conv.in[:1:1], fold.out...), norm.out
+	return true
+}
+
+// plan fills in the fields called last.
+func (g *graph) plan() {
+	last := map[slot]*node{} // of the values that this graph's nodes make
+	var made []slot
+	for _, n := range g.nodes {
+		n.reads(func(s slot) {
+			if last[s] != nil {
+				last[s] = n
+			}
+		})
+		for _, s := range n.out {
+			if s != 0 {
+				last[s], made = n, append(made, s)
+			}
+		}
+		for _, sub := range n.graphs {
+			sub.plan()
+		}
+	}
+	for _, s := range g.out {
+		if last[s] != nil {
+			last[s], g.last = nil, append(g.last, s)
+		}
+	}
+	for _, s := range made {
+		if n := last[s]; n != nil {
+			n.last = append(n.last, s)
+		}
+	}
+}
