@@ -47,7 +47,7 @@ func (n inner) Name() string { return "inner" }
 type Model struct {
 	*tensor.Tensor
 	inner
-	extra [%d]int
+	extra [%d]byte
 }
 func (m *Model) Forward(x *tensor.Tensor) *tensor.Tensor { return x.Mul(m.Tensor) }
 func (m Model) Size() int { return len(m.extra) }
@@ -71,8 +71,21 @@ func TestEditsOfAStructShareItsPromotedMethods(t *testing.T) {
 	n.fails("m, _ := reflect.TypeOf(*model).MethodByName(\"Len\")\nm.Func.Call([]reflect.Value{reflect.ValueOf(*model)})", "use reflect.Value.Method")
 }
 
+func TestValuesOfAReplacedTypeAreStale(t *testing.T) {
+	n := open(t)
+	const first = "type model struct{ inner; *tensor.Tensor }"
+	n.do("type inner struct{}\nfunc (inner) Name() string { return \"inner\" }\ntype named interface{ Name() string }")
+	n.do(first + "\nvar old any = model{Tensor: tensor.Ones(3)}")
+	n.do("type model struct{ inner; size int }\nvar fresh any = model{}")
+	n.gives("old.(interface{ Len() int }).Len()", "3")
+	n.fails("old.(named).Name()", "stale", "main.model has changed")
+	n.do(first)
+	n.gives("old.(named).Name()", `"inner"`)
+}
+
 // BenchmarkDayOfEdits edits a struct that embeds a tensor 2,000 times, and compares the
-// last hundred cells with the first.
+// median cell of the last hundred with that of the first. A cell's time includes the
+// release of memory that follows its reply.
 func BenchmarkDayOfEdits(b *testing.B) {
 	const edits, sample = 2000, 100
 	heap := func() float64 {
@@ -84,19 +97,29 @@ func BenchmarkDayOfEdits(b *testing.B) {
 	median := func(times []time.Duration) float64 {
 		return slices.Sorted(slices.Values(times))[len(times)/2].Seconds() * 1000
 	}
-	n, version := open(b), 0
-	for b.Loop() {
-		var times []time.Duration
-		before := heap()
-		for range edits {
-			version++
-			times = append(times, timed(func() { n.rerun().do(edit(version)); n.Settle() }))
-		}
-		first, last := median(times[:sample]), median(times[edits-sample:])
-		b.ReportMetric(0, "ns/op")
-		b.ReportMetric(first, "ms/first")
-		b.ReportMetric(last, "ms/last")
-		b.ReportMetric(last/first, "ratio")
-		b.ReportMetric((heap()-before)/edits/1024, "KiB/edit")
+	version := 0
+	for _, c := range []struct{ name, value string }{{"types", "nil"}, {"types and tensors", "tensor.Ones(2)"}} {
+		b.Run(c.name, func(b *testing.B) {
+			n := open(b)
+			for b.Loop() {
+				var times []time.Duration
+				before := heap()
+				for range edits {
+					version++
+					code := fmt.Sprintf("type Model struct{ *tensor.Tensor; field%d int }\nfunc (m *Model) Forward(x *tensor.Tensor) *tensor.Tensor { return x }\n"+
+						"var model nn.Module = &Model{Tensor: %s}", version, c.value)
+					start := time.Now()
+					n.rerun().do(code)
+					n.Settle()
+					times = append(times, time.Since(start))
+				}
+				first, last := median(times[:sample]), median(times[edits-sample:])
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(first, "ms/first")
+				b.ReportMetric(last, "ms/last")
+				b.ReportMetric(last/first, "ratio")
+				b.ReportMetric((heap()-before)/edits/1024, "KiB/edit")
+			}
+		})
 	}
 }

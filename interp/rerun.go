@@ -14,6 +14,10 @@ import (
 // When a cell runs again, the variables of its last run keep their values until their
 // statements replace them. They are given up sooner only to make room for a tensor.
 
+func (s *Session) mayHoldTensors(variable *check.Decl) bool {
+	return s.variables[variable].Type.MayHoldTensors()
+}
+
 // readsThrough reports whether using one variable could run code that reads another
 // by name.
 func (s *Session) readsThrough(other, variable *check.Decl) bool {

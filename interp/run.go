@@ -94,7 +94,7 @@ func (r *run) commit(source *check.Source, cell *check.Cell, program *lower.Prog
 		r.warn("warning: " + w.Error())
 	}
 
-	r.running, r.superseded = r, cell.Superseded(r.readsThrough)
+	r.running, r.superseded = r, cell.Superseded(r.mayHoldTensors, r.readsThrough)
 	r.job.Uses = append(r.job.Uses, cell.Uses()...)
 	for i, v := range r.storage {
 		if !v.IsBound() {

@@ -3,7 +3,6 @@ package check
 import (
 	"go/ast"
 	"go/token"
-	"go/types"
 	"maps"
 	"slices"
 	"strings"
@@ -102,7 +101,7 @@ func (c *Cell) inferStatements() (*Decl, error) {
 	if err := c.report(problems); err != nil {
 		return nil, err
 	}
-	r := &rewriter{Cell: c, unit: u, renamed: map[types.Object]string{}}
+	r := c.newRewriter(u)
 	used := set{}
 	for _, stmt := range c.syntax.stmts {
 		for name := range u.used(stmt) {
@@ -142,7 +141,7 @@ func (c *Cell) inferProgram() (*Decl, error) {
 	if err := c.report(problems); err != nil {
 		return nil, err
 	}
-	r := &rewriter{Cell: c, unit: u, renamed: map[types.Object]string{}}
+	r := c.newRewriter(u)
 	stmts := []ast.Stmt{}
 	for _, id := range names {
 		delete(c.view.own, id.Name)

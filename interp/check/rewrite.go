@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/tools/go/types/typeutil"
+
+	"github.com/gradbook/gradbook/internal/task"
 )
 
 // A rewriter turns a cell's top-level statements into plain Go over package-level
@@ -19,7 +21,11 @@ type rewriter struct {
 	*Cell
 	unit    *Unit                   // the first check
 	renamed map[types.Object]string // each new variable's name at package level
-	objects []types.Object          // those variables, as in Cell.Variables
+	indices map[types.Object]int    // and its place in Cell.Variables
+}
+
+func (c *Cell) newRewriter(first *Unit) *rewriter {
+	return &rewriter{c, first, map[types.Object]string{}, map[types.Object]int{}}
 }
 
 func identAt(pos token.Pos, name string) *ast.Ident { return &ast.Ident{NamePos: pos, Name: name} }
@@ -59,7 +65,9 @@ func callee(info *types.Info, e ast.Expr) *types.Func {
 
 func (r *rewriter) addVariable(obj types.Object) *Decl {
 	d := r.unit.newVariable(r.source, obj.Name(), obj.Type())
-	r.Variables, r.objects = append(r.Variables, d), append(r.objects, obj)
+	task.Current().Poll()
+	r.indices[obj] = len(r.Variables)
+	r.Variables = append(r.Variables, d)
 	r.usedBefore = append(r.usedBefore, len(r.used))
 	r.renamed[obj] = version(obj.Name(), len(r.Variables))
 	return d
@@ -151,8 +159,8 @@ func (r *rewriter) declaration(names, values []ast.Expr) ast.Stmt {
 	assign := &ast.AssignStmt{Lhs: slices.Clone(names), TokPos: at, Tok: token.ASSIGN, Rhs: values}
 	var commits []ast.Stmt
 	for i, name := range names {
-		index := slices.Index(r.objects, r.unit.Info.Defs[name.(*ast.Ident)])
-		if index < 0 { // the blank, or a name that := only assigns to
+		index, isNew := r.indices[r.unit.Info.Defs[name.(*ast.Ident)]]
+		if !isNew { // the blank, or a name that := only assigns to
 			continue
 		}
 		storage := fmt.Sprint("·", index)

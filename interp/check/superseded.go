@@ -6,16 +6,17 @@ import (
 )
 
 // Superseded returns the variables that this run of a cell can give up if it finds no
-// room: those that its earlier run declared, and whose value it cannot read before it
-// declares them again. The function tells whether code that the checker cannot see,
+// room: those that its earlier run declared, that may hold tensors, and whose value it
+// cannot read before it declares them again. readsThrough tells whether code that the checker cannot see,
 // such as a closure in another variable, could read one. Call it before Commit.
-func (c *Cell) Superseded(readsThrough func(other, variable *Decl) bool) (list []*Decl) {
-	nb := c.view.nb
+func (c *Cell) Superseded(mayHold func(*Decl) bool, readsThrough func(other, variable *Decl) bool) (list []*Decl) {
+	nb, judged := c.view.nb, map[*Decl]bool{}
 	for i, d := range c.Variables {
 		old := nb.names[d.Names[0]]
-		if old == nil || !old.IsVariable() || !c.source.Repeats(old.Source) || slices.Contains(list, old) {
+		if old == nil || !old.IsVariable() || !c.source.Repeats(old.Source) || judged[old] || !mayHold(old) {
 			continue
 		}
+		judged[old] = true
 		if !nb.reads(c.used[:c.usedBefore[i]], old, c.decls, readsThrough) {
 			list = append(list, old)
 		}

@@ -218,3 +218,7 @@ func (u *Unit) Fingerprint(t types.Type) string {
 	}
 	return fmt.Sprintf("%s#%x", text, sha256.Sum256([]byte(strings.Join(slices.Sorted(maps.Keys(definitions)), "\n"))))
 }
+
+// NamesLocalType reports whether a fingerprint may be that of a type that a function
+// declares, or that has such a type as a type argument.
+func NamesLocalType(fingerprint string) bool { return strings.Contains(fingerprint, "@") }

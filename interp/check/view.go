@@ -19,6 +19,7 @@ type view struct {
 	own     map[string]*Decl // the names that the cell declares, which come first
 	hidden  set              // the notebook's names that the cell does not see
 	roots   []*Decl          // what is checked whole
+	isRoot  map[*Decl]bool   // the same, as gather found it
 	bodies  bool             // whether that includes the bodies of functions
 	retried map[*Decl]bool   // stale declarations that get another chance
 	broken  map[*Decl]string // earlier declarations that fail here, with the reason
@@ -51,7 +52,7 @@ func (v *view) problem(d *Decl) string {
 }
 
 func (v *view) whole(d *Decl) bool {
-	return v.bodies && (d.generic || slices.Contains(v.roots, d)) || nameOf(d.node).Name == Main
+	return v.bodies && (d.generic || v.isRoot[d]) || nameOf(d.node).Name == Main
 }
 
 func nameOf(node ast.Decl) *ast.Ident {
@@ -63,13 +64,17 @@ func nameOf(node ast.Decl) *ast.Ident {
 
 // gather returns the roots and all that they mention, with the names of each.
 func (v *view) gather() (order []*Decl, names map[*Decl][]string) {
-	names = map[*Decl][]string{}
+	names, v.isRoot = map[*Decl][]string{}, map[*Decl]bool{}
+	for _, d := range v.roots {
+		v.isRoot[d] = true
+	}
 	seen := set{}
 	var visit func(name string)
 	add := func(d *Decl) {
 		if _, ok := names[d]; ok {
 			return
 		}
+		task.Current().Poll()
 		names[d], order = nil, append(order, d)
 		mentions := d.header
 		if v.whole(d) {
@@ -132,7 +137,6 @@ type problem struct {
 
 // once type-checks the view.
 func (v *view) once() (*Unit, []problem) {
-	task.Current().Poll()
 	u := &Unit{Info: symbols.NewInfo(), compiled: map[*Decl]bool{}, instances: map[*types.TypeName]string{}}
 	order, names := v.gather()
 	slices.SortFunc(order, func(a, b *Decl) int { return int(a.node.Pos() - b.node.Pos()) }) // the order of initialisation
@@ -144,6 +148,7 @@ func (v *view) once() (*Unit, []problem) {
 	config := types.Config{
 		Importer:                 symbols.ImporterFunc(symbols.Mentioned),
 		DisableUnusedImportCheck: true,
+		Sizes:                    pollingSizes{types.SizesFor("gc", "amd64")},
 		Error: func(err error) {
 			e := err.(types.Error) //nolint:errorlint // the checker gives no other kind
 			if in := u.DeclAt(e.Pos); !excused(e, in) {
@@ -165,6 +170,15 @@ func (v *view) once() (*Unit, []problem) {
 		problems = u.endlessInstances()
 	}
 	return u, problems
+}
+
+// pollingSizes lets an interrupt end go/types, which asks for a size at each integer
+// constant and calls nothing else as often.
+type pollingSizes struct{ types.Sizes }
+
+func (s pollingSizes) Sizeof(t types.Type) int64 {
+	task.Current().Poll()
+	return s.Sizes.Sizeof(t)
 }
 
 // excused reports whether a notebook allows what Go does not.

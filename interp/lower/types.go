@@ -48,6 +48,7 @@ func (l *lowerer) typeOf(t types.Type) *rt.Type {
 			}
 		}()
 		l.describe(d, t)
+		d.Declared = d.PkgPath == l.unit.Types.Path() && !check.NamesLocalType(key)
 		complete = true
 	}
 	return d

@@ -2,8 +2,6 @@ package rt
 
 import (
 	"fmt"
-	"go/token"
-	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -15,58 +13,9 @@ import (
 type Method struct {
 	Type    *Type // without the receiver
 	OnValue bool  // T has it too, and Op takes a T; otherwise Op takes a *T
-	Op      Op
+	Op      Op    // nil once a later declaration has replaced T
 
 	promotion *promotion // set by Promoted
-}
-
-// SetMethods replaces the methods of t. It reports whether dynamic forms went out
-// of date by that: Go caches which interfaces a type satisfies, so a type that
-// compiled code has seen can never change its method set, and gets a new form.
-func (t *Type) SetMethods(methods map[string]*Method) (outdated bool) {
-	u := t.universe
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	before := t.exportedMethods()
-	t.methods.Store(&methods)
-	same := func(a, b *Method) bool {
-		return a.Type == b.Type && a.OnValue == b.OnValue && a.promotion == b.promotion
-	}
-	if t.dynamic.Load() == nil || maps.EqualFunc(before, t.exportedMethods(), same) {
-		return false
-	}
-	next := func(p *Type) []*Type {
-		parts := p.parts()
-		for _, m := range p.exportedMethods() {
-			parts = append(parts, m.Type)
-		}
-		return parts
-	}
-	for _, other := range u.types {
-		if other.dynamic.Load() != nil && reaches(other, next, func(p *Type) bool { return p == t }, map[*Type]bool{}) {
-			other.dynamic.Store(nil)
-		}
-	}
-	return true
-}
-
-func (t *Type) method(name string) *Method {
-	if table := t.methods.Load(); table != nil {
-		return (*table)[name]
-	}
-	return nil
-}
-
-func (t *Type) exportedMethods() map[string]*Method {
-	exported := map[string]*Method{}
-	if table := t.methods.Load(); table != nil {
-		for name, m := range *table {
-			if token.IsExported(name) {
-				exported[name] = m
-			}
-		}
-	}
-	return exported
 }
 
 // call runs a method on args[0], which is a T or a *T. It looks the method up
@@ -75,6 +24,9 @@ func (t *Type) call(sig Signature, viaPointer bool, args []reflect.Value) []refl
 	m := t.method(sig.Name)
 	if m == nil || m.Type != sig.Type || !viaPointer && !m.OnValue {
 		panic(Stale(fmt.Sprintf("%s has no method %s of type %s any more: run the cell that made this value again", t.Text, sig.Name, sig.Type.Text)))
+	}
+	if m.Op == nil {
+		panic(Stale(fmt.Sprintf("this value is stale: %s has changed since it was made; run the cell that made it again", t.Text)))
 	}
 	if viaPointer && m.OnValue {
 		if args[0].IsNil() {
@@ -85,43 +37,18 @@ func (t *Type) call(sig Signature, viaPointer bool, args []reflect.Value) []refl
 	return m.Op(args)
 }
 
-// methods returns the table of a dynamic form of t.
-func (b builder) methods(t *Type, methods map[string]*Method) (table []forge.Method) {
-	for name, m := range methods {
-		entries := t.entriesOf(Signature{name, m.Type}, m)
-		table = append(table, forge.Method{Name: name, Signature: b.of(m.Type), OnPointer: entries[0], OnValue: entries[1]})
-	}
-	return table
-}
-
-// entriesOf returns the code by which compiled callers reach a method, on a pointer and
-// on a value. The universe is locked.
-func (t *Type) entriesOf(sig Signature, m *Method) [2]forge.Entry {
-	if m.promotion != nil {
-		return m.promotion.entries(t, m.OnValue)
-	}
-	if t.entries == nil {
-		t.entries = map[Signature][2]forge.Entry{}
-	}
-	entries := t.entries[sig]
-	if entries[0] == 0 {
-		entries[0] = newEntry(t, sig, true)
-	}
-	if entries[1] == 0 && m.OnValue {
-		entries[1] = newEntry(t, sig, false)
-	}
-	if t.entries[sig] = entries; !m.OnValue {
-		entries[1] = 0
-	}
-	return entries
-}
-
+// newEntry returns the code by which compiled callers reach a method. The universe is
+// locked.
 func newEntry(t *Type, sig Signature, viaPointer bool) forge.Entry {
-	receiver := buildLocked(t, false)
-	if viaPointer {
-		receiver = reflect.PointerTo(receiver)
+	if !viaPointer {
+		return entryOf(buildLocked(t, false), sig, func(args []reflect.Value) []reflect.Value { return t.call(sig, false, args) })
 	}
-	return entryOf(receiver, sig, func(args []reflect.Value) []reflect.Value { return t.call(sig, viaPointer, args) })
+	// Any pointer will do in the entry's own type, of which reflect keeps each for ever.
+	receiver := reflect.PointerTo(buildLocked(t, false))
+	return entryOf(reflect.TypeFor[*byte](), sig, func(args []reflect.Value) []reflect.Value {
+		args[0] = retype(args[0], receiver)
+		return t.call(sig, true, args)
+	})
 }
 
 // entryOf returns an entry point for an Op that takes the receiver first.

@@ -18,6 +18,7 @@ type Type struct {
 	Kind     reflect.Kind
 	Text     string       // as reflect prints it
 	PkgPath  string       // of a named type; empty for any other
+	Declared bool         // a cell declared it at top level, so it replaces any other of its Text
 	Compiled reflect.Type // set for a basic type, and a named one of a compiled package
 
 	Elem, Key *Type
@@ -55,7 +56,9 @@ type Universe struct {
 	slots      map[string]*Slot
 	variables  map[Signature]*Variable
 	promotions map[promotionKey]*Method
-	made       int // how many types there have been
+	declared   map[string]*Type               // the latest of each name
+	retired    map[string]*map[string]*Method // the tables of replaced types, which are often alike
+	made       int                            // how many types there have been
 }
 
 // NewUniverse returns an empty Universe.
@@ -63,7 +66,7 @@ func NewUniverse() (*Universe, error) {
 	debug.SetMaxStack(1<<30 + 1) // above maxStack and its margin, since passing this is fatal
 	return &Universe{
 		types: map[string]*Type{}, slots: map[string]*Slot{}, variables: map[Signature]*Variable{},
-		promotions: map[promotionKey]*Method{},
+		promotions: map[promotionKey]*Method{}, declared: map[string]*Type{}, retired: map[string]*map[string]*Method{},
 	}, forge.Verify()
 }
 
