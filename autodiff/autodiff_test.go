@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/gradbook/gradbook/autodiff"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/internal/engine/enginetest"
-	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/internal/engine/lifetime"
 	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/tensor"
@@ -235,7 +235,7 @@ func TestAPullbackOutlivesItsValueAndRecordsNoMore(t *testing.T) {
 		expect(t, pullback(seed).Of(x), "[2 40]")
 	}
 	expect(t, seed, "[1 10]")
-	if ext.Tracked(x.Exp()) {
+	if engine.Tracked(x.Exp()) {
 		t.Error("the pullback's tape is still recording")
 	}
 }
@@ -328,7 +328,7 @@ func TestAForgottenTapeDoesNotGrow(t *testing.T) {
 
 	y := tensor.Scoped(func() T { return x.Exp().Exp() })
 	lifetime.Sweep()
-	if m := tensor.Memory(); m.Buffers != 2 || ext.Tracked(y) {
+	if m := tensor.Memory(); m.Buffers != 2 || engine.Tracked(y) {
 		t.Errorf("the watched tensor kept its tape, and %+v", m)
 	}
 	runtime.KeepAlive(x)

@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"github.com/gradbook/gradbook/internal/engine"
-	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -23,7 +22,7 @@ func Check(f func(xs ...*tensor.Tensor) *tensor.Tensor, xs ...*tensor.Tensor) er
 	args := make([]*tensor.Tensor, len(xs))
 	var floats []*tensor.Tensor
 	for i, x := range xs {
-		if args[i] = x; ext.Describe("Check", x).DType.IsFloat() {
+		if args[i] = x; engine.Describe("Check", x).DType.IsFloat() {
 			args[i] = x.Detach().As(tensor.Float64)
 			floats = append(floats, args[i])
 		}

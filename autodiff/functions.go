@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/gradbook/gradbook/internal/engine"
-	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -13,7 +12,7 @@ import (
 func Grad(f func(*tensor.Tensor) *tensor.Tensor) func(*tensor.Tensor) *tensor.Tensor {
 	return func(x *tensor.Tensor) *tensor.Tensor {
 		// Watching a clone makes x a constant where f has also captured it.
-		x = ext.Wrap(engine.Share("Grad", ext.Handle(x)))
+		x = engine.Share("Grad", x)
 		tape := watch("Grad", []*tensor.Tensor{x})
 		defer tape.Close()
 		return tape.derivative("Grad", f(x), nil, x)
@@ -24,7 +23,7 @@ func Grad(f func(*tensor.Tensor) *tensor.Tensor) func(*tensor.Tensor) *tensor.Te
 // differentiate it.
 func (t *Tape) derivative(op string, result, seed, x *tensor.Tensor) *tensor.Tensor {
 	grad := t.backward(op, result, seed).Of(x)
-	ext.Handle(grad).Follow(op, ext.Handle(result))
+	engine.Follow(op, grad, result)
 	return grad
 }
 
@@ -51,16 +50,16 @@ func record(op string, f func() *tensor.Tensor, wrt []*tensor.Tensor) (*tensor.T
 	}()
 	value := f()
 	// The clone keeps the history, whatever the caller does to the value.
-	p.result = ext.Wrap(engine.Share(op, ext.Handle(value)))
+	p.result = engine.Share(op, value)
 	p.tape.tape.Seal(op)
 	return value, p
 }
 
 func (p pullback) pull(grad *tensor.Tensor) Gradients {
 	const op = "pullback"
-	want, got := ext.Describe(op, p.result), ext.Describe(op, grad)
+	want, got := engine.Describe(op, p.result), engine.Describe(op, grad)
 	if !slices.Equal(want.Dims(), got.Dims()) {
-		ext.Fail(op, tensor.ErrShape, "the gradient has shape %v, and the value has shape %v", grad.Shape(), p.result.Shape())
+		engine.Fail(op, tensor.ErrShape, "the gradient has shape %v, and the value has shape %v", grad.Shape(), p.result.Shape())
 	}
 	return p.tape.backward(op, p.result, grad)
 }
@@ -75,7 +74,7 @@ func (p pullback) close() {
 // takes one backward pass for each element of the result.
 func Jacobian(f func(*tensor.Tensor) *tensor.Tensor) func(*tensor.Tensor) *tensor.Tensor {
 	return func(x *tensor.Tensor) *tensor.Tensor {
-		x = ext.Wrap(engine.Share("Jacobian", ext.Handle(x)))
+		x = engine.Share("Jacobian", x)
 		y, p := record("Jacobian", func() *tensor.Tensor { return f(x) }, []*tensor.Tensor{x})
 		defer p.close()
 		return tensor.Scoped(func() *tensor.Tensor {
@@ -94,8 +93,8 @@ func Jacobian(f func(*tensor.Tensor) *tensor.Tensor) func(*tensor.Tensor) *tenso
 
 // unit returns zeros like t, with a one at row-major position i.
 func unit(t *tensor.Tensor, i int) *tensor.Tensor {
-	m := ext.Describe("Jacobian", t)
-	flat := ext.Wrap(engine.Fill("Jacobian", m.Dev, m.DType, engine.Int(0), []int{m.Len()}))
+	m := engine.Describe("Jacobian", t)
+	flat := engine.Fill[tensor.Tensor]("Jacobian", m.Dev, m.DType, engine.Int(0), []int{m.Len()})
 	flat.Set(1, i)
 	return flat.Reshape(m.Dims()...)
 }
@@ -116,40 +115,43 @@ func Custom(
 	forward func(xs ...*tensor.Tensor) *tensor.Tensor,
 	backward func(grad, result *tensor.Tensor, xs ...*tensor.Tensor) []*tensor.Tensor,
 ) func(xs ...*tensor.Tensor) *tensor.Tensor {
-	rule := ext.NewRule(func(b ext.Backward) {
-		xs := make([]*tensor.Tensor, b.Inputs())
-		for i := range xs {
-			xs[i] = b.Saved(i)
-		}
-		grads := backward(b.Grad(), b.Saved(len(xs)), xs...)
-		if len(grads) != len(xs) {
-			ext.Fail("Custom", tensor.ErrGradient, "the backward function returned %d gradients for %d arguments", len(grads), len(xs))
-		}
-		for i, g := range grads {
-			b.Set(i, g)
-		}
-	})
 	return func(xs ...*tensor.Tensor) *tensor.Tensor {
 		constants := make([]*tensor.Tensor, len(xs))
 		for i, x := range xs {
-			ext.Describe("Custom", x)
+			engine.Describe("Custom", x)
 			constants[i] = x.Detach()
 		}
 		result := forward(constants...)
-		if ext.Tracked(result) {
-			ext.Fail("Custom", tensor.ErrGradient, "the forward function used a watched tensor that is not among its arguments, "+
+		if engine.Tracked(result) {
+			engine.Fail("Custom", tensor.ErrGradient, "the forward function used a watched tensor that is not among its arguments, "+
 				"and whose gradient would be lost; pass it as an argument, or Detach it")
 		}
+		return engine.Run("Custom", custom{backward}, append(slices.Clone(xs), result)...)
+	}
+}
 
-		op := ext.Begin("Custom")
-		defer op.End()
-		inputs := make([]*ext.Value, len(xs))
-		for i, x := range xs {
-			inputs[i] = op.In(x)
-		}
-		y := op.Const(result)
-		op.Save(append(inputs, y)...)
-		op.SetRule(rule)
-		return op.Return(y)
+// A custom takes the arguments and then the result, which it passes on with a gradient of the user's.
+type custom struct {
+	backward func(grad, result *tensor.Tensor, xs ...*tensor.Tensor) []*tensor.Tensor
+}
+
+func (*custom) Shape(c *engine.Call) { c.View(c.In(len(c.Inputs()) - 1)) }
+
+func (*custom) Save(c *engine.Call) {
+	c.Save(c.Inputs()[:len(c.Inputs())-1]...)
+	c.Save(c.Out(0))
+}
+
+func (op *custom) Gradient(b engine.Backward[tensor.Tensor]) {
+	xs := make([]*tensor.Tensor, b.Inputs()-1)
+	for i := range xs {
+		xs[i] = b.In(i)
+	}
+	grads := op.backward(b.Grad(0), b.Out(0), xs...)
+	if len(grads) != len(xs) {
+		engine.Fail("Custom", tensor.ErrGradient, "the backward function returned %d gradients for %d arguments", len(grads), len(xs))
+	}
+	for i, g := range grads {
+		b.Set(i, g)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/gradbook/gradbook/internal/engine"
-	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -13,18 +12,18 @@ import (
 // empty sum, to which others can be added.
 type Gradients struct {
 	ids   []uint64         // of the watched tensors, sorted
-	grads []*engine.Tensor // nil where the loss did not reach
+	grads []*tensor.Tensor // nil where the loss did not reach
 }
 
 func (g Gradients) find(t *tensor.Tensor) (grad *tensor.Tensor, watched bool) {
 	if t == nil {
 		return nil, false
 	}
-	i, watched := slices.BinarySearch(g.ids, ext.Handle(t).ID())
+	i, watched := slices.BinarySearch(g.ids, engine.ID(t))
 	if !watched {
 		return nil, false
 	}
-	return ext.Wrap(g.grads[i]), true
+	return g.grads[i], true
 }
 
 // Of returns the gradient for t, which has t's shape, dtype and device. It is zeros if t was
@@ -34,8 +33,8 @@ func (g Gradients) Of(t *tensor.Tensor) *tensor.Tensor {
 	if grad != nil {
 		return grad
 	}
-	if m := ext.Describe("Of", t); !watched {
-		ext.Fail("Of", tensor.ErrGradient, "the tape did not watch this %v %v tensor; pass it to Watch, and change it only with Assign or Set, "+
+	if m := engine.Describe("Of", t); !watched {
+		engine.Fail("Of", tensor.ErrGradient, "the tape did not watch this %v %v tensor; pass it to Watch, and change it only with Assign or Set, "+
 			"since an operation returns another tensor", m.DType, t.Shape())
 	}
 	return tensor.ZerosLike(t)
@@ -58,15 +57,15 @@ func (g Gradients) Add(h Gradients) Gradients {
 	ids := slices.Concat(g.ids, h.ids)
 	slices.Sort(ids)
 	ids = slices.Compact(ids)
-	sum := Gradients{ids, make([]*engine.Tensor, len(ids))}
+	sum := Gradients{ids, make([]*tensor.Tensor, len(ids))}
 	for i, id := range ids {
 		switch a, b := g.byID(id), h.byID(id); {
 		case a != nil && b != nil:
-			sum.grads[i] = ext.Handle(a.Add(b))
+			sum.grads[i] = a.Add(b)
 		case a != nil:
-			sum.grads[i] = ext.Handle(a.Clone())
+			sum.grads[i] = a.Clone()
 		case b != nil:
-			sum.grads[i] = ext.Handle(b.Clone())
+			sum.grads[i] = b.Clone()
 		}
 	}
 	return sum
@@ -74,17 +73,17 @@ func (g Gradients) Add(h Gradients) Gradients {
 
 func (g Gradients) byID(id uint64) *tensor.Tensor {
 	if i, ok := slices.BinarySearch(g.ids, id); ok {
-		return ext.Wrap(g.grads[i])
+		return g.grads[i]
 	}
 	return nil
 }
 
 // Scaled returns the gradients multiplied by a number.
 func (g Gradients) Scaled(by float64) Gradients {
-	scaled := Gradients{g.ids, make([]*engine.Tensor, len(g.grads))}
+	scaled := Gradients{g.ids, make([]*tensor.Tensor, len(g.grads))}
 	for i, grad := range g.grads {
 		if grad != nil {
-			scaled.grads[i] = ext.Handle(ext.Wrap(grad).Mul(by))
+			scaled.grads[i] = grad.Mul(by)
 		}
 	}
 	return scaled
@@ -94,9 +93,9 @@ func (g Gradients) Scaled(by float64) Gradients {
 func (g Gradients) Norm() *tensor.Tensor {
 	return tensor.Scoped(func() *tensor.Tensor {
 		var norms []*tensor.Tensor
-		for _, h := range g.grads {
-			if grad := ext.Wrap(h); grad != nil {
-				norm := grad.As(max(grad.DType(), tensor.Float32)).Norm()
+		for _, grad := range g.grads {
+			if grad != nil {
+				norm := grad.As(tensor.DType(engine.Describe("Norm", grad).DType.Arithmetic())).Norm()
 				if norms != nil {
 					norm = norm.To(norms[0].Device())
 				}

@@ -2,7 +2,6 @@ package autodiff
 
 import (
 	"github.com/gradbook/gradbook/internal/engine"
-	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -14,7 +13,7 @@ func Watch(ts ...*tensor.Tensor) *Tape { return watch("Watch", ts) }
 
 func watch(op string, ts []*tensor.Tensor) *Tape {
 	t := new(Tape)
-	t.tape.Watch(op, len(ts), func(i int) *engine.Tensor { return ext.Handle(ts[i]) })
+	t.tape.Watch(op, len(ts), func(i int) *engine.Tensor { return (*engine.Tensor)(ts[i]) })
 	return t
 }
 
@@ -38,8 +37,8 @@ func (t *Tape) Close() { t.core().Close() }
 // Grad returns the gradients of loss, which has one element, for the watched tensors. It
 // closes the tape, unless that is persistent. It panics if loss depends on none of them.
 func (t *Tape) Grad(loss *tensor.Tensor) Gradients {
-	if m := ext.Describe("Grad", loss); m.Len() != 1 {
-		ext.Fail("Grad", tensor.ErrShape, "the loss must have one element, and has shape %v; take its Sum or Mean", loss.Shape())
+	if m := engine.Describe("Grad", loss); m.Len() != 1 {
+		engine.Fail("Grad", tensor.ErrShape, "the loss must have one element, and has shape %v; take its Sum or Mean", loss.Shape())
 	}
 	return t.backward("Grad", loss, nil)
 }
@@ -48,7 +47,7 @@ func (t *Tape) backward(op string, result, seed *tensor.Tensor) Gradients {
 	if t == nil {
 		t = new(Tape) // whose error says that it is no tape
 	}
-	return Gradients{t.tape.Watched(), t.tape.Grad(op, &backward, ext.Handle(result), ext.Handle(seed))}
+	return Gradients{t.tape.Watched(), engine.Grad(&t.tape, op, &arithmetic, result, seed)}
 }
 
 // DetectNaN turns a check on or off. While it is on, the first operation that computes a

@@ -5,7 +5,7 @@ import (
 	"strconv"
 )
 
-// A DType is the type of an element. The order is that of the public constants.
+// A DType is the type of an element. Its values are public, as those of tensor.DType.
 //
 // Conversion to Bool is x != 0, and a Bool is stored as one byte, 0 or 1. Between
 // integers, conversion wraps. From a float to an integer it follows [Truncate]. To
@@ -26,10 +26,35 @@ const (
 	NumDTypes = iota
 )
 
+// A Category is a kind of dtype. Promotion never goes to a lower one.
+type Category uint8
+
+// The categories.
+const (
+	Logical Category = iota
+	Integer
+	Floating
+)
+
+// dtypes is the table of all that the runtime knows of a dtype.
 var dtypes = [NumDTypes]struct {
-	name string
-	size int
-}{{"bool", 1}, {"uint8", 1}, {"int32", 4}, {"int64", 8}, {"float16", 2}, {"bfloat16", 2}, {"float32", 4}, {"float64", 8}}
+	name       string
+	size       int
+	category   Category
+	arithmetic DType // in which it computes
+	// An integer has so many bits, and a sign or none. A float has so many of significand and exponent.
+	digits, exponent int
+	signed           bool
+}{
+	Bool:     {"bool", 1, Logical, Bool, 1, 0, false},
+	Uint8:    {"uint8", 1, Integer, Uint8, 8, 0, false},
+	Int32:    {"int32", 4, Integer, Int32, 31, 0, true},
+	Int64:    {"int64", 8, Integer, Int64, 63, 0, true},
+	Float16:  {"float16", 2, Floating, Float32, 11, 5, true},
+	BFloat16: {"bfloat16", 2, Floating, Float32, 8, 8, true},
+	Float32:  {"float32", 4, Floating, Float32, 24, 8, true},
+	Float64:  {"float64", 8, Floating, Float64, 53, 11, true},
+}
 
 func (d DType) String() string {
 	if d >= NumDTypes {
@@ -41,16 +66,52 @@ func (d DType) String() string {
 // Size returns the bytes in one element.
 func (d DType) Size() int { return dtypes[d].size }
 
-// IsFloat reports whether d is one of the four floating-point types.
-func (d DType) IsFloat() bool { return d >= Float16 }
+// Category returns the kind of dtype that d is.
+func (d DType) Category() Category { return dtypes[d].category }
+
+// IsFloat reports whether d is a floating-point type.
+func (d DType) IsFloat() bool { return d.Category() == Floating }
+
+// IsInteger reports whether d is an integer type, which Bool is not.
+func (d DType) IsInteger() bool { return d.Category() == Integer }
 
 // Arithmetic returns the type in which d computes: Float32 for the 16-bit floats,
 // and d itself otherwise.
-func (d DType) Arithmetic() DType {
-	if d == Float16 || d == BFloat16 {
-		return Float32
+func (d DType) Arithmetic() DType { return dtypes[d].arithmetic }
+
+// Range returns the least value of an integer type, and one more than its greatest.
+func (d DType) Range() (least, beyond float64) {
+	if beyond = math.Ldexp(1, dtypes[d].digits); dtypes[d].signed {
+		least = -beyond
 	}
-	return d
+	return least, beyond
+}
+
+// covers reports whether promotion may take other to d.
+func (d DType) covers(other DType) bool {
+	a, b := &dtypes[d], &dtypes[other]
+	if a.category != b.category {
+		return a.category > b.category
+	}
+	return a.digits >= b.digits && a.exponent >= b.exponent && (a.signed || !b.signed)
+}
+
+// Promote returns the dtype of an operation on two others, as PyTorch does: the one of the
+// higher category, or else the smallest that holds every value of both.
+func Promote(a, b DType) DType {
+	switch {
+	case a.covers(b):
+		return a
+	case b.covers(a):
+		return b
+	}
+	both := Float64
+	for d := range DType(NumDTypes) {
+		if d.covers(a) && d.covers(b) && (d.Category() < both.Category() || d.Category() == both.Category() && d.Size() < both.Size()) {
+			both = d
+		}
+	}
+	return both
 }
 
 // Truncate converts x to the integer type d, the same way on every device: toward

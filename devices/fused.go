@@ -12,30 +12,6 @@ type BiasMatMuler interface {
 	MatMulBias(dst, a, b, bias View) error
 }
 
-// A Chain is elementwise operations on one shape, where each result but the last is
-// an operand of exactly one later step.
-type Chain struct {
-	DType  DType // of every result: Float32 or Float64
-	Shape  []int
-	Inputs []View // as Map takes its operands
-	Steps  []Step
-}
-
-// A Step is one operation of a Chain. It is no predicate.
-type Step struct {
-	Op   Op
-	Args [3]int // i stands for input i, and ^i for the result of step i
-}
-
-// Chainer runs a Chain without storing the intermediate results. It gives the very bits
-// that Map and Reduce would give step by step, and it never declines.
-type Chainer interface {
-	// MapChain sets dst, which is dense, to the last result.
-	MapChain(dst View, c Chain) error
-	// ReduceChain is Reduce of the last result, along any number of its last axes.
-	ReduceChain(op Reduction, dst View, c Chain) error
-}
-
 // Softmaxer computes softmax, or its logarithm, along the last axis. Elements of +Inf
 // share their row equally, and the softmax of a row of -Inf is zeros.
 type Softmaxer interface {

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -17,7 +17,7 @@ func Attention(q, k, v *tensor.Tensor, opts ...Option) *tensor.Tensor {
 	const op = "Attention"
 	o := accept(op, opts, "Causal", "CausalFrom", "Mask", "Scale", "DropoutRate")
 	a := newAttention(o, false, o.number("DropoutRate", 0))
-	if m := ext.Describe(op, q); m.Rank > 0 {
+	if m := engine.Describe(op, q); m.Rank > 0 {
 		a.Scale = o.number("Scale", defaultScale(m.Shape[m.Rank-1]))
 	}
 	return a.run(q, k, v)
@@ -50,17 +50,12 @@ func (a attention) run(q, k, v *tensor.Tensor) *tensor.Tensor {
 	return a.attend(q, k, v, &batch)
 }
 
-func (a attention) attend(q, k, v *tensor.Tensor, batch *ext.Meta) *tensor.Tensor {
-	if a.dropout == 0 && (a.mask == nil || a.mask.DType() == tensor.Bool) {
-		if y := a.fused(spread(q, batch), spread(k, batch), spread(v, batch)); y != nil {
-			return y
-		}
-	}
-	return tensor.Scoped(func() *tensor.Tensor { return a.composed(q, k, v) })
+func (a attention) attend(q, k, v *tensor.Tensor, batch *engine.Meta) *tensor.Tensor {
+	return engine.Run("Attention", attending{a.AttentionParams, a.dropout}, spread(q, batch), spread(k, batch), spread(v, batch), a.mask)
 }
 
 // warnOfTraps speaks up where the call is valid, and likely not what was meant.
-func (a attention) warnOfTraps(batch *ext.Meta, queries, keys int) {
+func (a attention) warnOfTraps(batch *engine.Meta, queries, keys int) {
 	if a.Causal && !a.placed && queries > 0 && queries < keys {
 		warnOnce("Attention: Causal puts the first query at the first key, so of %d keys the last %d are never seen; "+
 			"for queries that follow a cache use nn.CausalFrom(%d), or nn.CausalFrom(0) if this is meant", keys, keys-queries, keys-queries)
@@ -101,14 +96,14 @@ func (a attention) past(q, k *tensor.Tensor) *tensor.Tensor {
 }
 
 // check returns the shape to which the leading axes broadcast.
-func (a attention) check(q, k, v *tensor.Tensor) (batch ext.Meta) {
+func (a attention) check(q, k, v *tensor.Tensor) (batch engine.Meta) {
 	const op = "Attention"
 	qm, km, vm := floats(op, "the queries", q), floats(op, "the keys", k), floats(op, "the values", v)
-	if qm.DType != km.DType || qm.DType != vm.DType {
-		ext.Fail(op, tensor.ErrDType, "the queries, keys and values are %v, %v and %v; convert them to one dtype with As", qm.DType, km.DType, vm.DType)
+	if !meet(qm.DType, km.DType) || !meet(qm.DType, vm.DType) {
+		engine.Fail(op, tensor.ErrDType, "the queries, keys and values are %v, %v and %v; convert them to one dtype with As", qm.DType, km.DType, vm.DType)
 	}
 	if qm.Dev != km.Dev || qm.Dev != vm.Dev {
-		ext.Fail(op, tensor.ErrDevice, "the queries, keys and values are on %s, %s and %s; move them with To", qm.Dev.Name, km.Dev.Name, vm.Dev.Name)
+		engine.Fail(op, tensor.ErrDevice, "the queries, keys and values are on %s, %s and %s; move them with To", qm.Dev.Name, km.Dev.Name, vm.Dev.Name)
 	}
 	if min(qm.Rank, km.Rank, vm.Rank) < 2 || qm.Shape[qm.Rank-1] != km.Shape[km.Rank-1] || km.Shape[km.Rank-2] != vm.Shape[vm.Rank-2] ||
 		!batch.Broadcast(qm.Shape[:qm.Rank-2]) || !batch.Broadcast(km.Shape[:km.Rank-2]) || !batch.Broadcast(vm.Shape[:vm.Rank-2]) {
@@ -118,18 +113,18 @@ func (a attention) check(q, k, v *tensor.Tensor) (batch ext.Meta) {
 		scores := batch
 		checkBroadcasts(op, "the mask", a.mask, append(scores.Dims(), q.Dim(-2), k.Dim(-2)))
 		if d := a.mask.DType(); d != tensor.Bool && !d.IsFloat() {
-			ext.Fail(op, tensor.ErrDType, "the mask must be bool, or floats to add to the scores, not %v; compare it, as in mask.Ne(0)", d)
+			engine.Fail(op, tensor.ErrDType, "the mask must be bool, or floats to add to the scores, not %v; compare it, as in mask.Ne(0)", d)
 		}
 		if a.mask.Device() != qm.Dev.Name {
-			ext.Fail(op, tensor.ErrDevice, "the queries are on %s and the mask is on %s; move it with To", qm.Dev.Name, a.mask.Device())
+			engine.Fail(op, tensor.ErrDevice, "the queries are on %s and the mask is on %s; move it with To", qm.Dev.Name, a.mask.Device())
 		}
 	}
 	return batch
 }
 
 // spread gives t the leading axes of batch.
-func spread(t *tensor.Tensor, batch *ext.Meta) *tensor.Tensor {
-	m := ext.Describe("Attention", t)
+func spread(t *tensor.Tensor, batch *engine.Meta) *tensor.Tensor {
+	m := engine.Describe("Attention", t)
 	if slices.Equal(m.Shape[:m.Rank-2], batch.Dims()) {
 		return t
 	}
@@ -152,66 +147,56 @@ func (a attention) composed(q, k, v *tensor.Tensor) *tensor.Tensor {
 	return as(dropout(scores.Softmax(-1), a.dropout).MatMul(widened(v)), q.DType())
 }
 
-// newHeads allocates [..., length, width] in the memory order of like. Heads that were split
+// heads makes [..., length, width] in the memory order of like. Heads that were split
 // from one vector are joined again by a view, with no copy.
-func newHeads(op ext.Op, like *ext.Value, width int) *ext.Value {
+func heads(like *engine.Value, width int, dense func(*engine.Device, devices.DType, ...int) *engine.Value) *engine.Value {
 	shape, last := like.Shape, like.Rank-1
 	shape[last] = width
 	if like.Rank < 3 || like.Strides[last-2] == 0 || like.Strides[last-2] >= like.Strides[last-1] {
-		return op.New(like.Dev, like.DType, shape[:like.Rank]...)
+		return dense(like.Dev, like.DType, shape[:like.Rank]...)
 	}
 	shape[last-2], shape[last-1] = shape[last-1], shape[last-2]
-	v := op.New(like.Dev, like.DType, shape[:like.Rank]...)
+	v := dense(like.Dev, like.DType, shape[:like.Rank]...)
 	v.View = v.Transposed(last-2, last-1)
 	return v
 }
 
-func (a attention) fused(queries, keys, values *tensor.Tensor) *tensor.Tensor {
-	op := ext.Begin("Attention")
-	defer op.End()
-	q, k, v := op.In(queries), op.In(keys), op.In(values)
-	attender, ok := kernel[devices.Attender](q.Dev)
-	if !ok {
-		return nil
-	}
-	var mask *ext.Value
-	var allowed devices.View
-	if a.mask != nil {
-		mask = op.Const(a.mask)
-		allowed = mask.View
-	}
-	y, saved := newHeads(op, q, v.Shape[v.Rank-1]), op.New(q.Dev, q.DType.Arithmetic(), q.Shape[:q.Rank-1]...)
-	if !op.Fused(attender.Attention(y.View, saved.View, q.View, k.View, v.View, allowed, a.AttentionParams)) {
-		return nil
-	}
-	op.Save(q, k, v, mask, y, saved)
-	op.SaveFloats(a.Scale, oneIf(a.Causal))
-	op.SetRule(attentionRule)
-	return op.Return(y)
+// An attending takes queries, keys and values with equal leading axes, and a mask or nil.
+// It also finds each query's log-sum-exp, for the gradient.
+type attending struct {
+	devices.AttentionParams
+	Dropout float64
 }
 
-var attentionRule = ext.NewRule(func(b ext.Backward) {
-	scale, causal := b.Floats()
-	a := attention{AttentionParams: devices.AttentionParams{Scale: scale, Causal: causal == 1}}
-	if b.Recording() || !a.fusedGradient(b) {
-		a.mask = b.Saved(3)
-		recompose(b, func(in []*tensor.Tensor) *tensor.Tensor { return a.composed(in[0], in[1], in[2]) })
-	}
-})
+func (*attending) Cast() engine.Casting { return engine.Narrowed }
+func (*attending) MayOmit(i int) bool   { return i == 3 }
 
-func (a attention) fusedGradient(b ext.Backward) bool {
-	op := beginGradient(b)
-	defer op.End()
-	g := op.Const(b.Grad())
-	attender, ok := kernel[devices.Attender](g.Dev)
-	if !ok {
-		return false
+func (*attending) Shape(c *engine.Call) {
+	q, v := c.In(0), c.In(2)
+	heads(q, v.Shape[v.Rank-1], c.Result)
+	c.Extra(q.Dev, q.DType.Arithmetic(), q.Shape[:q.Rank-1]...)
+}
+
+func (a *attending) Kernel(c *engine.Call, d devices.Device) error {
+	k, ok := d.(devices.Attender)
+	if !ok || a.Dropout != 0 || c.In(3).DType != devices.Bool {
+		return devices.ErrDeclined
 	}
-	var in [3]devices.View
-	for i := range in {
-		v := op.Const(b.Saved(i))
-		in[i], op.grads[i] = v.View, newHeads(op.Op, v, v.Shape[v.Rank-1]) // the kernel fills all three
+	return k.Attention(c.Out(0).View, c.Out(1).View, c.In(0).View, c.In(1).View, c.In(2).View, c.In(3).View, a.AttentionParams)
+}
+
+func (a *attending) Composed(in []*tensor.Tensor) []*tensor.Tensor {
+	return only(attention{AttentionParams: a.AttentionParams, mask: in[3], dropout: a.Dropout}.composed(in[0], in[1], in[2]))
+}
+
+func (*attending) Save(c *engine.Call) { c.Save(c.Out(0), c.Out(1)) }
+
+func (a *attending) GradientKernel(c engine.GradientCall, d devices.Device) error {
+	var grads [3]devices.View
+	for i := range grads { // the kernel fills all three
+		v := c.In(i)
+		grads[i] = c.Set(i, heads(v, v.Shape[v.Rank-1], c.New)).View
 	}
-	return op.finish(attender.AttentionGrad(op.grads[0].View, op.grads[1].View, op.grads[2].View,
-		g.View, op.saved(4), op.saved(5), in[0], in[1], in[2], op.saved(3), a.AttentionParams))
+	return d.(devices.Attender).AttentionGrad(grads[0], grads[1], grads[2], c.Grad(0).View, c.Out(0).View, c.Out(1).View,
+		c.In(0).View, c.In(1).View, c.In(2).View, c.In(3).View, a.AttentionParams)
 }

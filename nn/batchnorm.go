@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine/elementwise"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -58,11 +58,11 @@ func (n *BatchNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
 		}
 		var y *tensor.Tensor
 		if n.Bias != nil {
-			y = ext.Map(devices.MulAdd, centred, scale.Unsqueeze(1), n.Bias.Unsqueeze(1))
+			y = elementwise.Of(devices.MulAdd, centred, scale.Unsqueeze(1), n.Bias.Unsqueeze(1))
 		} else {
 			y = centred.Mul(scale.Unsqueeze(1))
 		}
-		return as(y.Reshape(m.Dims()...), x.DType())
+		return restored(y.Reshape(m.Dims()...), x.DType())
 	})
 }
 

@@ -3,13 +3,13 @@ package nn
 import (
 	"slices"
 
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
-func fail(op, format string, args ...any) { ext.Fail(op, tensor.ErrArgument, format, args...) }
+func fail(op, format string, args ...any) { engine.Fail(op, tensor.ErrArgument, format, args...) }
 
-func failShape(op, format string, args ...any) { ext.Fail(op, tensor.ErrShape, format, args...) }
+func failShape(op, format string, args ...any) { engine.Fail(op, tensor.ErrShape, format, args...) }
 
 func checkPositive(op, what string, n int) {
 	if n < 1 {
@@ -24,25 +24,25 @@ func checkFraction(op string, x float64) {
 }
 
 // floats describes t, which must be of a float dtype.
-func floats(op, what string, t *tensor.Tensor) ext.Meta {
-	m := ext.Describe(op, t)
+func floats(op, what string, t *tensor.Tensor) engine.Meta {
+	m := engine.Describe(op, t)
 	if !m.DType.IsFloat() {
-		ext.Fail(op, tensor.ErrDType, "%s must be floats, not %v; convert with As(tensor.Float32)", what, m.DType)
+		engine.Fail(op, tensor.ErrDType, "%s must be floats, not %v; convert with As(tensor.Float32)", what, m.DType)
 	}
 	return m
 }
 
 // operands describes a layer's input and weight, which must be able to meet.
-func operands(op string, x, weight *tensor.Tensor) (xm, wm ext.Meta) {
+func operands(op string, x, weight *tensor.Tensor) (xm, wm engine.Meta) {
 	if weight == nil {
 		fail(op, "the layer has no weight; make it with its New function")
 	}
-	xm, wm = ext.Describe(op, x), floats(op, "the weights", weight)
-	if xm.DType != wm.DType {
-		ext.Fail(op, tensor.ErrDType, "the input is %v and the weights are %v; convert the input with As, or the model with nn.As", xm.DType, wm.DType)
+	xm, wm = engine.Describe(op, x), floats(op, "the weights", weight)
+	if !meet(xm.DType, wm.DType) {
+		engine.Fail(op, tensor.ErrDType, "the input is %v and the weights are %v; convert the input with As, or the model with nn.As", xm.DType, wm.DType)
 	}
 	if xm.Dev != wm.Dev {
-		ext.Fail(op, tensor.ErrDevice, "the input is on %s and the weights are on %s; move the input with To, or the model with nn.To", xm.Dev.Name, wm.Dev.Name)
+		engine.Fail(op, tensor.ErrDevice, "the input is on %s and the weights are on %s; move the input with To, or the model with nn.To", xm.Dev.Name, wm.Dev.Name)
 	}
 	return xm, wm
 }
@@ -57,7 +57,7 @@ func checkVector(op, what string, t, x *tensor.Tensor, n int) {
 	}
 }
 
-func sameShape(a, b *ext.Meta) bool { return slices.Equal(a.Dims(), b.Dims()) }
+func sameShape(a, b *engine.Meta) bool { return slices.Equal(a.Dims(), b.Dims()) }
 
 // indices returns integer labels or ids as indices for an axis of size n. A negative one
 // must not count from the end. The check never waits for a queued device, where such an
@@ -80,13 +80,13 @@ func indices(op, what string, t *tensor.Tensor, n int) *tensor.Tensor {
 }
 
 func failRange(op, what string, i, n int) {
-	ext.Fail(op, tensor.ErrIndex, "the %s must be from 0 to %d, since there are %d to choose from, but one is %d", what, n-1, n, i)
+	engine.Fail(op, tensor.ErrIndex, "the %s must be from 0 to %d, since there are %d to choose from, but one is %d", what, n-1, n, i)
 }
 
-func integers(op, what string, t *tensor.Tensor) ext.Meta {
-	m := ext.Describe(op, t)
+func integers(op, what string, t *tensor.Tensor) engine.Meta {
+	m := engine.Describe(op, t)
 	if m.DType.IsFloat() || tensor.DType(m.DType) == tensor.Bool {
-		ext.Fail(op, tensor.ErrDType, "the %s must be integers, not %v; convert them with As(tensor.Int64)", what, m.DType)
+		engine.Fail(op, tensor.ErrDType, "the %s must be integers, not %v; convert them with As(tensor.Int64)", what, m.DType)
 	}
 	return m
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -119,7 +119,7 @@ func spatialRank(op string, weight *tensor.Tensor) int {
 	return m.Rank - 2
 }
 
-// A convolution is all that one call needs beside its tensors.
+// A convolution is the operation. It takes x, a weight, and a bias or nil.
 type convolution struct {
 	window
 	op     string
@@ -161,18 +161,36 @@ func (s *convSettings) convolve(x, weight, bias *tensor.Tensor) *tensor.Tensor {
 	return batched(c.op, c.rank, x, func(batch *tensor.Tensor) *tensor.Tensor {
 		c.checkChannels(x, weight, weight.Dim(1)*c.groups)
 		c.shape = c.slid(c.op, batch, weight.Dim(0))
-		if y := c.fused(batch, weight, bias); y != nil {
-			return y
-		}
-		return tensor.Scoped(func() *tensor.Tensor { return c.composed(batch, weight, bias) })
+		return engine.Run(c.op, *c, batch, weight, bias)
 	})
 }
 
-func (c *convolution) composed(x, weight, bias *tensor.Tensor) *tensor.Tensor {
+func (*convolution) Cast() engine.Casting { return engine.Narrowed }
+func (*convolution) MayOmit(i int) bool   { return i == 2 }
+
+func (c *convolution) Shape(call *engine.Call) {
+	call.Result(call.In(0).Dev, call.In(0).DType, c.shape...)
+}
+
+func (c *convolution) Kernel(call *engine.Call, d devices.Device) error {
+	k, ok := d.(devices.Convolver)
+	if !ok {
+		return devices.ErrDeclined
+	}
+	return k.Conv(call.Out(0).View, call.In(0).View, call.In(1).View, call.In(2).View, c.Window, c.groups)
+}
+
+func (c *convolution) GradientKernel(call engine.GradientCall, d devices.Device) error {
+	return d.(devices.Convolver).ConvGrad(call.Wanted(0).View, call.Wanted(1).View, call.Wanted(2).View,
+		call.Grad(0).View, call.In(0).View, call.In(1).View, c.Window, c.groups)
+}
+
+func (c *convolution) Composed(in []*tensor.Tensor) []*tensor.Tensor {
+	x, weight, bias := in[0], in[1], in[2]
 	batch, out, places := c.shape[0], c.shape[1], product(c.shape[2:])
 	reads := weight.Len() / out
 	columns := c.unfold(x, c.shape, 0).Reshape(batch, c.groups, reads, places)
-	return addChannels(weight.Reshape(c.groups, out/c.groups, reads).MatMul(columns).Reshape(c.shape...), bias)
+	return only(addChannels(weight.Reshape(c.groups, out/c.groups, reads).MatMul(columns).Reshape(c.shape...), bias))
 }
 
 // perChannel shapes a vector to broadcast over [batch, channels, ...] of the given rank.
@@ -187,37 +205,4 @@ func addChannels(y, bias *tensor.Tensor) *tensor.Tensor {
 		return y
 	}
 	return y.Add(perChannel(bias, y.Rank()))
-}
-
-func (c *convolution) fused(x, weight, bias *tensor.Tensor) *tensor.Tensor {
-	op := ext.Begin(c.op)
-	defer op.End()
-	in, w, b := op.In(x), op.In(weight), op.Optional(bias)
-	k, ok := kernel[devices.Convolver](in.Dev)
-	if !ok {
-		return nil
-	}
-	y := op.New(in.Dev, in.DType, c.shape...)
-	if !op.Fused(k.Conv(y.View, in.View, w.View, b.View, c.Window, c.groups)) {
-		return nil
-	}
-	op.Save(in, w, b)
-	op.SaveAux(c)
-	op.SetRule(convRule)
-	return op.Return(y)
-}
-
-var convRule = ext.NewRule(func(b ext.Backward) {
-	c := b.Aux().(*convolution)
-	if b.Recording() || !c.fusedGradient(b) {
-		recompose(b, func(in []*tensor.Tensor) *tensor.Tensor { return c.composed(in[0], in[1], in[2]) })
-	}
-})
-
-func (c *convolution) fusedGradient(b ext.Backward) bool {
-	op := beginGradient(b)
-	defer op.End()
-	g := op.Const(b.Grad())
-	k, ok := kernel[devices.Convolver](g.Dev)
-	return ok && op.finish(k.ConvGrad(op.wanted(0), op.wanted(1), op.wanted(2), g.View, op.saved(0), op.saved(1), c.Window, c.groups))
 }

@@ -2,7 +2,7 @@ package nn
 
 import (
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -59,11 +59,11 @@ func (t *ConvTranspose) Forward(x *tensor.Tensor) *tensor.Tensor {
 			}
 		}
 		return tensor.Scoped(func() *tensor.Tensor {
-			y := c.fusedTranspose(batch, t.Weight)
-			if y == nil {
-				y = c.composedTranspose(batch, t.Weight)
+			y := engine.Run(c.op, transposition{*c}, batch, t.Weight)
+			if t.Bias == nil {
+				return y
 			}
-			return addChannels(y, t.Bias)
+			return addChannels(y, as(t.Bias, y.DType()))
 		})
 	})
 }
@@ -73,8 +73,36 @@ func (t *ConvTranspose) String() string {
 	return t.settings.describe("ConvTranspose", side(t.Weight, 0), side(t.Weight, 1)*max(t.settings.groups, 1), t.Weight, t.Bias)
 }
 
-// composedTranspose adds each input's contribution at the taps that a convolution would read.
-func (c *convolution) composedTranspose(x, weight *tensor.Tensor) *tensor.Tensor {
+// A transposition is the gradient of a convolution by its input. It takes x and a weight.
+type transposition struct{ of convolution }
+
+func (*transposition) Cast() engine.Casting   { return engine.Narrowed }
+func (t *transposition) Shape(c *engine.Call) { t.of.Shape(c) }
+
+func (t *transposition) Kernel(c *engine.Call, d devices.Device) error {
+	k, ok := d.(devices.Convolver)
+	if !ok {
+		return devices.ErrDeclined
+	}
+	var none devices.View
+	return k.ConvGrad(c.Out(0).View, none, none, c.In(0).View, none, c.In(1).View, t.of.Window, t.of.groups)
+}
+
+func (t *transposition) GradientKernel(c engine.GradientCall, d devices.Device) (err error) {
+	var none devices.View
+	k, g := d.(devices.Convolver), c.Grad(0).View
+	if c.Needs(0) {
+		err = k.Conv(c.Wanted(0).View, g, c.In(1).View, none, t.of.Window, t.of.groups)
+	}
+	if c.Needs(1) && err == nil {
+		err = k.ConvGrad(none, c.Wanted(1).View, none, c.In(0).View, g, none, t.of.Window, t.of.groups)
+	}
+	return err
+}
+
+// Composed adds each input's contribution at the taps that a convolution would read.
+func (t *transposition) Composed(operands []*tensor.Tensor) []*tensor.Tensor {
+	c, x, weight := &t.of, operands[0], operands[1]
 	shape := x.Shape()
 	batch, in, places := shape[0], shape[1], product(shape[2:])
 	out, space := c.shape[1], product(c.shape[2:])
@@ -82,51 +110,5 @@ func (c *convolution) composedTranspose(x, weight *tensor.Tensor) *tensor.Tensor
 	columns := weight.Reshape(c.groups, in/c.groups, weight.Len()/in).Transpose(1, 2).
 		MatMul(x.Reshape(batch, c.groups, in/c.groups, places)).Reshape(batch, out, taps.Len())
 	zeros := tensor.ZerosLike(weight.At(make([]int, weight.Rank())...)).BroadcastTo(batch, out, space+1)
-	return zeros.ScatterAdd(2, taps.BroadcastTo(columns.Shape()...), columns).Slice(2, 0, space).Reshape(c.shape...)
-}
-
-// fusedTranspose is the gradient of a convolution by its input.
-func (c *convolution) fusedTranspose(x, weight *tensor.Tensor) *tensor.Tensor {
-	op := ext.Begin(c.op)
-	defer op.End()
-	in, w := op.In(x), op.In(weight)
-	k, ok := kernel[devices.Convolver](in.Dev)
-	if !ok {
-		return nil
-	}
-	var none devices.View
-	y := op.New(in.Dev, in.DType, c.shape...)
-	if !op.Fused(k.ConvGrad(y.View, none, none, in.View, none, w.View, c.Window, c.groups)) {
-		return nil
-	}
-	op.Save(in, w)
-	op.SaveAux(c)
-	op.SetRule(convTransposeRule)
-	return op.Return(y)
-}
-
-var convTransposeRule = ext.NewRule(func(b ext.Backward) {
-	c := b.Aux().(*convolution)
-	if b.Recording() || !c.fusedTransposeGradient(b) {
-		recompose(b, func(in []*tensor.Tensor) *tensor.Tensor { return c.composedTranspose(in[0], in[1]) })
-	}
-})
-
-func (c *convolution) fusedTransposeGradient(b ext.Backward) bool {
-	op := beginGradient(b)
-	defer op.End()
-	g := op.Const(b.Grad())
-	k, ok := kernel[devices.Convolver](g.Dev)
-	if !ok {
-		return false
-	}
-	var none devices.View
-	var err error
-	if b.Needs(0) {
-		err = k.Conv(op.wanted(0), g.View, op.saved(1), none, c.Window, c.groups)
-	}
-	if b.Needs(1) && err == nil {
-		err = k.ConvGrad(none, op.wanted(1), none, op.saved(0), g.View, none, c.Window, c.groups)
-	}
-	return op.finish(err)
+	return only(zeros.ScatterAdd(2, taps.BroadcastTo(columns.Shape()...), columns).Slice(2, 0, space).Reshape(c.shape...))
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -36,7 +36,7 @@ func NLL(logProbabilities, labels *tensor.Tensor, opts ...Option) *tensor.Tensor
 // logit predicts 1.
 func Accuracy(logits, labels *tensor.Tensor) (share float64) {
 	const op = "Accuracy"
-	x, y := ext.Describe(op, logits), ext.Describe(op, labels)
+	x, y := engine.Describe(op, logits), engine.Describe(op, labels)
 	tensor.Scope(func() {
 		logits, labels := logits.Detach(), labels.To(x.Dev.Name)
 		if sameShape(&x, &y) || x.Rank == y.Rank+1 && x.Shape[y.Rank] == 1 && slices.Equal(x.Shape[:y.Rank], y.Dims()) {
@@ -67,7 +67,7 @@ const defaultIgnore = -100
 
 // classAxis finds the axis of the logits that the labels lack.
 func classAxis(op string, logits, labels *tensor.Tensor, o options) int {
-	x, y := ext.Describe(op, logits), ext.Describe(op, labels)
+	x, y := engine.Describe(op, logits), engine.Describe(op, labels)
 	fits := func(axis int) bool {
 		if y.DType.IsFloat() {
 			return sameShape(&x, &y) && axis >= 0 && axis < x.Rank
@@ -111,7 +111,7 @@ type classLoss struct {
 func (c classLoss) run(x, labels *tensor.Tensor, o options) *tensor.Tensor {
 	c.weights, c.smoothing = o.tensor("ClassWeights"), o.number("Smoothing", 0)
 	c.ignore, c.reduction = o.whole("Ignore", defaultIgnore), o.reduction(c.op)
-	xm, ym := floats(c.op, "the logits", x), ext.Describe(c.op, labels)
+	xm, ym := floats(c.op, "the logits", x), engine.Describe(c.op, labels)
 	axis := classAxis(c.op, x, labels, o)
 	if xm.Shape[axis] == 0 {
 		failShape(c.op, "the logits have shape %v, with no classes", x.Shape())
@@ -144,9 +144,7 @@ func (c classLoss) run(x, labels *tensor.Tensor, o options) *tensor.Tensor {
 // hard takes [n, classes] and [n].
 func (c classLoss) hard(x, labels *tensor.Tensor) *tensor.Tensor {
 	if c.logits && c.weights == nil && c.smoothing == 0 {
-		if loss := c.fused(x, labels); loss != nil {
-			return loss
-		}
+		return engine.Run(c.op, crossEntropy{c}, x, labels)
 	}
 	return tensor.Scoped(func() *tensor.Tensor { return c.composed(x, labels) })
 }
@@ -178,9 +176,9 @@ func (c classLoss) composed(x, labels *tensor.Tensor) *tensor.Tensor {
 	}
 	terms = tensor.Where(counts, terms, 0)
 	if c.reduction == mean {
-		return as(terms.Sum().Div(share.Sum()), x.DType())
+		return restored(terms.Sum().Div(share.Sum()), x.DType())
 	}
-	return as(c.reduction.of(terms), x.DType())
+	return restored(c.reduction.of(terms), x.DType())
 }
 
 // soft takes probabilities, with the classes last.
@@ -193,50 +191,47 @@ func (c classLoss) soft(x, targets *tensor.Tensor) *tensor.Tensor {
 	if c.weights != nil {
 		targets = targets.Mul(c.weights.As(logP.DType()))
 	}
-	return as(c.reduction.of(weighted(logP, targets).Sum(-1).Neg()), x.DType())
+	return restored(c.reduction.of(weighted(logP, targets).Sum(-1).Neg()), x.DType())
 }
 
 func (c classLoss) params() devices.CrossEntropyParams {
 	return devices.CrossEntropyParams{Mean: c.reduction == mean, HasIgnore: true, Ignore: int64(c.ignore)}
 }
 
-func (c classLoss) fused(logits, labels *tensor.Tensor) *tensor.Tensor {
-	op := ext.Begin(c.op)
-	defer op.End()
-	x, y := op.In(logits), op.Const(labels)
-	k, ok := kernel[devices.CrossEntropier](x.Dev)
-	if !ok {
-		return nil
+// A crossEntropy takes logits [n, classes] and labels [n], with no weights and no smoothing.
+// It also finds each row's log-sum-exp and the number of rows that count, for the gradient.
+type crossEntropy struct{ classLoss }
+
+func (*crossEntropy) Cast() engine.Casting { return engine.Widened }
+
+func (e *crossEntropy) Shape(c *engine.Call) {
+	x := c.In(0)
+	if e.reduction == unreduced {
+		c.Result(x.Dev, x.DType, x.Shape[0])
+	} else {
+		c.Result(x.Dev, x.DType)
 	}
-	shape := x.Shape[:0]
-	if c.reduction == unreduced {
-		shape = x.Shape[:1]
-	}
-	loss, saved := op.New(x.Dev, x.DType, shape...), op.New(x.Dev, x.DType.Arithmetic(), x.Shape[0]+1)
-	if err := k.CrossEntropy(loss.View, saved.View, x.View, y.View, c.params()); err != nil {
-		if bad, ok := errors.AsType[*devices.IndexError](err); ok {
-			failRange(c.op, "labels", int(bad.Index), bad.Size)
-		}
-		op.Fused(err)
-		return nil
-	}
-	op.Save(x, y, saved)
-	op.SaveInts(c.ignore, int(c.reduction))
-	op.SetRule(crossEntropyRule)
-	return op.Return(loss)
+	c.Extra(x.Dev, x.DType.Arithmetic(), x.Shape[0]+1)
 }
 
-var crossEntropyRule = ext.NewRule(func(b ext.Backward) {
-	c := classLoss{op: b.Name(), logits: true, ignore: b.Ints()[0], reduction: reduction(b.Ints()[1])}
-	if b.Recording() || !c.fusedGradient(b) {
-		recompose(b, func(in []*tensor.Tensor) *tensor.Tensor { return c.composed(in[0], b.Saved(1)) })
+func (e *crossEntropy) Kernel(c *engine.Call, d devices.Device) error {
+	k, ok := d.(devices.CrossEntropier)
+	if !ok {
+		return devices.ErrDeclined
 	}
-})
+	err := k.CrossEntropy(c.Out(0).View, c.Out(1).View, c.In(0).View, c.In(1).View, e.params())
+	if bad, ok := errors.AsType[*devices.IndexError](err); ok {
+		failRange(e.op, "labels", int(bad.Index), bad.Size)
+	}
+	return err
+}
 
-func (c classLoss) fusedGradient(b ext.Backward) bool {
-	op := beginGradient(b)
-	defer op.End()
-	g := op.Const(b.Grad())
-	k, ok := kernel[devices.CrossEntropier](g.Dev)
-	return ok && op.finish(k.CrossEntropyGrad(op.wanted(0), g.View, op.saved(2), op.saved(0), op.saved(1), c.params()))
+func (e *crossEntropy) Composed(in []*tensor.Tensor) []*tensor.Tensor {
+	return only(e.composed(in[0], in[1]))
+}
+
+func (*crossEntropy) Save(c *engine.Call) { c.Save(c.Out(1)) }
+
+func (e *crossEntropy) GradientKernel(c engine.GradientCall, d devices.Device) error {
+	return d.(devices.CrossEntropier).CrossEntropyGrad(c.Wanted(0).View, c.Grad(0).View, c.Out(1).View, c.In(0).View, c.In(1).View, e.params())
 }

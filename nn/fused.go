@@ -1,86 +1,19 @@
 package nn
 
 import (
-	"github.com/gradbook/gradbook/autodiff"
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
-// An operation with a fused kernel has three parts. Its fused function returns nil if
-// the device has no such kernel or declines the case. Its composed function does the
-// same work in tensor operations. Its gradient rule tries the fused backward kernel, and
-// otherwise differentiates the composed function, which is also how gradients of
-// gradients are found.
+// The operations of this package are each an engine.Operation with a fused kernel, which a
+// device may lack, and a composed form. Their gradients are likewise a kernel, or else those
+// of the composed form, which is also how gradients of gradients are found.
 
-// fusing is false only in the tests that compare the two forms.
-var fusing = true
+type backward = engine.Backward[tensor.Tensor]
 
-// kernel returns a device's fused kernel K, if it has one.
-func kernel[K any](d *ext.Device) (K, bool) {
-	k, ok := d.Backend.(K)
-	return k, ok && fusing
-}
-
-// recompose sets the gradients of an operation's inputs, which must be its first saved
-// values, by running its composed function again under a tape.
-func recompose(b ext.Backward, composed func(in []*tensor.Tensor) *tensor.Tensor) {
-	in := make([]*tensor.Tensor, b.Inputs())
-	var wanted []*tensor.Tensor
-	for i := range in {
-		if in[i] = b.Saved(i); b.Needs(i) {
-			in[i] = in[i].Clone() // one tensor may be several inputs
-			wanted = append(wanted, in[i])
-		}
-	}
-	_, pullback := autodiff.ValueWithPullback(func() *tensor.Tensor { return composed(in) }, wanted...)
-	grads := pullback(b.Grad())
-	for i, t := range in {
-		if b.Needs(i) {
-			b.Set(i, grads.Of(t))
-		}
-	}
-}
-
-// A gradientOp is the frame in which a rule runs a fused backward kernel.
-type gradientOp struct {
-	ext.Op
-	b     ext.Backward
-	grads [3]*ext.Value
-}
-
-func beginGradient(b ext.Backward) gradientOp { return gradientOp{Op: ext.Begin(b.Name()), b: b} }
-
-// saved returns saved value i, or the absent view.
-func (op *gradientOp) saved(i int) devices.View {
-	if t := op.b.Saved(i); t != nil {
-		return op.Const(t).View
-	}
-	return devices.View{}
-}
-
-// wanted allocates the gradient of input i, or returns the absent view if nothing needs it.
-func (op *gradientOp) wanted(i int) devices.View {
-	if !op.b.Needs(i) {
-		return devices.View{}
-	}
-	m := op.b.Input(i)
-	op.grads[i] = op.New(m.Dev, m.DType, m.Dims()...)
-	return op.grads[i].View
-}
-
-// finish takes the kernel's result. Unless it declined, finish sets the gradients.
-func (op *gradientOp) finish(err error) bool {
-	if !op.Fused(err) {
-		return false
-	}
-	for i, g := range op.grads {
-		if g != nil && op.b.Needs(i) {
-			op.b.Set(i, op.Return(g))
-		}
-	}
-	return true
-}
+// only returns the results of a composed form that has just one.
+func only(t *tensor.Tensor) []*tensor.Tensor { return []*tensor.Tensor{t} }
 
 // widened returns t in the dtype in which it computes, so that a chain of operations on
 // 16-bit floats rounds once, as a fused kernel does.
@@ -88,8 +21,20 @@ func widened(t *tensor.Tensor) *tensor.Tensor {
 	if t == nil {
 		return nil
 	}
-	return as(t, max(t.DType(), tensor.Float32))
+	return as(t, promoted(t.DType(), tensor.Float32))
 }
+
+// restored undoes widened for the result of a norm or a loss, except under Autocast.
+func restored(t *tensor.Tensor, d tensor.DType) *tensor.Tensor {
+	return as(t, tensor.DType(engine.Widened.Of(devices.DType(d))))
+}
+
+func promoted(a, b tensor.DType) tensor.DType {
+	return tensor.DType(devices.Promote(devices.DType(a), devices.DType(b)))
+}
+
+// meet reports whether operands of two dtypes can be multiplied: they are equal, or Autocast makes them so.
+func meet(a, b devices.DType) bool { return a == b || engine.Narrowed.Of(a) == engine.Narrowed.Of(b) }
 
 // as is As with no new handle when there is nothing to convert.
 func as(t *tensor.Tensor, d tensor.DType) *tensor.Tensor {

@@ -16,6 +16,14 @@ type sample struct {
 	shapes [][]int
 }
 
+func (s sample) run(fused bool, in []ten) (y ten) {
+	if fused {
+		return s.f(in...)
+	}
+	enginetest.Composed(func() { y = s.f(in...) })
+	return y
+}
+
 // samplers draw a random case of each operation that has a fused kernel.
 var samplers = map[string]func(n func(lo, hi int) int) sample{
 	"Linear": func(n func(lo, hi int) int) sample {
@@ -106,7 +114,6 @@ func scrambled(r *rand.Rand, x ten) ten {
 }
 
 func TestFusedKernelsAgreeWithComposedForms(t *testing.T) {
-	defer func() { fusing = true }()
 	enginetest.Each(t, func(t *testing.T) {
 		eachSample(t, 25, tensor.Float32, func(t *testing.T, r *rand.Rand, s sample, in []ten) {
 			// Only some inputs are watched, so each gradient is also found without the others.
@@ -114,8 +121,10 @@ func TestFusedKernelsAgreeWithComposedForms(t *testing.T) {
 			watched := in[first : first+1+r.IntN(len(in)-first)]
 			var seed ten
 			run := func(forward, backward bool) []ten {
-				fusing = forward
-				y, pullback := autodiff.ValueWithPullback(func() ten { return s.f(in...) }, watched...)
+				if !backward { // a pass that a tape records uses no gradient kernel
+					defer autodiff.Watch(watched...).Close()
+				}
+				y, pullback := autodiff.ValueWithPullback(func() ten { return s.run(forward, in) }, watched...)
 				if seed == nil {
 					if seed = tensor.RandnLike(y); y.Rank() > 0 && r.IntN(4) > 0 {
 						seed = scrambled(r, seed)
@@ -123,7 +132,6 @@ func TestFusedKernelsAgreeWithComposedForms(t *testing.T) {
 						seed = tensor.Full(0.5).BroadcastTo(y.Shape()...)
 					}
 				}
-				fusing = backward
 				results, grads := []ten{y}, pullback(seed)
 				for _, x := range watched {
 					results = append(results, grads.Of(x))
@@ -152,12 +160,10 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 // A gradient penalty differentiates a gradient that a second, inner tape has given.
 func TestNestedTapesPassThroughFusedKernels(t *testing.T) {
 	enginetest.Fresh(t)
-	defer func() { fusing = true }()
 	eachSample(t, 5, tensor.Float64, func(t *testing.T, _ *rand.Rand, s sample, in []ten) {
 		penalty := func(fused bool) autodiff.Gradients {
-			fusing = fused
 			outer := autodiff.Watch(in...)
-			slope := autodiff.Grad(func(x ten) ten { return s.f(append([]ten{x}, in[1:]...)...).Sin() })(in[0])
+			slope := autodiff.Grad(func(x ten) ten { return s.run(fused, append([]ten{x}, in[1:]...)).Sin() })(in[0])
 			return outer.Grad(slope.Square().Sum())
 		}
 		got, want := penalty(true), penalty(false)

@@ -1,10 +1,11 @@
 package nn
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -43,42 +44,80 @@ func linear(name string, x, weight, bias *tensor.Tensor) *tensor.Tensor {
 		failShape(name, "the input has shape %v, but the weight %v takes a last axis of size %d", x.Shape(), weight.Shape(), wm.Shape[1])
 	}
 	checkVector(name, "the bias", bias, x, wm.Shape[0])
-	if !fusing {
-		return composedLinear(x, weight, bias)
-	}
-
-	op := ext.Begin(name)
-	defer op.End()
-	in, w, b := op.In(x), op.In(weight), op.Optional(bias)
-	xm.Shape[xm.Rank-1] = wm.Shape[0]
-	y := op.New(xm.Dev, xm.DType, xm.Dims()...)
-	dst, src, wT := asRows(op, y), asRows(op, in), w.Transposed(0, 1)
-	k, ok := kernel[devices.BiasMatMuler](y.Dev)
-	if !ok || bias == nil || !op.Fused(k.MatMulBias(dst, src, wT, b.View)) {
-		op.Check(y.Dev.Backend.MatMul(dst, src, wT))
-		if bias != nil {
-			op.Check(y.Dev.Backend.Map(devices.Add, y.DType, dst, dst, b.View, devices.View{}))
-		}
-	}
-	op.Save(in.If(w.Tracked()), w.If(in.Tracked()))
-	op.SetRule(linearRule)
-	return op.Return(y)
+	return engine.Run(name, affine{}, x, weight, bias)
 }
 
-func composedLinear(x, weight, bias *tensor.Tensor) *tensor.Tensor {
-	y := x.MatMul(weight.T())
-	if bias != nil {
-		y = y.Add(bias)
+// An affine takes x, a weight [out in], and a bias or nil.
+type affine struct{}
+
+func (*affine) Cast() engine.Casting { return engine.Narrowed }
+func (*affine) MayOmit(i int) bool   { return i == 2 }
+
+func (*affine) Shape(c *engine.Call) {
+	m := c.In(0).Meta()
+	m.Shape[m.Rank-1] = c.In(1).Shape[0]
+	c.Result(m.Dev, m.DType, m.Dims()...)
+}
+
+func (*affine) Kernel(c *engine.Call, d devices.Device) error {
+	y, bias := c.Out(0), c.In(2)
+	dst, src, wT := asRows(c, y), asRows(c, c.In(0)), c.In(1).Transposed(0, 1)
+	if bias.Absent() {
+		return d.MatMul(dst, src, wT)
 	}
-	return y
+	if k, ok := d.(devices.BiasMatMuler); ok {
+		if err := k.MatMulBias(dst, src, wT, bias.View); !errors.Is(err, devices.ErrDeclined) {
+			return err
+		}
+	}
+	c.Check(d.MatMul(dst, src, wT))
+	c.Map(y.Dev, devices.Add, y.DType, dst, dst, bias.View)
+	return nil
+}
+
+func (*affine) Composed(in []*tensor.Tensor) []*tensor.Tensor {
+	y := in[0].MatMul(in[1].T())
+	if in[2] != nil {
+		y = y.Add(in[2])
+	}
+	return only(y)
+}
+
+func (*affine) Save(c *engine.Call) {
+	c.Save(c.In(0).If(c.In(1).Tracked()), c.In(1).If(c.In(0).Tracked()))
+}
+
+func (*affine) GradientKernel(c engine.GradientCall, d devices.Device) error {
+	dy := asRows(c.Call, c.Grad(0))
+	if c.Needs(2) {
+		dbias := c.Wanted(2)
+		c.Check(d.Reduce(devices.Sum, devices.Dense(dbias.Mem, dbias.DType, 1, dbias.Shape[0]), dy))
+	}
+	if c.Needs(1) {
+		c.Check(d.MatMul(c.Wanted(1).View, dy.Transposed(0, 1), asRows(c.Call, c.In(0))))
+	}
+	if c.Needs(0) {
+		c.Check(d.MatMul(asRows(c.Call, c.Wanted(0)), dy, c.In(1).View))
+	}
+	return nil
+}
+
+func (*affine) Gradient(b backward) {
+	if b.Needs(0) {
+		b.Set(0, b.Grad(0).MatMul(b.In(1)))
+	}
+	if b.Needs(1) {
+		b.Set(1, rows(b.Grad(0)).T().MatMul(rows(b.In(0))))
+	}
+	b.Set(2, b.Grad(0))
 }
 
 // asRows views [..., n] as one matrix, so that a batch is one product.
-func asRows(op ext.Op, v *ext.Value) devices.View {
+func asRows(c *engine.Call, v *engine.Value) devices.View {
 	if v.Rank == 2 {
 		return v.View
 	}
-	v = op.Dense(v)
+	v = c.Dense(v)
 	matrix := devices.Dense(v.Mem, v.DType, product(v.Shape[:v.Rank-1]), v.Shape[v.Rank-1])
 	matrix.Offset = v.Offset
 	return matrix
@@ -98,30 +137,3 @@ func rows(t *tensor.Tensor) *tensor.Tensor {
 	last := len(shape) - 1
 	return t.Reshape(product(shape[:last]), shape[last])
 }
-
-var linearRule = ext.NewRule(func(b ext.Backward) {
-	if b.Recording() {
-		if b.Needs(0) {
-			b.Set(0, b.Grad().MatMul(b.Saved(1)))
-		}
-		if b.Needs(1) {
-			b.Set(1, rows(b.Grad()).T().MatMul(rows(b.Saved(0))))
-		}
-		b.Set(2, b.Grad())
-		return
-	}
-	op := beginGradient(b)
-	defer op.End()
-	g := op.Const(b.Grad())
-	dy, dev := asRows(op.Op, g), g.Dev.Backend
-	if dbias := op.wanted(2); b.Needs(2) {
-		op.Check(dev.Reduce(devices.Sum, devices.Dense(dbias.Mem, dbias.DType, 1, dbias.Shape[0]), dy))
-	}
-	if dweight := op.wanted(1); b.Needs(1) {
-		op.Check(dev.MatMul(dweight, dy.Transposed(0, 1), asRows(op.Op, op.Const(b.Saved(0)))))
-	}
-	if op.wanted(0); b.Needs(0) {
-		op.Check(dev.MatMul(asRows(op.Op, op.grads[0]), dy, op.saved(1)))
-	}
-	op.finish(nil)
-})

@@ -1,7 +1,7 @@
 package nn
 
 import (
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -45,14 +45,14 @@ func weighted(terms, weights *tensor.Tensor) *tensor.Tensor {
 // pointwise computes a loss that has a term for each element. The shapes must be equal,
 // because broadcasting [n 1] against [n] gives a plausible loss that trains nothing.
 func pointwise(op string, got, want *tensor.Tensor, o options, term func(got, want *tensor.Tensor) *tensor.Tensor) *tensor.Tensor {
-	g, w := floats(op, "the predictions", got), ext.Describe(op, want)
+	g, w := floats(op, "the predictions", got), engine.Describe(op, want)
 	if !sameShape(&g, &w) {
 		failShape(op, "the predictions have shape %v and the targets have shape %v; they must be equal, so Reshape or Squeeze one", got.Shape(), want.Shape())
 	}
-	r, dtype := o.reduction(op), max(got.DType(), want.DType())
+	r, dtype := o.reduction(op), promoted(got.DType(), want.DType())
 	return tensor.Scoped(func() *tensor.Tensor {
-		wide := max(dtype, tensor.Float32)
-		return as(r.of(term(as(got, wide), as(want, wide))), dtype)
+		wide := promoted(dtype, tensor.Float32)
+		return restored(r.of(term(as(got, wide), as(want, wide))), dtype)
 	})
 }
 
@@ -107,7 +107,7 @@ func BinaryCrossEntropy(logits, targets *tensor.Tensor, opts ...Option) *tensor.
 }
 
 func checkBroadcasts(op, what string, t *tensor.Tensor, to []int) {
-	m := ext.Describe(op, t)
+	m := engine.Describe(op, t)
 	ok := m.Rank <= len(to)
 	for i := 1; ok && i <= m.Rank; i++ {
 		ok = m.Shape[m.Rank-i] == 1 || m.Shape[m.Rank-i] == to[len(to)-i]

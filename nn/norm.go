@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -71,7 +71,7 @@ func NewRMSNorm(width int, opts ...Option) *RMSNorm {
 func (r *RMSNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
 	const op = "RMSNorm"
 	epsilon := 0x1p-23
-	if ext.Describe(op, x).DType == devices.Float64 {
+	if engine.Describe(op, x).DType == devices.Float64 {
 		epsilon = 0x1p-52
 	}
 	return normalise(op, x, r.Weight, nil, r.width, devices.NormParams{Epsilon: cmp.Or(r.epsilon, epsilon), RMS: true})
@@ -122,7 +122,7 @@ func (g *GroupNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
 func (g *GroupNorm) String() string { return fmt.Sprintf("GroupNorm(%d, %d)", g.groups, g.channels) }
 
 // channelsOf describes x, which must be [batch, channels, ...] and fit the vectors.
-func channelsOf(op string, x *tensor.Tensor, channels int, vectors ...*tensor.Tensor) ext.Meta {
+func channelsOf(op string, x *tensor.Tensor, channels int, vectors ...*tensor.Tensor) engine.Meta {
 	if channels == 0 {
 		fail(op, "the layer is empty; make it with New%s", op)
 	}
@@ -148,10 +148,7 @@ func normalise(op string, x, weight, bias *tensor.Tensor, width int, p devices.N
 	}
 	checkVector(op, "the weight", weight, x, last)
 	checkVector(op, "the bias", bias, x, last)
-	if y := fusedNorm(op, x, weight, bias, p); y != nil {
-		return y
-	}
-	return tensor.Scoped(func() *tensor.Tensor { return composedNorm(x, weight, bias, p) })
+	return engine.Run(op, normalising{p}, x, weight, bias)
 }
 
 // moments describe a tensor along some axes, which they keep. It is normalised by
@@ -160,7 +157,7 @@ type moments struct{ centred, scale, mean, variance *tensor.Tensor }
 
 func measure(x *tensor.Tensor, p devices.NormParams, axes ...int) moments {
 	axes = append(axes, tensor.KeepDims)
-	if ext.Describe("Norm", x).Dev.Queued && x.Len() > 0 { // asking whether care is needed would wait
+	if engine.Describe("Norm", x).Dev.Queued && x.Len() > 0 { // asking whether care is needed would wait
 		return measureWithCare(x, p, axes)
 	}
 	m := moments{centred: x}
@@ -198,8 +195,37 @@ func measureWithCare(x *tensor.Tensor, p devices.NormParams, axes []int) (m mome
 	return m
 }
 
-func composedNorm(x, weight, bias *tensor.Tensor, p devices.NormParams) *tensor.Tensor {
-	m := measure(widened(x), p, -1)
+// A normalising takes x, and a weight and a bias that may be nil. It also finds the mean and
+// the scale of each row, for the gradient.
+type normalising struct{ devices.NormParams }
+
+func (*normalising) Cast() engine.Casting { return engine.Widened }
+func (*normalising) MayOmit(i int) bool   { return i > 0 }
+
+func (*normalising) Shape(c *engine.Call) {
+	x := c.In(0)
+	c.Result(x.Dev, x.DType, x.Dims()...)
+	c.Extra(x.Dev, x.DType.Arithmetic(), product(x.Shape[:x.Rank-1]), 2)
+}
+
+func (n *normalising) Kernel(c *engine.Call, d devices.Device) error {
+	k, ok := d.(devices.LayerNormer)
+	if !ok {
+		return devices.ErrDeclined
+	}
+	return k.LayerNorm(c.Out(0).View, c.Out(1).View, c.Dense(c.In(0)).View, c.In(1).View, c.In(2).View, n.NormParams)
+}
+
+func (*normalising) Save(c *engine.Call) { c.Save(c.Out(1)) }
+
+func (n *normalising) GradientKernel(c engine.GradientCall, d devices.Device) error {
+	return d.(devices.LayerNormer).LayerNormGrad(c.Wanted(0).View, c.Wanted(1).View, c.Wanted(2).View,
+		c.Dense(c.Grad(0)).View, c.Out(1).View, c.Dense(c.In(0)).View, c.In(1).View, n.NormParams)
+}
+
+func (n *normalising) Composed(in []*tensor.Tensor) []*tensor.Tensor {
+	x, weight, bias := in[0], in[1], in[2]
+	m := measure(widened(x), n.NormParams, -1)
 	y := m.centred.Mul(m.scale)
 	if weight != nil {
 		y = y.Mul(weight)
@@ -207,48 +233,5 @@ func composedNorm(x, weight, bias *tensor.Tensor, p devices.NormParams) *tensor.
 	if bias != nil {
 		y = y.Add(bias)
 	}
-	return as(y, x.DType())
-}
-
-func fusedNorm(name string, x, weight, bias *tensor.Tensor, p devices.NormParams) *tensor.Tensor {
-	op := ext.Begin(name)
-	defer op.End()
-	in, w, b := op.In(x), op.Optional(weight), op.Optional(bias)
-	k, ok := kernel[devices.LayerNormer](in.Dev)
-	if !ok {
-		return nil
-	}
-	y := op.New(in.Dev, in.DType, in.Dims()...)
-	saved := op.New(in.Dev, in.DType.Arithmetic(), product(in.Shape[:in.Rank-1]), 2)
-	if !op.Fused(k.LayerNorm(y.View, saved.View, op.Dense(in).View, w.View, b.View, p)) {
-		return nil
-	}
-	op.Save(in, w, b, saved)
-	op.SaveFloats(p.Epsilon, oneIf(p.RMS))
-	op.SetRule(normRule)
-	return op.Return(y)
-}
-
-// oneIf spells a flag as a number, so that saving it makes no garbage.
-func oneIf(flag bool) float64 {
-	if flag {
-		return 1
-	}
-	return 0
-}
-
-var normRule = ext.NewRule(func(b ext.Backward) {
-	epsilon, rms := b.Floats()
-	p := devices.NormParams{Epsilon: epsilon, RMS: rms == 1}
-	if b.Recording() || !fusedNormGradient(b, p) {
-		recompose(b, func(in []*tensor.Tensor) *tensor.Tensor { return composedNorm(in[0], in[1], in[2], p) })
-	}
-})
-
-func fusedNormGradient(b ext.Backward, p devices.NormParams) bool {
-	op := beginGradient(b)
-	defer op.End()
-	g, x := op.Const(b.Grad()), op.Const(b.Saved(0))
-	k, ok := kernel[devices.LayerNormer](g.Dev)
-	return ok && op.finish(k.LayerNormGrad(op.wanted(0), op.wanted(1), op.wanted(2), op.Dense(g).View, op.saved(3), op.Dense(x).View, op.saved(1), p))
+	return only(as(y, x.DType()))
 }

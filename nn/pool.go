@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -89,61 +89,55 @@ func pool(op string, rank int, s poolSettings, x *tensor.Tensor, f func(*pooling
 // avg convolves each channel with ones.
 func (p *pooling) avg(x *tensor.Tensor) *tensor.Tensor {
 	floats(p.op, "the input", x)
-	return tensor.Scoped(func() *tensor.Tensor {
+	s := engine.Open()
+	defer s.Close()
+	var y *tensor.Tensor
+	tensor.Autocast(tensor.Float32, func() {
 		wide, shape := widened(x), x.Shape()
 		shape[0], shape[1] = shape[0]*shape[1], 1
 		ones := tensor.Ones(append([]int{1, 1}, p.size[:p.rank]...)...).To(x.Device()).As(wide.DType())
-		s := convSettings{stride: p.Stride, padding: p.Padding}
-		return as(s.convolve(wide.Reshape(shape...), ones, nil).Div(ones.Len()).Reshape(p.shape...), x.DType())
+		settings := convSettings{stride: p.Stride, padding: p.Padding}
+		y = as(settings.convolve(wide.Reshape(shape...), ones, nil).Div(ones.Len()).Reshape(p.shape...), x.DType())
 	})
+	return engine.Pass(s, y)
 }
 
-func (p *pooling) max(x *tensor.Tensor) *tensor.Tensor {
-	if y := p.fusedMax(x); y != nil {
-		return y
+func (p *pooling) max(x *tensor.Tensor) *tensor.Tensor { return engine.Run(p.op, maxPooling{*p}, x) }
+
+// A maxPooling also finds where each window's greatest element is, for the gradient.
+type maxPooling struct{ pooling }
+
+func (p *maxPooling) Shape(c *engine.Call) {
+	x := c.In(0)
+	c.Result(x.Dev, x.DType, p.shape...)
+	c.Extra(x.Dev, devices.Int32, p.shape...)
+}
+
+func (p *maxPooling) Kernel(c *engine.Call, d devices.Device) error {
+	k, ok := d.(devices.MaxPooler)
+	if !ok || !c.In(0).DType.IsFloat() {
+		return devices.ErrDeclined
 	}
-	return tensor.Scoped(func() *tensor.Tensor { return p.composedMax(x) })
+	return k.MaxPool(c.Out(0).View, c.Out(1).View, c.In(0).View, p.size, p.Window)
 }
 
-// composedMax gives all of the gradient to the first of equal elements, which Max would not.
-func (p *pooling) composedMax(x *tensor.Tensor) *tensor.Tensor {
+// Composed gives all of the gradient to the first of equal elements, which Max would not.
+func (p *maxPooling) Composed(in []*tensor.Tensor) []*tensor.Tensor {
+	x := in[0]
 	flat := x.Flatten(2)
 	taps := p.taps(x.Shape(), p.shape, x.Device())
 	// The padding repeats the window's first element, so it wins nothing in any dtype.
 	windows := flat.Take(2, tensor.Where(taps.Eq(flat.Dim(2)), taps.Min(0), taps))
-	return windows.Gather(2, windows.ArgMax(2).Unsqueeze(2)).Reshape(p.shape...)
+	return only(windows.Gather(2, windows.ArgMax(2).Unsqueeze(2)).Reshape(p.shape...))
 }
 
-func (p *pooling) fusedMax(x *tensor.Tensor) *tensor.Tensor {
-	op := ext.Begin(p.op)
-	defer op.End()
-	in := op.In(x)
-	k, ok := kernel[devices.MaxPooler](in.Dev)
-	if !ok || !in.DType.IsFloat() {
-		return nil
-	}
-	y, where := op.New(in.Dev, in.DType, p.shape...), op.New(in.Dev, devices.Int32, p.shape...)
-	if !op.Fused(k.MaxPool(y.View, where.View, in.View, p.size, p.Window)) {
-		return nil
-	}
-	op.Save(where)
-	op.SaveAux(p)
-	op.SetRule(maxPoolRule)
-	return op.Return(y)
+func (*maxPooling) Save(c *engine.Call) { c.Save(c.Out(1)) }
+
+func (p *maxPooling) GradientKernel(c engine.GradientCall, d devices.Device) error {
+	return d.(devices.MaxPooler).MaxPoolGrad(c.Wanted(0).View, c.Grad(0).View, c.Out(1).View, p.size, p.Window)
 }
 
-var maxPoolRule = ext.NewRule(func(b ext.Backward) {
-	if b.Recording() || !b.Aux().(*pooling).fusedMaxGradient(b) {
-		g, shape := b.Grad(), b.Input(0).Dims()
-		zeros := tensor.Zeros().To(g.Device()).As(g.DType()).BroadcastTo(shape[0], shape[1], product(shape[2:]))
-		b.Set(0, zeros.ScatterAdd(2, b.Saved(0).Flatten(2), g.Flatten(2)).Reshape(shape...))
-	}
-})
-
-func (p *pooling) fusedMaxGradient(b ext.Backward) bool {
-	op := beginGradient(b)
-	defer op.End()
-	g := op.Const(b.Grad())
-	k, ok := kernel[devices.MaxPooler](g.Dev)
-	return ok && op.finish(k.MaxPoolGrad(op.wanted(0), g.View, op.saved(0), p.size, p.Window))
+func (*maxPooling) Gradient(b backward) {
+	zeros := engine.Spread[tensor.Tensor](b.Name(), b.Input(0), 0).Flatten(2)
+	b.Set(0, zeros.ScatterAdd(2, b.Out(1).Flatten(2), b.Grad(0).Flatten(2)).Reshape(b.Input(0).Dims()...))
 }

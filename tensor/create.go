@@ -20,7 +20,7 @@ func Ones(shape ...int) *Tensor { return full("Ones", 1, shape) }
 func Full(v float64, shape ...int) *Tensor { return full("Full", v, shape) }
 
 func full(op string, v float64, shape []int) *Tensor {
-	return wrap(engine.Fill(op, engine.Default(), devices.Float32, engine.Float(v), shape))
+	return engine.Fill[Tensor](op, engine.Default(), devices.Float32, engine.Float(v), shape)
 }
 
 // ZerosLike returns zeros with the shape, dtype and device of t.
@@ -34,17 +34,15 @@ func FullLike(t *Tensor, v float64) *Tensor { return fullLike("FullLike", t, v) 
 
 func fullLike(op string, t *Tensor, v float64) *Tensor {
 	m := t.meta(op)
-	return wrap(engine.Fill(op, m.Dev, m.DType, engine.Float(v), m.Dims()))
+	return engine.Fill[Tensor](op, m.Dev, m.DType, engine.Float(v), m.Dims())
 }
 
 // Eye returns the Float32 identity matrix of n rows.
 func Eye(n int) *Tensor {
-	op := engine.Begin("Eye")
-	defer op.End()
-	out := op.New(engine.Default(), devices.Float32, n, n)
-	op.CopyTo(out.Dev, out.View, devices.Scalar(0))
-	op.CopyTo(out.Dev, diagonal(out.View, 0, 0, 1), devices.Scalar(1))
-	return wrap(op.Return(out))
+	return engine.Uploaded[Tensor]("Eye", engine.Default(), devices.Float32, []int{n, n}, func(c *engine.Call, out *engine.Value) {
+		c.CopyTo(out.Dev, out.View, devices.Scalar(0))
+		c.CopyTo(out.Dev, diagonal(out.View, 0, 0, 1), devices.Scalar(1))
+	})
 }
 
 // Arange returns the Int64 tensor 0, 1, ..., n-1.
@@ -69,19 +67,17 @@ func Linspace(lo, hi float64, n int) *Tensor {
 }
 
 func generate(name string, d *engine.Device, dtype devices.DType, n int, appendElement func([]byte, int) []byte) *Tensor {
-	op := engine.Begin(name)
-	defer op.End()
-	w := newWriter(op, op.New(d, dtype, n))
-	for i := range n {
-		w.makeRoom()
-		w.stage = appendElement(w.stage, i)
-	}
-	return w.finish()
+	return written(name, d, dtype, []int{n}, func(w *writer) {
+		for i := range n {
+			w.makeRoom()
+			w.stage = appendElement(w.stage, i)
+		}
+	})
 }
 
 // A writer fills a new value from the host, in order.
 type writer struct {
-	op    *engine.Op
+	call  *engine.Call
 	out   *engine.Value
 	done  int
 	stage []byte
@@ -90,7 +86,14 @@ type writer struct {
 // stageSize is how many bytes a writer gathers before it goes to the device.
 const stageSize = 64 << 10
 
-func newWriter(op *engine.Op, out *engine.Value) writer { return writer{op: op, out: out} }
+// written returns a new tensor that fill has written.
+func written(name string, d *engine.Device, dtype devices.DType, shape []int, fill func(*writer)) *Tensor {
+	return engine.Uploaded[Tensor](name, d, dtype, shape, func(c *engine.Call, out *engine.Value) {
+		w := writer{call: c, out: out}
+		fill(&w)
+		w.flush()
+	})
+}
 
 func (w *writer) makeRoom() {
 	if w.stage == nil {
@@ -98,12 +101,12 @@ func (w *writer) makeRoom() {
 	}
 	if len(w.stage) >= stageSize {
 		w.flush()
-		w.op.Context().Poll()
+		w.call.Context().Poll()
 	}
 }
 
 func (w *writer) flush() {
-	w.op.Write(w.out, w.done, w.stage)
+	w.call.Write(w.out, w.done, w.stage)
 	w.done, w.stage = w.done+len(w.stage), w.stage[:0]
 }
 
@@ -114,13 +117,8 @@ func (w *writer) write(b []byte) {
 		return
 	}
 	w.flush()
-	w.op.Write(w.out, w.done, b)
+	w.call.Write(w.out, w.done, b)
 	w.done += len(b)
-}
-
-func (w *writer) finish() *Tensor {
-	w.flush()
-	return wrap(w.op.Return(w.out))
 }
 
 // Of copies a number, or nested slices or arrays of numbers, into a tensor.
@@ -128,13 +126,9 @@ func (w *writer) finish() *Tensor {
 // It keeps the element type: float64 gives Float64, and int gives Int64. A Go integer
 // type with no dtype of its own gives the next wider one.
 func Of(v any) *Tensor {
-	op := engine.Begin("Of")
-	defer op.End()
 	value := reflect.ValueOf(v)
-	shape, dtype := layoutOf(op, value)
-	w := newWriter(op, op.New(engine.Default(), dtype, shape...))
-	w.nested(value, shape, 0)
-	return w.finish()
+	shape, dtype := layoutOf("Of", value)
+	return written("Of", engine.Default(), dtype, shape, func(w *writer) { w.nested(value, shape, 0) })
 }
 
 var dtypeOfKind = map[reflect.Kind]devices.DType{
@@ -144,15 +138,15 @@ var dtypeOfKind = map[reflect.Kind]devices.DType{
 }
 
 // layoutOf takes the shape from the first element at each depth.
-func layoutOf(op *engine.Op, v reflect.Value) (shape []int, dtype devices.DType) {
+func layoutOf(op string, v reflect.Value) (shape []int, dtype devices.DType) {
 	if !v.IsValid() {
-		op.Fail(ErrArgument, "cannot make a tensor of nil")
+		engine.Fail(op, ErrArgument, "cannot make a tensor of nil")
 	}
 	whole := v.Type()
 	t := whole
 	for ; t.Kind() == reflect.Slice || t.Kind() == reflect.Array; t = t.Elem() {
 		if shape = append(shape, v.Len()); len(shape) > devices.MaxRank {
-			op.Fail(ErrShape, "%v is nested deeper than the %d axes that a tensor can have", whole, devices.MaxRank)
+			engine.Fail(op, ErrShape, "%v is nested deeper than the %d axes that a tensor can have", whole, devices.MaxRank)
 		}
 		if v.Len() > 0 {
 			v = v.Index(0)
@@ -163,9 +157,9 @@ func layoutOf(op *engine.Op, v reflect.Value) (shape []int, dtype devices.DType)
 	dtype, ok := dtypeOfKind[t.Kind()]
 	switch {
 	case t == reflect.TypeFor[*Tensor]():
-		op.Fail(ErrArgument, "cannot make a tensor of %v; use Clone for one tensor, and tensor.Stack for several", whole)
+		engine.Fail(op, ErrArgument, "cannot make a tensor of %v; use Clone for one tensor, and tensor.Stack for several", whole)
 	case !ok:
-		op.Fail(ErrDType, "cannot make a tensor of %v; give a number, or slices of a number type such as []float32", whole)
+		engine.Fail(op, ErrDType, "cannot make a tensor of %v; give a number, or slices of a number type such as []float32", whole)
 	}
 	return shape, dtype
 }
@@ -176,7 +170,7 @@ func (w *writer) nested(v reflect.Value, shape []int, axis int) {
 		return
 	}
 	if v.Len() != shape[axis] {
-		w.op.Fail(ErrShape, "the slices are ragged: along axis %d, the first has %d elements and another has %d", axis, shape[axis], v.Len())
+		w.call.Fail(ErrShape, "the slices are ragged: along axis %d, the first has %d elements and another has %d", axis, shape[axis], v.Len())
 	}
 	if axis == len(shape)-1 && v.Kind() == reflect.Slice {
 		// Every machine that this runs on is little-endian, as devices are.
@@ -201,7 +195,7 @@ func (w *writer) number(v reflect.Value) {
 		bits = uint64(v.Int())
 	case v.CanUint():
 		if bits = v.Uint(); bits > math.MaxInt64 {
-			w.op.Fail(ErrDType, "%d does not fit in int64", bits)
+			w.call.Fail(ErrDType, "%d does not fit in int64", bits)
 		}
 	case v.Bool():
 		bits = 1

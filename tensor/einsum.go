@@ -7,6 +7,7 @@ import (
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/engine"
+	"github.com/gradbook/gradbook/internal/engine/elementwise"
 )
 
 // Einsum sums products of the operands, as an equation in Einstein's notation says.
@@ -25,7 +26,7 @@ func Einsum(equation string, operands ...*Tensor) *Tensor {
 	return Scoped(func() *Tensor {
 		dtype := operands[0].meta("Einsum").DType
 		for _, t := range operands {
-			dtype = engine.Promote(dtype, t.meta("Einsum").DType)
+			dtype = devices.Promote(dtype, t.meta("Einsum").DType)
 		}
 		var product term
 		for i, t := range operands {
@@ -117,7 +118,7 @@ func (e *einsum) expand(letters string, n int) string {
 func (e *einsum) simplify(x term, needed string) term {
 	for axis := len(x.labels) - 1; axis > 0; axis-- {
 		if first := strings.IndexByte(x.labels, x.labels[axis]); first < axis {
-			x.t = wrap(engine.Narrow("Einsum", x.t.core(), func(v devices.View) devices.View { return diagonal(v, 0, first, axis) }))
+			x.t = engine.Narrow("Einsum", x.t, func(v devices.View) devices.View { return diagonal(v, 0, first, axis) })
 			x.labels = x.labels[:axis] + x.labels[axis+1:]
 		}
 	}
@@ -171,7 +172,7 @@ func (e *einsum) multiply(a, b term, needed string) term {
 	}
 	left, right, labels := matrices(a, rows, inner), matrices(b, inner, columns), batch+rows+columns
 	if inner == "" {
-		return term{wrap(engine.Map("Einsum", devices.Mul, left.operand(), right.operand())).reshape("Einsum", e.shapeOf(labels)), labels}
+		return term{elementwise.Apply[Tensor]("Einsum", devices.Mul, left.operand(), right.operand()).reshape("Einsum", e.shapeOf(labels)), labels}
 	}
 	return term{matMul("Einsum", left, right).reshape("Einsum", e.shapeOf(labels)), labels}
 }

@@ -6,13 +6,16 @@ import (
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/engine"
+	"github.com/gradbook/gradbook/internal/engine/elementwise"
 )
 
-func (t *Tensor) unary(op devices.Op) *Tensor { return wrap(engine.Map(op.String(), op, t.operand())) }
+func (t *Tensor) unary(op devices.Op) *Tensor {
+	return elementwise.Apply[Tensor](op.String(), op, t.operand())
+}
 
 func (t *Tensor) binary(op devices.Op, v any) *Tensor {
 	name := op.String()
-	return wrap(engine.Map(name, op, t.operand(), operand(name, v)))
+	return elementwise.Apply[Tensor](name, op, t.operand(), operand(name, v))
 }
 
 // Neg returns -t.
@@ -181,30 +184,12 @@ func (t *Tensor) Or(v any) *Tensor { return t.binary(devices.Or, v) }
 func (t *Tensor) Xor(v any) *Tensor { return t.binary(devices.Xor, v) }
 
 // Pow returns t to the power v, where v is a tensor or a number.
-func (t *Tensor) Pow(v any) *Tensor {
-	power := operand("Pow", v)
-	// The commonest powers have rows of their own, which are far faster.
-	if p, ok := power.Number(); ok && t.meta("Pow").DType.IsFloat() {
-		switch p {
-		case 1:
-			return wrap(engine.Share("Pow", t.core()))
-		case 2:
-			return wrap(engine.Map("Pow", devices.Square, t.operand()))
-		case 0.5:
-			return wrap(engine.Map("Pow", devices.Sqrt, t.operand()))
-		case -0.5:
-			return wrap(engine.Map("Pow", devices.Rsqrt, t.operand()))
-		case -1:
-			return wrap(engine.Map("Pow", devices.Reciprocal, t.operand()))
-		}
-	}
-	return wrap(engine.Map("Pow", devices.Pow, t.operand(), power))
-}
+func (t *Tensor) Pow(v any) *Tensor { return elementwise.Power(t, operand("Pow", v)) }
 
 // LeakyReLU returns t with its negative elements multiplied by slope.
 func (t *Tensor) LeakyReLU(slope float64) *Tensor {
 	if slope == 0 && t.meta("LeakyReLU").DType.IsFloat() { // 0 times -Inf is NaN
-		return wrap(engine.Map("LeakyReLU", devices.ReLU, t.operand()))
+		return elementwise.Apply[Tensor]("LeakyReLU", devices.ReLU, t.operand())
 	}
 	return t.binary(devices.LeakyReLU, slope)
 }
@@ -223,17 +208,17 @@ func (t *Tensor) Clamp(lo, hi any) *Tensor {
 	case hi == nil && isFloat:
 		hi = math.Inf(1)
 	case lo == nil:
-		return wrap(engine.Map(name, devices.Minimum, t.operand(), operand(name, hi)))
+		return elementwise.Apply[Tensor](name, devices.Minimum, t.operand(), operand(name, hi))
 	case hi == nil:
-		return wrap(engine.Map(name, devices.Maximum, t.operand(), operand(name, lo)))
+		return elementwise.Apply[Tensor](name, devices.Maximum, t.operand(), operand(name, lo))
 	}
-	return wrap(engine.Map(name, devices.Clamp, t.operand(), operand(name, lo), operand(name, hi)))
+	return elementwise.Apply[Tensor](name, devices.Clamp, t.operand(), operand(name, lo), operand(name, hi))
 }
 
 // Where returns a where cond is true and b elsewhere. All three broadcast, and a and b
 // are tensors or numbers.
 func Where(cond *Tensor, a, b any) *Tensor {
-	return wrap(engine.Map("Where", devices.Where, cond.operand(), operand("Where", a), operand("Where", b)))
+	return elementwise.Apply[Tensor]("Where", devices.Where, cond.operand(), operand("Where", a), operand("Where", b))
 }
 
 // MaskedFill returns t with v, a number or a tensor, in the places where mask is true.
@@ -244,15 +229,15 @@ func (t *Tensor) MaskedFill(mask *Tensor, v any) *Tensor {
 		engine.Fail(name, ErrShape, "cannot broadcast a mask of shape %v to %v", engine.Dims(maskMeta.Dims()), engine.Dims(m.Dims()))
 	}
 	if _, ok := fill.Number(); !ok {
-		if values := fill.Tensor().Meta(name); !engine.Broadcasts(values.Dims(), m.Dims()) {
+		if values := engine.Describe(name, fill.Tensor()); !engine.Broadcasts(values.Dims(), m.Dims()) {
 			engine.Fail(name, ErrShape, "cannot broadcast values of shape %v to %v", engine.Dims(values.Dims()), engine.Dims(m.Dims()))
 		}
 	}
 	return Scoped(func() *Tensor {
 		if _, ok := fill.Number(); ok && !m.DType.IsFloat() {
-			fill = engine.Of(engine.Fill(name, m.Dev, m.DType, fill, nil))
+			fill = engine.Of(engine.Fill[Tensor](name, m.Dev, m.DType, fill, nil))
 		}
-		return wrap(engine.Map(name, devices.Where, mask.operand(), fill, t.operand())).As(DType(m.DType))
+		return elementwise.Apply[Tensor](name, devices.Where, mask.operand(), fill, t.operand()).As(DType(m.DType))
 	})
 }
 
@@ -266,7 +251,7 @@ func (t *Tensor) FillNaN(v any) *Tensor {
 // with |t-v| <= absolute + relative*|v|. NaN is close to nothing.
 func (t *Tensor) IsClose(v *Tensor, relative, absolute float64) *Tensor {
 	return Scoped(func() *Tensor {
-		equal := wrap(engine.Map("IsClose", devices.Eq, t.operand(), v.operand()))
+		equal := elementwise.Apply[Tensor]("IsClose", devices.Eq, t.operand(), v.operand())
 		a, b := t.Detach().widened(), v.Detach().widened()
 		gap := a.Sub(b).Abs()
 		return equal.Or(gap.Le(b.Abs().Mul(relative).Add(absolute)).And(gap.IsFinite()))
@@ -282,7 +267,7 @@ func (t *Tensor) AllClose(u *Tensor, tolerances ...float64) bool {
 		engine.Fail("AllClose", ErrArgument, "got %d tolerances; give a relative and an absolute one at most", len(tolerances))
 	}
 	defer engine.Open().Close()
-	wrap(engine.Map("AllClose", devices.Eq, t.operand(), u.operand())).Release()
+	elementwise.Apply[Tensor]("AllClose", devices.Eq, t.operand(), u.operand()).Release()
 	return t.IsClose(u, limits[0], limits[1]).All().Bool()
 }
 
@@ -292,7 +277,7 @@ func (t *Tensor) Equal(u *Tensor) bool {
 		return false
 	}
 	defer engine.Open().Close()
-	return wrap(engine.Map("Equal", devices.Eq, t.operand(), u.operand())).All().Bool()
+	return elementwise.Apply[Tensor]("Equal", devices.Eq, t.operand(), u.operand()).All().Bool()
 }
 
 // widened returns t in a float dtype that is fit for sums and differences.
@@ -301,5 +286,5 @@ func (t *Tensor) widened() *Tensor {
 	if (m.DType == devices.Int32 || m.DType == devices.Int64) && !m.Dev.NoFloat64 {
 		return t.As(Float64)
 	}
-	return t.As(max(DType(m.DType), Float32))
+	return t.As(DType(devices.Promote(m.DType, devices.Float32)))
 }

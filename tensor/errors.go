@@ -2,18 +2,10 @@ package tensor
 
 import "github.com/gradbook/gradbook/internal/engine"
 
-// An Error is the value with which a misused or failed operation panics.
-type Error struct {
-	Op      string // the operation, such as "MatMul"
-	Kind    error  // one of the Err variables, which errors.Is also finds
-	Message string // what happened, to what, and what to do
-}
-
-// Error returns the operation and the message.
-func (e *Error) Error() string { return e.Op + ": " + e.Message }
-
-// Unwrap returns the Kind.
-func (e *Error) Unwrap() error { return e.Kind }
+// An Error is the value with which a misused or failed operation panics. It has three fields:
+// Op, the operation, such as "MatMul"; Kind, one of the Err variables, which errors.Is also
+// finds; and Message, which says what happened, to what, and what to do.
+type Error = engine.Error
 
 // The kinds of [Error].
 var (
@@ -36,7 +28,3 @@ var (
 	// ErrNaN marks the NaN that autodiff.DetectNaN found.
 	ErrNaN = engine.ErrNaN
 )
-
-func init() {
-	engine.NewError = func(op string, kind error, message string) error { return &Error{op, kind, message} }
-}

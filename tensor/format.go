@@ -72,10 +72,13 @@ type printer struct {
 
 // sample reads the elements to show.
 func (t *Tensor) sample() *printer {
-	op := engine.Begin("String")
-	defer op.End()
-	v := op.Const(t.core())
-	p := &printer{Meta: v.Meta()}
+	p := new(printer)
+	engine.Inspect("String", t, p.read)
+	return p
+}
+
+func (p *printer) read(c *engine.Call, v *engine.Value) {
+	p.Meta = v.Meta()
 	// Of many short axes, the outer ones show less, and at last only their first entry.
 	shown := v.Len()
 	for edge := shownEdge; shown > shownWhole; edge-- {
@@ -91,11 +94,10 @@ func (t *Tensor) sample() *printer {
 	for axis := range shape {
 		shape[axis] = p.shown(axis)
 	}
-	out := op.New(v.Dev, v.DType, shape...)
-	p.copyCorners(op, out.View, v.View, 0)
+	out := c.New(v.Dev, v.DType, shape...)
+	p.copyCorners(c, out.View, v.View, 0)
 	p.raw = make([]byte, shown*v.DType.Size())
-	op.Read(p.raw, out, 0)
-	return p
+	c.Read(p.raw, out, 0)
 }
 
 func (p *printer) shown(axis int) int {
@@ -108,22 +110,22 @@ func (p *printer) shown(axis int) int {
 	return p.Shape[axis]
 }
 
-func (p *printer) copyCorners(op *engine.Op, dst, src devices.View, axis int) {
+func (p *printer) copyCorners(c *engine.Call, dst, src devices.View, axis int) {
 	if axis == p.Rank {
-		op.CopyTo(p.Dev, dst, src)
+		c.CopyTo(p.Dev, dst, src)
 		return
 	}
 	edge := p.edge[axis]
 	if edge == 0 {
-		p.copyCorners(op, dst, src, axis+1)
+		p.copyCorners(c, dst, src, axis+1)
 		return
 	}
 	dst.Shape[axis], src.Shape[axis] = max(edge, 1), max(edge, 1)
-	p.copyCorners(op, dst, src, axis+1)
+	p.copyCorners(c, dst, src, axis+1)
 	if edge > 0 {
 		dst.Offset += edge * dst.Strides[axis]
 		src.Offset += (p.Shape[axis] - edge) * src.Strides[axis]
-		p.copyCorners(op, dst, src, axis+1)
+		p.copyCorners(c, dst, src, axis+1)
 	}
 }
 

@@ -8,67 +8,94 @@ import (
 	"github.com/gradbook/gradbook/internal/engine"
 )
 
-// indexFor takes an operand of indices, and brings it to the device of x.
-func indexFor(op *engine.Op, indices *Tensor, x *engine.Value) *engine.Value {
-	v := op.Const(indices.core())
+// checkIndices verifies that index can pick from x.
+func checkIndices(c *engine.Call, index, x *engine.Value) {
 	switch {
-	case v.DType == devices.Bool:
-		op.Fail(ErrDType, "the indices must be integers, not bool; Mask selects by a condition")
-	case v.DType.IsFloat():
-		op.Fail(ErrDType, "the indices must be integers, not %v; convert them with As(tensor.Int64)", v.DType)
-	case v.Dev != x.Dev && v.Dev != engine.CPU():
-		op.Fail(ErrDevice, "the tensor is on %s and the indices are on %s; move one with To", x.Dev.Name, v.Dev.Name)
+	case index.DType == devices.Bool:
+		c.Fail(ErrDType, "the indices must be integers, not bool; Mask selects by a condition")
+	case index.DType.IsFloat():
+		c.Fail(ErrDType, "the indices must be integers, not %v; convert them with As(tensor.Int64)", index.DType)
+	case index.Dev != x.Dev && index.Dev != engine.CPU():
+		c.Fail(ErrDevice, "the tensor is on %s and the indices are on %s; move one with To", x.Dev.Name, index.Dev.Name)
 	}
-	return op.Move(v, x.Dev)
 }
 
 // Take picks entries along an axis by integer indices. The shape of the indices replaces
 // that axis, so table.Take(0, ids) looks up a row for each id.
 func (t *Tensor) Take(axis int, indices *Tensor) *Tensor {
-	op := engine.Begin("Take")
-	defer op.End()
-	x := op.In(t.core())
-	axis = realAxis(op.Name, axis, x.Dims())
-	index := op.Dense(indexFor(op, indices, x))
-	var room [devices.MaxRank]int
-	shape := append(append(append(room[:0], x.Shape[:axis]...), index.Dims()...), x.Shape[axis+1:x.Rank]...)
-	y := op.New(x.Dev, x.DType, shape...)
-
-	// The device sees a flat list of indices, stretched over the other axes.
-	flat := x.Meta()
-	flat.Shape[axis] = index.Len()
-	index.Rank, index.Shape, index.Strides = flat.Rank, flat.Shape, [devices.MaxRank]int{}
-	index.Strides[axis] = 1
-	op.Check(x.Dev.Backend.Gather(devices.Dense(y.Mem, y.DType, flat.Dims()...), x.View, index.View, axis))
-	op.ShareRule("Gather")
-	op.SaveInts(axis)
-	op.Save(index)
-	return wrap(op.Return(y))
+	return engine.Run("Take", gathering{Axis: axis, Entries: true}, t, indices)
 }
 
 // Gather picks one element along an axis for each of the indices, whose shape the result
 // has. For axis 1, result[i][j] = t[i][indices[i][j]].
 func (t *Tensor) Gather(axis int, indices *Tensor) *Tensor {
-	op := engine.Begin("Gather")
-	defer op.End()
-	x := op.In(t.core())
-	axis = realAxis(op.Name, axis, x.Dims())
-	index := indexFor(op, indices, x)
-	checkIndexShape(op, index, x, axis)
-	y := op.New(x.Dev, x.DType, index.Dims()...)
-	op.Check(x.Dev.Backend.Gather(y.View, x.View, index.View, axis))
-	op.SaveInts(axis)
-	op.Save(index)
-	return wrap(op.Return(y))
+	return engine.Run("Gather", gathering{Axis: axis}, t, indices)
 }
 
-func checkIndexShape(op *engine.Op, index, x *engine.Value, axis int) {
+type gathering struct {
+	Axis    int
+	Entries bool // whether an index picks all that lies at it along the axis, as in Take
+}
+
+func (op *gathering) Shape(c *engine.Call) {
+	x, index := c.In(0), c.In(1)
+	op.Axis = realAxis(c.Name, op.Axis, x.Dims())
+	if checkIndices(c, index, x); !op.Entries {
+		checkIndexShape(c, index, x, op.Axis)
+		c.Result(x.Dev, x.DType, index.Dims()...)
+		return
+	}
+	var room [devices.MaxRank]int
+	c.Result(x.Dev, x.DType, append(append(append(room[:0], x.Shape[:op.Axis]...), index.Dims()...), x.Shape[op.Axis+1:x.Rank]...)...)
+}
+
+// layout returns y, which has the result's shape, and the indices, as the device takes them.
+// For entries, that is a flat list of indices, stretched over the other axes of x.
+func (op *gathering) layout(c *engine.Call, x engine.Meta, y *engine.Value) (picked, index devices.View) {
+	moved := c.Move(c.In(1), x.Dev)
+	if !op.Entries {
+		return y.View, moved.View
+	}
+	index = c.Dense(moved).View
+	x.Shape[op.Axis] = index.Len()
+	index.Rank, index.Shape, index.Strides = x.Rank, x.Shape, [devices.MaxRank]int{}
+	index.Strides[op.Axis] = 1
+	if picked = y.View; !restride(&picked, x.Dims()) {
+		picked = devices.Dense(c.Copy(y, y.DType).Mem, y.DType, x.Dims()...)
+	}
+	return picked, index
+}
+
+func (op *gathering) Kernel(c *engine.Call, d devices.Device) error {
+	dst, index := op.layout(c, c.In(0).Meta(), c.Out(0))
+	return d.Gather(dst, c.In(0).View, index, op.Axis)
+}
+
+func (*gathering) Save(c *engine.Call) { c.Save(c.In(1)) }
+
+func (op *gathering) GradientKernel(c engine.GradientCall, d devices.Device) error {
+	src, index := op.layout(c.Call, *c.Input(0), c.Grad(0))
+	total, _ := c.Total(0)
+	return d.Scatter(total.View, src, index, op.Axis, true)
+}
+
+func (op *gathering) Gradient(b backward) {
+	g, index, x := b.Grad(0), b.In(1), *b.Input(0)
+	if op.Entries {
+		flat := slices.Repeat([]int{1}, x.Rank)
+		flat[op.Axis], x.Shape[op.Axis] = index.Len(), index.Len()
+		g, index = g.Reshape(x.Dims()...), index.Reshape(flat...).BroadcastTo(x.Dims()...)
+	}
+	b.Set(0, engine.Spread[Tensor]("Zeros", b.Input(0), 0).ScatterAdd(op.Axis, index, g))
+}
+
+func checkIndexShape(c *engine.Call, index, x *engine.Value, axis int) {
 	ok := index.Rank == x.Rank
 	for i, size := range index.Dims() {
 		ok = ok && (i == axis || size <= x.Shape[i])
 	}
 	if !ok {
-		op.Fail(ErrShape, "indices of shape %v do not fit shape %v along axis %d: they need as many axes, and no greater sizes on the others",
+		c.Fail(ErrShape, "indices of shape %v do not fit shape %v along axis %d: they need as many axes, and no greater sizes on the others",
 			engine.Dims(index.Dims()), engine.Dims(x.Dims()), axis)
 	}
 }
@@ -86,31 +113,51 @@ func (t *Tensor) ScatterAdd(axis int, indices *Tensor, v any) *Tensor {
 }
 
 func (t *Tensor) scatter(name string, axis int, indices *Tensor, v engine.Operand, add bool) *Tensor {
+	values := (*Tensor)(v.Tensor())
 	if _, ok := v.Number(); ok {
 		m := t.meta(name)
-		number := engine.Fill(name, m.Dev, m.DType, v, nil)
-		defer number.Release()
-		v = engine.Of(number)
+		values = engine.Fill[Tensor](name, m.Dev, m.DType, v, nil)
+		defer values.Release()
 	}
-	op := engine.Begin(name)
-	defer op.End()
-	x, values := op.In(t.core()), op.Operand(v)
-	axis = realAxis(name, axis, x.Dims())
-	index := indexFor(op, indices, x)
-	checkIndexShape(op, index, x, axis)
+	return engine.Run(name, scattering{axis, add}, t, indices, values)
+}
+
+type scattering struct {
+	Axis int
+	Add  bool
+}
+
+func (op *scattering) Shape(c *engine.Call) {
+	x, index, values := c.In(0), c.In(1), c.In(2)
+	op.Axis = realAxis(c.Name, op.Axis, x.Dims())
+	checkIndices(c, index, x)
+	checkIndexShape(c, index, x, op.Axis)
 	if !engine.Broadcasts(values.Dims(), index.Dims()) {
-		op.Fail(ErrShape, "cannot broadcast values of shape %v to indices of shape %v", engine.Dims(values.Dims()), engine.Dims(index.Dims()))
+		c.Fail(ErrShape, "cannot broadcast values of shape %v to indices of shape %v", engine.Dims(values.Dims()), engine.Dims(index.Dims()))
 	}
-	src := op.As(op.Move(values, op.Device(x, values)), x.DType).View
+	c.Result(c.Device(x, values), x.DType, x.Dims()...)
+}
+
+func (op *scattering) Kernel(c *engine.Call, d devices.Device) error {
+	x, y := c.In(0), c.Out(0)
+	index, src := c.Move(c.In(1), y.Dev), c.As(c.Move(c.In(2), y.Dev), x.DType).View
 	stretch(&src, index.Dims())
-	y := op.Copy(x, x.DType)
-	op.Check(x.Dev.Backend.Scatter(y.View, src, index.View, axis, add))
-	if op.ShareRule("Scatter"); add {
-		op.ShareRule("ScatterAdd")
+	c.CopyTo(y.Dev, y.View, x.View)
+	return d.Scatter(y.View, src, index.View, op.Axis, op.Add)
+}
+
+func (*scattering) Save(c *engine.Call) { c.Save(c.In(1)) }
+
+func (op *scattering) Gradient(b backward) {
+	g, index := b.Grad(0), b.In(1)
+	if op.Add {
+		b.Set(0, g)
+	} else if b.Needs(0) {
+		b.Set(0, g.Scatter(op.Axis, index, 0))
 	}
-	op.SaveInts(axis)
-	op.Save(index)
-	return wrap(op.Return(y))
+	if b.Needs(2) {
+		b.Set(2, g.Gather(op.Axis, index))
+	}
 }
 
 // OneHot turns integer labels into Float32 rows of the given length, each with a single 1.
@@ -119,7 +166,7 @@ func (t *Tensor) OneHot(classes int) *Tensor {
 	m := t.meta(name)
 	shape := append(engine.Dims(m.Dims()), classes)
 	return Scoped(func() *Tensor {
-		zeros := wrap(engine.Fill(name, m.Dev, devices.Float32, engine.Int(0), shape))
+		zeros := engine.Fill[Tensor](name, m.Dev, devices.Float32, engine.Int(0), shape)
 		return zeros.scatter(name, -1, t.noNegatives(name, classes).unsqueeze(name, -1), engine.Int(1), false)
 	})
 }
@@ -144,7 +191,7 @@ func (t *Tensor) BinCount(classes int) *Tensor {
 	const name = "BinCount"
 	d := t.meta(name).Dev
 	return Scoped(func() *Tensor {
-		zeros := wrap(engine.Fill(name, d, devices.Int64, engine.Int(0), []int{classes}))
+		zeros := engine.Fill[Tensor](name, d, devices.Int64, engine.Int(0), []int{classes})
 		return zeros.scatter(name, 0, t.noNegatives(name, classes).Flatten(), engine.Int(1), true)
 	})
 }
@@ -171,81 +218,23 @@ func (t *Tensor) Mask(mask *Tensor) *Tensor {
 func (t *Tensor) NonZero() *Tensor { return t.nonZero("NonZero", t.meta("NonZero").Dev) }
 
 func (t *Tensor) nonZero(name string, d *engine.Device) *Tensor {
-	op := engine.Begin(name)
-	defer op.End()
-	v := op.Dense(op.As(op.Const(t.core()), devices.Bool))
-	flags := make([]byte, v.Len())
-	op.Read(flags, v, 0)
+	var flags []byte
+	var dense devices.View
+	engine.Inspect(name, t, func(c *engine.Call, v *engine.Value) {
+		v = c.Dense(c.As(v, devices.Bool))
+		flags, dense = make([]byte, v.Len()), engine.Whole(v.Dims())
+		c.Read(flags, v, 0)
+	})
 	count := 0
 	for _, flag := range flags {
 		count += int(flag)
 	}
-	w, dense := newWriter(op, op.New(d, devices.Int64, count, v.Rank)), engine.Whole(v.Dims())
-	for i, flag := range flags {
-		for axis := 0; flag != 0 && axis < v.Rank; axis++ {
-			w.makeRoom()
-			w.stage = binary.LittleEndian.AppendUint64(w.stage, uint64(i/dense.Strides[axis]%v.Shape[axis]))
+	return written(name, d, devices.Int64, []int{count, dense.Rank}, func(w *writer) {
+		for i, flag := range flags {
+			for axis := 0; flag != 0 && axis < dense.Rank; axis++ {
+				w.makeRoom()
+				w.stage = binary.LittleEndian.AppendUint64(w.stage, uint64(i/dense.Strides[axis]%dense.Shape[axis]))
+			}
 		}
-	}
-	return w.finish()
-}
-
-// Sort puts the elements along an axis in rising order, and also returns the Int64 index
-// that each came from. Equal elements keep their order, and NaN counts as the greatest.
-func (t *Tensor) Sort(axis int) (values, indices *Tensor) { return t.sort("Sort", axis, false) }
-
-// SortDescending is like Sort, in falling order.
-func (t *Tensor) SortDescending(axis int) (values, indices *Tensor) {
-	return t.sort("SortDescending", axis, true)
-}
-
-// ArgSort returns only the indices of Sort.
-func (t *Tensor) ArgSort(axis int) *Tensor {
-	values, indices := t.sort("ArgSort", axis, false)
-	values.Release()
-	return indices
-}
-
-func (t *Tensor) sort(name string, axis int, descending bool) (values, indices *Tensor) {
-	op := engine.Begin(name)
-	defer op.End()
-	x := op.In(t.core())
-	axis = engine.Axis(name, axis, x.Dims())
-	y, index := op.New(x.Dev, x.DType, x.Dims()...), op.New(x.Dev, devices.Int64, x.Dims()...)
-	op.Check(x.Dev.Backend.Sort(withAxis(y.View), withAxis(index.View), withAxis(x.View), axis, descending))
-	if op.ShareRule("Gather"); x.Rank == 0 {
-		op.ShareRule("Clone")
-	}
-	op.SaveInts(axis)
-	op.Save(index)
-	return wrap(op.Return(y)), wrap(op.Return(index))
-}
-
-// TopK returns the k greatest elements along an axis, in falling order, and their indices.
-func (t *Tensor) TopK(axis, k int) (values, indices *Tensor) {
-	const name = "TopK"
-	m := t.meta(name)
-	if axis = engine.Axis(name, axis, m.Dims()); m.Rank == 0 && k == 1 {
-		return t.sort(name, axis, true)
-	}
-	if k < 0 || m.Rank == 0 || k > m.Shape[axis] {
-		engine.Fail(name, ErrIndex, "cannot take %d elements along axis %d of shape %v", k, axis, engine.Dims(m.Dims()))
-	}
-	s := engine.Open()
-	defer s.Close()
-	_, order := t.Detach().sort(name, axis, true)
-	indices = order.Slice(axis, 0, k).Copy()
-	return wrap(s.Pass(t.Gather(axis, indices).core())), wrap(s.Pass(indices.core()))
-}
-
-// Unique returns the distinct elements of t, in rising order. It waits for the device.
-func (t *Tensor) Unique() *Tensor {
-	t.meta("Unique")
-	return Scoped(func() *Tensor {
-		sorted, _ := t.Detach().Flatten().Sort(0)
-		if sorted.Len() == 0 {
-			return sorted
-		}
-		return sorted.Mask(sorted.Slice(0, 1, End).Ne(sorted.Slice(0, 0, -1)).Pad(0, 1, 0, 1))
 	})
 }

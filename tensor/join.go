@@ -9,59 +9,78 @@ import (
 
 // Concat joins tensors along an axis. Their other axes must agree, and their dtypes
 // are promoted.
-func Concat(axis int, ts ...*Tensor) *Tensor { return join("Concat", axis, ts, false) }
+func Concat(axis int, ts ...*Tensor) *Tensor { return engine.Run("Concat", joining{Axis: axis}, ts...) }
 
 // Stack joins tensors of one shape along a new axis.
-func Stack(axis int, ts ...*Tensor) *Tensor { return join("Stack", axis, ts, true) }
+func Stack(axis int, ts ...*Tensor) *Tensor {
+	return engine.Run("Stack", joining{Axis: axis, NewAxis: true}, ts...)
+}
 
-func join(name string, axis int, ts []*Tensor, newAxis bool) *Tensor {
-	op := engine.Begin(name)
-	defer op.End()
-	if len(ts) == 0 {
-		op.Fail(ErrArgument, "there are no tensors to join")
-	}
-	parts := make([]*engine.Value, len(ts))
-	for i, t := range ts {
-		parts[i] = op.In(t.core())
+type joining struct {
+	Axis    int
+	NewAxis bool
+
+	sizes []int // of the parts along the axis
+}
+
+func (op *joining) Shape(c *engine.Call) {
+	parts := c.Inputs()
+	if len(parts) == 0 {
+		c.Fail(ErrArgument, "there are no tensors to join")
 	}
 	first := engine.Dims(parts[0].Dims())
-	shape, dtype := slices.Clone(first), parts[0].DType
-	if !newAxis {
-		axis = realAxis(name, axis, shape)
-		shape[axis] = 0
+	shape, dtype, axis := slices.Clone(first), parts[0].DType, op.Axis
+	if !op.NewAxis {
+		axis = realAxis(c.Name, axis, shape)
+		shape[axis], op.sizes = 0, make([]int, len(parts))
 	} else if axis < -len(first)-1 || axis > len(first) {
-		op.Fail(ErrShape, "a new axis cannot go at %d in shape %v", axis, first)
+		c.Fail(ErrShape, "a new axis cannot go at %d in shape %v", axis, first)
 	} else {
 		axis = (axis + len(first) + 1) % (len(first) + 1)
-		shape = slices.Insert(shape, axis, len(ts))
+		shape = slices.Insert(shape, axis, len(parts))
 	}
 	for i, p := range parts {
-		dtype = engine.Promote(dtype, p.DType)
-		if !newAxis && p.Rank == len(first) {
+		dtype = devices.Promote(dtype, p.DType)
+		if !op.NewAxis && p.Rank == len(first) {
 			shape[axis] += p.Shape[axis]
-			first[axis] = p.Shape[axis]
-			engine.Elements(name, shape)
+			first[axis], op.sizes[i] = p.Shape[axis], p.Shape[axis]
+			engine.Elements(c.Name, shape)
 		}
 		if !slices.Equal(p.Dims(), first) {
-			op.Fail(ErrShape, "cannot join tensor 0, of shape %v, and tensor %d, of shape %v, along axis %d", engine.Dims(parts[0].Dims()), i, engine.Dims(p.Dims()), axis)
+			c.Fail(ErrShape, "cannot join tensor 0, of shape %v, and tensor %d, of shape %v, along axis %d", engine.Dims(parts[0].Dims()), i, engine.Dims(p.Dims()), axis)
 		}
 	}
+	op.Axis = axis
+	c.Result(c.Device(parts...), dtype, shape...)
+}
 
-	out := op.New(op.Device(parts...), dtype, shape...)
-	op.SaveInts(axis)
+func (op *joining) Kernel(c *engine.Call, _ devices.Device) error {
+	out := c.Out(0)
 	place := out.View
-	for _, p := range parts {
-		src := op.Move(p, out.Dev).View
-		if newAxis {
+	for _, p := range c.Inputs() {
+		src := c.Move(p, out.Dev).View
+		if op.NewAxis {
 			m := p.Meta()
-			restride(&src, slices.Insert(m.Dims(), axis, 1))
+			restride(&src, slices.Insert(m.Dims(), op.Axis, 1))
 		}
-		place.Shape[axis] = src.Shape[axis]
-		op.CopyTo(out.Dev, place, src)
-		place.Offset += src.Shape[axis] * place.Strides[axis]
-		op.SaveInts(src.Shape[axis])
+		place.Shape[op.Axis] = src.Shape[op.Axis]
+		c.CopyTo(out.Dev, place, src)
+		place.Offset += src.Shape[op.Axis] * place.Strides[op.Axis]
 	}
-	return wrap(op.Return(out))
+	return nil
+}
+
+func (op *joining) Gradient(b backward) {
+	lo := 0
+	for i := range b.Inputs() {
+		if op.NewAxis {
+			if b.Needs(i) {
+				b.Set(i, b.Grad(0).Select(op.Axis, i))
+			}
+		} else if lo += op.sizes[i]; b.Needs(i) {
+			b.Set(i, b.Grad(0).Slice(op.Axis, lo-op.sizes[i], lo))
+		}
+	}
 }
 
 // Pad adds elements equal to value before and after an axis. Chain calls for more axes.
@@ -75,8 +94,8 @@ func (t *Tensor) Pad(axis, before, after int, value float64) *Tensor {
 	window := engine.Whole(m.Dims())
 	window.Offset, window.Shape[axis] = before*window.Strides[axis], own
 	return Scoped(func() *Tensor {
-		fill := wrap(engine.Fill(name, m.Dev, m.DType, engine.Float(value), nil))
-		return wrap(engine.Paste(name, fill.BroadcastTo(m.Dims()...).core(), t.operand(), &window))
+		fill := engine.Fill[Tensor](name, m.Dev, m.DType, engine.Float(value), nil)
+		return engine.Pasted(name, fill.BroadcastTo(m.Dims()...), t.operand(), &window)
 	})
 }
 
@@ -190,5 +209,5 @@ func (t *Tensor) Diag() *Tensor {
 	engine.Elements(name, shape)
 	window := diagonal(engine.Whole(shape), 0, m.Rank-1, m.Rank)
 	m.Rank = copy(m.Shape[:], shape)
-	return Scoped(func() *Tensor { return wrap(engine.Paste(name, engine.Spread(name, &m, 0), t.operand(), &window)) })
+	return Scoped(func() *Tensor { return engine.Pasted(name, engine.Spread[Tensor](name, &m, 0), t.operand(), &window) })
 }

@@ -16,22 +16,22 @@ func Scope(f func()) {
 func Scoped(f func() *Tensor) *Tensor {
 	s := engine.Open()
 	defer s.Close()
-	return wrap(s.Pass(f().core()))
+	return engine.Pass(s, f())
 }
 
 // Keep takes t out of its Scope, so that it lives for as long as it can be reached.
 // It returns t.
 func (t *Tensor) Keep() *Tensor {
-	t.core().Keep()
+	(*engine.Tensor)(t).Keep()
 	return t
 }
 
 // Release frees t now. Its memory lasts while views, tapes or running operations use
 // it. Using t afterwards panics, and releasing it again does nothing.
-func (t *Tensor) Release() { t.core().Release() }
+func (t *Tensor) Release() { (*engine.Tensor)(t).Release() }
 
 // Released reports whether t has been released, so that using it would panic.
-func (t *Tensor) Released() bool { return t.core().Released() }
+func (t *Tensor) Released() bool { return (*engine.Tensor)(t).Released() }
 
 // MemoryStats is the state of tensor memory.
 type MemoryStats struct {
@@ -64,10 +64,7 @@ func SetMemoryLimit(bytes int64) {
 // exist stay where they are.
 func Use(device string) error { return engine.Use(device) }
 
-// Sync waits until every device has done its queued work, and panics if that work
-// failed. Reading a tensor waits by itself, so only timing needs Sync.
-func Sync() {
-	op := engine.Begin("Sync")
-	defer op.End()
-	op.Check(engine.Sync())
-}
+// Sync waits until every device has done its work, and panics if that work failed. Reading
+// a tensor waits by itself, so only timing needs Sync: large elementwise operations may wait
+// to be fused, on the CPU too.
+func Sync() { engine.Sync() }

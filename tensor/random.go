@@ -5,37 +5,29 @@ import (
 	"errors"
 	"math/bits"
 	"strings"
-	"sync"
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/engine"
-	"github.com/gradbook/gradbook/internal/task"
 )
 
 // A Generator is a stream of random numbers. A seed gives the same numbers on every
 // device, whatever the number of threads, though not the numbers that PyTorch gives.
 // The zero Generator has seed 0. Any goroutine may use one.
-type Generator struct {
-	mu          sync.Mutex
-	seed, block uint64
-}
+type Generator engine.Stream
 
-var defaultGenerator Generator
-
-func init() { engine.AtReset(func() { defaultGenerator.Seed(0) }) }
+func (g *Generator) stream() *engine.Stream { return (*engine.Stream)(g) }
 
 // NewGenerator returns a generator that is independent of the default one.
-func NewGenerator(seed uint64) *Generator { return &Generator{seed: seed} }
+func NewGenerator(seed uint64) *Generator {
+	g := new(Generator)
+	g.Seed(seed)
+	return g
+}
 
 // DefaultGenerator returns the generator behind [Rand], [Randn] and the other functions,
 // and so behind initial weights, dropout and shuffling. Save it to resume a run exactly.
 // Inside [Generator.Use], it is the generator in use.
-func DefaultGenerator() *Generator {
-	if c := task.Current(); c != nil && c.Generator != nil {
-		return c.Generator.(*Generator)
-	}
-	return &defaultGenerator
-}
+func DefaultGenerator() *Generator { return (*Generator)(engine.CurrentStream()) }
 
 // Use runs f with g as the default generator of the calling goroutine: for initial weights,
 // dropout, batches and Seed. So runs on several goroutines repeat, each from its own seed.
@@ -44,14 +36,7 @@ func (g *Generator) Use(f func()) {
 	if g == nil {
 		engine.Fail("Use", ErrArgument, "the generator is nil; make one with tensor.NewGenerator")
 	}
-	c := task.Current()
-	if c == nil {
-		c = task.Enter(nil)
-		defer c.Leave()
-	}
-	defer func(outer any) { c.Generator = outer }(c.Generator)
-	c.Generator = g
-	f()
+	g.stream().Use(f)
 }
 
 // Seed restarts the default generator. A session starts from seed 0, so a notebook
@@ -86,19 +71,14 @@ func (t *Tensor) Multinomial(n int, replacement bool) *Tensor {
 }
 
 // Seed restarts the generator.
-func (g *Generator) Seed(seed uint64) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.seed, g.block = seed, 0
-}
+func (g *Generator) Seed(seed uint64) { g.stream().Seed(seed) }
 
 const generatorTag = "philox4x32\x00"
 
 // MarshalBinary returns the generator's state.
 func (g *Generator) MarshalBinary() ([]byte, error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64([]byte(generatorTag), g.seed), g.block), nil
+	seed, block := g.stream().Advance(0)
+	return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64([]byte(generatorTag), seed), block), nil
 }
 
 // UnmarshalBinary restores a state that MarshalBinary gave.
@@ -107,22 +87,28 @@ func (g *Generator) UnmarshalBinary(state []byte) error {
 		return errors.New("tensor: these bytes are not the state of a Generator")
 	}
 	state = state[len(generatorTag):]
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.seed, g.block = binary.LittleEndian.Uint64(state), binary.LittleEndian.Uint64(state[8:])
+	g.stream().Seek(binary.LittleEndian.Uint64(state), binary.LittleEndian.Uint64(state[8:]))
 	return nil
 }
 
 func (g *Generator) draw(name string, dist devices.Distribution, d *engine.Device, dtype devices.DType, shape []int) *Tensor {
-	op := engine.Begin(name)
-	defer op.End()
-	out := op.New(d, dtype, shape...)
-	g.mu.Lock()
-	seed, block := g.seed, g.block
-	g.block += dist.Blocks(dtype, out.Len())
-	g.mu.Unlock()
-	op.Check(d.Backend.Random(dist, out.View, seed, block))
-	return wrap(op.Return(out))
+	return engine.Run[Tensor](name, drawing{g.stream(), dist, d, dtype, engine.PerAxisOf(name, shape)})
+}
+
+type drawing struct {
+	stream       *engine.Stream
+	Distribution devices.Distribution
+	Dev          *engine.Device
+	DType        devices.DType
+	Dims         engine.PerAxis
+}
+
+func (op *drawing) Shape(c *engine.Call) { c.Result(op.Dev, op.DType, op.Dims.List()...) }
+
+func (op *drawing) Kernel(c *engine.Call, d devices.Device) error {
+	out := c.Out(0)
+	seed, block := op.stream.Advance(op.Distribution.Blocks(op.DType, out.Len()))
+	return d.Random(op.Distribution, out.View, seed, block)
 }
 
 func (g *Generator) drawLike(name string, dist devices.Distribution, t *Tensor) *Tensor {

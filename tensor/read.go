@@ -11,9 +11,7 @@ import (
 
 // Item returns the value of a tensor that has one element. True is 1.
 func (t *Tensor) Item() float64 {
-	op := engine.Begin("Item")
-	defer op.End()
-	n := single(op, t)
+	n := t.single("Item")
 	if n.DType == devices.Int64 {
 		return float64(int64(n.Bits))
 	}
@@ -22,9 +20,7 @@ func (t *Tensor) Item() float64 {
 
 // Int returns the value of a tensor that has one element, less any fraction.
 func (t *Tensor) Int() int {
-	op := engine.Begin("Int")
-	defer op.End()
-	n := single(op, t)
+	n := t.single("Int")
 	if n.DType == devices.Int64 {
 		return int(n.Bits)
 	}
@@ -33,18 +29,18 @@ func (t *Tensor) Int() int {
 
 // Bool reports whether a tensor that has one element is true, or not zero.
 func (t *Tensor) Bool() bool {
-	op := engine.Begin("Bool")
-	defer op.End()
-	n := single(op, t)
+	n := t.single("Bool")
 	return n.Bits != 0 && (n.DType == devices.Int64 || math.Float64frombits(n.Bits) != 0)
 }
 
-func single(op *engine.Op, t *Tensor) devices.View {
-	v := op.Const(t.core())
-	if v.Len() != 1 {
-		op.Fail(ErrShape, "the tensor must have one element, and shape %v has %d; reduce it, or pick one with At", engine.Dims(v.Dims()), v.Len())
-	}
-	return op.Number(v)
+func (t *Tensor) single(name string) (number devices.View) {
+	engine.Inspect(name, t, func(c *engine.Call, v *engine.Value) {
+		if v.Len() != 1 {
+			c.Fail(ErrShape, "the tensor must have one element, and shape %v has %d; reduce it, or pick one with At", engine.Dims(v.Dims()), v.Len())
+		}
+		number = c.Number(v)
+	})
+	return number
 }
 
 // Float32s returns a copy of the elements, in row-major order.
@@ -70,26 +66,28 @@ func (t *Tensor) Bools() []bool {
 // readBlock is how many elements are converted on the host at a time.
 const readBlock = 1 << 16
 
-func elements[T any](name string, t *Tensor, native devices.DType, decode func(devices.DType, []byte) T) []T {
-	op := engine.Begin(name)
-	defer op.End()
-	v := op.Const(t.core())
+func elements[T any](name string, t *Tensor, native devices.DType, decode func(devices.DType, []byte) T) (out []T) {
+	engine.Inspect(name, t, func(c *engine.Call, v *engine.Value) { out = readAll(c, v, native, decode) })
+	return out
+}
+
+func readAll[T any](c *engine.Call, v *engine.Value, native devices.DType, decode func(devices.DType, []byte) T) []T {
 	n := v.Len()
 	if bytes := int64(n * native.Size()); bytes > engine.HostLimit() {
-		op.Fail(ErrOutOfMemory, "a slice for shape %v needs %s, which is more memory than the machine has; range over Values instead", engine.Dims(v.Dims()), engine.Size(bytes))
+		c.Fail(ErrOutOfMemory, "a slice for shape %v needs %s, which is more memory than the machine has; range over Values instead", engine.Dims(v.Dims()), engine.Size(bytes))
 	}
-	v = op.Dense(v)
+	v = c.Dense(v)
 	out := make([]T, n)
 	if v.DType == native {
-		op.Read(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(out))), n*native.Size()), v, 0)
+		c.Read(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(out))), n*native.Size()), v, 0)
 		return out
 	}
 	size := v.DType.Size()
 	raw := make([]byte, min(n, readBlock)*size)
 	for done := 0; done < n; done += readBlock {
-		op.Context().Poll()
+		c.Context().Poll()
 		part := out[done:min(n, done+readBlock)]
-		op.Read(raw[:len(part)*size], v, done*size)
+		c.Read(raw[:len(part)*size], v, done*size)
 		for i := range part {
 			part[i] = decode(v.DType, raw[i*size:])
 		}
@@ -106,7 +104,8 @@ func (t *Tensor) Values() iter.Seq[float64] {
 		var raw []byte
 		for done, block := 0, 256; ; block = min(8*block, readBlock) {
 			var dtype devices.DType
-			if raw, dtype = t.readFrom(done, block, raw); len(raw) == 0 {
+			engine.Inspect("Values", t, func(c *engine.Call, v *engine.Value) { raw, dtype = readFrom(c, v, done, block, raw), v.DType })
+			if len(raw) == 0 {
 				return
 			}
 			for i := 0; i < len(raw); i += dtype.Size() {
@@ -120,12 +119,9 @@ func (t *Tensor) Values() iter.Seq[float64] {
 }
 
 // readFrom reads a run of at most limit elements that starts at a row-major position.
-func (t *Tensor) readFrom(position, limit int, raw []byte) ([]byte, devices.DType) {
-	op := engine.Begin("Values")
-	defer op.End()
-	v := op.Const(t.core())
+func readFrom(c *engine.Call, v *engine.Value, position, limit int, raw []byte) []byte {
 	if position >= v.Len() {
-		return nil, v.DType
+		return nil
 	}
 	// The run takes whole inner axes while it can, then part of one, then single indices.
 	run, whole := 1, true
@@ -146,6 +142,6 @@ func (t *Tensor) readFrom(position, limit int, raw []byte) ([]byte, devices.DTyp
 	} else {
 		raw = raw[:bytes]
 	}
-	op.Read(raw, op.Dense(v), 0)
-	return raw, v.DType
+	c.Read(raw, c.Dense(v), 0)
+	return raw
 }

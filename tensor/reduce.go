@@ -64,41 +64,102 @@ func (t *Tensor) nonEmptyFolding(op string, axes []int) folding {
 }
 
 func (t *Tensor) reduce(name string, how devices.Reduction, f folding) *Tensor {
-	op := engine.Begin(name)
-	defer op.End()
-	x := op.LazyOperand(t.operand())
-	m := x.Meta()
-	for axis := range m.Rank {
-		if f.has(axis) {
-			m.Shape[axis] = 1
+	return engine.Run(name, reduction{how, f.axes, f.keep}, t)
+}
+
+type reduction struct {
+	How  devices.Reduction
+	Axes uint // a bit for each
+	Keep bool
+}
+
+// kept returns the shape of the result as KeepDims would give it.
+func (op *reduction) kept(input engine.Meta) engine.Meta {
+	for axis := range input.Rank {
+		if op.Axes>>axis&1 != 0 {
+			input.Shape[axis] = 1
 		}
 	}
+	return input
+}
+
+func (op *reduction) Cast() engine.Casting {
+	if op.How == devices.Sum || op.How == devices.Mean || op.How == devices.Prod {
+		return engine.Widened
+	}
+	return engine.AsGiven
+}
+
+func (op *reduction) Shape(c *engine.Call) {
+	m := op.kept(c.In(0).Meta())
 	switch {
-	case how == devices.ArgMax || how == devices.ArgMin:
+	case op.How == devices.ArgMax || op.How == devices.ArgMin:
 		m.DType = devices.Int64
 	case m.DType.IsFloat():
-	case how == devices.Mean:
+	case op.How == devices.Mean:
 		m.DType = devices.Float32
-	case how == devices.Sum || how == devices.Prod:
+	case op.How == devices.Sum || op.How == devices.Prod:
 		m.DType = devices.Int64
 	}
-	y := op.New(m.Dev, m.DType, m.Dims()...)
-	op.Reduce(how, y, x)
-	if !f.keep {
-		y.Rank = 0
-		for axis := range m.Rank {
-			if !f.has(axis) {
-				y.Shape[y.Rank], y.Strides[y.Rank] = y.Shape[axis], y.Strides[axis]
-				y.Rank++
-			}
+	shape := m.Shape[:0]
+	for axis, size := range m.Dims() {
+		if op.Keep || op.Axes>>axis&1 == 0 {
+			shape = append(shape, size)
 		}
 	}
-	op.ShareRule(how.String())
-	op.SaveInts(m.Dims()...)
-	if how != devices.Sum && how != devices.Mean {
-		op.Save(x, y)
+	c.Result(m.Dev, m.DType, shape...)
+}
+
+func (op *reduction) Fold(c *engine.Call) (devices.Reduction, devices.View) {
+	y, kept := c.Out(0), op.kept(c.In(0).Meta())
+	return op.How, devices.Dense(y.Mem, y.DType, kept.Dims()...)
+}
+
+func (op *reduction) Save(c *engine.Call) {
+	if op.How != devices.Sum && op.How != devices.Mean {
+		c.Save(c.In(0), c.Out(0))
 	}
-	return wrap(op.Return(y))
+}
+
+func (op *reduction) Gradient(b backward) {
+	input, kept, g := b.Input(0), op.kept(*b.Input(0)), b.Grad(0)
+	if op.How == devices.Mean {
+		g = g.Div(input.Len() / max(kept.Len(), 1))
+	}
+	if !op.Keep && g.Rank() > 0 {
+		g = g.Reshape(kept.Dims()...)
+	}
+	switch op.How {
+	case devices.Sum, devices.Mean:
+		b.Set(0, g.BroadcastTo(input.Dims()...))
+	case devices.Prod:
+		b.Set(0, g.Mul(op.productOfOthers(b.In(0))))
+	default: // the elements that tie share it
+		x := b.In(0)
+		won := x.Eq(b.Out(0).Reshape(kept.Dims()...)).Or(x.IsNaN())
+		b.Set(0, Where(won, g.Div(won.reduce("Sum", devices.Sum, folding{axes: op.Axes, keep: true})), 0))
+	}
+}
+
+// productOfOthers multiplies what lies before and after each element. Dividing would fail at zero.
+func (op *reduction) productOfOthers(x *Tensor) *Tensor {
+	var reduced, others []int
+	for axis, size := range x.Shape() {
+		if op.Axes>>axis&1 != 0 && size != 1 {
+			reduced = append(reduced, axis)
+		} else {
+			others = append(others, axis)
+		}
+	}
+	if reduced == nil || x.Len() == 0 {
+		return OnesLike(x)
+	}
+	order := append(others, reduced...)
+	x = x.Permute(order...)
+	rows := x.Flatten(len(others))
+	before := rows.shift(-1, 1, 1).CumProd(-1)
+	after := rows.Flip(-1).shift(-1, 1, 1).CumProd(-1).Flip(-1)
+	return before.Mul(after).Reshape(x.Shape()...).unpermute(order)
 }
 
 // Sum adds the elements along the axes, or all of them if none is given. See [KeepDims].
@@ -155,95 +216,16 @@ func (t *Tensor) All(axes ...int) *Tensor {
 	return Scoped(func() *Tensor { return t.As(Bool).reduce("All", devices.ReduceMin, f) })
 }
 
-// CumSum returns the running sum along an axis. Integers and Bool give Int64.
-func (t *Tensor) CumSum(axis int) *Tensor { return t.scan("CumSum", devices.Sum, axis) }
-
-// CumProd returns the running product along an axis. Integers and Bool give Int64.
-func (t *Tensor) CumProd(axis int) *Tensor { return t.scan("CumProd", devices.Prod, axis) }
-
-func (t *Tensor) scan(name string, how devices.Reduction, axis int) *Tensor {
-	op := engine.Begin(name)
-	defer op.End()
-	x := op.In(t.core())
-	axis = engine.Axis(name, axis, x.Dims())
-	y := op.New(x.Dev, max(x.DType, devices.Int64), x.Dims()...)
-	op.Check(x.Dev.Backend.Scan(how, withAxis(y.View), withAxis(x.View), axis))
-	op.SaveInts(axis)
-	op.Save(x.If(how == devices.Prod), y.If(how == devices.Prod))
-	return wrap(op.Return(y))
-}
-
-// withAxis gives a scalar one axis, for the device calls that need one.
-func withAxis(v devices.View) devices.View {
-	if v.Rank == 0 {
-		v.Rank, v.Shape[0], v.Strides[0] = 1, 1, 1
-	}
-	return v
-}
-
-// Softmax returns Exp(t) over its sum along an axis, without overflow. Elements of +Inf share
-// their row equally, and a row that is all masked with -Inf gives zeros.
-func (t *Tensor) Softmax(axis int) *Tensor { return t.softmax("Softmax", axis, false) }
-
-// LogSoftmax returns the logarithm of Softmax, accurately.
-func (t *Tensor) LogSoftmax(axis int) *Tensor { return t.softmax("LogSoftmax", axis, true) }
-
-func (t *Tensor) softmax(name string, axis int, log bool) *Tensor {
-	m := t.meta(name)
-	axis = engine.Axis(name, axis, m.Dims())
-	if y := t.fusedSoftmax(name, axis, log); y != nil {
-		return y
-	}
-	f := t.folding(name, []int{axis}).kept()
-	return t.inFloat(func(x *Tensor) *Tensor {
-		gaps, _ := x.belowTop(name, f)
-		e := gaps.Exp()
-		if log {
-			return gaps.Sub(e.softmaxSum(name, f).Log())
-		}
-		return e.Div(e.softmaxSum(name, f))
-	})
-}
-
-// belowTop returns t less its greatest element along the folded axes, and that element.
-// Infinite tops tie at 0, and a row of -Inf stays so.
-func (t *Tensor) belowTop(name string, f folding) (gaps, top *Tensor) {
-	top = t.Detach().reduce(name, devices.ReduceMax, f.kept())
-	return t.binary(devices.Gap, Where(top.Eq(math.Inf(-1)), 0, top)), top
-}
-
-// softmaxSum adds the exponentials of gaps. Only a row of -Inf has less than 1, and gets 1.
-func (t *Tensor) softmaxSum(name string, f folding) *Tensor {
-	return t.reduce(name, devices.Sum, f).Clamp(1, nil)
-}
-
-func (t *Tensor) fusedSoftmax(name string, axis int, log bool) *Tensor {
-	op := engine.Begin(name)
-	defer op.End()
-	x := op.In(t.core())
-	dev, ok := x.Dev.Backend.(devices.Softmaxer)
-	if !ok || !x.DType.IsFloat() || x.Rank == 0 || x.Len() == 0 {
-		return nil
-	}
-	y, last := op.New(x.Dev, x.DType, x.Dims()...), x.Rank-1
-	if !op.Fused(dev.Softmax(y.Transposed(axis, last), x.Transposed(axis, last), log)) {
-		return nil
-	}
-	op.SaveInts(axis)
-	op.Save(y)
-	return wrap(op.Return(y))
-}
-
 // inFloat applies f in a Scope, to t in a dtype of at least Float32. The result has
-// t's dtype if that is a float.
+// t's dtype if that is a float, except under Autocast.
 func (t *Tensor) inFloat(f func(x *Tensor) *Tensor) *Tensor {
-	d := t.DType()
+	d := t.meta("DType").DType
 	return Scoped(func() *Tensor {
 		switch {
-		case d >= Float32:
+		case d.IsFloat() && d == d.Arithmetic():
 			return f(t)
 		case d.IsFloat():
-			return f(t.As(Float32)).As(d)
+			return f(t.As(Float32)).As(DType(engine.Widened.Of(d)))
 		}
 		return f(t.As(Float32))
 	})

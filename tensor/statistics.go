@@ -90,7 +90,7 @@ func (t *Tensor) rescaled(name string, f folding, p float64, length func(x *Tens
 
 // root returns the pth root, with a gradient of zero where the slope is infinite.
 func (t *Tensor) root(p float64) *Tensor {
-	if !t.core().Tracked() {
+	if !engine.Tracked(t) {
 		return t.Pow(1 / p)
 	}
 	zero := t.Eq(0)

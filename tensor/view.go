@@ -1,50 +1,56 @@
 package tensor
 
 import (
-	"math"
 	"slices"
-	"strconv"
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/engine"
 )
-
-// End, as the upper bound of a slice, stands for the size of the axis.
-const End = math.MaxInt
 
 // Reshape returns the same elements, in row-major order, with another shape. One size
 // may be -1, for whatever fits. It copies only if t's layout allows no view.
 func (t *Tensor) Reshape(shape ...int) *Tensor { return t.reshape("Reshape", shape) }
 
 func (t *Tensor) reshape(name string, shape []int) *Tensor {
-	op := engine.Begin(name)
-	defer op.End()
-	v := op.In(t.core())
-	var room [devices.MaxRank]int
-	sizes := append(room[:0], shape...)
+	return engine.Run(name, reshaping{engine.PerAxisOf(name, shape)}, t)
+}
+
+// A reshaping is a view where strides can express it, and otherwise a copy.
+type reshaping struct{ To engine.PerAxis }
+
+func (op *reshaping) Shape(c *engine.Call) {
+	x, to := c.In(0), op.To
+	sizes := to.List()
 	free := slices.Index(sizes, -1)
 	if free >= 0 {
 		if sizes[free] = 1; slices.Contains(sizes, -1) {
-			op.Fail(ErrShape, "shape %v has more than one -1", engine.Dims(shape))
+			c.Fail(ErrShape, "shape %v has more than one -1", engine.Dims(op.To.List()))
 		}
 	}
-	n := engine.Elements(name, sizes)
+	n := engine.Elements(c.Name, sizes)
 	if free >= 0 && n > 0 {
-		sizes[free] = v.Len() / n
+		sizes[free] = x.Len() / n
 		n *= sizes[free]
 	} else if free >= 0 {
 		n = -1
 	}
-	if n != v.Len() {
-		op.Fail(ErrShape, "cannot reshape %v, which has %d elements, to %v", engine.Dims(v.Dims()), v.Len(), engine.Dims(shape))
+	if n != x.Len() {
+		c.Fail(ErrShape, "cannot reshape %v, which has %d elements, to %v", engine.Dims(x.Dims()), x.Len(), engine.Dims(op.To.List()))
 	}
-	if !restride(&v.View, sizes) {
-		v = op.Copy(v, v.DType)
-		restride(&v.View, sizes)
+	if layout := x.View; restride(&layout, sizes) {
+		c.View(x).View = layout
+	} else {
+		c.Result(x.Dev, x.DType, sizes...)
 	}
-	op.ShareRule("Reshape")
-	return wrap(op.Return(v))
 }
+
+func (*reshaping) Kernel(c *engine.Call, _ devices.Device) error {
+	x := c.In(0)
+	c.CopyTo(x.Dev, devices.Dense(c.Out(0).Mem, x.DType, x.Dims()...), x.View)
+	return nil
+}
+
+func (*reshaping) Gradient(b backward) { b.Set(0, b.Grad(0).Reshape(b.Input(0).Dims()...)) }
 
 // restride gives v another shape of as many elements, if strides can express it.
 func restride(v *devices.View, shape []int) bool {
@@ -116,21 +122,32 @@ func (t *Tensor) unsqueeze(name string, axis int) *Tensor {
 func (t *Tensor) Permute(axes ...int) *Tensor { return t.permute("Permute", axes) }
 
 func (t *Tensor) permute(name string, axes []int) *Tensor {
-	op := engine.Begin(name)
-	defer op.End()
-	v := op.In(t.core())
-	old, seen := v.View, 0
-	for i, axis := range axes[:min(len(axes), v.Rank)] {
-		axis = engine.Axis(name, axis, old.Dims())
-		seen |= 1 << axis
-		v.Shape[i], v.Strides[i] = old.Shape[axis], old.Strides[axis]
-		op.SaveInts(axis)
+	return engine.Run(name, permutation{engine.PerAxisOf(name, axes)}, t)
+}
+
+type permutation struct{ Axes engine.PerAxis }
+
+func (op *permutation) Shape(c *engine.Call) {
+	x, given, axes, seen := c.In(0), op.Axes, op.Axes.List(), 0
+	y := c.View(x)
+	for i, axis := range axes[:min(len(axes), x.Rank)] {
+		axis = engine.Axis(c.Name, axis, x.Dims())
+		axes[i], seen = axis, seen|1<<axis
+		y.Shape[i], y.Strides[i] = x.Shape[axis], x.Strides[axis]
 	}
-	if len(axes) != v.Rank || seen != 1<<v.Rank-1 {
-		op.Fail(ErrShape, "%v does not name each axis of shape %v once", engine.Dims(axes), engine.Dims(old.Dims()))
+	if len(axes) != x.Rank || seen != 1<<x.Rank-1 {
+		c.Fail(ErrShape, "%v does not name each axis of shape %v once", engine.Dims(given.List()), engine.Dims(x.Dims()))
 	}
-	op.ShareRule("Permute")
-	return wrap(op.Return(v))
+}
+
+func (op *permutation) Gradient(b backward) { b.Set(0, b.Grad(0).unpermute(op.Axes.List())) }
+
+func (t *Tensor) unpermute(axes []int) *Tensor {
+	var back [devices.MaxRank]int
+	for i, axis := range axes {
+		back[axis] = i
+	}
+	return t.Permute(back[:len(axes)]...)
 }
 
 var inOrder = [devices.MaxRank]int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}
@@ -164,24 +181,28 @@ func (t *Tensor) MoveAxis(from, to int) *Tensor {
 
 // BroadcastTo stretches t to a shape without copying. A size of -1 keeps t's own.
 func (t *Tensor) BroadcastTo(shape ...int) *Tensor {
-	op := engine.Begin("BroadcastTo")
-	defer op.End()
-	v := op.In(t.core())
-	var room [devices.MaxRank]int
-	sizes := append(room[:0], shape...)
+	const name = "BroadcastTo"
+	return engine.Run(name, broadcasting{engine.PerAxisOf(name, shape)}, t)
+}
+
+type broadcasting struct{ To engine.PerAxis }
+
+func (op *broadcasting) Shape(c *engine.Call) {
+	x, to := c.In(0), op.To
+	sizes := to.List()
 	for axis, size := range sizes {
-		if own := axis + v.Rank - len(sizes); size == -1 && own >= 0 {
-			sizes[axis] = v.Shape[own]
+		if own := axis + x.Rank - len(sizes); size == -1 && own >= 0 {
+			sizes[axis] = x.Shape[own]
 		}
 	}
-	engine.Elements(op.Name, sizes)
-	if !engine.Broadcasts(v.Dims(), sizes) {
-		op.Fail(ErrShape, "cannot broadcast %v to %v", engine.Dims(v.Dims()), engine.Dims(shape))
+	engine.Elements(c.Name, sizes)
+	if !engine.Broadcasts(x.Dims(), sizes) {
+		c.Fail(ErrShape, "cannot broadcast %v to %v", engine.Dims(x.Dims()), engine.Dims(op.To.List()))
 	}
-	stretch(&v.View, sizes)
-	op.ShareRule("Clone")
-	return wrap(op.Return(v))
+	stretch(&c.View(x).View, sizes)
 }
+
+func (*broadcasting) Gradient(b backward) { b.Set(0, b.Grad(0)) }
 
 // stretch broadcasts v to a shape that it fits.
 func stretch(v *devices.View, shape []int) {
@@ -190,180 +211,4 @@ func stretch(v *devices.View, shape []int) {
 	for axis := range shape {
 		v.Strides[axis] = old.StrideAlong(axis, v.Rank)
 	}
-}
-
-// At picks one index from each leading axis, and drops those axes.
-func (t *Tensor) At(index ...int) *Tensor {
-	return wrap(engine.Narrow("At", t.core(), func(v devices.View) devices.View {
-		engine.Select("At", &v, index)
-		return v
-	}))
-}
-
-// Select picks one index from an axis, and drops that axis. Select(1, j) is column j.
-func (t *Tensor) Select(axis, index int) *Tensor {
-	const name = "Select"
-	return wrap(engine.Narrow(name, t.core(), func(v devices.View) devices.View {
-		axis := realAxis(name, axis, v.Dims())
-		if size := v.Shape[axis]; index < -size || index >= size {
-			engine.Fail(name, ErrIndex, "index %d is out of range for axis %d of shape %v", index, axis, engine.Dims(v.Dims()))
-		}
-		for ; axis > 0; axis-- {
-			v = v.Transposed(axis, axis-1)
-		}
-		engine.Select(name, &v, []int{index})
-		return v
-	}))
-}
-
-// Slice keeps the indices from lo up to, but not including, hi along an axis. The bound
-// hi may be [End]. A bound out of range panics.
-func (t *Tensor) Slice(axis, lo, hi int) *Tensor { return t.slice("Slice", axis, lo, hi, 1) }
-
-// SliceStep is like Slice, but keeps lo, lo+step, lo+2*step and so on. The step must be
-// positive: Flip reverses an axis.
-func (t *Tensor) SliceStep(axis, lo, hi, step int) *Tensor {
-	return t.slice("SliceStep", axis, lo, hi, step)
-}
-
-func (t *Tensor) slice(name string, axis, lo, hi, step int) *Tensor {
-	return wrap(engine.Narrow(name, t.core(), func(v devices.View) devices.View { return sliced(name, v, axis, lo, hi, step) }))
-}
-
-func sliced(op string, v devices.View, axis, lo, hi, step int) devices.View {
-	axis = realAxis(op, axis, v.Dims())
-	size := v.Shape[axis]
-	from, to := bound(lo, size), bound(hi, size)
-	if from < 0 || to > size || from > to {
-		upper := strconv.Itoa(hi)
-		if hi == End {
-			upper = "End"
-		}
-		engine.Fail(op, ErrIndex, "the range %d:%s does not fit axis %d of shape %v", lo, upper, axis, engine.Dims(v.Dims()))
-	}
-	if step < 1 {
-		engine.Fail(op, ErrArgument, "the step %d is not positive; Flip reverses an axis", step)
-	}
-	step = min(step, size+1)
-	v.Offset += from * v.Strides[axis]
-	v.Shape[axis] = (to - from + step - 1) / step
-	v.Strides[axis] *= step
-	return v
-}
-
-func bound(i, size int) int {
-	switch {
-	case i == End:
-		return size
-	case i < 0:
-		return i + size
-	}
-	return i
-}
-
-// Flip reverses the order along the axes, or along all if none is given.
-func (t *Tensor) Flip(axes ...int) *Tensor {
-	f := t.folding("Flip", axes)
-	if f.keep {
-		engine.Fail("Flip", ErrArgument, "KeepDims does not apply")
-	}
-	return wrap(engine.Narrow("Flip", t.core(), func(v devices.View) devices.View {
-		for axis, size := range v.Dims() {
-			if f.has(axis) {
-				v.Offset += (size - 1) * v.Strides[axis]
-				v.Strides[axis] = -v.Strides[axis]
-			}
-		}
-		return v
-	}))
-}
-
-// Diagonal returns a diagonal of the last two axes, in their place. Offset 0 is the main
-// one, and a positive offset lies above it.
-func (t *Tensor) Diagonal(offset int) *Tensor {
-	return wrap(engine.Narrow("Diagonal", t.core(), func(v devices.View) devices.View {
-		needMatrix("Diagonal", v.Dims())
-		return diagonal(v, offset, v.Rank-2, v.Rank-1)
-	}))
-}
-
-// diagonal puts the diagonal of two axes in place of the first, and drops the second.
-func diagonal(v devices.View, offset, row, column int) devices.View {
-	offset = min(max(offset, -v.Shape[row]), v.Shape[column])
-	v.Offset += max(offset, 0)*v.Strides[column] + max(-offset, 0)*v.Strides[row]
-	v.Shape[row] = min(v.Shape[row]-max(-offset, 0), v.Shape[column]-max(offset, 0))
-	v.Strides[row] += v.Strides[column]
-	for ; column < v.Rank-1; column++ {
-		v = v.Transposed(column, column+1)
-	}
-	v.Rank--
-	return v
-}
-
-func needMatrix(op string, shape []int) {
-	if len(shape) < 2 {
-		engine.Fail(op, ErrShape, "the tensor must have at least two axes, and has shape %v", engine.Dims(shape))
-	}
-}
-
-// Split cuts an axis into pieces of the given size. The last may be smaller.
-func (t *Tensor) Split(axis, size int) []*Tensor { return t.split("Split", axis, size) }
-
-// Chunk cuts an axis into n pieces of equal size, or fewer: as in PyTorch, the size is
-// rounded up, and the last piece may be smaller.
-func (t *Tensor) Chunk(axis, n int) []*Tensor {
-	m := t.meta("Chunk")
-	length := m.Shape[realAxis("Chunk", axis, m.Dims())]
-	if n < 1 {
-		engine.Fail("Chunk", ErrArgument, "cannot cut shape %v into %d pieces", engine.Dims(m.Dims()), n)
-	}
-	return t.split("Chunk", axis, max(length-1, 0)/n+1)
-}
-
-func (t *Tensor) split(name string, axis, size int) []*Tensor {
-	m := t.meta(name)
-	length := m.Shape[realAxis(name, axis, m.Dims())]
-	if size < 1 {
-		engine.Fail(name, ErrArgument, "cannot cut shape %v into pieces of size %d", engine.Dims(m.Dims()), size)
-	}
-	engine.CheckCount(name, length/size)
-	var pieces []*Tensor
-	for lo := 0; lo < length || pieces == nil; lo += size {
-		pieces = append(pieces, t.slice(name, axis, lo, lo+min(size, length-lo), 1))
-	}
-	return pieces
-}
-
-// SplitSizes cuts an axis into pieces of the given sizes, which must add up to its own.
-func (t *Tensor) SplitSizes(axis int, sizes ...int) []*Tensor {
-	const name = "SplitSizes"
-	m := t.meta(name)
-	left := m.Shape[realAxis(name, axis, m.Dims())]
-	for _, size := range sizes {
-		if left -= size; size < 0 || left < 0 {
-			left = -1
-			break
-		}
-	}
-	if left != 0 {
-		engine.Fail(name, ErrShape, "the sizes %v do not add up to axis %d of shape %v", engine.Dims(sizes), axis, engine.Dims(m.Dims()))
-	}
-	pieces, lo := make([]*Tensor, len(sizes)), 0
-	for i, size := range sizes {
-		pieces[i] = t.slice(name, axis, lo, lo+size, 1)
-		lo += size
-	}
-	return pieces
-}
-
-// Unstack returns each entry along an axis, without that axis. It undoes [Stack].
-func (t *Tensor) Unstack(axis int) []*Tensor {
-	m := t.meta("Unstack")
-	n := m.Shape[realAxis("Unstack", axis, m.Dims())]
-	engine.CheckCount("Unstack", n)
-	entries := make([]*Tensor, n)
-	for i := range entries {
-		entries[i] = t.Select(axis, i)
-	}
-	return entries
 }

@@ -19,16 +19,16 @@ func chains(t *trial) {
 	shapes := [][]int{{}, {0, 3}, {5}, {9001}, {3, 2500}, {700, 3}, {70, 1}, {5, 7, 130}, {33, 2, 1, 9}}
 	for round := range 6 * len(shapes) {
 		c := devices.Chain{DType: t.dtype, Shape: shapes[round%len(shapes)]}
-		_, want := t.grow(&c, 1+round%4)
+		want := t.grow(&c, 1+round%7)
 		t.fetch(want)
-		got := t.output(t.dtype, dense, c.Shape...)
+		got := t.output(want.DType, dense, c.Shape...)
 		t.must(fused.MapChain(got.View, c))
-		t.expect("MapChain", got, want.floats(), 0, 0)
+		t.expectValues("MapChain", got, want.values())
 
-		for how := devices.Sum; how <= devices.ArgMin && want.Len() > 0; how++ {
-			shape, dtype := slices.Clone(c.Shape), t.dtype
-			for axis := t.rand.IntN(len(shape) + 1); axis < len(shape); axis++ {
-				shape[axis] = 1
+		for how := devices.Sum; how <= devices.ArgMin && want.Len() > 0 && want.DType.IsFloat(); how++ {
+			shape, dtype := slices.Clone(c.Shape), want.DType
+			for axis := range shape {
+				shape[axis] = pick(t, 1, shape[axis])
 			}
 			if how >= devices.ArgMax {
 				dtype = devices.Int64
@@ -43,25 +43,34 @@ func chains(t *trial) {
 	}
 }
 
-// grow adds a random tree of steps to c. It returns the argument that names the result, and its value.
-func (t *trial) grow(c *devices.Chain, depth int) (int, *tensor) {
-	if depth == 0 {
-		x := t.chainInput(c.Shape)
-		c.Inputs = append(c.Inputs, x.View)
-		return len(c.Inputs) - 1, x
+// grow adds random steps to c, which may share results. It returns the value of the last.
+func (t *trial) grow(c *devices.Chain, steps int) *tensor {
+	var results []*tensor
+	for len(results) < steps {
+		step := devices.Step{Op: devices.Op(t.rand.IntN(devices.NumOps)), DType: c.DType}
+		switch {
+		case devices.Ops[step.Op].Predicate:
+			step.DType = devices.Bool
+		case t.rand.IntN(3) == 0:
+			step.Op = pick(t, devices.Add, devices.Mul, devices.Mul, devices.Pow)
+		case c.DType == devices.Float32 && t.rand.IntN(4) == 0:
+			step.DType = pick(t, devices.Float16, devices.BFloat16)
+		}
+		operands := [3]*tensor{none, none, none}
+		for i := range devices.Ops[step.Op].Arity {
+			if n := len(results); n > 0 && (i == 0 || t.rand.IntN(2) == 0) {
+				earlier := pick(t, n-1, n-1, t.rand.IntN(n))
+				step.Args[i], operands[i] = ^earlier, results[earlier]
+			} else {
+				step.Args[i], operands[i] = len(c.Inputs), t.chainInput(c.Shape)
+				c.Inputs = append(c.Inputs, operands[i].View)
+			}
+		}
+		y := t.output(step.DType, dense, c.Shape...)
+		t.must(t.device.Map(step.Op, c.DType, y.View, operands[0].View, operands[1].View, operands[2].View))
+		c.Steps, results = append(c.Steps, step), append(results, y)
 	}
-	step := devices.Step{Op: devices.Op(t.rand.IntN(devices.NumOps))}
-	for devices.Ops[step.Op].Predicate {
-		step.Op = pick(t, devices.Add, devices.Mul, devices.Pow)
-	}
-	operands := [3]*tensor{none, none, none}
-	for i := range devices.Ops[step.Op].Arity {
-		step.Args[i], operands[i] = t.grow(c, pick(t, 0, depth-1, depth-1))
-	}
-	y := t.output(c.DType, dense, c.Shape...)
-	t.must(t.device.Map(step.Op, c.DType, y.View, operands[0].View, operands[1].View, operands[2].View))
-	c.Steps = append(c.Steps, step)
-	return ^(len(c.Steps) - 1), y
+	return results[steps-1]
 }
 
 // chainInput returns a number, or a tensor that broadcasts to the shape.

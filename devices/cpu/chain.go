@@ -15,7 +15,10 @@ func (d *Device) MapChain(dst view, c devices.Chain) (err error) {
 	j := scratchValue[chainJob](w)
 	j.chain, j.dst, j.length = w.newChain(&c), plane(&dst, 0, 1), dst.Len()
 	j.chain.stream = j.length*dst.DType.Size() >= streamBytes
-	w.parallel(j, ceilDiv(j.length, mapTile), mapTile*j.chain.cost/8)
+	if j.stretch = 4 * chainPiece; j.chain.cols < j.stretch {
+		j.stretch -= j.stretch % j.chain.cols
+	}
+	w.parallel(j, ceilDiv(j.length, j.stretch), j.stretch*j.chain.cost/8)
 	return nil
 }
 
@@ -23,7 +26,7 @@ func (d *Device) MapChain(dst view, c devices.Chain) (err error) {
 func (d *Device) ReduceChain(op devices.Reduction, dst view, c devices.Chain) (err error) {
 	w := d.begin()
 	defer w.end(&err)
-	if src := devices.Dense(0, c.DType, c.Shape...); src.Len() == 0 {
+	if src := devices.Dense(0, c.Steps[len(c.Steps)-1].DType, c.Shape...); src.Len() == 0 {
 		w.reduce(op, &dst, &src)
 	} else {
 		reduceIn[float64](w, op, c.DType, &dst, &src, w.newChain(&c))
@@ -31,121 +34,205 @@ func (d *Device) ReduceChain(op devices.Reduction, dst view, c devices.Chain) (e
 	return nil
 }
 
-// chainPiece is the elements that go through all steps together, in the first-level cache.
-const chainPiece = 2048
-
-// A chain computes any stretch of the result of a devices.Chain. It lives in scratch memory.
-type chain struct {
-	table  *simd.Table
-	inputs []chainInput
-	steps  []devices.Step
-	cost   int  // of eight elements
-	stream bool // whether the result is written past the cache
+// Cost implements devices.Chainer.
+func (d *Device) Cost(op devices.Op, compute devices.DType) int {
+	return d.kernels.For(compute).Cost[op]
 }
 
-// A chainInput is an input, as rows in the order of the result.
+// chainPiece is the elements that go through all steps together, in the first-level cache.
+const chainPiece = 1024
+
+// A chain computes any stretch of the result of a devices.Chain. It sees that as planes of rows,
+// which every input steps through evenly. It lives in scratch memory.
+type chain struct {
+	table      *simd.Table
+	dtype      devices.DType // of the result
+	rows, cols int
+	inputs     []chainInput
+	steps      []chainStep
+	registers  int  // pieces of scratch memory, which hold the results of steps
+	cost       int  // of eight elements
+	stream     bool // whether the result is written past the cache
+}
+
 type chainInput struct {
-	dtype devices.DType
-	first matrix
-	cols  int
-	outer devices.Loop
+	dtype  devices.DType
+	first  matrix
+	planes devices.Loop
+	direct bool // whether kernels can read it where it is
+}
+
+type chainStep struct {
+	kernel   simd.Kernel
+	arity    int
+	args     [3]int // among the inputs and then the registers
+	register int
+	rounding devices.DType // a 16-bit float, or Bool for none
 }
 
 func (w *worker) newChain(from *devices.Chain) *chain {
 	c := scratchValue[chain](w)
-	c.table = w.kernels.For(from.DType)
-	c.inputs, c.steps = scratchSlice[chainInput](w, len(from.Inputs)), scratchSlice[devices.Step](w, len(from.Steps))
-	result := devices.Dense(0, from.DType, from.Shape...)
+	c.table, c.dtype = w.kernels.For(from.DType), from.Steps[len(from.Steps)-1].DType
+	c.inputs, c.steps = scratchSlice[chainInput](w, len(from.Inputs)), scratchSlice[chainStep](w, len(from.Steps))
+	axes := from.Axes()
+	c.rows, c.cols = axes.Size(-2), axes.Size(-1)
 	for i := range from.Inputs {
 		v, in := &from.Inputs[i], &c.inputs[i]
-		var strides [4]int
-		in.outer.Elementwise(&result, v, &absent, &absent)
-		in.cols, strides = popAxis(&in.outer)
-		if in.dtype, in.first = v.DType, plane(v, 0, strides[1]); v.Const {
-			in.dtype, in.first = from.DType, w.scalar(from.DType, v)
+		if in.planes.Rank = 0; v.Const {
+			in.dtype, in.first, in.direct = from.DType, w.scalar(from.DType, v), true
+			continue
+		}
+		for axis := range axes.Rank - 2 {
+			in.planes.Push(axes.Size(axis), [4]int{axes.Stride(v, axis)})
+		}
+		in.dtype, in.first = v.DType, plane(v, axes.Stride(v, -2), axes.Stride(v, -1))
+		if in.direct = v.DType == from.DType && (in.first.Col == 0 || in.first.Col == c.table.Size); !in.direct {
+			c.cost += 4
+		}
+	}
+	c.assign(from, scratchSlice[int](w, len(from.Steps)))
+	return c
+}
+
+// assign gives each step its kernel, and a register that no later step still reads.
+func (c *chain) assign(from *devices.Chain, lastReader []int) {
+	for i, s := range from.Steps {
+		lastReader[i] = i
+		for _, arg := range s.Args[:devices.Ops[s.Op].Arity] {
+			if arg < 0 {
+				lastReader[^arg] = i
+			}
 		}
 	}
 	for i, s := range from.Steps {
 		if power := s.Args[1]; s.Op == devices.Pow && power >= 0 && from.Inputs[power].Const {
 			s.Op = simplePower(&from.Inputs[power])
 		}
-		c.steps[i] = s
-		c.cost += c.table.Cost[s.Op]
+		step := chainStep{kernel: c.table.Map[s.Op], arity: devices.Ops[s.Op].Arity, args: s.Args}
+		for k, arg := range s.Args[:step.arity] {
+			if arg < 0 {
+				step.args[k] = len(c.inputs) + c.steps[^arg].register
+			}
+		}
+		for earlier := 0; earlier < i; earlier++ {
+			if lastReader[earlier] > i && c.steps[earlier].register == step.register {
+				step.register, earlier = step.register+1, -1
+			}
+		}
+		if c.cost += c.table.Cost[s.Op]; s.DType.IsFloat() && s.DType != from.DType {
+			step.rounding, c.cost = s.DType, c.cost+2
+		}
+		c.steps[i], c.registers = step, max(c.registers, step.register+1)
 	}
-	return c
 }
 
 // compute stores n elements of the result at dst, from the element at on.
-func (c *chain) compute(w *worker, dst matrix, at, n int) {
-	inputs, results := scratchSlice[matrix](w, len(c.inputs)), scratchSlice[matrix](w, len(c.steps))
-	level, t := w.mark(), c.table
-	for done, count := 0, 0; done < n; done += count {
-		count = min(chainPiece, n-done)
-		for i := range inputs {
-			m, left := c.inputs[i].locate(at + done)
-			inputs[i], count = m, min(count, left)
+func (c *chain) compute(w *worker, dst uintptr, at, n int) {
+	defer w.release(w.mark())
+	size := c.dtype.Size()
+	values := scratchSlice[matrix](w, len(c.inputs)+c.registers)
+	for i := range c.registers {
+		values[len(c.inputs)+i] = w.matrix(1, chainPiece, c.table.Size)
+	}
+	level := w.mark()
+	for end := at + n; at < end; {
+		line, col := at/c.cols, at%c.cols
+		rows, cols := 1, min(c.cols-col, end-at, chainPiece)
+		if cols == c.cols {
+			rows = min(min(end-at, chainPiece)/cols, c.rows-line%c.rows)
 		}
-		for i, m := range inputs {
-			if from := c.inputs[i].dtype; m.Col != 0 {
-				inputs[i] = w.fetch(t, t.DType, from, m, 1, count)
-			} else if from != t.DType {
-				inputs[i].Addr = w.converted(t.DType, from, m, 1, 1).Addr
-			}
-		}
-		for i, s := range c.steps {
-			m, arity := w.args.M[:4], devices.Ops[s.Op].Arity
-			m[0].Addr = 0
-			for k, arg := range s.Args[:arity] {
-				if arg < 0 { // nothing else reads it, so the result can take its place
-					m[0], m[1+k] = results[^arg], results[^arg]
-				} else {
-					m[1+k] = inputs[arg]
-				}
-			}
-			if i == len(c.steps)-1 {
-				m[0] = dst.At(0, done)
-				w.args.Stream = c.stream && m[0].Addr%64 == 0
-			} else if m[0].Addr == 0 {
-				m[0] = w.matrix(1, count, t.Size)
-			}
-			results[i] = m[0]
-			w.call(t.Map[s.Op], 1, count) // with the operands that are in place
-		}
-		w.args.Stream = false
+		c.load(w, values, line/c.rows, line%c.rows, col, rows, cols)
+		c.run(w, values, matrix{Addr: dst, Row: cols * size, Col: size}, rows, cols)
 		w.release(level)
+		at, dst = at+rows*cols, dst+uintptr(rows*cols*size)
 	}
 }
 
-// block computes the rows that m would be if the result were stored at address 0.
+// load sets the first values to a piece of each input, and shapes the registers like it.
+func (c *chain) load(w *worker, values []matrix, plane, row, col, rows, cols int) {
+	t := c.table
+	for i := range c.inputs {
+		in := &c.inputs[i]
+		m := in.first.At(row, col)
+		if plane > 0 {
+			m = moved(m, in.planes.Offsets(plane)[0]*in.dtype.Size())
+		}
+		switch {
+		case in.direct:
+		case m.Col == 0: // what it repeats is converted once
+			m = w.converted(t.DType, in.dtype, m, rows, 1)
+			m.Col = 0
+		default:
+			m = w.converted(t.DType, in.dtype, m, rows, cols)
+		}
+		values[i] = m
+	}
+	for i := len(c.inputs); i < len(values); i++ {
+		values[i].Row = cols * t.Size
+	}
+}
+
+// run takes one piece through all the steps.
+func (c *chain) run(w *worker, values []matrix, dst matrix, rows, cols int) {
+	t, a := c.table, &w.args
+	for i := range c.steps {
+		s, last := &c.steps[i], i == len(c.steps)-1
+		out, flat := values[len(c.inputs)+s.register], true
+		for k, arg := range s.args[:s.arity] {
+			m := values[arg]
+			a.M[1+k], flat = m, flat && m.Row == cols*m.Col
+		}
+		if a.Rows, a.Cols = rows, cols; flat {
+			a.Rows, a.Cols = 1, rows*cols
+		}
+		if last && c.dtype == t.DType {
+			out = dst
+			a.Stream = c.stream && dst.Addr%64 == 0 && (a.Rows == 1 || dst.Row%64 == 0)
+		}
+		a.M[0] = out
+		s.kernel(a)
+		a.Stream = false
+		switch {
+		case last && c.dtype != t.DType:
+			w.convert(c.dtype, dst, t.DType, out, 1, rows*cols)
+		case s.rounding != devices.Bool:
+			level := w.mark()
+			w.convert(t.DType, out, s.rounding, w.converted(s.rounding, t.DType, out, 1, rows*cols), 1, rows*cols)
+			w.release(level)
+		}
+	}
+}
+
+// block computes the part that m would be if the result were stored at address 0.
 func (c *chain) block(w *worker, m matrix, rows, cols int) matrix {
-	size := c.table.Size
+	size := c.dtype.Size()
+	if m.Col != size && cols > 1 {
+		return c.runs(w, m.T(), cols, rows).T()
+	}
+	return c.runs(w, m, rows, cols)
+}
+
+// runs is block for rows of adjacent elements.
+func (c *chain) runs(w *worker, m matrix, rows, cols int) matrix {
+	size := c.dtype.Size()
 	dst := w.matrix(rows, cols, size)
 	if m.Row == dst.Row {
 		rows, cols = 1, rows*cols
 	}
 	for i := range rows {
-		c.compute(w, dst.At(i, 0), int(m.At(i, 0).Addr)/size, cols)
+		c.compute(w, dst.At(i, 0).Addr, int(m.At(i, 0).Addr)/size, cols)
 	}
 	return dst
 }
 
-// locate returns the element at, and how many are left in its row.
-func (in *chainInput) locate(at int) (m matrix, left int) {
-	if at < in.cols {
-		return in.first.At(0, at), in.cols - at
-	}
-	row, col := at/in.cols, at%in.cols
-	return moved(in.first.At(0, col), in.outer.Offsets(row)[1]*in.dtype.Size()), in.cols - col
-}
-
-// A chainJob's items are stretches of mapTile elements.
+// A chainJob's items are stretches of the result.
 type chainJob struct {
-	chain  *chain
-	dst    matrix
-	length int
+	chain           *chain
+	dst             matrix
+	length, stretch int
 }
 
 func (j *chainJob) run(w *worker, lo, hi int) {
-	at := lo * mapTile
-	j.chain.compute(w, j.dst.At(0, at), at, min(hi*mapTile, j.length)-at)
+	at := lo * j.stretch
+	j.chain.compute(w, j.dst.At(0, at).Addr, at, min(hi*j.stretch, j.length)-at)
 }

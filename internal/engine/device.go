@@ -19,19 +19,28 @@ import (
 
 // A Device is an open back end, with its cache and its accounts.
 type Device struct {
-	Backend devices.Device
 	devices.Info
 
-	cache      *devices.Allocator
-	live, peak int64 // guarded by mu
+	backend devices.Device
+	chainer devices.Chainer // if the back end is one
+	cache   *devices.Allocator
+
+	// These are guarded by the runtime's lock.
+	live, peak                int64
+	promised, promisedAtSweep int64 // to pending work
 }
 
-var (
-	opened   []*Device // guarded by mu
-	current  atomic.Pointer[Device]
-	settings sync.Once
-	atReset  []func()
-)
+type deviceState struct {
+	opened       []*Device
+	cpu, current atomic.Pointer[Device]
+	configured   sync.Once
+}
+
+// Has reports whether d has the fused kernel K. That may still decline a case.
+func Has[K any](d *Device) bool {
+	_, ok := d.backend.(K)
+	return ok
+}
 
 // OpenDevice returns the device with the given name.
 func OpenDevice(name string) (*Device, error) {
@@ -39,45 +48,50 @@ func OpenDevice(name string) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	mu.Lock()
-	defer mu.Unlock()
-	for _, d := range opened {
-		if d.Backend == backend {
+	rt.Lock()
+	defer rt.Unlock()
+	for _, d := range rt.opened {
+		if d.backend == backend {
 			return d, nil
 		}
 	}
-	d := &Device{Backend: backend, Info: backend.Info(), cache: devices.NewAllocator(backend)}
-	opened = append(opened, d)
+	d := &Device{Info: backend.Info(), backend: backend, cache: devices.NewAllocator(backend)}
+	d.chainer, _ = backend.(devices.Chainer)
+	rt.opened = append(rt.opened, d)
 	return d, nil
 }
 
 // CPU returns the device that is always there.
-var CPU = sync.OnceValue(func() *Device {
+func CPU() *Device {
+	if d := rt.cpu.Load(); d != nil {
+		return d
+	}
 	d, err := OpenDevice("cpu")
 	if err != nil {
 		panic(err)
 	}
+	rt.cpu.Store(d)
 	return d
-})
+}
 
 func openedDevices() []*Device {
-	mu.Lock()
-	defer mu.Unlock()
-	return slices.Clone(opened)
+	rt.Lock()
+	defer rt.Unlock()
+	return slices.Clone(rt.opened)
 }
 
 // Default returns the device on which new tensors are made.
 func Default() *Device {
-	if d := current.Load(); d != nil {
+	if d := rt.current.Load(); d != nil {
 		return d
 	}
 	configureOnce()
-	return current.Load()
+	return rt.current.Load()
 }
 
 // configureOnce serves a compiled program, which does not call Configure.
 func configureOnce() {
-	settings.Do(func() {
+	rt.configured.Do(func() {
 		if err := configure(); err != nil {
 			Fail("tensor", ErrArgument, "%v", err)
 		}
@@ -91,15 +105,15 @@ func Use(name string) error {
 		return err
 	}
 	// The choice overrides GRADBOOK_DEVICE, so a bad value there no longer matters.
-	settings.Do(func() { err = configureLimit() })
-	current.Store(d)
+	rt.configured.Do(func() { err = configureLimit() })
+	rt.current.Store(d)
 	return err
 }
 
 // Configure sets the default device and the memory limit from the environment. A
 // bad value is reported, and the built-in default stands in for it.
 func Configure() error {
-	settings.Do(func() {})
+	rt.configured.Do(func() {})
 	return configure()
 }
 
@@ -112,15 +126,15 @@ func configure() error {
 			d = named
 		}
 	}
-	current.Store(d)
+	rt.current.Store(d)
 	return err
 }
 
 func configureLimit() error {
 	bytes, err := parseSize(os.Getenv("GRADBOOK_MEMORY_LIMIT"))
-	mu.Lock()
-	defer mu.Unlock()
-	sessionLimit, limit = bytes, bytes
+	rt.Lock()
+	defer rt.Unlock()
+	rt.sessionLimit, rt.limit = bytes, bytes
 	if err != nil {
 		return fmt.Errorf("GRADBOOK_MEMORY_LIMIT: %w", err)
 	}
@@ -148,35 +162,23 @@ func parseSize(text string) (int64, error) {
 	return int64(x), nil
 }
 
-// Sync waits for the work queued on every device, and returns what went wrong in it.
-func Sync() error {
-	var err error
-	for _, d := range openedDevices() {
-		err = errors.Join(err, d.Backend.Wait())
-	}
-	return err
+// Sync does the pending work that nothing has read, and waits for every device. It panics if
+// queued work failed.
+func Sync() {
+	c := begin("Sync")
+	defer c.end()
+	c.computeFirst(func() *buffer {
+		if len(rt.unread) == 0 {
+			return nil
+		}
+		return rt.unread[0]
+	})
+	c.Check(wait())
 }
 
-// AtReset makes Reset call f. Only init functions may call it.
-func AtReset(f func()) { atReset = append(atReset, f) }
-
-// Reset releases every tensor and tape, gives all cached memory back, and restores
-// the settings that a session starts with.
-func Reset() {
-	_ = Sync() // the work that failed is being thrown away
-	mu.Lock()
-	for s := &root; s != nil; s = s.next {
-		s.releaseAll(byReset, site{})
-	}
-	survived, lowWater, tapeBudget = 0, weight(), minTapeBudget
-	mu.Unlock()
+func wait() (err error) {
 	for _, d := range openedDevices() {
-		d.cache.Trim(0)
+		err = errors.Join(err, d.backend.Wait())
 	}
-	ResetPeak()
-	DetectNaN(false)
-	_ = Configure() // the session reported a bad value when it began
-	for _, f := range atReset {
-		f()
-	}
+	return err
 }

@@ -1,33 +1,47 @@
-package engine
+package engine_test
 
 import (
 	"errors"
 	"runtime"
 	"testing"
 
-	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/autodiff"
+	"github.com/gradbook/gradbook/internal/engine"
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
+	"github.com/gradbook/gradbook/tensor"
 )
 
-func scalar() *Tensor { return Fill("test", CPU(), devices.Float32, Int(1), nil) }
+type ten = *tensor.Tensor
 
-func TestEndlessRecordsAreAnErrorAndNotACrash(t *testing.T) {
-	defer func(old int64) { hostLimit = old }(hostLimit)
-	hostLimit = 1000 * objectSize
-	x, tape := scalar(), new(Tape)
-	for range 5000 {
-		Share("test", x) // unreachable tensors do not count
-	}
-	tape.Watch("test", 1, func(int) *Tensor { return x })
+// failure returns the error with which f panics, or nil.
+func failure(f func()) (err error) {
 	defer func() {
-		if err, _ := recover().(error); !errors.Is(err, ErrOutOfMemory) {
-			t.Errorf("got %v", err)
-		}
-		runtime.KeepAlive(tape)
-		if Reset(); liveSlots != 0 || liveNodes != 0 || lastRecord != nil || openTapes != 0 {
-			t.Errorf("a reset left %d slots, %d nodes and %d tapes", liveSlots, liveNodes, openTapes)
+		if r := recover(); r != nil {
+			err = r.(*tensor.Error)
 		}
 	}()
+	f()
+	return nil
+}
+
+func TestEndlessRecordsAreAnErrorAndNotACrash(t *testing.T) {
+	enginetest.FreshWith(t, engine.Settings{HostLimit: 1 << 20})
+	x := tensor.Ones()
 	for range 5000 {
-		x = Map("test", devices.Add, Of(x), Int(1))
+		x.Clone() // unreachable tensors do not count
+	}
+	tape := autodiff.Watch(x)
+	err := failure(func() {
+		for range 5000 {
+			x = x.Add(1)
+		}
+	})
+	if !errors.Is(err, tensor.ErrOutOfMemory) {
+		t.Errorf("got %v", err)
+	}
+	runtime.KeepAlive(tape)
+	engine.Reset(engine.Settings{})
+	if left := engine.Leftovers(); left != 0 {
+		t.Errorf("a reset left %d objects", left)
 	}
 }

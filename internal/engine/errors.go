@@ -3,7 +3,6 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/task"
@@ -22,19 +21,34 @@ var (
 	ErrNaN         = errors.New("NaN detected")
 )
 
-// NewError builds the value of a panic. Package tensor replaces it, so that users
-// recover a type that they can name.
-var NewError = func(op string, kind error, message string) error {
-	return fmt.Errorf("%s: %s: %w", op, message, kind)
+// An Error is the value with which a misused or failed operation panics.
+type Error struct {
+	Op      string // the operation, such as "MatMul"
+	Kind    error  // one of the Err variables, which errors.Is also finds
+	Message string // what happened, to what, and what to do
 }
+
+// Error returns the operation and the message.
+func (e *Error) Error() string { return e.Op + ": " + e.Message }
+
+// Unwrap returns the Kind.
+func (e *Error) Unwrap() error { return e.Kind }
 
 // Fail panics with an error of the given kind that names the operation.
 func Fail(op string, kind error, format string, args ...any) {
-	panic(NewError(op, kind, fmt.Sprintf(format, args...)))
+	panic(&Error{op, kind, fmt.Sprintf(format, args...)})
 }
 
-// Dims copies a shape for a message, so that the caller's slice can stay on its stack.
-func Dims(shape []int) []int { return append([]int{}, shape...) }
+// catch, when deferred, turns such a panic into an error.
+func catch(err *error) {
+	switch r := recover().(type) {
+	case nil:
+	case *Error:
+		*err = r
+	default:
+		panic(r)
+	}
+}
 
 // Size formats a number of bytes for people.
 func Size(bytes int64) string {
@@ -77,13 +91,13 @@ const (
 	byGrad
 )
 
-// releasedError explains why t has no slot. The caller holds mu.
+// releasedError explains why t has no slot. The caller holds the lock.
 func (t *Tensor) releasedError(op string) error {
 	if t == nil {
-		return NewError(op, ErrArgument, "the tensor is nil")
+		return &Error{op, ErrArgument, "the tensor is nil"}
 	}
 	if t.self == nil {
-		return NewError(op, ErrArgument, "the tensor is a zero Tensor{}; make one with tensor.Of, tensor.Zeros or the like")
+		return &Error{op, ErrArgument, "the tensor is a zero Tensor{}; make one with tensor.Of, tensor.Zeros or the like"}
 	}
 	t = t.self
 	how, cure := "", "use pointers to tensors, and never copy what they point to"
@@ -99,7 +113,7 @@ func (t *Tensor) releasedError(op string) error {
 	case byReset:
 		how, cure = " when the session was reset", "make it again"
 	}
-	return NewError(op, ErrReleased, "this tensor was released"+how+t.madeAt()+"; "+cure)
+	return &Error{op, ErrReleased, "this tensor was released" + how + t.madeAt() + "; " + cure}
 }
 
 func (t *Tensor) madeAt() string {
@@ -107,38 +121,4 @@ func (t *Tensor) madeAt() string {
 		return ""
 	}
 	return " (made" + t.made.at() + ")"
-}
-
-// Axis resolves an axis of shape that may count from the end. A scalar is taken to
-// have one axis, as in PyTorch.
-func Axis(op string, axis int, shape []int) int {
-	rank := max(len(shape), 1)
-	if axis < -rank || axis >= rank {
-		Fail(op, ErrShape, "axis %d is out of range for shape %v", axis, Dims(shape))
-	}
-	return (axis + rank) % rank
-}
-
-// maxElements keeps every size in bytes, rounded up, inside an int.
-const maxElements = 1 << 58
-
-// Elements returns the product of a shape, and panics unless a tensor can have it.
-func Elements(op string, shape []int) int {
-	if len(shape) > devices.MaxRank {
-		Fail(op, ErrShape, "shape %v has %d axes, and a tensor can have at most %d", Dims(shape), len(shape), devices.MaxRank)
-	}
-	n := 1
-	for _, size := range shape {
-		if size < 0 {
-			Fail(op, ErrShape, "shape %v has a negative size", Dims(shape))
-		}
-		if size|n >= 1<<29 && size > maxElements/n {
-			Fail(op, ErrOutOfMemory, "shape %v has more elements than any memory can hold", Dims(shape))
-		}
-		n *= max(size, 1)
-	}
-	if slices.Contains(shape, 0) {
-		return 0
-	}
-	return n
 }

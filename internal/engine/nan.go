@@ -2,17 +2,14 @@ package engine
 
 import (
 	"math"
-	"sync/atomic"
 
 	"github.com/gradbook/gradbook/devices"
 )
 
-var detecting atomic.Bool
-
 // DetectNaN makes the first operation, forward or backward, that gives a NaN panic.
-func DetectNaN(on bool) { detecting.Store(on) }
+func DetectNaN(on bool) { rt.detectNaN.Store(on) }
 
-func (op *Op) hasNaN(v *Value) bool {
+func (c *Call) hasNaN(v *Value) bool {
 	if v.Const {
 		return v.DType.IsFloat() && math.IsNaN(math.Float64frombits(v.Bits))
 	}
@@ -20,41 +17,41 @@ func (op *Op) hasNaN(v *Value) bool {
 		return false
 	}
 	// NaN wins every comparison.
-	greatest := op.New(v.Dev, v.DType)
+	greatest := c.New(v.Dev, v.DType)
 	dst := greatest.View
 	for dst.Rank = 0; dst.Rank < v.Rank; dst.Rank++ {
 		dst.Shape[dst.Rank] = 1
 	}
-	op.Check(v.Dev.Backend.Reduce(devices.ReduceMax, dst, v.View))
-	return math.IsNaN(math.Float64frombits(op.Number(greatest).Bits))
+	c.Check(v.Dev.backend.Reduce(devices.ReduceMax, dst, c.ready(v).View))
+	return math.IsNaN(math.Float64frombits(c.Number(greatest).Bits))
 }
 
 // checkNaN passes over views, and over values that come from Go: neither computes
-// anything. It also passes over the steps of a gradient rule, which may mask a NaN.
-func (op *Op) checkNaN(v *Value) {
+// anything. It also passes over the steps of a gradient, which may mask a NaN.
+func (c *Call) checkNaN(v *Value) {
 	computed := false
-	for _, in := range op.inputs {
+	for _, in := range c.inputs {
 		if in.buf == v.buf {
 			return
 		}
 		computed = computed || in.buf != nil
 	}
-	if !computed || op.local != nil && op.local.backwardOf != "" || !op.hasNaN(v) {
+	if !computed || c.label().backward || !c.hasNaN(v) {
 		return
 	}
 	origin := "no operand had one"
-	for _, in := range op.inputs {
-		if op.hasNaN(in) {
+	for _, in := range c.inputs {
+		if c.hasNaN(in) {
 			origin = "an operand had one already, from data or from before DetectNaN"
 		}
 	}
-	op.Fail(ErrNaN, "the result%s, of shape %v, holds a NaN; %s", op.site.at(), Dims(v.Dims()), origin)
+	c.Fail(ErrNaN, "the result%s, of shape %v, holds a NaN; %s", c.site.at(), Dims(v.Dims()), origin)
 }
 
-func (b *Backward) checkNaN(g *Tensor) {
-	op := Begin(b.name)
-	defer op.End()
-	if op.hasNaN(op.Const(g)) {
-		op.Fail(ErrNaN, "the gradient of %s%s holds a NaN", b.op, b.site.at())
+func (p *pass) checkNaN(g *Tensor) {
+	c := begin(p.name)
+	defer c.end()
+	if c.hasNaN(Const(c, g)) {
+		c.Fail(ErrNaN, "the gradient of %s%s holds a NaN", p.op, p.site.at())
 	}
 }

@@ -3,14 +3,15 @@ package engine
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
-// An OpStat totals the calls of one operation.
+// An OpStat totals the calls of one operation. A gradient's work counts as "MatMul backward".
+// Operations that ran as one kernel have a row such as "fused: Mul, Add, Sum" for its time.
 type OpStat struct {
-	Name  string // a gradient rule's work counts as "MatMul backward"
+	Name  string
 	Calls int
 	Time  time.Duration
 	Bytes int64 // allocated
@@ -18,20 +19,29 @@ type OpStat struct {
 
 type profile struct {
 	sync.Mutex
-	stats map[profileKey]*OpStat
+	stats map[label]*OpStat
 }
 
-type profileKey struct{ name, backwardOf string }
+// A label is the row of a profile that some work belongs to.
+type label struct {
+	name     string
+	backward bool
+}
 
-var profiling atomic.Pointer[profile]
+func (l label) String() string {
+	if l.backward {
+		return l.name + " backward"
+	}
+	return l.name
+}
 
 // Profile times every operation until stop, which returns the costliest first. On a
 // device with a queue, each operation then waits for its own work.
 func Profile() (stop func() []OpStat) {
-	p := &profile{stats: map[profileKey]*OpStat{}}
-	profiling.Store(p)
+	p := &profile{stats: map[label]*OpStat{}}
+	rt.profile.Store(p)
 	return func() []OpStat {
-		profiling.CompareAndSwap(p, nil)
+		rt.profile.CompareAndSwap(p, nil)
 		p.Lock()
 		defer p.Unlock()
 		var stats []OpStat
@@ -43,28 +53,60 @@ func Profile() (stop func() []OpStat) {
 	}
 }
 
-// settle waits for the queued work that makes v, so that its time can be counted.
-func (op *Op) settle(v *Value) {
-	if v.Dev.Queued {
-		op.Check(v.Dev.Backend.Wait())
+func (c *Call) label() label {
+	if c.local != nil && c.local.backwardOf != "" {
+		return label{c.local.backwardOf, true}
+	}
+	return label{name: c.Name}
+}
+
+// calls is 0 for the parts of a gradient, which is counted once.
+func (c *Call) calls() int {
+	if c.label().backward {
+		return 0
+	}
+	return 1
+}
+
+// pause stops the call's clock while work that has its own row runs.
+func (c *Call) pause() (resume func()) {
+	paused := time.Now()
+	return func() { c.began = c.began.Add(time.Since(paused)) }
+}
+
+// await waits for d's queued work, so that its time can be counted.
+func (c *Call) await(d *Device) {
+	if d.Queued {
+		c.Check(d.backend.Wait())
 	}
 }
 
-func (p *profile) add(op *Op) {
-	if op.local != nil && op.local.backwardOf != "" {
-		p.count(profileKey{backwardOf: op.local.backwardOf}, 0, time.Since(op.began), op.allocated)
-	} else {
-		p.count(profileKey{name: op.Name}, 1, time.Since(op.began), op.allocated)
+// countChain counts the kernel that did the work of some operations, which counted their own calls.
+func (p *profile) countChain(labels []label, took time.Duration, bytes int64) {
+	if len(labels) == 1 {
+		p.count(labels[0], 0, took, bytes)
+		return
 	}
+	const mostNames = 6
+	var names []string
+	for _, l := range labels {
+		if name := l.String(); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	if len(names) > mostNames {
+		names = slices.Replace(names, mostNames/2, len(names)-mostNames/2+1, "…")
+	}
+	p.count(label{name: "fused: " + strings.Join(names, ", ")}, 1, took, bytes)
 }
 
-func (p *profile) count(key profileKey, calls int, took time.Duration, bytes int64) {
+func (p *profile) count(l label, calls int, took time.Duration, bytes int64) {
 	p.Lock()
 	defer p.Unlock()
-	s := p.stats[key]
+	s := p.stats[l]
 	if s == nil {
-		s = &OpStat{Name: cmp.Or(key.name, key.backwardOf+" backward")}
-		p.stats[key] = s
+		s = &OpStat{Name: l.String()}
+		p.stats[l] = s
 	}
 	s.Calls += calls
 	s.Time += took

@@ -2,13 +2,13 @@ package engine
 
 import "slices"
 
-// A node records how a value was made, or stands for a watched value. Tapes that
+// A node records how some values were made, or stands for a watched value. Tapes that
 // record the same operation share its node, which keeps what it saved until the last
 // of them is done. It lives while a value or a later node refers to it.
 type node struct {
-	id   uint64 // greater than the ids of its inputs
-	refs int
-	meta Meta
+	id      uint64 // greater than the ids of its inputs
+	refs    int
+	results []Meta
 
 	watchers []watcher
 
@@ -17,110 +17,126 @@ type node struct {
 	*record
 	prev, next *node // in the list of records, oldest first
 
-	pass uint64 // the last backward pass to visit, and its step for this node
-	step int
+	pass  uint64 // the last backward pass to visit, and its first total for this node
+	total int
 }
 
 // A record is the bulk of a node. It is recycled as soon as it is erased, while the node
 // lasts as long as its tensor.
 type record struct {
-	name   string
-	site   site
-	inputs []track
-	saved  []Value // the node's own result holds no count on the node
-	ints   []int
-	attrs
+	name     string
+	site     site
+	instance *instance
+	inputs   []track
+	saved    []saved
 }
 
-// A watcher is a tape that wants a node's gradient, for the tensor with the given id.
+// A saved value is an input or a result. The node's own results hold no count on it.
+type saved struct {
+	holder
+	place int // i for input i, and ^i for result i
+}
+
+// A watcher is a tape that wants the gradient of a node's result, for the tensor with the given id.
 type watcher struct {
-	tape *tape
-	id   uint64
+	tape   *tape
+	id     uint64
+	result int
 }
 
-// These are guarded by mu.
-var (
-	nodes      pool[node]
-	records    pool[record]
-	liveNodes  int
-	lastRecord *node
-	orphans    []*node // a work list, since a history can be too long for recursion
-	unlinking  bool
-)
+type recordState struct {
+	nodes                pool[node]
+	records              pool[record]
+	liveNodes, openTapes int
+	lastRecord           *node
+	orphans              []*node // a work list, since a history can be too long for recursion
+	unlinking            bool
+}
 
-func newNode(v *Value) *node {
-	n := nodes.get()
-	liveNodes++
-	lastID++
-	n.id, n.refs, n.meta = lastID, 1, v.Meta()
+func newNode(results ...*Value) *node {
+	n := rt.nodes.get()
+	rt.liveNodes++
+	rt.lastID++
+	n.id, n.refs, n.results = rt.lastID, 1, n.results[:0]
+	for _, v := range results {
+		n.results = append(n.results, v.Meta())
+	}
 	return n
 }
 
-// tapes returns the tapes that follow any input. The caller holds mu.
-func (op *Op) tapes() (all tapeSet) {
-	for _, in := range op.inputs {
+// tapes returns the tapes that follow any input. The caller holds the lock.
+func (c *Call) tapes() (all tapeSet) {
+	for _, in := range c.inputs {
 		all = all.union(in.tapes.recording())
 	}
 	return all
 }
 
-// record makes the node for the operation's result. The caller holds mu.
-func (op *Op) record(result *Value, tapes tapeSet) track {
-	if len(tapes) == 0 {
+// record makes the call's node, with one reference, unless no result can have a gradient.
+// The caller holds the lock.
+func (c *Call) record(results []*Value, tapes tapeSet) track {
+	if len(tapes) == 0 || !slices.ContainsFunc(results, func(v *Value) bool { return v.DType.IsFloat() }) {
 		return track{}
 	}
-	n := newNode(result)
-	n.record = records.get()
-	n.recordedBy, n.name, n.site, n.attrs = tapes, op.Name, op.site, op.attrs
-	n.ints = append(n.ints, op.ints...)
-	for _, in := range op.inputs {
-		var edge track
-		if in != nil && in.node != nil {
-			edge = in.track
-			edge.node.refs++
-		}
-		n.inputs = append(n.inputs, edge)
-	}
-	for _, v := range op.saved {
-		if v == nil {
-			n.saved = append(n.saved, Value{})
-			continue
-		}
-		n.saved = append(n.saved, *v)
-		kept := &n.saved[len(n.saved)-1]
-		if v == result {
-			kept.track = track{n, tapes}
-			kept.buf.refs++
-		} else {
-			kept.ref()
+	n := newNode(results...)
+	n.record = rt.records.get()
+	n.recordedBy, n.name, n.site, n.instance = tapes, c.Name, c.site, c.instance
+	n.instance.users++
+	for _, in := range c.inputs {
+		if n.inputs = append(n.inputs, in.track); in.node != nil {
+			in.node.refs++
 		}
 	}
-	if n.prev = lastRecord; n.prev != nil {
+	n.saved = slices.Grow(n.saved, len(c.saved))[:len(c.saved)] // holders must not move
+	for i, place := range c.saved {
+		kept := &n.saved[i]
+		if kept.place = place; place >= 0 {
+			kept.hold(c.inputs[place])
+		} else if kept.hold(c.results[^place]); ^place < len(results) && kept.DType.IsFloat() {
+			kept.track = track{n, ^place, tapes}
+		}
+	}
+	if n.prev = rt.lastRecord; n.prev != nil {
 		n.prev.next = n
 	}
-	lastRecord = n
-	return track{n, tapes}
+	rt.lastRecord = n
+	return track{node: n, tapes: tapes}
 }
+
+// find returns the saved value at a place, or an absent one.
+func (r *record) find(place int) *Value {
+	if place >= 0 && place < len(r.saved) && r.saved[place].place == place {
+		return &r.saved[place].Value
+	}
+	for i := range r.saved {
+		if r.saved[i].place == place {
+			return &r.saved[i].Value
+		}
+	}
+	return &absent
+}
+
+var absent Value
 
 func (n *node) unref() {
 	if n.refs--; n.refs > 0 {
 		return
 	}
-	orphans = append(orphans, n)
-	if unlinking {
+	rt.orphans = append(rt.orphans, n)
+	if rt.unlinking {
 		return
 	}
-	unlinking = true
-	for len(orphans) > 0 {
-		last := len(orphans) - 1
-		n, orphans[last], orphans = orphans[last], nil, orphans[:last]
+	rt.unlinking = true
+	for len(rt.orphans) > 0 {
+		last := len(rt.orphans) - 1
+		n, rt.orphans[last], rt.orphans = rt.orphans[last], nil, rt.orphans[:last]
 		n.erase()
 		clear(n.watchers)
 		n.watchers = n.watchers[:0]
-		liveNodes--
-		nodes.put(n)
+		rt.liveNodes--
+		rt.nodes.put(n)
 	}
-	unlinking = false
+	rt.unlinking = false
 }
 
 // erase drops the record, and with it the saved values and the inputs.
@@ -128,21 +144,22 @@ func (n *node) erase() {
 	if n.recordedBy == nil {
 		return
 	}
-	n.recordedBy, n.attrs = nil, attrs{}
+	n.instance.unref()
+	n.recordedBy, n.instance = nil, nil
 	if n.prev != nil {
 		n.prev.next = n.next
 	}
 	if n.next != nil {
 		n.next.prev = n.prev
 	} else {
-		lastRecord = n.prev
+		rt.lastRecord = n.prev
 	}
 	n.prev, n.next = nil, nil
 	for i := range n.saved {
 		if n.saved[i].node == n {
 			n.saved[i].node = nil
 		}
-		n.saved[i].unref()
+		n.saved[i].drop()
 	}
 	for _, in := range n.inputs {
 		if in.node != nil {
@@ -150,8 +167,8 @@ func (n *node) erase() {
 		}
 	}
 	clear(n.inputs)
-	n.inputs, n.saved, n.ints = n.inputs[:0], n.saved[:0], n.ints[:0]
-	records.put(n.record)
+	n.inputs, n.saved = n.inputs[:0], n.saved[:0]
+	rt.records.put(n.record)
 	n.record = nil
 }
 
@@ -160,15 +177,15 @@ func (n *node) neededBeyond(t *tape) bool {
 	return slices.ContainsFunc(n.recordedBy, func(u *tape) bool { return u != t && u.state != closed })
 }
 
-// watch makes w.tape follow s. The caller holds mu.
-func (s *slot) watch(w watcher) {
+// watch makes t follow s. The caller holds the lock.
+func (s *slot) watch(t *tape) {
 	if s.node == nil {
 		s.node = newNode(&s.Value)
 	}
-	n := s.node
+	n, w := s.node, watcher{t, s.id, s.result}
 	n.watchers = slices.DeleteFunc(n.watchers, func(old watcher) bool { return old.tape.state == closed || old == w })
 	n.watchers = append(n.watchers, w)
-	s.tapes = s.tapes.recording().union(w.tape.alone[:])
+	s.tapes = s.tapes.recording().union(t.alone[:])
 }
 
 // A tapeSet lists tapes by rising id. It is never changed, so sets share storage.
@@ -188,10 +205,11 @@ func (s tapeSet) recording() tapeSet {
 	return s
 }
 
-// without returns the members that do not watch n, which may be nil.
-func (s tapeSet) without(n *node) tapeSet {
+// without returns the members that do not watch a value.
+func (s tapeSet) without(watched track) tapeSet {
 	return s.filter(func(t *tape) bool {
-		return n == nil || !slices.ContainsFunc(n.watchers, func(w watcher) bool { return w.tape == t })
+		return watched.node == nil ||
+			!slices.ContainsFunc(watched.node.watchers, func(w watcher) bool { return w.tape == t && w.result == watched.result })
 	})
 }
 

@@ -1,34 +1,48 @@
 package engine
 
-import "github.com/gradbook/gradbook/internal/task"
+import (
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/internal/task"
+)
 
 // A Scope owns the tensors and tapes that its goroutine makes while it is innermost.
 type Scope struct {
 	first      *slot
 	parent     *Scope // on the same goroutine
-	prev, next *Scope // in the list of all open scopes, which root heads
+	prev, next *Scope // in the list of all open scopes, which the root heads
+	id         uint64 // greater than its parent's
 	local      *local
 	entered    *task.Context // made for this scope, in a compiled program
 	site       site
 	cause      cause
-	keepAll    bool // something that could not be traced may hold its tensors
+	doubtful   bool // something that could not be traced may hold its tensors
 	closed     bool
 }
 
-// local is the state of one goroutine, kept in its task.Context. Only that goroutine
-// writes it, and it holds mu to write scope.
-type local struct {
-	scope      *Scope
-	unrecorded int    // the depth of calls of Unrecorded
-	backwardOf string // the operation whose gradient rule is running
-	postponing bool   // the next Map may postpone its work
+type ownerState struct {
+	root      Scope // the cell and the session, which differ only in when they are swept
+	scopes    pool[Scope]
+	slots     pool[slot]
+	liveSlots int
+	lastScope uint64
 }
 
-// These are guarded by mu.
-var (
-	root   Scope // the cell and the session, which differ only in when they are swept
-	scopes pool[Scope]
-)
+// local is the state of one goroutine, kept in its task.Context. Only that goroutine
+// writes it, and it holds the lock to write scope.
+type local struct {
+	scope  *Scope
+	stream *Stream
+	mode
+}
+
+// A mode is how the dispatcher treats a goroutine's operations.
+type mode struct {
+	unrecorded  bool
+	autocasting bool
+	autocast    devices.DType
+	tracer      Tracer
+	backwardOf  string // the operation whose gradient is being found
+}
 
 func localOf(c *task.Context) *local {
 	if c == nil {
@@ -38,7 +52,7 @@ func localOf(c *task.Context) *local {
 	return l
 }
 
-// ensureLocal needs mu.
+// ensureLocal needs the lock.
 func ensureLocal(c *task.Context) *local {
 	l := localOf(c)
 	if l == nil {
@@ -48,12 +62,41 @@ func ensureLocal(c *task.Context) *local {
 	return l
 }
 
-// owner returns where the goroutine's new tensors go. The caller holds mu.
-func (l *local) owner() *Scope {
-	if l == nil || l.scope == nil || l.scope.closed {
-		return &root
+// withLocal calls f with the goroutine's state, which in a compiled program it may have to make.
+func withLocal(f func(*local)) {
+	c := task.Current()
+	if c == nil {
+		c = task.Enter(nil)
+		defer c.Leave()
 	}
-	return l.scope
+	rt.Lock()
+	l := ensureLocal(c)
+	rt.Unlock()
+	f(l)
+}
+
+// Unrecorded runs f with no tape recording what the calling goroutine does.
+func Unrecorded(f func()) {
+	withLocal(func(l *local) {
+		defer func(outer bool) { l.unrecorded = outer }(l.unrecorded)
+		l.unrecorded = true
+		f()
+	})
+}
+
+// owner returns where the goroutine's new tensors go. The caller holds the lock.
+func (l *local) owner() *Scope {
+	if l == nil {
+		return &rt.root
+	}
+	return l.scope.orRoot()
+}
+
+func (s *Scope) orRoot() *Scope {
+	if s == nil || s.closed {
+		return &rt.root
+	}
+	return s
 }
 
 // Open begins a scope on the calling goroutine, which must defer its Close.
@@ -66,29 +109,59 @@ func open(why cause) *Scope {
 		c = task.Enter(nil)
 		entered = c
 	}
-	mu.Lock()
+	rt.Lock()
 	l := ensureLocal(c)
-	s := scopes.get()
-	*s = Scope{parent: l.scope, prev: &root, next: root.next, local: l, entered: entered, site: siteOf(c), cause: why}
+	s := rt.scopes.get()
+	rt.lastScope++
+	*s = Scope{parent: l.scope, prev: &rt.root, next: rt.root.next, id: rt.lastScope, local: l, entered: entered, site: siteOf(c), cause: why}
 	if s.next != nil {
 		s.next.prev = s
 	}
-	root.next, l.scope = s, s
-	mu.Unlock()
+	rt.root.next, l.scope = s, s
+	rt.Unlock()
 	return s
 }
 
 // Close ends the scope and releases what it owns.
 func (s *Scope) Close() {
-	mu.Lock()
+	rt.Lock()
+	if len(rt.unread) == 0 || s.cause == byBackward || s.doubtful {
+		s.leave()
+		return
+	}
+	rt.Unlock()
+	defer func() {
+		rt.Lock()
+		s.leave()
+	}()
+	computeUnread(func(b *buffer) bool {
+		for h := b.holders; h != nil; h = h.older {
+			if h.owner != s {
+				return false
+			}
+		}
+		return b.refs == b.held
+	})
+}
+
+// leave is the rest of Close. It gives up the lock.
+func (s *Scope) leave() {
+	// Within a backward pass, a gradient stays pending from one step to the next.
+	inPass, judge := s.local.backwardOf != "", s.doubtful && s.first != nil && s.parent.orRoot() == &rt.root
 	s.close(s.cause)
-	entered := s.entered
+	entered, stranded := s.entered, len(rt.stranded) > 0
 	s.local.scope = s.parent
 	s.entered, s.local, s.parent = nil, nil, nil
-	scopes.put(s)
-	mu.Unlock()
+	rt.scopes.put(s)
+	rt.Unlock()
 	if entered != nil {
 		entered.Leave()
+	}
+	if judge {
+		sweepIfRested()
+	}
+	if stranded && !inPass {
+		freeStranded()
 	}
 }
 
@@ -104,9 +177,11 @@ func (s *Scope) close(why cause) {
 	s.prev, s.next = nil, nil
 }
 
+// releaseUnkept leaves doubtful tensors for a sweep to judge.
 func (s *Scope) releaseUnkept(why cause) {
-	for s.keepAll && s.first != nil {
-		root.take(s.first)
+	for s.doubtful && s.first != nil {
+		s.parent.orRoot().take(s.first)
+		rt.owed = true
 	}
 	s.releaseAll(why, s.site)
 }
@@ -117,16 +192,12 @@ func (s *Scope) releaseAll(why cause, at site) {
 	}
 }
 
-// Pass hands t to the enclosing owner, if this scope owns it.
-func (s *Scope) Pass(t *Tensor) *Tensor {
-	mu.Lock()
-	defer mu.Unlock()
-	if slot := t.find(); slot != nil && slot.owner == s && !s.keepAll {
-		if s.parent == nil || s.parent.closed {
-			root.take(slot)
-		} else {
-			s.parent.take(slot)
-		}
+// Pass hands t to the enclosing owner, if s owns it.
+func Pass[T Handle](s *Scope, t *T) *T {
+	rt.Lock()
+	defer rt.Unlock()
+	if slot := Convert[Tensor](t).find(); slot != nil && slot.owner == s {
+		s.parent.orRoot().take(slot)
 	}
 	return t
 }
@@ -159,9 +230,9 @@ func (s *Scope) take(x *slot) {
 }
 
 // eachSlot calls f, which may release its argument, for every slot. The caller
-// holds mu.
+// holds the lock.
 func eachSlot(f func(*slot)) {
-	for scope := &root; scope != nil; scope = scope.next {
+	for scope := &rt.root; scope != nil; scope = scope.next {
 		for s := scope.first; s != nil; {
 			next := s.next
 			f(s)
@@ -170,18 +241,21 @@ func eachSlot(f func(*slot)) {
 	}
 }
 
-// InScope reports whether a scope is open on c, which is the caller's own context.
-func InScope(c *task.Context) bool {
-	l := localOf(c)
-	return l != nil && l.scope != nil
+// Innermost returns a number that names the innermost scope open on c, the caller's own
+// context, and no other ever. It is 0 if none is open.
+func Innermost(c *task.Context) uint64 {
+	if l := localOf(c); l != nil && l.scope != nil {
+		return l.scope.id
+	}
+	return 0
 }
 
 // Abandon closes the scopes that are open on c. Called from another goroutine, it
 // also closes the tapes that c opened, since c's stack would keep them reachable.
 func Abandon(c *task.Context) {
 	stuck := c != task.Current()
-	mu.Lock()
-	defer mu.Unlock()
+	rt.Lock()
+	defer rt.Unlock()
 	l := localOf(c)
 	if l == nil {
 		return
@@ -196,19 +270,4 @@ func Abandon(c *task.Context) {
 			}
 		})
 	}
-}
-
-// Unrecorded runs f with no tape recording what the calling goroutine does.
-func Unrecorded(f func()) {
-	c := task.Current()
-	if c == nil {
-		c = task.Enter(nil)
-		defer c.Leave()
-	}
-	mu.Lock()
-	l := ensureLocal(c)
-	mu.Unlock()
-	l.unrecorded++
-	defer func() { l.unrecorded-- }()
-	f()
 }

@@ -2,7 +2,9 @@ package engine
 
 import (
 	"runtime"
+	"runtime/metrics"
 	"sync"
+	"time"
 	"weak"
 )
 
@@ -16,8 +18,12 @@ const (
 	// slotWeight is what a handle counts for, so that views and scalars, which take
 	// little or no memory of their own, still bring a sweep on.
 	slotWeight = 2 << 10
-	// objectSize is the room on Go's heap that is allowed for a handle or a record.
-	objectSize = 1 << 10
+	// nodeWeight is how much a surviving record adds to the budget, since each sweep visits it.
+	nodeWeight = 4 << 10
+	// A sweep costs about a millisecond for each MiB of pointers on Go's heap. Each byte of them
+	// beyond smallHeap adds heapFactor to the budget, and beyond dearHeap a cell's end may put it off.
+	smallHeap, dearHeap = 12 << 20, 32 << 20
+	heapFactor          = 24
 	// minTapeBudget is how many tapes may be open before a sweep looks for abandoned
 	// ones, each of which slows every operation on what it watches.
 	minTapeBudget = 32
@@ -25,109 +31,147 @@ const (
 	idleCache = 64 << 20
 )
 
-// These are guarded by mu.
-var (
+type sweepState struct {
+	sweeping sync.Mutex // admits one sweep at a time, and is taken before the runtime's lock
+
 	survived   int64 // the weight that the last sweep left
 	lowWater   int64 // the least weight since then
 	largest    int64 // the largest buffer made since then
-	tapeBudget = minTapeBudget
-)
+	heapBudget int64 // what the size of Go's heap allows
+	tapeBudget int
+	sweptID    uint64    // lastID at the last sweep
+	rested     time.Time // from when on another sweep keeps their share of the time small
+	owed       bool      // a sweep was put off, and must come before memory is reported
+}
 
-// sweeping admits one sweep at a time. It is taken before mu.
-var sweeping sync.Mutex
-
-func weight() int64 { return live + int64(liveSlots)*slotWeight }
+func weight() int64 { return rt.live + int64(rt.liveSlots)*slotWeight }
 
 // overBudget reports whether a sweep is due. Only growth counts, so a loop that
-// releases what it makes never pays for one. The caller holds mu.
+// releases what it makes never pays for one. The caller holds the lock.
 func overBudget(l *local) bool {
 	budget := int64(fullBudget)
-	if l.owner() == &root {
-		budget = max(budgetBuffers*min(largest, fullBudget/budgetBuffers), leastBudget)
+	if l.owner() == &rt.root {
+		budget = max(budgetBuffers*min(rt.largest, fullBudget/budgetBuffers), leastBudget)
 	}
-	return weight()-lowWater > max(budget, survived) || openTapes > tapeBudget
+	return weight()-rt.lowWater > max(budget, rt.survived, rt.heapBudget) || rt.openTapes > rt.tapeBudget
+}
+
+// weighHeap sets the budget that Go's heap calls for, and returns the bytes there that the
+// collector must scan and that are not the runtime's own. The caller holds the lock.
+func weighHeap() int64 {
+	sample := [1]metrics.Sample{{Name: "/gc/scan/heap:bytes"}}
+	metrics.Read(sample[:])
+	heap := int64(sample[0].Value.Uint64()) - int64(rt.liveSlots+rt.liveNodes)*objectSize
+	room := rt.settings.HostLimit - 2*heap - rt.lowWater
+	rt.heapBudget = min(heapFactor*(heap-smallHeap), room/3)
+	return heap
 }
 
 func sweepIfDue(l *local) {
-	sweeping.Lock()
-	defer sweeping.Unlock()
-	mu.Lock()
+	rt.sweeping.Lock()
+	defer rt.sweeping.Unlock()
+	rt.Lock()
 	due := overBudget(l) // unless another goroutine has just swept
-	mu.Unlock()
+	if due {
+		weighHeap()
+		due = overBudget(l)
+	}
+	rt.Unlock()
 	if due {
 		sweep()
 	}
 }
 
-// maxObjects is how many tensors and records Go's heap has room for.
-func maxObjects() int { return int(hostLimit / objectSize) }
-
-// CheckCount panics if there is no room for n tensors, however small.
-func CheckCount(op string, n int) {
-	if n > maxObjects() {
-		Fail(op, ErrOutOfMemory, "out of memory: %d tensors and recorded operations are more than the %d that this machine has room for; "+
-			"keep fewer and larger tensors, and Detach a running total", n, maxObjects())
+// sweepIfRested sweeps unless that would make sweeps take over a tenth of the time.
+func sweepIfRested() {
+	rt.Lock()
+	due := time.Now().After(rt.rested) && weighHeap() < dearHeap
+	rt.Unlock()
+	if due {
+		sweepNow()
 	}
-}
-
-// makeRoom is called with mu, before a tensor is made. It panics without mu.
-func makeRoom(op string) {
-	if liveSlots+liveNodes <= maxObjects() {
-		return
-	}
-	mu.Unlock()
-	Sweep()
-	mu.Lock()
-	n := liveSlots + liveNodes
-	mu.Unlock()
-	CheckCount(op, n+n/16) // with no margin, every operation near the bound would sweep
-	mu.Lock()
 }
 
 // Sweep releases every tensor and tape that the program can no longer reach.
 func Sweep() Released {
-	sweeping.Lock()
-	defer sweeping.Unlock()
-	return sweep()
+	before := Freed()
+	sweepNow()
+	freeStranded()
+	return before.Since()
 }
 
-func sweep() Released {
-	mu.Lock()
-	defer mu.Unlock()
-	if liveSlots > 0 {
+// SweepUnlessIdle is Sweep, but where that is dear and no tensor has been made since the last,
+// it only owes one. The next report of memory, or allocation that lacks room, pays it.
+func SweepUnlessIdle() (swept bool) {
+	rt.Lock()
+	idle := rt.lastID == rt.sweptID && weighHeap() >= dearHeap
+	rt.owed = rt.owed || idle
+	rt.Unlock()
+	if !idle {
+		Sweep()
+	}
+	return !idle
+}
+
+// settle does what has been put off, so that the accounts are those of eager operations.
+func settle() {
+	rt.Lock()
+	owed := rt.owed
+	rt.Unlock()
+	if owed {
+		sweepNow()
+	}
+	ComputeAll()
+}
+
+func sweepNow() {
+	rt.sweeping.Lock()
+	defer rt.sweeping.Unlock()
+	sweep()
+}
+
+func sweep() {
+	began := time.Now()
+	rt.Lock()
+	defer rt.Unlock()
+	rt.owed, rt.sweptID = false, rt.lastID
+	if rt.liveSlots > 0 {
 		eachSlot(func(s *slot) {
 			if s.strong != nil {
 				s.weak, s.strong = weak.Make(s.strong), nil
 			}
 		})
-		mu.Unlock()
+		rt.Unlock()
 		runtime.GC()
-		mu.Lock()
+		rt.Lock()
+		weighHeap()
 	}
-	before := freed
 	eachSlot(func(s *slot) {
 		if s.strong == nil && s.weak.Value() == nil {
 			s.release(byNothing, site{})
 		}
 	})
-	survived, lowWater, largest = weight(), weight(), 0
-	tapeBudget = max(minTapeBudget, 2*openTapes)
-	return Released{freed.Bytes - before.Bytes, freed.Buffers - before.Buffers}
+	rt.survived, rt.lowWater, rt.largest = weight()+int64(rt.liveNodes)*nodeWeight, weight(), 0
+	rt.tapeBudget = max(minTapeBudget, 2*rt.openTapes)
+	for _, d := range rt.opened {
+		d.promisedAtSweep = d.promised
+	}
+	rt.rested = time.Now().Add(9 * time.Since(began))
 }
 
 // TrimCaches gives back the memory that an idle session has no use for.
 func TrimCaches() {
 	for _, d := range openedDevices() {
-		mu.Lock()
+		rt.Lock()
 		keep := idleCache + d.live/4
-		mu.Unlock()
+		rt.Unlock()
 		d.cache.Trim(keep)
 	}
 }
 
 // Empty reports whether no tensor and no tape is alive.
 func Empty() bool {
-	mu.Lock()
-	defer mu.Unlock()
-	return liveSlots == 0
+	rt.Lock()
+	defer rt.Unlock()
+	return rt.liveSlots == 0
 }

@@ -29,8 +29,6 @@ const (
 	closed
 )
 
-var openTapes int // guarded by mu
-
 // Watch opens the tape, which must be new, on n tensors.
 func (t *Tape) Watch(name string, n int, tensor func(i int) *Tensor) {
 	c := task.Current()
@@ -45,8 +43,8 @@ func (t *Tape) Watch(name string, n int, tensor func(i int) *Tensor) {
 func (t *Tape) open(name string, c *task.Context, tensor func(i int) *Tensor) {
 	state := new(tape)
 	state.alone[0] = state
-	mu.Lock()
-	defer mu.Unlock()
+	rt.Lock()
+	defer rt.Unlock()
 	for i := range t.watched {
 		s := tensor(i).find()
 		if s == nil {
@@ -61,32 +59,32 @@ func (t *Tape) open(name string, c *task.Context, tensor func(i int) *Tensor) {
 	}
 	t.token.attach(state.opener.owner(), siteOf(c)).tape = state
 	state.id, t.token.token = t.token.id, true
-	openTapes++
+	rt.openTapes++
 	for i := range t.watched {
 		s := tensor(i).find()
 		t.watched[i] = s.id
-		s.watch(watcher{state, s.id})
+		s.watch(state)
 	}
 }
 
 // Watched returns the sorted ids of the watched tensors. The caller must not change them.
 func (t *Tape) Watched() []uint64 { return t.watched }
 
-// lock takes mu and returns the state. If the tape is closed, it panics without mu.
+// lock takes the lock and returns the state. If the tape is closed, it panics without the lock.
 func (t *Tape) lock(op string) *tape {
-	mu.Lock()
+	rt.Lock()
 	if t != nil {
 		if s := t.token.find(); s != nil {
 			return s.tape
 		}
 	}
-	defer mu.Unlock()
+	defer rt.Unlock()
 	panic(t.closedError(op))
 }
 
 func (t *Tape) closedError(op string) error {
 	if t == nil || t.token.self == nil {
-		return NewError(op, ErrArgument, "this is no tape; make one with autodiff.Watch")
+		return &Error{op, ErrArgument, "this is no tape; make one with autodiff.Watch"}
 	}
 	token := t.token.self
 	how, cure := "", "watch the tensors again and repeat the computation"
@@ -102,20 +100,20 @@ func (t *Tape) closedError(op string) error {
 	case byReset:
 		how = " when the session was reset"
 	}
-	return NewError(op, ErrReleased, "this tape was closed and its records released"+how+token.madeAt()+"; "+cure)
+	return &Error{op, ErrReleased, "this tape was closed and its records released" + how + token.madeAt() + "; " + cure}
 }
 
 // Persist lets the tape give any number of gradients.
 func (t *Tape) Persist() {
 	t.lock("Persistent").persistent = true
-	mu.Unlock()
+	rt.Unlock()
 }
 
 // Seal stops the recording, and keeps what has been recorded for any number of passes.
 func (t *Tape) Seal(op string) {
 	state := t.lock(op)
 	state.persistent, state.state = true, sealed
-	mu.Unlock()
+	rt.Unlock()
 }
 
 // Close drops the tape's records, unless that is done already.
@@ -128,8 +126,8 @@ func (t *Tape) Close() {
 // close erases the records that no other tape needs. They are all younger than t.
 func (t *tape) close() {
 	t.state, t.opener = closed, nil
-	openTapes--
-	for n := lastRecord; n != nil && n.id > t.id; {
+	rt.openTapes--
+	for n := rt.lastRecord; n != nil && n.id > t.id; {
 		// Erasing n may free the record before it, and then that one's own inputs.
 		prev := n.prev
 		if prev != nil {
@@ -149,4 +147,12 @@ func (t *tape) close() {
 			n.refs--
 		}
 	}
+}
+
+// follows reports whether result depends on something that t watches.
+func (t *Tape) follows(result *Tensor) bool {
+	rt.Lock()
+	defer rt.Unlock()
+	s, own := result.find(), t.token.find()
+	return s != nil && own != nil && slices.Contains(s.tapes, own.tape)
 }

@@ -1,95 +1,63 @@
 package engine
 
 import (
+	"unsafe"
 	"weak"
 
-	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/task"
 )
 
-// A Tensor is the handle that users hold.
-type Tensor struct {
-	self        *Tensor    // keeps the original alive for a copy of the struct
-	slot        *slot      // nil once released
-	id          uint64     // never reused, unlike slots
-	postponed   *postponed // set instead of slot
+// A Tensor is the handle that users hold. Package tensor defines its own type from it.
+type Tensor handle
+
+type handle = struct {
+	self        *Tensor // keeps the original alive for a copy of the struct
+	slot        *slot   // nil once released
+	id          uint64  // never reused, unlike slots
 	made, ended site
 	cause       cause
 	frozen      bool
 	token       bool // whether it stands for a tape
 }
 
-// A Value is a window on a buffer, with its place in the record of operations. It
-// may instead be a number, which has neither a buffer nor a device.
-type Value struct {
-	devices.View
-	Dev *Device
+// A Handle is Tensor or a type defined from it. The functions that take one serve the
+// packages above this one in their own type.
+type Handle interface{ ~handle }
 
-	buf       *buffer
-	postponed *postponed // set instead of buf
-	track
-}
-
-// A track ties a value to the tapes that follow it.
-type track struct {
-	node  *node
-	tapes tapeSet // may include tapes that have stopped recording since
-}
-
-// Tracked reports whether a tape was following v when the operation took it.
-func (v *Value) Tracked() bool { return v != nil && len(v.tapes) > 0 }
-
-// ref and unref need mu.
-func (v *Value) ref() {
-	if v.buf != nil {
-		v.buf.refs++
-	}
-	if v.node != nil {
-		v.node.refs++
-	}
-}
-
-func (v *Value) unref() {
-	if v.buf != nil {
-		v.buf.unref()
-	}
-	if v.node != nil {
-		v.node.unref()
-	}
-	v.buf, v.postponed, v.track = nil, nil, track{}
-}
+// Convert is the conversion that Go allows between any two such types, but cannot spell
+// for a type parameter.
+func Convert[To, From Handle](t *From) *To { return (*To)(unsafe.Pointer(t)) }
 
 // A slot is an owner's entry for a tensor or a tape.
 type slot struct {
-	Value
-	tape *tape // set instead of Value
+	holder
+	tape *tape // set instead of the holder's Value
 
 	id         uint64
 	strong     *Tensor
 	weak       weak.Pointer[Tensor]
-	owner      *Scope
 	prev, next *slot
 }
 
-// These are guarded by mu.
-var (
-	slots     pool[slot]
-	liveSlots int
-	lastID    uint64 // of handles, tapes and nodes
-)
-
-// attach gives t an empty slot in owner. The caller holds mu.
+// attach gives t an empty slot in owner. The caller holds the lock.
 func (t *Tensor) attach(owner *Scope, made site) *slot {
-	lastID++
-	liveSlots++
-	s := slots.get()
-	s.id, s.strong = lastID, t
+	rt.lastID++
+	rt.liveSlots++
+	s := rt.slots.get()
+	s.id, s.strong = rt.lastID, t
 	owner.push(s)
-	t.self, t.slot, t.id, t.made = t, s, lastID, made
+	t.self, t.slot, t.id, t.made = t, s, s.id, made
 	return s
 }
 
-// find returns t's slot, or nil if it has been released. The caller holds mu.
+// handle returns a new tensor that has v's buffer and history. The caller holds the lock.
+func (v *Value) handle(owner *Scope, made site) *Tensor {
+	t := new(Tensor)
+	t.attach(owner, made).hold(v)
+	return t
+}
+
+// find returns t's slot, or nil if it has been released. The caller holds the lock.
 func (t *Tensor) find() *slot {
 	if t == nil || t.slot == nil || t.slot.id != t.id {
 		return nil
@@ -97,13 +65,18 @@ func (t *Tensor) find() *slot {
 	return t.slot
 }
 
-// lock takes mu and returns t's slot. If there is none, it panics without mu.
+// lock takes the lock and returns t's slot. If there is none, it panics without the lock.
 func (t *Tensor) lock(op string) *slot {
-	mu.Lock()
+	rt.Lock()
+	return t.need(op)
+}
+
+// need is lock for a caller that holds the lock already.
+func (t *Tensor) need(op string) *slot {
 	s := t.find()
 	if s == nil {
 		err := t.releasedError(op)
-		mu.Unlock()
+		rt.Unlock()
 		panic(err)
 	}
 	return s
@@ -121,20 +94,27 @@ func (s *slot) release(why cause, at site) {
 		s.tape.close()
 	}
 	s.owner.remove(s)
-	s.unref()
+	s.drop()
 	s.id, s.tape, s.strong, s.weak = 0, nil, nil, weak.Pointer[Tensor]{}
-	liveSlots--
-	lowWater = min(lowWater, weight())
-	slots.put(s)
+	rt.liveSlots--
+	rt.lowWater = min(rt.lowWater, weight())
+	rt.slots.put(s)
 }
 
 // Release gives up t's reference to its buffer, unless that is done already.
-func (t *Tensor) Release() { t.release(byCall) }
+func (t *Tensor) Release() {
+	defer freeStranded()
+	defer t.release(byCall)
+	computeUnread(func(b *buffer) bool {
+		s := t.find()
+		return s != nil && s.buf == b && b.refs == 1
+	})
+}
 
 func (t *Tensor) release(why cause) {
 	at := siteOf(task.Current())
-	mu.Lock()
-	defer mu.Unlock()
+	rt.Lock()
+	defer rt.Unlock()
 	if s := t.find(); s != nil {
 		s.release(why, at)
 	}
@@ -142,71 +122,45 @@ func (t *Tensor) release(why cause) {
 
 // Released reports whether t can no longer be used.
 func (t *Tensor) Released() bool {
-	mu.Lock()
-	defer mu.Unlock()
+	rt.Lock()
+	defer rt.Unlock()
 	return t.find() == nil
 }
 
 // Keep hands t to the cell.
 func (t *Tensor) Keep() {
-	root.take(t.lock("Keep"))
-	mu.Unlock()
+	rt.root.take(t.lock("Keep"))
+	rt.Unlock()
 }
 
 // ID returns a number that no other tensor has had or will have.
-func (t *Tensor) ID() uint64 { return t.id }
+func ID[T Handle](t *T) uint64 { return Convert[Tensor](t).id }
 
-// Meta describes a tensor without holding its buffer.
-type Meta struct {
-	Dev   *Device
-	DType devices.DType
-	Rank  int
-	Shape [devices.MaxRank]int
-}
-
-// Dims returns the shape. The slice points into m.
-func (m *Meta) Dims() []int { return m.Shape[:m.Rank] }
-
-// Len returns the number of elements.
-func (m *Meta) Len() int {
-	n := 1
-	for _, size := range m.Dims() {
-		n *= size
-	}
-	return n
-}
-
-// Meta returns the description of v.
-func (v *Value) Meta() Meta { return Meta{v.Dev, v.DType, v.Rank, v.Shape} }
-
-// Meta describes t. If t cannot be used, it panics in the name of op.
-func (t *Tensor) Meta(op string) Meta {
-	if t != nil && t.postponed != nil {
-		return t.postponed.Meta
-	}
-	m := t.lock(op).Meta()
-	mu.Unlock()
+// Describe returns t's Meta. If t is nil or released, it panics in the name of op.
+func Describe[T Handle](op string, t *T) Meta {
+	m := Convert[Tensor](t).lock(op).Meta()
+	rt.Unlock()
 	return m
 }
 
 // Tracked reports whether a tape is following t.
-func (t *Tensor) Tracked() bool {
-	mu.Lock()
-	defer mu.Unlock()
-	s := t.find()
+func Tracked[T Handle](t *T) bool {
+	rt.Lock()
+	defer rt.Unlock()
+	s := Convert[Tensor](t).find()
 	return s != nil && s.tapes.anyRecording()
 }
 
 // Frozen returns the mark that SetFrozen left.
-func (t *Tensor) Frozen() bool {
-	mu.Lock()
-	defer mu.Unlock()
-	return t.frozen
+func Frozen[T Handle](t *T) bool {
+	rt.Lock()
+	defer rt.Unlock()
+	return Convert[Tensor](t).frozen
 }
 
 // SetFrozen marks t for optimizers to leave alone. Results do not inherit the mark.
-func (t *Tensor) SetFrozen(frozen bool) {
-	mu.Lock()
-	defer mu.Unlock()
-	t.frozen = frozen
+func SetFrozen[T Handle](t *T, frozen bool) {
+	rt.Lock()
+	defer rt.Unlock()
+	Convert[Tensor](t).frozen = frozen
 }

@@ -13,21 +13,23 @@ type Stats struct {
 // the number of live buffers.
 func Memory() (total Stats, buffers int) {
 	d := Default()
-	mu.Lock()
-	defer mu.Unlock()
-	total = Stats{Live: live, Peak: peak, Limit: d.ceiling()}
-	for _, d := range opened {
+	settle()
+	rt.Lock()
+	defer rt.Unlock()
+	total = Stats{Live: rt.live, Peak: rt.peak, Limit: d.ceiling()}
+	for _, d := range rt.opened {
 		total.Cached += d.cache.Cached()
 	}
-	return total, liveBuffers
+	return total, rt.liveBuffers
 }
 
 // ResetPeak lowers the peaks to what is live now.
 func ResetPeak() {
-	mu.Lock()
-	defer mu.Unlock()
-	peak = live
-	for _, d := range opened {
+	ComputeAll()
+	rt.Lock()
+	defer rt.Unlock()
+	rt.peak = rt.live
+	for _, d := range rt.opened {
 		d.peak = d.live
 	}
 }
@@ -35,9 +37,9 @@ func ResetPeak() {
 // EachDevice calls f for the devices in the order that they were opened.
 func EachDevice(f func(name string, s Stats)) {
 	for _, d := range openedDevices() {
-		mu.Lock()
+		rt.Lock()
 		s := Stats{d.live, d.peak, d.cache.Cached(), d.ceiling()}
-		mu.Unlock()
+		rt.Unlock()
 		f(d.Name, s)
 	}
 }
@@ -51,10 +53,10 @@ func LiveByCell() map[int]int64 {
 			cells[int(b.cell)] += b.bytes
 		}
 	}
-	mu.Lock()
-	defer mu.Unlock()
+	rt.Lock()
+	defer rt.Unlock()
 	eachSlot(func(s *slot) { count(s.buf) })
-	for n := lastRecord; n != nil; n = n.prev {
+	for n := rt.lastRecord; n != nil; n = n.prev {
 		for i := range n.saved {
 			count(n.saved[i].buf)
 		}
@@ -73,8 +75,8 @@ type Holding struct {
 // Holdings lists the tensors that can be reached from v, in the order of its fields.
 // It cannot see into closures and channels.
 func Holdings(v any) (list []Holding) {
-	w := walker{budget: 1 << 22, thorough: true}
-	w.walkSafely(v)
+	f := finder{budget: 1 << 22, thorough: true}
+	f.search(v)
 	listed, counted := map[*Tensor]bool{}, map[*buffer]bool{}
 	add := func(v *Value) {
 		h := Holding{Shape: Dims(v.Dims()), DType: v.DType.String(), Device: v.Dev.Name}
@@ -83,9 +85,9 @@ func Holdings(v any) (list []Holding) {
 		}
 		list = append(list, h)
 	}
-	mu.Lock()
-	defer mu.Unlock()
-	for _, t := range w.found {
+	rt.Lock()
+	defer rt.Unlock()
+	for _, t := range f.found {
 		switch s := t.find(); {
 		case listed[t]:
 		case s == nil && !t.token:
@@ -94,9 +96,9 @@ func Holdings(v any) (list []Holding) {
 		case s.tape == nil:
 			add(&s.Value)
 		default:
-			for n := lastRecord; n != nil && n.id > s.tape.id; n = n.prev {
+			for n := rt.lastRecord; n != nil && n.id > s.tape.id; n = n.prev {
 				for i := range n.saved {
-					if v := &n.saved[i]; v.buf != nil && !counted[v.buf] && slices.Contains(n.recordedBy, s.tape) {
+					if v := &n.saved[i].Value; v.buf != nil && !counted[v.buf] && slices.Contains(n.recordedBy, s.tape) {
 						add(v)
 					}
 				}

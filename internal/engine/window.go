@@ -39,56 +39,106 @@ func Select(op string, v *devices.View, index []int) {
 	}
 }
 
-func (op *Op) saveWindow(w *devices.View) {
-	op.SaveInts(w.Offset)
-	op.SaveInts(w.Dims()...)
-	op.SaveInts(w.Strides[:w.Rank]...)
+// Crop is the operation that picks the elements under a window.
+type Crop struct {
+	Window devices.View
+
+	layout devices.View // the same elements in the input's own layout, if narrowed
+	narrow bool
 }
 
-// Window returns the window of a Crop or a Paste.
-func (b *Backward) Window() devices.View {
-	w := devices.View{Offset: b.ints[0], Rank: len(b.ints) / 2}
-	copy(w.Shape[:], b.ints[1:1+w.Rank])
-	copy(w.Strides[:], b.ints[1+w.Rank:])
-	return w
-}
-
-// Narrow returns the view of t that pick makes. Pick may run twice, on two layouts of
+// Narrow returns the view of t that pick makes. Pick runs twice, on two layouts of
 // t's shape, and must take no element twice.
-func Narrow(name string, t *Tensor, pick func(v devices.View) devices.View) *Tensor {
-	op := Begin(name)
-	defer op.End()
-	v := op.In(t)
-	if op.tracked {
-		window := pick(Whole(v.Dims()))
-		op.ShareRule("Crop")
-		op.saveWindow(&window)
-	}
-	if v.View = pick(v.View); v.Len() == 0 {
-		v.Offset = 0 // it may have passed the end of the buffer
-	}
-	return op.Return(v)
+func Narrow[T Handle](name string, t *T, pick func(v devices.View) devices.View) *T {
+	return Convert[T](narrow(name, Convert[Tensor](t), pick))
 }
 
-// Crop returns the elements of t that a window picks.
-func Crop(name string, t *Tensor, window *devices.View) *Tensor {
-	op := Begin(name)
-	defer op.End()
-	v := op.Dense(op.In(t))
-	v.View = within(&v.View, window)
-	op.ShareRule("Crop")
-	op.saveWindow(window)
-	return op.Return(v)
+func narrow(name string, t *Tensor, pick func(v devices.View) devices.View) *Tensor {
+	c := begin(name)
+	defer c.end()
+	c.given = append(c.given, Of(t))
+	c.takeInputs()
+	crop := Crop{layout: pick(c.In(0).View), narrow: true}
+	if c.tracked || c.local.tracing() != nil {
+		crop.Window = pick(Whole(c.In(0).Dims()))
+	}
+	c.instance = instantiate[Tensor](&crop)
+	return c.run()
 }
 
-// Paste returns a copy of t in which value, broadcast, fills a window.
-func Paste(name string, t *Tensor, value Operand, window *devices.View) *Tensor {
-	op := Begin(name)
-	defer op.End()
-	base, src := op.In(t), op.Operand(value)
-	out := op.Copy(base, base.DType)
-	op.CopyTo(out.Dev, within(&out.View, window), op.fit(src, out, window))
-	op.ShareRule("Paste")
-	op.saveWindow(window)
-	return op.Return(out)
+// Shape implements Operation.
+func (op *Crop) Shape(c *Call) {
+	x := c.In(0)
+	if !op.narrow && !x.IsDense() {
+		c.Result(x.Dev, x.DType, op.Window.Dims()...)
+		return
+	}
+	y := c.View(x)
+	if y.View = op.layout; !op.narrow {
+		y.View = within(&x.View, &op.Window)
+	}
+	if y.Len() == 0 {
+		y.Offset = 0 // it may have passed the end of the buffer
+	}
+}
+
+// Kernel implements Computer.
+func (op *Crop) Kernel(c *Call, _ devices.Device) error {
+	x := c.Dense(c.In(0))
+	c.CopyTo(x.Dev, c.Out(0).View, within(&x.View, &op.Window))
+	return nil
+}
+
+// GradientKernel implements GradientComputer.
+func (op *Crop) GradientKernel(c GradientCall, _ devices.Device) error {
+	total, fresh := c.Total(0)
+	if part := within(&total.View, &op.Window); fresh {
+		c.CopyTo(total.Dev, part, c.Grad(0).View)
+	} else if part.Len() > 0 {
+		c.Map(total.Dev, devices.Add, total.DType, part, part, c.Grad(0).View)
+	}
+	return nil
+}
+
+// Gradient implements Differentiable.
+func (op *Crop) Gradient(b Backward[Tensor]) {
+	b.Set(0, Pasted(b.Name(), Spread[Tensor](b.Name(), b.Input(0), 0), Of(b.Grad(0)), &op.Window))
+}
+
+// Paste is the operation that copies its first input, and fills a window with its second.
+type Paste struct{ Window devices.View }
+
+// Pasted returns a copy of t in which value, broadcast, fills a window.
+func Pasted[T Handle](name string, t *T, value Operand, window *devices.View) *T {
+	return Convert[T](Apply[Tensor](name, Paste{*window}, Of(t), value))
+}
+
+// Shape implements Operation.
+func (op *Paste) Shape(c *Call) {
+	x := c.In(0)
+	c.Result(x.Dev, x.DType, x.Dims()...)
+}
+
+// Kernel implements Computer.
+func (op *Paste) Kernel(c *Call, _ devices.Device) error {
+	y := c.Out(0)
+	c.CopyTo(y.Dev, y.View, c.In(0).View)
+	c.CopyTo(y.Dev, within(&y.View, &op.Window), c.fit(c.In(1), y, &op.Window).View)
+	return nil
+}
+
+// Gradient implements Differentiable.
+func (op *Paste) Gradient(b Backward[Tensor]) {
+	g := b.Grad(0)
+	if b.Needs(1) {
+		b.Set(1, Run(b.Name(), Crop{Window: op.Window}, g))
+	}
+	switch {
+	case !b.Needs(0):
+	case b.Recording():
+		b.Set(0, Pasted(b.Name(), g, Int(0), &op.Window))
+	default: // the pass alone has g, and a copy for each of many small pastes would be quadratic
+		Store(b.Name(), g, Int(0), func(devices.View) devices.View { return op.Window })
+		b.Set(0, g)
+	}
 }

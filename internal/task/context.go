@@ -37,8 +37,6 @@ type Context struct {
 	id       int64
 	critical atomic.Int32
 	exiting  time.Time // when the goroutine began to exit
-
-	Generator any // the *tensor.Generator whose Use is running, or nil
 }
 
 // grace is how long the deferred calls of an interrupted goroutine may run.

@@ -270,6 +270,7 @@ func init() {
 		{Path: "github.com/gradbook/gradbook/tensor", Name: "tensor", Symbols: func() map[string]any {
 			return map[string]any{
 				"Arange":           tensor7.Arange,
+				"Autocast":         tensor7.Autocast,
 				"Concat":           tensor7.Concat,
 				"DType":            (*tensor7.DType)(nil),
 				"DefaultGenerator": tensor7.DefaultGenerator,

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -30,16 +30,16 @@ func (o *Optimizer) apply(grads []*tensor.Tensor) {
 				o.state[i].Settle()
 			}
 		}
-		op := ext.Begin(o.method.name)
-		defer op.End()
-		updates := o.prepare(op, grads, scale, rate)
-		op.Context().Poll()
-		op.Context().Critical(func() {
-			o.run(updates)
-			for i := range updates {
-				o.state[updates[i].index].step++
-			}
-			o.steps++
+		engine.Update(o.method.name, func(op *engine.Call) {
+			updates := o.prepare(op, grads, scale, rate)
+			op.Context().Poll()
+			op.Context().Critical(func() {
+				o.run(updates)
+				for i := range updates {
+					o.state[updates[i].index].step++
+				}
+				o.steps++
+			})
 		})
 	})
 }
@@ -64,7 +64,7 @@ func (o *Optimizer) clip(grads []*tensor.Tensor) (scale *tensor.Tensor) {
 		return nil
 	}
 	scale = squares.Sqrt().Add(1e-6).Reciprocal().Mul(o.clipNorm)
-	if overflowed := squares.IsInf(); ext.Describe("ClipNorm", squares).Dev.Queued || overflowed.Bool() {
+	if overflowed := squares.IsInf(); engine.Describe("ClipNorm", squares).Dev.Queued || overflowed.Bool() {
 		shrink := 0x1p-80
 		if dtype == tensor.Float64 {
 			shrink = 0x1p-540
@@ -82,7 +82,7 @@ func sumOfSquares(grads []*tensor.Tensor, dtype tensor.DType, factor float64) (t
 		}
 		total = tensor.Scoped(func() *tensor.Tensor {
 			g := g.Detach()
-			if dtype == tensor.Float64 && ext.Describe("ClipNorm", g).Dev.NoFloat64 {
+			if dtype == tensor.Float64 && engine.Describe("ClipNorm", g).Dev.NoFloat64 {
 				g = g.To("cpu")
 			}
 			g = g.As(dtype)
@@ -99,9 +99,9 @@ func sumOfSquares(grads []*tensor.Tensor, dtype tensor.DType, factor float64) (t
 	return total
 }
 
-func (o *Optimizer) prepare(op ext.Op, grads []*tensor.Tensor, scale *tensor.Tensor, rate float64) []update {
+func (o *Optimizer) prepare(op *engine.Call, grads []*tensor.Tensor, scale *tensor.Tensor, rate float64) []update {
 	updates := o.work.updates[:0]
-	var factor *ext.Value
+	var factor *engine.Value
 	for i, grad := range grads {
 		if grad == nil {
 			continue
@@ -110,7 +110,7 @@ func (o *Optimizer) prepare(op ext.Op, grads []*tensor.Tensor, scale *tensor.Ten
 		u := &updates[len(updates)-1]
 		s := &o.state[i]
 		u.rate = s.rateAt(rate)
-		g, p := op.Const(grad), op.Writable(o.params[i])
+		g, p := engine.Const(op, grad), engine.Writable(op, o.params[i])
 		dtype := devices.DType(stateType(tensor.DType(p.DType)))
 		u.dev, u.param, u.grad = p.Dev, p.View, op.Dense(op.As(op.Move(g, p.Dev), dtype)).View
 		if s.Master != nil {
@@ -123,7 +123,7 @@ func (o *Optimizer) prepare(op ext.Op, grads []*tensor.Tensor, scale *tensor.Ten
 		}
 		if scale != nil {
 			if factor == nil || factor.Dev != p.Dev || factor.DType != dtype {
-				factor = op.Move(op.As(op.Const(scale), dtype), p.Dev)
+				factor = op.Move(op.As(engine.Const(op, scale), dtype), p.Dev)
 			}
 			u.scale = factor.View
 		}
@@ -131,7 +131,7 @@ func (o *Optimizer) prepare(op ext.Op, grads []*tensor.Tensor, scale *tensor.Ten
 	o.work.updates = updates
 	for i := range updates {
 		// The kernel that a device has is taken to cover Float32.
-		if _, fused := o.method.fuses(&updates[i]); !fused || updates[i].param.DType != devices.Float32 || !updates[i].narrow.Absent() {
+		if !o.method.fuses(&updates[i]) || updates[i].param.DType != devices.Float32 || !updates[i].narrow.Absent() {
 			giveScratch(updates, &updates[i])
 		}
 	}
@@ -139,11 +139,11 @@ func (o *Optimizer) prepare(op ext.Op, grads []*tensor.Tensor, scale *tensor.Ten
 }
 
 // follow returns a tensor of state for writing, once it is where its parameter has gone.
-func follow(op ext.Op, t *tensor.Tensor, dev *ext.Device, dtype devices.DType) *ext.Value {
-	if m := ext.Describe(op.Name, t); m.Dev != dev || m.DType != dtype {
-		ext.Replace(op.Name, t, t.As(tensor.DType(dtype)).To(dev.Name))
+func follow(op *engine.Call, t *tensor.Tensor, dev *engine.Device, dtype devices.DType) *engine.Value {
+	if m := engine.Describe(op.Name, t); m.Dev != dev || m.DType != dtype {
+		engine.Replace(op.Name, t, t.As(tensor.DType(dtype)).To(dev.Name))
 	}
-	return op.Writable(t)
+	return engine.Writable(op, t)
 }
 
 // giveScratch makes sure that u has scratch memory. The updates of one device and dtype share it.
@@ -184,7 +184,7 @@ func (o *Optimizer) run(updates []update) {
 		if done[i] {
 			continue
 		}
-		if k, ok := o.method.fuses(u); ok && o.fuse(k, updates[i:], done[i:]) {
+		if o.method.fuses(u) && o.fuse(updates[i:], done[i:]) {
 			continue
 		}
 		giveScratch(updates, u)
@@ -198,7 +198,7 @@ func (o *Optimizer) run(updates []update) {
 }
 
 // fuse updates the first of updates and those like it, unless the kernel declines.
-func (o *Optimizer) fuse(k devices.AdamStepper, updates []update, done []bool) bool {
+func (o *Optimizer) fuse(updates []update, done []bool) bool {
 	first, batch := &updates[0], o.work.batch[:0]
 	together := func(i int) bool { return !done[i] && first.like(&updates[i]) && first.settings == updates[i].settings }
 	for i := range updates {
@@ -207,9 +207,10 @@ func (o *Optimizer) fuse(k devices.AdamStepper, updates []update, done []bool) b
 		}
 	}
 	o.work.batch = batch
-	if !first.op.Fused(k.Adam(batch, first.scale, devices.AdamParams{
+	params := devices.AdamParams{
 		Rate: first.rate, Beta1: first.beta1, Beta2: first.beta2, Epsilon: first.epsilon, WeightDecay: first.weightDecay, Decoupled: first.decouple,
-	})) {
+	}
+	if !first.op.Launch(first.dev, func(d devices.Device) error { return d.(devices.AdamStepper).Adam(batch, first.scale, params) }) {
 		return false
 	}
 	for i := range updates {

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -41,8 +41,8 @@ func (s *state) momentum(g *settings) **tensor.Tensor {
 // elementwise operations that every device has, and allocate nothing.
 type update struct {
 	settings // with the rate of this step
-	op       ext.Op
-	dev      *ext.Device
+	op       *engine.Call
+	dev      *engine.Device
 	index    int // of the parameter
 	step     int // 1 for its first
 	decouple bool
@@ -55,9 +55,7 @@ type update struct {
 }
 
 func (u *update) set(dst devices.View, op devices.Op, operands ...devices.View) {
-	var in [3]devices.View
-	copy(in[:], operands)
-	u.op.Check(u.dev.Backend.Map(op, u.param.DType.Arithmetic(), dst, in[0], in[1], in[2]))
+	u.op.Map(u.dev, op, u.param.DType.Arithmetic(), dst, operands...)
 }
 
 // reconcile gives master weights the value of their parameter wherever they no longer round

@@ -83,11 +83,12 @@ func TestMisuseIsNamed(t *testing.T) {
 }
 
 func TestFusedAdamAgreesWithComposed(t *testing.T) {
-	defer func() { fusing = true }()
 	enginetest.Each(t, func(t *testing.T) {
 		for _, name := range []string{"Adam", "AdamW"} {
-			run := func(fused bool) []ten {
-				fusing = fused
+			run := func(device string) []ten {
+				if err := tensor.Use(device); err != nil {
+					t.Fatal(err)
+				}
 				tensor.Seed(1)
 				p := []ten{tensor.Randn(37), tensor.Randn(5, 9).T(), tensor.Randn(), tensor.Randn(0), tensor.Randn(70_000)}
 				opt := makers[name](p, WeightDecay(0.1), ClipNorm(50), Epsilon(1e-3), Group(p[1:3], Rate(0.2), Betas(0.5, 0.6)))
@@ -96,9 +97,10 @@ func TestFusedAdamAgreesWithComposed(t *testing.T) {
 				}
 				return p
 			}
-			want := run(false)
-			for i, got := range run(true) {
-				if !got.AllClose(want[i], 1e-4, 1e-5) {
+			own := tensor.Zeros().Device()
+			want := run(enginetest.Queued) // which has no fused kernels
+			for i, got := range run(own) {
+				if !got.AllClose(want[i].To(own), 1e-4, 1e-5) {
 					t.Errorf("%s: parameter %d is\n%v\nwant\n%v", name, i, got, want[i])
 				}
 			}

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/internal/format/statedict"
 	"github.com/gradbook/gradbook/tensor"
@@ -219,11 +220,7 @@ func (m *method) apply(op string, o Option, s *settings) {
 	o.group(s)
 }
 
-// fuses returns the kernel that can update a parameter, if there is one.
-func (m *method) fuses(u *update) (devices.AdamStepper, bool) {
-	k, ok := u.dev.Backend.(devices.AdamStepper)
-	return k, ok && m.adam && fusing
+// fuses reports whether the device has a kernel that can update a parameter.
+func (m *method) fuses(u *update) bool {
+	return m.adam && engine.Has[devices.AdamStepper](u.dev) && u.param.DType == u.state[0].DType
 }
-
-// fusing is false only in the tests that compare the fused update with the composed one.
-var fusing = true

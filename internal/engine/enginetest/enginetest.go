@@ -6,11 +6,13 @@
 package enginetest
 
 import (
+	"os"
 	"slices"
 	"sync"
 	"testing"
 
 	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/devices/cpu"
 	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/internal/task"
 )
@@ -19,7 +21,10 @@ import (
 const Queued = "queued"
 
 func init() {
-	devices.Register(Queued, func(int) (devices.Device, error) { return &queued{cpu: engine.CPU().Backend}, nil })
+	devices.Register(Queued, func(int) (devices.Device, error) {
+		d, err := cpu.New(os.Getenv(cpu.PathVariable))
+		return &queued{cpu: d}, err
+	})
 }
 
 // Each runs f as a subtest on each device that this machine can open, with that device as
@@ -37,16 +42,24 @@ func Each(t *testing.T, f func(t *testing.T)) {
 }
 
 // Fresh gives a test a session of its own, whose freed buffers are poisoned.
-func Fresh(t testing.TB) {
+func Fresh(t testing.TB) { FreshWith(t, engine.Settings{}) }
+
+// FreshWith is Fresh with other settings.
+func FreshWith(t testing.TB, settings engine.Settings) {
 	t.Setenv("GRADBOOK_DEVICE", "")
 	t.Setenv("GRADBOOK_MEMORY_LIMIT", "")
-	engine.Reset()
-	engine.SetPoison(true)
-	t.Cleanup(func() {
-		engine.Reset()
-		engine.SetPoison(false)
-	})
+	settings.Poison = true
+	engine.Reset(settings)
+	t.Cleanup(func() { engine.Reset(engine.Settings{}) })
 }
+
+// Composed runs f with each operation that has a composed form using that, and not its kernel.
+func Composed(f func()) { engine.Trace(expander{}, f) }
+
+type expander struct{}
+
+func (expander) Expands(*engine.Traced) bool { return true }
+func (expander) Saw(*engine.Traced)          {}
 
 // maxQueue is how much work waits before some is done unasked.
 const maxQueue = 256

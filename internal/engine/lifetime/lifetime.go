@@ -42,30 +42,39 @@ func BeginCell() {
 	cellStart.Store(&start)
 }
 
-// EndCell sweeps, and gives surplus cached memory back to the system. It returns all
-// that was released since BeginCell.
+// EndCell sweeps, computes what is pending, and gives surplus cached memory back to the system.
+// It returns all that was released since BeginCell.
 func EndCell() Released {
-	engine.Sweep()
-	for pause := 250 * time.Microsecond; stillLeaving(pause > longestPause); pause *= 2 {
+	swept := engine.SweepUnlessIdle()
+	for pause := 250 * time.Microsecond; stillLeaving(!swept || pause > longestPause); pause *= 2 {
 		time.Sleep(pause)
 		engine.Sweep()
 	}
+	engine.ComputeAll()
 	engine.TrimCaches()
 	return cmp.Or(cellStart.Load(), &Released{}).Since()
 }
 
 // Reset waits for the devices, releases everything, empties the caches, and restores
 // the seed, the device and the limit that a session starts with.
-func Reset() { engine.Reset() }
+func Reset() { engine.Reset(engine.Settings{}) }
 
 // Keep hands the tensors, tapes and gradients that can be reached from v to the cell.
 // It returns at once when no Scope is open on c, the caller's own context. If v holds
 // something opaque or is very large, the open Scopes instead hand over all that they
-// own when they end, for the next sweep to judge.
-func Keep(c *task.Context, v any) { engine.Keep(c, v) }
+// own when they end, for a sweep to judge.
+func Keep(c *task.Context, v any) { engine.KeepIn(c, 0, v) }
+
+// Innermost returns a number that names the innermost Scope open on c, the caller's own
+// context, and no other ever. It is 0 if none is open.
+func Innermost(c *task.Context) uint64 { return engine.Innermost(c) }
+
+// KeepIn is Keep, but if the Scope with that number is still open on c, the tensors move
+// only from deeper Scopes to that one.
+func KeepIn(c *task.Context, scope uint64, v any) { engine.KeepIn(c, scope, v) }
 
 // InScope reports whether a Scope is open on c, the caller's own context.
-func InScope(c *task.Context) bool { return engine.InScope(c) }
+func InScope(c *task.Context) bool { return engine.Innermost(c) != 0 }
 
 // Abandon closes the Scopes that are open on c. Called from another goroutine, because
 // c's is stuck, it also closes the tapes that c opened, and the stuck goroutine may
@@ -113,13 +122,17 @@ func Report() Usage {
 
 // SetHolders tells out-of-memory errors how to name what holds the memory. The
 // goroutine whose allocation failed calls f, which may call Holdings.
-func SetHolders(f func() []Holder) { engine.SetHolders(f) }
+func SetHolders(f func() []Holder) {
+	engine.EditNotebook(func(n *engine.Notebook) { n.Holders = f })
+}
 
 // SetRelief names the last resort of an allocation that has swept and still finds no room.
 // Its goroutine calls f with the bytes that are lacking, or 0 if that is unknown, and tries
 // again for as long as f reports that it has given something up. F must make no tensor. It
 // is not asked for more than the whole limit. Nil clears it.
-func SetRelief(f func(short int64) bool) { engine.SetRelief(f) }
+func SetRelief(f func(short int64) bool) {
+	engine.EditNotebook(func(n *engine.Notebook) { n.Relieve = f })
+}
 
 // Profile times every operation until stop, which returns the costliest first.
 func Profile() (stop func() []OpStat) { return engine.Profile() }

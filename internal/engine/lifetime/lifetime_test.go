@@ -88,6 +88,7 @@ func TestACellLeavesWhatCanBeReached(t *testing.T) {
 			loss = x.Mul(2).Square()
 			autodiff.Watch(hidden)
 			hidden.Exp()
+			tensor.Sync() // as the interpreter does
 		})
 		if want := (lifetime.Released{Bytes: 2 << 20, Buffers: 2}); released != want {
 			t.Errorf("released %+v, want %+v", released, want)
@@ -166,7 +167,7 @@ func TestKeepFindsTensorsInAnyValue(t *testing.T) {
 		"interface": {func(x T) any { return []any{"a", make([]float64, 1e6), map[string]int{}, link{extra: &x}} }, true},
 		"capacity":  {func(x T) any { return []T{nil, x}[:1] }, true},
 		"closure":   {func(x T) any { return func() T { return x } }, false},
-		"map":       {func(x T) any { return map[int]T{0: x} }, false},
+		"map":       {func(x T) any { return map[int]T{0: x} }, true},
 		"channel":   {func(x T) any { c := make(chan T, 1); c <- x; return c }, false},
 		"atomic":    {func(x T) any { p := new(atomic.Pointer[tensor.Tensor]); p.Store(x); return p }, false},
 		"guarded":   {func(x T) any { return &guarded{t: x} }, false},

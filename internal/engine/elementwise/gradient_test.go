@@ -1,10 +1,11 @@
-package autodiff
+package elementwise_test
 
 import (
 	"testing"
 
+	"github.com/gradbook/gradbook/autodiff"
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine/elementwise"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -14,16 +15,14 @@ func TestEveryElementwiseRowHasARightRule(t *testing.T) {
 	g := tensor.NewGenerator(1)
 	for code, info := range devices.Ops {
 		op := devices.Op(code)
-		if info.Predicate || op == devices.Copy || op == devices.Where {
+		if info.Predicate || op == devices.Where {
 			continue
 		}
 		var xs []*tensor.Tensor
 		for range info.Arity {
 			xs = append(xs, g.Rand(4).Mul(0.8).Add(0.1))
 		}
-		if backward.Rules[info.Name] == nil {
-			t.Errorf("%s has no rule", op)
-		} else if err := Check(func(xs ...*tensor.Tensor) *tensor.Tensor { return ext.Map(op, xs...) }, xs...); err != nil {
+		if err := autodiff.Check(func(xs ...*tensor.Tensor) *tensor.Tensor { return elementwise.Of(op, xs...) }, xs...); err != nil {
 			t.Errorf("%s: %v", op, err)
 		}
 	}
