@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/tools/go/ssa"
 
+	"github.com/gradbook/gradbook/interp/core"
 	"github.com/gradbook/gradbook/interp/rt"
 )
 
@@ -23,7 +24,7 @@ func isNil(v ssa.Value) bool {
 	return ok && c.IsNil()
 }
 
-// comparesDeeply reports whether == on the operands is more than yaegi's to do.
+// comparesDeeply reports whether == on the operands is an Operation.
 func (t *translator) comparesDeeply(i *ssa.BinOp) bool {
 	kind := t.typeOf(i.X.Type()).Kind
 	return (kind == reflect.Interface || kind == reflect.Struct || kind == reflect.Array) && !isNil(i.X) && !isNil(i.Y)
@@ -31,61 +32,64 @@ func (t *translator) comparesDeeply(i *ssa.BinOp) bool {
 
 // isInlined reports whether a comparison stands in the one branch that uses it.
 func (t *translator) isInlined(i *ssa.BinOp) bool {
-	_, isBranch := onlyUse(i).(*ssa.If)
-	return isBranch && !t.comparesDeeply(i)
+	branch, isBranch := onlyUse(i).(*ssa.If)
+	return isBranch && branch.Block() == i.Block() && !t.comparesDeeply(i)
 }
 
 func (t *translator) arithmetic(i *ssa.BinOp) {
 	switch {
 	case t.isInlined(i):
 	case t.comparesDeeply(i):
-		t.apply(i, "equal", rt.Equal(t.typeOf(i.X.Type()), i.Op == token.EQL), i.X, i.Y)
+		name, operands := map[token.Token]core.Builtin{token.EQL: core.Equal, token.NEQ: core.Unequal}[i.Op], t.typeOf(i.X.Type())
+		t.apply(i, core.Operation{Name: name, Op: rt.Equal(operands, name == core.Equal), From: operands}, i.X, i.Y)
 	default:
-		t.set(i, "%s", t.binary(i))
-		t.as(computes)
+		t.set(i, t.binary(i))
 	}
 }
 
-// binary returns the code of an operation, after emitting its checks.
-func (t *translator) binary(i *ssa.BinOp) string {
+var (
+	notZero     = &core.Guard{Test: core.NotZero, Fail: rt.DivideByZero}
+	notNegative = &core.Guard{Test: core.NotNegative, Fail: rt.NegativeShift}
+)
+
+// binary returns an operation, after emitting its checks.
+func (t *translator) binary(i *ssa.BinOp) *core.Expr {
 	x, y := i.X, i.Y
 	if isNil(x) {
 		x, y = y, x
 	}
-	if isNil(y) {
-		return t.inRegister(x) + " " + i.Op.String() + " nil"
-	}
-	c, isConst := y.(*ssa.Const)
 	left, right := t.operand(x), t.operand(y)
-	switch i.Op {
+	switch c, isConst := y.(*ssa.Const); i.Op {
 	case token.QUO, token.REM:
-		if !isConst || constant.Sign(c.Value) == 0 {
-			if right = t.inRegister(y); is(y.Type(), types.IsInteger) {
-				t.markLine()
-			}
+		if is(y.Type(), types.IsInteger) && (!isConst || constant.Sign(c.Value) == 0) {
+			t.check(notZero, right)
 		}
 	case token.SHL, token.SHR:
-		if left, right = t.inRegister(x), t.inRegister(y); !is(y.Type(), types.IsUnsigned) && !isNatural(y) {
-			t.failIf(right+" < 0", t.helper("negativeShift", rt.NegativeShift)+"()")
+		if !is(y.Type(), types.IsUnsigned) && !isNatural(y) {
+			t.check(notNegative, right)
 		}
 	}
-	if left[:1] != mark && right[:1] != mark {
-		left = t.inRegister(x)
+	return &core.Expr{Kind: core.Binary, Type: t.static(i.Type()), Op: core.Operator(i.Op.String()), Args: []*core.Expr{left, right}}
+}
+
+// extreme emits a call of the built-in min or max.
+func (t *translator) extreme(i *ssa.Call, op core.Operator) {
+	best := t.operand(i.Call.Args[0])
+	for _, arg := range i.Call.Args[1:] {
+		best = t.temporary(i.Type(), &core.Expr{Kind: core.Binary, Type: best.Type, Op: op, Args: []*core.Expr{best, t.operand(arg)}})
 	}
-	return left + " " + i.Op.String() + " " + right
+	t.operands[i] = best
 }
 
 func (t *translator) convert(i *ssa.Convert) {
-	from, to := i.X.Type(), t.typeOf(i.Type())
-	delicate := to.Kind == reflect.Float32 && is(from, types.IsInteger) && sizes.Sizeof(from) == 8 ||
-		to.Kind == reflect.Int32 && is(from, types.IsFloat)
+	from, to := t.typeOf(i.X.Type()), t.typeOf(i.Type())
 	switch {
-	case t.static(from) == to.Static():
-		t.operands[i] = t.inRegister(i.X)
-	case is(from, types.IsNumeric) && is(i.Type(), types.IsNumeric) && !delicate:
-		t.set(i, "%s(%s)", t.typeName(to.Static()), t.inRegister(i.X))
+	case from.Static() == to.Static():
+		t.operands[i] = t.operand(i.X)
+	case is(i.X.Type(), types.IsNumeric) && is(i.Type(), types.IsNumeric):
+		t.set(i, expr(core.Convert, to.Static(), t.operand(i.X)))
 	default:
-		t.apply(i, "convert", rt.Convert(to), i.X)
+		t.apply(i, core.Operation{Name: core.ConvertText, Op: rt.Convert(to.Static())}, i.X)
 	}
 }
 
@@ -94,19 +98,16 @@ func (t *translator) changeType(v, x ssa.Value) {
 	from, to := t.typeOf(x.Type()), t.typeOf(v.Type())
 	switch {
 	case from.Static() == to.Static():
-		t.operands[v] = t.inRegister(x)
+		t.operands[v] = t.operand(x)
 	case to.Kind == reflect.Interface:
-		t.apply(v, "hold", rt.MakeInterface(from, to), x)
+		t.hold(v, x)
 	default:
-		t.apply(v, "retype", must(rt.Retype(from, to)), x)
+		t.apply(v, core.Operation{Name: core.Retype, Op: must(rt.Retype(from, to))}, x)
 	}
 }
 
-func (t *translator) makeInterface(i *ssa.MakeInterface) {
-	t.tableMethods(i.X.Type())
-	if from := t.typeOf(i.X.Type()); from.IsPlain() {
-		t.set(i, "%s", t.operand(i.X))
-	} else {
-		t.apply(i, "hold", rt.MakeInterface(from, t.typeOf(i.Type())), i.X)
-	}
+// hold emits the conversion of x to the interface v.
+func (t *translator) hold(v, x ssa.Value) {
+	from, to := t.typeOf(x.Type()), t.typeOf(v.Type())
+	t.apply(v, core.Operation{Name: core.Hold, Op: rt.MakeInterface(from, to), From: from, To: to}, x)
 }

@@ -6,11 +6,11 @@ import (
 	"go/types"
 	"reflect"
 	"slices"
-	"strings"
 
 	"golang.org/x/tools/go/ssa"
 
 	"github.com/gradbook/gradbook/interp/check"
+	"github.com/gradbook/gradbook/interp/core"
 	"github.com/gradbook/gradbook/interp/rt"
 )
 
@@ -48,67 +48,67 @@ func typesOf(values []ssa.Value) (list []types.Type) {
 	return list
 }
 
-func (t *translator) operandsOf(values []ssa.Value) (list []string) {
+func (t *translator) operandsOf(values []ssa.Value) (list []*core.Expr) {
 	for _, v := range values {
 		list = append(list, t.operand(v))
 	}
 	return list
 }
 
-// bindOp names an Op as a function of the given types.
-func (t *translator) bindOp(hint string, op rt.Op, params []types.Type, result types.Type) string {
-	return t.bind(hint, reflect.MakeFunc(funcOf(t.statics(tupleOf(params...)), t.statics(asTuple(result))), op))
-}
-
-// apply emits a call of an Op, whose results are v, if any. Nil arguments are left
-// out.
-func (t *translator) apply(v ssa.Value, hint string, op rt.Op, args ...ssa.Value) {
+// apply emits an operation whose results are v, if any. Nil arguments are left out.
+func (t *translator) apply(v ssa.Value, o core.Operation, args ...ssa.Value) {
 	var result types.Type
 	if v != nil {
 		result = v.Type()
 	}
 	args = slices.DeleteFunc(slices.Clone(args), func(arg ssa.Value) bool { return arg == nil })
-	fn, operands := t.bindOp(hint, op, typesOf(args), result), t.operandsOf(args)
-	t.markLine()
-	t.emitCall(v, result, fn, operands...)
+	t.applyTo(v, asTuple(result), o, t.operandsOf(args)...)
 }
 
-func (t *translator) emitCall(v ssa.Value, result types.Type, fn string, args ...string) {
-	call := fn + "(" + join(args) + ")"
-	defer t.as(calls)
-	switch tuple := asTuple(result); {
-	case tuple.Len() == 0:
-		t.emit("%s", call)
-	case tuple.Len() > 1:
-		t.tuples[v] = slices.Repeat([]reg{blank}, tuple.Len())
-		for _, use := range *v.Referrers() {
-			if i := use.(*ssa.Extract).Index; t.tuples[v][i] == blank {
-				t.tuples[v][i] = t.newRegister(tuple.At(i).Type())
-			}
+func (t *translator) applyTo(v ssa.Value, results *types.Tuple, o core.Operation, args ...*core.Expr) {
+	o.Results = t.statics(results)
+	checkArity(len(args) + len(o.Results))
+	t.emit(core.Statement{Do: core.Apply, Operation: &o, Args: args, Line: t.line(), Defines: t.results(v, results)})
+}
+
+// results gives registers to the results of v that are used.
+func (t *translator) results(v ssa.Value, tuple *types.Tuple) []core.Reg {
+	switch tuple.Len() {
+	case 0:
+		return nil
+	case 1:
+		return []core.Reg{t.define(v)}
+	}
+	t.tuples[v] = slices.Repeat([]core.Reg{core.Blank}, tuple.Len())
+	for _, use := range *v.Referrers() {
+		if i := use.(*ssa.Extract).Index; t.tuples[v][i] == core.Blank {
+			t.tuples[v][i] = t.newRegister(tuple.At(i).Type())
 		}
-		t.assign(slices.Clone(t.tuples[v]), "%s", call)
-	case t.typeOf(result).Kind == reflect.Func:
-		// Without the parentheses, yaegi would replace the variable and not its value.
-		t.set(v, "(%s)", call)
-	default:
-		t.set(v, "%s", call)
 	}
+	return slices.Clone(t.tuples[v])
 }
 
-// target returns the function of a call, with its type and its arguments.
-func (t *translator) target(c *ssa.CallCommon) (fn string, typ types.Type, args []ssa.Value) {
-	args, results := c.Args, c.Signature().Results()
+// callHelper emits a call of a compiled function of package rt.
+func (t *translator) callHelper(name string, fn any, defines []core.Reg, args ...*core.Expr) {
+	helper := t.once(name, name, func() reflect.Value { return reflect.ValueOf(fn) })
+	t.emit(core.Statement{Do: core.Call, Defines: defines, Args: append([]*core.Expr{helper}, args...), Line: t.line()})
+}
+
+// operation returns what a call does if it is of a built-in or through an interface, and
+// its arguments.
+func (t *translator) operation(c *ssa.CallCommon) (o core.Operation, args []ssa.Value, ok bool) {
 	if c.IsInvoke() {
-		args = append([]ssa.Value{c.Value}, args...)
+		method := t.signature(c.Method)
+		return core.Operation{Name: core.Invoke, Op: rt.Invoke(method), Method: method}, append([]ssa.Value{c.Value}, c.Args...), true
 	}
-	typ = types.NewSignatureType(nil, nil, nil, tupleOf(typesOf(args)...), results, false)
-	if c.IsInvoke() {
-		return t.bindOp(c.Method.Name(), rt.Invoke(t.signature(c.Method)), typesOf(args), results), typ, args
+	builtin, ok := c.Value.(*ssa.Builtin)
+	if !ok {
+		return o, c.Args, false
 	}
-	if builtin, ok := c.Value.(*ssa.Builtin); ok {
-		return t.bindOp(builtin.Name(), t.builtin(builtin.Name(), args, results), typesOf(args), results), typ, args
+	if builtin.Name() == "ssa:deferstack" {
+		return deferrals, nil, true
 	}
-	return t.operand(c.Value), typ, args
+	return core.Operation{Name: core.Builtin(builtin.Name()), Op: t.builtin(builtin.Name(), c.Args, c.Signature().Results())}, c.Args, true
 }
 
 func (t *translator) builtin(name string, args []ssa.Value, results *types.Tuple) rt.Op {
@@ -123,8 +123,6 @@ func (t *translator) builtin(name string, args []ssa.Value, results *types.Tuple
 		return rt.Clear
 	case "close":
 		return rt.Close
-	case "min", "max":
-		return rt.Extreme(name == "max")
 	case "complex", "real", "imag":
 		return rt.Complex(name, t.typeOf(results.At(0).Type()))
 	case "print", "println":
@@ -134,8 +132,6 @@ func (t *translator) builtin(name string, args []ssa.Value, results *types.Tuple
 		return func(args []reflect.Value) []reflect.Value { panic(from.Box(args[0])) }
 	case "recover":
 		return reflect.ValueOf(rt.Recover).Call
-	case "ssa:deferstack":
-		return reflect.ValueOf(rt.Frame).Call
 	}
 	refuse("the built-in %s cannot be used in a cell", name)
 	return nil
@@ -146,53 +142,63 @@ func (t *translator) call(i *ssa.Call) {
 	_, builtin := c.Value.(*ssa.Builtin)
 	switch {
 	case isBuiltin(c, "len", "cap"):
-		if n := fixedLength(t.typeOf(c.Args[0].Type())); t.typeOf(c.Args[0].Type()).Kind == reflect.Pointer {
-			t.set(i, "%d", n)
-		} else {
-			t.set(i, "%s(%s)", c.Value.Name(), t.inRegister(c.Args[0]))
-		}
+		t.length(i)
+		return
+	case isBuiltin(c, "min", "max"):
+		t.extreme(i, core.Operator(c.Value.Name()))
 		return
 	case isBuiltin(c, "ssa:wrapnilchk"):
 		owner := t.typeOf(c.Args[0].Type()).Elem
 		method := constant.StringVal(c.Args[2].(*ssa.Const).Value)
-		fail := func() { owner.NilReceiver(method) }
-		t.failIf(t.inRegister(c.Args[0])+" == nil", t.bind("nilReceiver", reflect.ValueOf(fail))+"()")
 		t.operands[i] = t.operand(c.Args[0])
-		return
-	case isBuiltin(c, "append") && t.static(c.Args[0].Type()) == t.static(c.Args[1].Type()) && t.static(i.Type()).Elem().Size() > 0:
-		list, more := t.inRegister(c.Args[0]), t.inRegister(c.Args[1])
-		length := t.temporary(intType, "len("+list+") + len("+more+")")
-		t.failIf(length+" > cap("+list+")", t.bindOp("reserve", rt.ReserveAppend, typesOf(c.Args), nil)+"("+list+", "+more+")")
-		t.set(i, "append(%s, %s...)", list, more)
+		t.check(&core.Guard{Test: core.NotNil, Fail: func() { owner.NilReceiver(method) }}, t.operands[i])
 		return
 	case isBuiltin(c, "copy"):
 		t.keepStored(i, c.Args[0], c.Args[1])
 	case !builtin && !c.IsInvoke():
 		t.checkNil(c.Value)
 	}
-	fn, _, args := t.target(c)
-	operands := t.operandsOf(args)
-	t.markLine()
-	t.emitCall(i, i.Type(), fn, operands...)
-	if c.Value.Name() == check.HookDeclare {
-		t.reloadPointer(c)
+	if o, args, ok := t.operation(c); ok {
+		t.apply(i, o, args...)
+	} else {
+		operands := t.operandsOf(append([]ssa.Value{c.Value}, args...))
+		t.emit(core.Statement{Do: core.Call, Args: operands, Line: t.line(), Defines: t.results(i, asTuple(i.Type()))})
 	}
 	// Compiled code may return long after an interrupt has abandoned it.
-	if callee := c.StaticCallee(); !builtin && (callee == nil || callee.Blocks == nil || callee.Name() == check.HookTime) {
-		t.poll()
+	callee := c.StaticCallee()
+	t.latest().Polls = !builtin && (callee == nil || callee.Blocks == nil || callee.Name() == check.HookTime)
+}
+
+// length emits a call of the built-in len or cap.
+func (t *translator) length(i *ssa.Call) {
+	x, kind := i.Call.Args[0], core.Length
+	if isBuiltin(&i.Call, "cap") {
+		kind = core.Capacity
+	}
+	switch typ := t.typeOf(x.Type()); typ.Kind {
+	case reflect.Pointer:
+		t.operands[i] = literal(typ.Elem.Len)
+	case reflect.Array:
+		t.operands[i] = literal(typ.Len)
+	default:
+		t.set(i, expr(kind, t.static(intType), t.operand(x)))
 	}
 }
 
-// schedule emits a call of an Op that takes a call to make later.
-func (t *translator) schedule(hint string, op rt.Op, c *ssa.CallCommon, before ...string) {
+// schedule emits an operation that takes a call to make later.
+func (t *translator) schedule(later core.Operation, c *ssa.CallCommon, before ...*core.Expr) {
 	if c.IsInvoke() {
 		t.checkNil(c.Value)
 	}
-	fn, typ, args := t.target(c)
-	params := slices.Concat(slices.Repeat([]types.Type{opaque}, len(before)), []types.Type{typ}, typesOf(args))
-	operands := slices.Concat(before, []string{fn}, t.operandsOf(args))
-	t.markLine()
-	t.emit("%s(%s)", t.bindOp(hint, op, params, nil), join(operands))
+	var fn *core.Expr
+	o, args, isOperation := t.operation(c)
+	if isOperation {
+		typ := funcOf(t.statics(tupleOf(typesOf(args)...)), t.statics(c.Signature().Results()))
+		fn = named(string(o.Name), reflect.MakeFunc(typ, o.Op))
+	} else {
+		fn = t.operand(c.Value)
+	}
+	t.applyTo(nil, nil, later, slices.Concat(before, []*core.Expr{fn}, t.operandsOf(args))...)
 }
 
 func (t *translator) spawn(i *ssa.Go) {
@@ -204,33 +210,17 @@ func (t *translator) spawn(i *ssa.Go) {
 	for _, arg := range i.Call.Args {
 		t.keep(arg)
 	}
-	t.schedule("spawn", rt.Go, &i.Call)
+	t.schedule(core.Operation{Name: "spawn", Op: rt.Go}, &i.Call)
 }
 
-func (t *translator) postpone(i *ssa.Defer) {
-	callee := i.Call.StaticCallee()
-	inSync := callee != nil && strings.HasPrefix(callee.String(), "(*sync.")
-	op := rt.Defer(isBuiltin(&i.Call, "close") || inSync && slices.Contains([]string{"Unlock", "RUnlock", "Done"}, callee.Name()))
-	if i.DeferStack != nil { // in the body of a range over a function, it is the outer call's
-		t.schedule("postpone", op, &i.Call, t.operand(i.DeferStack))
-	} else {
-		t.schedule("postpone", op, &i.Call, t.temporary(opaque, t.helper("frame", rt.Frame)+"()"))
-	}
-}
-
-// noteResults tells the runtime where the results are that a recovered call returns,
-// once the last of their variables exists.
-func (t *translator) noteResults(made *ssa.Alloc) {
-	if t.fn.Recover == nil {
-		return
-	}
-	var cells []ssa.Value
-	for _, instr := range t.fn.Recover.Instrs {
-		if load, ok := instr.(*ssa.UnOp); ok {
-			cells = append(cells, load.X)
+// closure emits the making of a func value that captures variables.
+func (t *translator) closure(i *ssa.MakeClosure) {
+	fn := i.Fn.(*ssa.Function)
+	f, captured := t.compile(fn), t.operandsOf(i.Bindings)
+	for n, v := range fn.FreeVars {
+		if t.needsHome(v) {
+			captured = append(captured, t.home(i.Bindings[n]))
 		}
 	}
-	if len(cells) > 0 && cells[len(cells)-1] == made {
-		t.apply(nil, "resultsAt", rt.ResultsAt, cells...)
-	}
+	t.applyTo(i, asTuple(i.Type()), core.Operation{Name: core.Closure, Op: f.Bind(), Function: f}, captured...)
 }

@@ -9,32 +9,34 @@ import (
 	"golang.org/x/tools/go/ssa"
 
 	"github.com/gradbook/gradbook/interp/check"
+	"github.com/gradbook/gradbook/interp/core"
 	"github.com/gradbook/gradbook/interp/rt"
 	"github.com/gradbook/gradbook/interp/symbols"
 )
 
-// A callee is a function as lowered code calls it: by its Op if it is interpreted,
-// and otherwise by its value.
-type callee struct {
-	op    rt.Op
-	value reflect.Value
-}
-
-// function resolves a function that captures nothing.
-func (l *lowerer) function(fn *ssa.Function) callee {
+// function returns a function that captures nothing, as a value of its static type.
+func (l *lowerer) function(fn *ssa.Function) reflect.Value {
 	if fn.Blocks == nil {
 		return l.compiled(fn)
 	}
+	if obj := fn.Object(); obj != nil && obj.Pkg() != nil && obj.Pkg() != l.unit.Types && len(fn.TypeArgs()) > 0 {
+		if op := rt.Builtin(obj.Pkg().Path() + "." + obj.Name()); op != nil {
+			return reflect.MakeFunc(l.staticSignature(fn.Signature), op)
+		}
+	}
+	in := func(slot *rt.Slot) reflect.Value {
+		return slot.Closure(rt.PrototypeOf(l.staticSignature(fn.Signature))).Func()
+	}
 	obj, _ := fn.Object().(*types.Func)
 	if obj == nil || fn.Syntax() == nil || obj.Pkg() != l.unit.Types {
-		return callee{op: l.compile(fn).Call} // a literal, a wrapper or the standard library's
+		return in(l.compile(fn).Slot()) // a literal, a wrapper or the standard library's
 	}
 	if hook, ok := l.hooks[obj.Name()]; ok {
-		return callee{value: reflect.ValueOf(hook)}
+		return reflect.ValueOf(hook)
 	}
 	decl := l.unit.DeclAt(obj.Pos())
 	if decl.Source.Cell == 0 || strings.HasPrefix(obj.Name(), "init·") {
-		return callee{op: l.compile(fn).Call}
+		return in(l.compile(fn).Slot())
 	}
 	slot := l.universe.Slot(l.slotKey(fn), displayName(fn))
 	if _, done := l.Definitions[slot]; !done && l.unit.Compiles(decl) {
@@ -45,7 +47,7 @@ func (l *lowerer) function(fn *ssa.Function) callee {
 			l.tableMethods(recv.Type())
 		}
 	}
-	return callee{op: slot.Call}
+	return in(slot)
 }
 
 // slotKey identifies a declared function across cells.
@@ -65,7 +67,7 @@ func (l *lowerer) fingerprints(list []types.Type) (key string) {
 }
 
 // compiled resolves a function that has no body.
-func (l *lowerer) compiled(fn *ssa.Function) callee {
+func (l *lowerer) compiled(fn *ssa.Function) reflect.Value {
 	obj, static := fn.Object().(*types.Func), l.staticSignature(fn.Signature)
 	name := obj.Pkg().Path() + "." + obj.Name()
 	recv := fn.Signature.Recv()
@@ -83,12 +85,12 @@ func (l *lowerer) compiled(fn *ssa.Function) callee {
 		if op == nil {
 			refuse("%s cannot be used in a cell: it is generic, and only its compiled form is built in", name)
 		}
-		return callee{op: op}
+		return reflect.MakeFunc(static, op)
 	}
 	if recv != nil {
-		return callee{value: must(rt.CompiledMethod(l.typeOf(recv.Type()).Dynamic(), obj.Name(), static))}
+		return must(rt.CompiledMethod(l.typeOf(recv.Type()).Dynamic(), obj.Name(), static))
 	}
-	return callee{value: l.symbol(obj, static)}
+	return l.symbol(obj, static)
 }
 
 // symbol returns a compiled function, or the address of a compiled variable.
@@ -103,7 +105,7 @@ func (l *lowerer) symbol(obj types.Object, static reflect.Type) reflect.Value {
 
 // lenient resolves a method for a table. One that cannot be used fails when it is
 // called, since most methods in a table never are.
-func (l *lowerer) lenient(fn *ssa.Function) (op rt.Op) {
+func (l *lowerer) lenient(fn *ssa.Function) (op rt.Op, value reflect.Value) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
@@ -113,22 +115,16 @@ func (l *lowerer) lenient(fn *ssa.Function) (op rt.Op) {
 			panic(r)
 		}
 	}()
-	c := l.function(fn)
-	if c.op == nil {
-		return c.value.Call
+	value = l.function(fn)
+	if closure := rt.ClosureOf(value); closure != nil {
+		return closure.Call, value
 	}
-	return c.op
+	return value.Call, value
 }
 
-// functionValue returns the name that is bound to a function.
-func (l *lowerer) functionValue(fn *ssa.Function) string {
-	return l.bindOnce(fn, fn.Name(), func() reflect.Value {
-		c := l.function(fn)
-		if c.op == nil {
-			return c.value
-		}
-		return reflect.MakeFunc(l.staticSignature(fn.Signature), c.op)
-	})
+// functionValue returns the constant of a function.
+func (l *lowerer) functionValue(fn *ssa.Function) *core.Expr {
+	return l.once(fn, fn.Name(), func() reflect.Value { return l.function(fn) })
 }
 
 // variable returns the notebook variable that a global stands for, or nil if it is

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/tools/go/ssa"
 
+	"github.com/gradbook/gradbook/interp/core"
 	"github.com/gradbook/gradbook/interp/rt"
 )
 
@@ -16,12 +17,12 @@ func (t *translator) instruction(instr ssa.Instruction) {
 	switch i := instr.(type) {
 	case *ssa.Phi, *ssa.DebugRef:
 	case *ssa.Extract:
-		t.operands[i] = t.tuples[i.Tuple][i.Index].String()
+		t.operands[i] = t.out.Use(t.tuples[i.Tuple][i.Index])
 
 	// Memory.
 	case *ssa.Alloc:
 		if madeCapacity(i) == nil {
-			t.set(i, "new(%s)", t.typeName(t.typeOf(i.Type()).Elem.Static()))
+			t.set(i, expr(core.New, t.static(i.Type())))
 			t.noteResults(i)
 		}
 	case *ssa.Store:
@@ -33,7 +34,7 @@ func (t *translator) instruction(instr ssa.Instruction) {
 	case *ssa.IndexAddr:
 		t.locate(i, t.element(i.X, i.Index))
 	case *ssa.Index:
-		t.set(i, "%s", t.element(i.X, i.Index))
+		t.set(i, t.element(i.X, i.Index))
 
 	// Arithmetic and conversions.
 	case *ssa.UnOp:
@@ -47,41 +48,47 @@ func (t *translator) instruction(instr ssa.Instruction) {
 	case *ssa.ChangeInterface:
 		t.changeType(i, i.X)
 	case *ssa.MakeInterface:
-		t.makeInterface(i)
+		t.tableMethods(i.X.Type())
+		t.hold(i, i.X)
 	case *ssa.TypeAssert:
 		t.tableMethods(i.AssertedType)
-		t.apply(i, "assert", rt.Assert(t.typeOf(i.X.Type()), t.typeOf(i.AssertedType), i.CommaOk), i.X)
+		from, to := t.typeOf(i.X.Type()), t.typeOf(i.AssertedType)
+		t.apply(i, core.Operation{Name: core.Assert, Op: rt.Assert(from, to, i.CommaOk), From: from, To: to}, i.X)
 
 	// Slices, maps and channels.
 	case *ssa.MakeSlice:
-		t.apply(i, "makeSlice", rt.MakeSlice(t.typeOf(i.Type())), i.Len, i.Cap)
+		t.apply(i, core.Operation{Name: core.MakeSlice, Op: rt.MakeSlice(t.typeOf(i.Type()))}, i.Len, i.Cap)
 	case *ssa.Slice:
 		t.slice(i)
 	case *ssa.SliceToArrayPointer:
-		t.apply(i, "arrayPointer", rt.ArrayPointer(t.typeOf(i.Type())), i.X)
+		t.apply(i, core.Operation{Name: "arrayPointer", Op: rt.ArrayPointer(t.typeOf(i.Type()))}, i.X)
 	case *ssa.MakeMap:
-		t.apply(i, "makeMap", rt.MakeMap(t.typeOf(i.Type())), i.Reserve)
+		t.apply(i, core.Operation{Name: "makeMap", Op: rt.MakeMap(t.typeOf(i.Type()))}, i.Reserve)
 	case *ssa.Lookup:
-		t.apply(i, "lookup", rt.Lookup(i.CommaOk), i.X, i.Index)
+		t.apply(i, core.Operation{Name: core.Lookup, Op: rt.Lookup(i.CommaOk)}, i.X, i.Index)
 	case *ssa.MapUpdate:
 		t.keepStored(i, i.Map, i.Key)
 		t.keepStored(i, i.Map, i.Value)
-		t.apply(nil, "update", rt.Update, i.Map, i.Key, i.Value)
+		t.apply(nil, core.Operation{Name: core.Update, Op: rt.Update}, i.Map, i.Key, i.Value)
 	case *ssa.Range:
-		t.apply(i, "begin", rt.Range, i.X)
+		if isString(i.X.Type()) {
+			t.operands[i] = t.temporary(intType, literal(0)) // the offset
+		} else {
+			t.apply(i, core.Operation{Name: "begin", Op: rt.Range}, i.X)
+		}
 	case *ssa.Next:
 		t.next(i)
 	case *ssa.MakeChan:
-		t.apply(i, "makeChan", rt.MakeChan(t.typeOf(i.Type())), i.Size)
+		t.apply(i, core.Operation{Name: "makeChan", Op: rt.MakeChan(t.typeOf(i.Type()))}, i.Size)
 	case *ssa.Send:
 		t.keep(i.X)
-		t.apply(nil, "send", rt.Send, i.Chan, i.X)
+		t.apply(nil, core.Operation{Name: core.Send, Op: rt.Send}, i.Chan, i.X)
 	case *ssa.Select:
 		t.choose(i)
 
 	// Calls and control.
 	case *ssa.MakeClosure:
-		t.apply(i, "closure", t.compile(i.Fn.(*ssa.Function)).Closure(t.typeOf(i.Type())), i.Bindings...)
+		t.closure(i)
 	case *ssa.Call:
 		t.call(i)
 	case *ssa.Go:
@@ -89,12 +96,11 @@ func (t *translator) instruction(instr ssa.Instruction) {
 	case *ssa.Defer:
 		t.postpone(i)
 	case *ssa.RunDefers:
-		t.emit("%s()", t.helper("runDefers", rt.RunDefers))
+		t.apply(nil, runDefers)
 	case *ssa.Panic:
-		t.markLine()
-		t.emit("%s(%s)", t.helper("panic", rt.Panic), t.operand(i.X))
+		t.callHelper("panic", rt.Panic, nil, t.operand(i.X))
 	case *ssa.Return:
-		t.emit("return %s", join(t.operandsOf(i.Results)))
+		t.leave(i)
 	case *ssa.Jump:
 		t.edge(0, t.block)
 	case *ssa.If:
@@ -108,11 +114,12 @@ func (t *translator) slice(i *ssa.Slice) {
 	_, fresh := i.X.(*ssa.Alloc)
 	switch capacity, result := madeCapacity(i.X), t.typeOf(i.Type()); {
 	case capacity != nil:
-		t.apply(i, "makeSlice", rt.MakeSlice(result), i.High, capacity)
+		t.apply(i, core.Operation{Name: core.MakeSlice, Op: rt.MakeSlice(result)}, i.High, capacity)
 	case fresh && i.Low == nil && i.High == nil && result.Static().Name() == "": // a literal or an argument list
-		t.set(i, "%s[:]", t.base(i.X))
+		t.set(i, expr(core.Whole, result.Static(), t.place(i.X)))
 	default:
-		t.apply(i, "slice", rt.Slice(result, i.Low != nil, i.High != nil, i.Max != nil), i.X, i.Low, i.High, i.Max)
+		bounds := [3]bool{i.Low != nil, i.High != nil, i.Max != nil}
+		t.apply(i, core.Operation{Name: core.Slice, Op: rt.Slice(result, bounds[0], bounds[1], bounds[2]), Bounds: bounds}, i.X, i.Low, i.High, i.Max)
 	}
 }
 
@@ -135,23 +142,21 @@ func (t *translator) store(i *ssa.Store) {
 	}
 	t.keepStored(i, i.Addr, i.Val)
 	value := t.operand(i.Val)
-	t.emit("%s = %s", t.place(i.Addr), value)
-	t.as(stores)
+	t.emit(core.Statement{Do: core.Store, Args: []*core.Expr{t.place(i.Addr), value}})
 }
 
 func (t *translator) unary(i *ssa.UnOp) {
 	switch i.Op {
 	case token.MUL:
 		if len(*i.Referrers()) > 0 {
-			t.set(i, "%s", t.place(i.X))
-			t.as(loads)
+			t.set(i, t.place(i.X))
 		} else if !isRangedOver(t.fn, i) {
 			t.place(i.X) // for its checks
 		}
 	case token.ARROW:
-		t.apply(i, "receive", rt.Receive(i.CommaOk), i.X)
+		t.apply(i, core.Operation{Name: core.Receive, Op: rt.Receive(i.CommaOk)}, i.X)
 	default:
-		t.set(i, "%s%s", i.Op, t.inRegister(i.X))
+		t.set(i, &core.Expr{Kind: core.Unary, Type: t.static(i.Type()), Op: core.Operator(i.Op.String()), Args: []*core.Expr{t.operand(i.X)}})
 	}
 }
 
@@ -171,20 +176,20 @@ func isRangedOver(fn *ssa.Function, load *ssa.UnOp) (found bool) {
 	return found
 }
 
-// next emits one step of a range over a string or a map.
+// next emits one step of a range over a string or a map. The instruction's own type leaves
+// out the variables that the loop omits.
 func (t *translator) next(i *ssa.Next) {
-	key, value := types.Type(intType), types.Type(types.Typ[types.Rune])
-	m, isMap := i.Iter.(*ssa.Range).X.Type().Underlying().(*types.Map)
-	if isMap {
-		key, value = m.Key(), m.Elem()
+	over, state, ok := i.Iter.(*ssa.Range).X, t.operand(i.Iter), types.Typ[types.Bool]
+	if m, isMap := over.Type().Underlying().(*types.Map); isMap {
+		t.applyTo(i, tupleOf(ok, m.Key(), m.Elem()), core.Operation{Name: core.NextEntry, Op: rt.NextEntry}, state)
+		return
 	}
-	// The instruction's own type leaves out the variables that the loop omits.
-	step := tupleOf(types.Typ[types.Bool], key, value)
-	if isMap {
-		t.emitCall(i, step, t.bindOp("nextEntry", rt.NextEntry, []types.Type{opaque}, step), t.operand(i.Iter))
-	} else {
-		t.emitCall(i, step, t.helper("nextRune", rt.NextRune), t.operand(i.Iter))
+	step, text := t.results(i, tupleOf(ok, intType, types.Typ[types.Rune])), t.operand(over)
+	if step[1] != core.Blank {
+		t.emit(assignment(step[1], state))
 	}
+	o := &core.Operation{Name: core.NextRune, Op: rt.NextRune, Results: t.statics(tupleOf(ok, types.Typ[types.Rune], intType))}
+	t.emit(core.Statement{Do: core.Apply, Operation: o, Defines: []core.Reg{step[0], step[2], state.Reg}, Args: []*core.Expr{text, state}})
 }
 
 func (t *translator) choose(i *ssa.Select) {
@@ -200,5 +205,5 @@ func (t *translator) choose(i *ssa.Select) {
 		}
 		directions, args = append(directions, direction), append(args, state.Chan, state.Send)
 	}
-	t.apply(i, "choose", rt.Select(directions, i.Blocking), args...)
+	t.apply(i, core.Operation{Name: "choose", Op: rt.Select(directions, i.Blocking)}, args...)
 }

@@ -2,20 +2,24 @@ package lower
 
 import (
 	"go/token"
+	"go/types"
 	"slices"
 
 	"golang.org/x/tools/go/ssa"
+
+	"github.com/gradbook/gradbook/interp/core"
+	"github.com/gradbook/gradbook/interp/rt"
 )
 
 // A Scope releases the tensors made in it, unless they are kept. Notebook code
 // keeps whatever it stores beyond its own locals, sends, or passes to go. The
 // functions here decide which stores those are.
 
-// keep emits the keeping of a value.
-func (t *translator) keep(v ssa.Value) {
+// keep emits the keeping of a value, for the cell or for the given Scope.
+func (t *translator) keep(v ssa.Value, scope ...*core.Expr) {
 	_, isConst := v.(*ssa.Const)
 	if !t.isMain() && !isConst && t.isHeavy(v.Type()) { // no Scope is open around a cell's own statements
-		t.emit("%s(%s)", t.keepHelper(), t.operand(v))
+		t.emit(core.Statement{Do: core.Keep, Args: append([]*core.Expr{t.operand(v)}, scope...)})
 	}
 }
 
@@ -25,13 +29,98 @@ func (t *translator) keepStored(instr ssa.Instruction, container, v ssa.Value) {
 	if !t.isHeavy(v.Type()) || isLocal(container, instr) {
 		return
 	}
+	home := t.homes[rootOf(container)]
 	// In list = append(list, x), all but x is kept already.
 	if call, ok := v.(*ssa.Call); ok && isBuiltin(&call.Call, "append") {
-		if load, ok := call.Call.Args[0].(*ssa.UnOp); ok && load.Op == token.MUL && !isLocal(load.X, load) {
+		if load, ok := call.Call.Args[0].(*ssa.UnOp); ok && load.Op == token.MUL && t.isKept(load, home) {
 			v = call.Call.Args[1]
 		}
 	}
-	t.keep(v)
+	if home != nil {
+		t.keep(v, home)
+	} else {
+		t.keep(v)
+	}
+}
+
+// isKept reports whether a loaded value has been kept for the cell, or for the Scope home.
+func (t *translator) isKept(load *ssa.UnOp, home *core.Expr) bool {
+	if v, captured := rootOf(load.X).(*ssa.FreeVar); captured {
+		return home != nil && t.homes[v] == home
+	}
+	return !isLocal(load.X, load)
+}
+
+// A closure that assigns to a captured local does not store beyond the locals of the
+// function that declares it. The value must outlive only the Scopes that were opened since,
+// so the closure also captures which Scope was the innermost there: the variable's home.
+
+var scopeType = types.Typ[types.Uint64]
+
+// needsHome reports whether a closure, or one inside it, stores tensors in a captured
+// variable that only its function and that function's closures can reach.
+func (l *lowerer) needsHome(v *ssa.FreeVar) bool {
+	known, ok := l.homed[v]
+	if !ok {
+		_, stores := usesOf(v)
+		variable, isLocal := originOf(v).(*ssa.Alloc)
+		if known = stores && isLocal && l.typeOf(v.Type()).MayHoldTensors(); known {
+			escapes, _ := usesOf(variable)
+			known = !escapes
+		}
+		l.homed[v] = known
+	}
+	return known
+}
+
+// home returns the home of a variable that a closure is about to capture.
+func (t *translator) home(variable ssa.Value) *core.Expr {
+	if home := t.homes[variable]; home != nil {
+		return home
+	}
+	r := t.newRegister(scopeType)
+	t.callHelper("innermost", rt.Innermost, []core.Reg{r})
+	return t.out.Use(r)
+}
+
+// originOf returns what the outermost function binds to a captured variable, or nil.
+func originOf(v ssa.Value) ssa.Value {
+	captured, ok := v.(*ssa.FreeVar)
+	if !ok {
+		return v
+	}
+	fn := captured.Parent()
+	if fn.Parent() == nil || len(*fn.Referrers()) == 0 {
+		return nil
+	}
+	return originOf((*fn.Referrers())[0].(*ssa.MakeClosure).Bindings[slices.Index(fn.FreeVars, captured)])
+}
+
+// usesOf follows an address into closures. It reports whether the address is handed to any
+// other code, and whether something is stored through it.
+func usesOf(address ssa.Value) (escapes, stores bool) {
+	follow := func(v ssa.Value) {
+		e, s := usesOf(v)
+		escapes, stores = escapes || e, stores || s
+	}
+	for _, use := range *address.Referrers() {
+		switch use := use.(type) {
+		case *ssa.UnOp, *ssa.DebugRef:
+		case *ssa.FieldAddr, *ssa.IndexAddr:
+			follow(use.(ssa.Value))
+		case *ssa.Store:
+			escapes, stores = escapes || use.Val == address, true
+		case *ssa.MakeClosure:
+			if fn := use.Fn.(*ssa.Function); fn.Parent() != nil {
+				follow(fn.FreeVars[slices.Index(use.Bindings, address)])
+			} else {
+				escapes = true // the receiver of a method value
+			}
+		default:
+			escapes = true
+		}
+	}
+	return escapes, stores
 }
 
 func isBuiltin(call *ssa.CallCommon, names ...string) bool {

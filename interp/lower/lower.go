@@ -10,7 +10,11 @@ import (
 	"golang.org/x/tools/go/ssa"
 	"golang.org/x/tools/go/types/typeutil"
 
+	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/interp/check"
+	"github.com/gradbook/gradbook/interp/core"
+	"github.com/gradbook/gradbook/interp/fast"
+	"github.com/gradbook/gradbook/interp/lower/internal/yaegi"
 	"github.com/gradbook/gradbook/interp/rt"
 	"github.com/gradbook/gradbook/interp/symbols"
 )
@@ -23,7 +27,6 @@ type Program struct {
 	Methods     map[*rt.Type]map[string]*rt.Method
 	Instances   []Instance
 	Shared      []*rt.Variable // those that code can reach after the cell has ended
-	Core        string         // the text that yaegi got
 
 	lowerer *lowerer
 }
@@ -58,7 +61,12 @@ type lowerer struct {
 	tabled    typeutil.Map // the types that tableMethods has seen
 	functions map[*ssa.Function]*rt.Function
 	queue     []*ssa.Function
-	bindings
+	constants map[any]*core.Expr
+	homed     map[*ssa.FreeVar]bool
+	patience  func() int
+
+	cores []*core.Function // of the queue
+	first yaegi.Program
 }
 
 // A refusal is the panic by which lowering gives up on a construct.
@@ -74,10 +82,12 @@ func must[T any](v T, err error) T {
 }
 
 // Lower compiles a unit. The hooks are the functions of check's Hook names. The
-// error is of type check.Errors.
+// error is of type check.Errors. If the calling goroutine's job is stopped, the goroutine
+// ends.
 func Lower(unit *check.Unit, universe *rt.Universe, hooks map[string]any) (program *Program, err error) {
 	program = &Program{Definitions: map[*rt.Slot]Definition{}, Methods: map[*rt.Type]map[string]*rt.Method{}}
 	l := &lowerer{Program: program, unit: unit, universe: universe, hooks: hooks, functions: map[*ssa.Function]*rt.Function{}}
+	l.constants, l.homed = map[any]*core.Expr{}, map[*ssa.FreeVar]bool{}
 	program.lowerer = l
 	var at token.Pos
 	defer func() {
@@ -85,6 +95,7 @@ func Lower(unit *check.Unit, universe *rt.Universe, hooks map[string]any) (progr
 			program, err = nil, l.failure(at, r)
 		}
 	}()
+	l.patience = must(patience())
 	l.buildSSA()
 	for _, root := range unit.Roots() {
 		if fn := l.prog.FuncValue(root); root.Name() == check.Main {
@@ -93,23 +104,19 @@ func Lower(unit *check.Unit, universe *rt.Universe, hooks map[string]any) (progr
 			l.function(fn)
 		}
 	}
-	var text strings.Builder
 	for i := 0; i < len(l.queue); i++ {
-		f := l.translate(l.queue[i], &at)
-		f.fuse()
-		f.coalesce()
-		f.release()
-		f.print(&text, functionName(i), f.allocate(), &l.bindings)
+		task.Current().Poll()
+		body, f := l.translate(l.queue[i], &at), l.functions[l.queue[i]]
+		body.Coalesce()
+		body.Release()
+		f.Compile, l.cores = func() *rt.Code { return fast.Compile(f, body) }, append(l.cores, body)
+		l.first.Add(f, body)
 	}
-	program.Core, at = text.String(), token.NoPos
-	bodies := l.evaluate(program.Core)
-	for i, fn := range l.queue {
-		l.functions[fn].Body = bodies(functionName(i))
-	}
+	at = token.NoPos
+	task.Current().Poll()
+	l.first.Load()
 	return program, nil
 }
-
-func functionName(i int) string { return fmt.Sprint("Func", i) }
 
 // failure turns a panic of the passes, of go/ssa or of yaegi into a compile error.
 func (l *lowerer) failure(at token.Pos, r any) error {
@@ -148,13 +155,19 @@ func (l *lowerer) compile(fn *ssa.Function) *rt.Function {
 	if f := l.functions[fn]; f != nil {
 		return f
 	}
-	f := &rt.Function{Name: displayName(fn), Wrapper: fn.Syntax() == nil}
+	var captured, homes []reflect.Type
+	for _, v := range fn.FreeVars {
+		if captured = append(captured, l.static(v.Type())); l.needsHome(v) {
+			homes = append(homes, l.static(scopeType))
+		}
+	}
+	f := rt.NewFunction(l.staticSignature(fn.Signature), append(captured, homes...))
+	f.Name, f.Wrapper, f.Defers, f.Patience = displayName(fn), fn.Syntax() == nil, fn.Recover != nil, l.patience()
 	if !f.Wrapper {
 		if d := l.unit.DeclAt(fn.Syntax().Pos()); d != nil {
 			f.Cell, f.Line, f.Source = d.Source.Cell, check.Line(fn.Syntax().Pos()), d.Source.Lines
 		}
 	}
-	f.Results = l.statics(fn.Signature.Results())
 	l.functions[fn], l.queue = f, append(l.queue, fn)
 	return f
 }

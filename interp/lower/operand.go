@@ -1,7 +1,6 @@
 package lower
 
 import (
-	"fmt"
 	"go/constant"
 	"go/token"
 	"go/types"
@@ -10,12 +9,33 @@ import (
 
 	"golang.org/x/tools/go/ssa"
 
-	"github.com/gradbook/gradbook/interp/check"
+	"github.com/gradbook/gradbook/interp/core"
 	"github.com/gradbook/gradbook/interp/rt"
 )
 
-// operand returns a register or a bound name that holds a value.
-func (t *translator) operand(v ssa.Value) string {
+func expr(kind core.Kind, typ reflect.Type, args ...*core.Expr) *core.Expr {
+	return &core.Expr{Kind: kind, Type: typ, Args: args}
+}
+
+func literal(v any) *core.Expr { return named("", reflect.ValueOf(v)) }
+
+func named(name string, v reflect.Value) *core.Expr {
+	return &core.Expr{Kind: core.Constant, Type: v.Type(), Name: name, Value: v}
+}
+
+func deref(pointer *core.Expr) *core.Expr { return expr(core.Deref, pointer.Type.Elem(), pointer) }
+
+// once returns the named constant that a key identifies.
+func (l *lowerer) once(key any, name string, value func() reflect.Value) *core.Expr {
+	if l.constants[key] == nil {
+		e := named(name, value())
+		l.constants[key] = e
+	}
+	return l.constants[key]
+}
+
+// operand returns a register or a constant that holds a value.
+func (t *translator) operand(v ssa.Value) *core.Expr {
 	switch v := v.(type) {
 	case *ssa.Const:
 		return t.constant(v)
@@ -26,26 +46,15 @@ func (t *translator) operand(v ssa.Value) string {
 			t.share(variable)
 			return t.temporary(v.Type(), t.storage(v, variable))
 		}
-		return t.bindOnce(v, v.Name(), func() reflect.Value { return t.symbol(v.Object(), t.static(v.Type())) })
+		return t.once(v, v.Name(), func() reflect.Value { return t.symbol(v.Object(), t.static(v.Type())) })
 	}
 	return t.operands[v]
 }
 
-// inRegister is operand for where yaegi would fold or judge a constant.
-func (t *translator) inRegister(v ssa.Value) string {
-	code := t.operand(v)
-	if code[:1] != mark {
-		return t.temporary(v.Type(), code)
-	}
-	return code
-}
-
-// constant binds a constant with its exact type and value, so that yaegi's own
-// rules for literals play no part.
-func (t *translator) constant(c *ssa.Const) string {
+func (t *translator) constant(c *ssa.Const) *core.Expr {
 	typ := t.static(c.Type())
 	if c.Value == nil {
-		return t.out.zero(typ).String()
+		return expr(core.Zero, typ)
 	}
 	v := reflect.New(typ).Elem()
 	switch {
@@ -67,53 +76,18 @@ func (t *translator) constant(c *ssa.Const) string {
 	default: // T(65), where the type parameter T is string
 		v.SetString(string(rune(c.Int64())))
 	}
-	return t.bindOnce(v.Interface(), "k", func() reflect.Value { return reflect.ValueOf(v.Interface()) })
+	return literal(v.Interface())
 }
 
-// storage returns the pointer to a notebook variable. The checker has seen to it
-// that the cell's own statements use only variables that have one.
-func (t *translator) storage(g *ssa.Global, v *rt.Variable) string {
-	pointer := "*" + t.bindOnce(v, g.Name(), v.Address)
-	if r, ok := t.pointers[g]; ok {
-		return r.String()
-	}
+// storage returns the place of the pointer to a notebook variable. The checker has seen
+// to it that the cell's own statements use only variables that have one.
+func (t *translator) storage(g *ssa.Global, v *rt.Variable) *core.Expr {
+	pointer := deref(t.once(v, g.Name(), v.Address))
 	if !t.isMain() && !t.isChecked(g) {
 		t.share(v)
-		t.failIf(pointer+" == nil", t.bindOnce([1]any{v}, "unbound", func() reflect.Value { return reflect.ValueOf(v.Fail) })+"()")
+		t.check(&core.Guard{Test: core.NotNil, Fail: v.Fail}, pointer)
 	}
 	return pointer
-}
-
-// holdPointers gives registers to the pointers of the variables that a cell's own
-// loops use, which saves a step at each use. They change only where the cell declares
-// them.
-func (t *translator) holdPointers(blocks []*ssa.BasicBlock) {
-	t.pointers = map[*ssa.Global]reg{}
-	for _, b := range blocks[1:] {
-		for _, instr := range b.Instrs {
-			for _, operand := range instr.Operands(nil) {
-				g, ok := (*operand).(*ssa.Global)
-				if _, held := t.pointers[g]; ok && !held && t.variable(g) != nil && !t.isHeavy(g.Type()) {
-					t.pointers[g] = t.newRegister(g.Type())
-					t.loadPointer(g)
-				}
-			}
-		}
-	}
-}
-
-func (t *translator) loadPointer(g *ssa.Global) {
-	v := t.variable(g)
-	t.assign([]reg{t.pointers[g]}, "*%s", t.bindOnce(v, g.Name(), v.Address))
-}
-
-// reloadPointer follows a call that declares a variable.
-func (t *translator) reloadPointer(declare *ssa.CallCommon) {
-	for g := range t.pointers {
-		if check.IsVersion(g.Name(), int(declare.Args[0].(*ssa.Const).Int64())) {
-			t.loadPointer(g)
-		}
-	}
 }
 
 // isChecked reports whether a check of the value has run already, and notes that one
@@ -126,39 +100,33 @@ func (t *translator) isChecked(v any) bool {
 	return false
 }
 
+var notNil = &core.Guard{Test: core.NotNil, Fail: rt.NilPointer}
+
 func (t *translator) checkNil(v ssa.Value) {
 	switch v.(type) {
 	case *ssa.Alloc, *ssa.FieldAddr, *ssa.IndexAddr, *ssa.Global, *ssa.Function, *ssa.MakeClosure:
 	default:
 		if _, captured := v.(*ssa.FreeVar); (!captured || t.functions[t.fn].Wrapper) && !t.isChecked(v) {
-			t.failIf(t.inRegister(v)+" == nil", t.helper("nilPointer", rt.NilPointer)+"()")
+			t.check(notNil, t.operand(v))
 		}
 	}
 }
 
-// place returns what an address points to, as code that can be read or assigned.
-func (t *translator) place(address ssa.Value) string {
+// place returns what an address points to.
+func (t *translator) place(address ssa.Value) *core.Expr {
 	if place, ok := t.places[address]; ok {
 		return place
 	}
 	if g, ok := address.(*ssa.Global); ok && t.variable(g) != nil {
-		return "*" + t.storage(g, t.variable(g))
+		return deref(t.storage(g, t.variable(g)))
 	}
 	t.checkNil(address)
-	return "*" + t.operand(address)
-}
-
-// base returns a place that a field or an index can follow.
-func (t *translator) base(address ssa.Value) string {
-	if place := t.place(address); place[0] == '*' {
-		return "(" + place + ")"
-	}
-	return t.place(address)
+	return deref(t.operand(address))
 }
 
 // locate records the place of an address. The address itself is computed only if
 // something needs more than the place.
-func (t *translator) locate(address ssa.Value, place string) {
+func (t *translator) locate(address ssa.Value, place *core.Expr) {
 	t.places[address] = place
 	if slices.ContainsFunc(*address.Referrers(), func(use ssa.Instruction) bool {
 		switch use := use.(type) {
@@ -174,7 +142,7 @@ func (t *translator) locate(address ssa.Value, place string) {
 		if g, ok := rootOf(address).(*ssa.Global); ok && t.variable(g) != nil {
 			t.share(t.variable(g))
 		}
-		t.set(address, "&%s", place)
+		t.set(address, expr(core.Address, t.static(address.Type()), place))
 	}
 }
 
@@ -186,65 +154,52 @@ func (t *translator) field(v, x ssa.Value, index int) {
 		owner = pointer.Elem()
 	}
 	field := owner.Underlying().(*types.Struct).Field(index)
+	of := func(base *core.Expr) *core.Expr {
+		return &core.Expr{Kind: core.Field, Type: t.static(field.Type()), Args: []*core.Expr{base}, Field: index}
+	}
 	switch {
 	case t.typeOf(owner).Compiled != nil:
+		name, typ := core.FieldOf, t.typeOf(field.Type())
 		if isAddress {
+			name = core.FieldAddress
 			t.checkNil(x)
 		}
-		address := types.NewPointer(field.Type())
-		op := must(rt.FieldAddress(t.typeOf(owner), field.Name(), t.typeOf(field.Type())))
-		call := fmt.Sprintf("%s(%s)", t.bindOp(field.Name(), op, []types.Type{x.Type()}, address), t.operand(x))
-		if isAddress {
-			t.set(v, "%s", call)
-		} else {
-			t.set(v, "*%s", t.temporary(address, call))
-		}
+		offset := must(rt.FieldOffset(t.typeOf(owner), field.Name(), typ))
+		t.apply(v, core.Operation{Name: name, Op: typ.Field(offset), Offset: offset}, x)
 	case isAddress:
-		t.locate(v, t.base(x)+"."+rt.FieldName(index))
+		t.locate(v, of(t.place(x)))
 	default:
-		t.set(v, "%s.%s", t.operand(x), rt.FieldName(index))
+		t.set(v, of(t.operand(x)))
 	}
 }
 
 // element returns x[index] after checking the index. x is an array, its address, a
 // slice or a string.
-func (t *translator) element(x, index ssa.Value) string {
-	var base, length string
-	switch typ := t.typeOf(x.Type()); typ.Kind {
-	case reflect.Pointer:
-		base, length = t.base(x), fmt.Sprint(typ.Elem.Len)
-	case reflect.Array:
-		base, length = t.operand(x), fmt.Sprint(typ.Len)
-	default:
-		base = t.inRegister(x)
-		length = "len(" + base + ")"
+func (t *translator) element(x, index ssa.Value) *core.Expr {
+	var base *core.Expr
+	if t.typeOf(x.Type()).Kind == reflect.Pointer {
+		base = t.place(x)
+	} else {
+		base = t.operand(x)
 	}
-	c, isConst := index.(*ssa.Const)
-	if isConst && c.Int64() >= 0 && c.Int64() < fixedLength(t.typeOf(x.Type())) {
-		return fmt.Sprintf("%s[%d]", base, c.Int64())
+	length, typ := expr(core.Length, t.static(intType), base), reflect.TypeFor[byte]()
+	if base.Type.Kind() != reflect.String {
+		typ = base.Type.Elem()
 	}
-	given := t.inRegister(index)
-	i := given
-	if t.typeOf(index.Type()).Kind != reflect.Int {
-		i = t.temporary(intType, "int("+given+")")
+	if base.Type.Kind() == reflect.Array {
+		length = literal(base.Type.Len())
+		if c, ok := index.(*ssa.Const); ok && c.Int64() >= 0 && c.Int64() < int64(base.Type.Len()) {
+			return expr(core.Index, typ, base, literal(int(c.Int64())))
+		}
 	}
-	if t.isChecked([2]ssa.Value{x, index}) {
-		return base + "[" + i + "]"
+	i := t.operand(index)
+	if i.Type.Kind() != reflect.Int {
+		i = t.temporary(intType, expr(core.Convert, t.static(intType), i))
 	}
-	fail := fmt.Sprintf("%s(%s, %s)", t.bindOp("outOfRange", rt.OutOfRange, []types.Type{index.Type(), intType}, nil), given, length)
-	if !isNatural(index) {
-		t.failIf(i+" < 0", fail)
+	if !t.isChecked([2]ssa.Value{x, index}) {
+		t.check(&core.Guard{Test: core.InRange, Unsigned: is(index.Type(), types.IsUnsigned), Natural: isNatural(index)}, i, length)
 	}
-	t.failIf(i+" >= "+length, fail)
-	return base + "[" + i + "]"
-}
-
-// fixedLength returns the length of an array, or of the one pointed to, else 0.
-func fixedLength(t *rt.Type) int64 {
-	if t.Kind == reflect.Pointer {
-		t = t.Elem
-	}
-	return int64(t.Len)
+	return expr(core.Index, typ, base, i)
 }
 
 // isNatural reports whether an integer is plainly not negative, even as an int.

@@ -1,76 +1,76 @@
 package lower
 
 import (
-	"fmt"
 	"go/ast"
 	"go/token"
 	"go/types"
 	"slices"
-	"strings"
 
 	"golang.org/x/tools/go/ssa"
 
 	"github.com/gradbook/gradbook/interp/check"
-	"github.com/gradbook/gradbook/interp/rt"
+	"github.com/gradbook/gradbook/interp/core"
 )
 
-// A translator turns one SSA function into core blocks. It adds what Go does by
-// itself and yaegi does not: checks with the runtime's own panics, line marks, and
-// a poll for interrupts in every loop and after every compiled call.
+// A translator turns one SSA function into core blocks. It spells out what Go does by
+// itself: checks with the runtime's own panics, line marks, and a poll for interrupts in
+// every loop and after every compiled call.
 type translator struct {
 	*lowerer
-	out      *function
+	out      *core.Function
 	fn       *ssa.Function
 	spans    spans
 	at       *token.Pos // the latest position, for the line mark and for errors
-	operands map[ssa.Value]string
-	tuples   map[ssa.Value][]reg
-	places   map[ssa.Value]string    // what an address points to
-	phis     map[*ssa.Phi]reg        // assigned on each edge
-	checked  map[any]*ssa.BasicBlock // where a pointer, or a value and its index, was checked
-	pointers map[*ssa.Global]reg
-	starts   map[*ssa.BasicBlock]*block
+	operands map[ssa.Value]*core.Expr
+	tuples   map[ssa.Value][]core.Reg
+	places   map[ssa.Value]*core.Expr // what an address points to
+	homes    map[ssa.Value]*core.Expr // the Scope in which a captured variable was declared
+	phis     map[*ssa.Phi]core.Reg    // assigned on each edge
+	checked  map[any]*ssa.BasicBlock  // where a pointer, or a value and its index, was checked
+	starts   map[*ssa.BasicBlock]*core.Block
 
 	source *ssa.BasicBlock
-	block  *block
-	marked int // the line in the mark, as far as this block knows
+	block  *core.Block
 }
 
-func (l *lowerer) translate(fn *ssa.Function, at *token.Pos) *function {
+func (l *lowerer) translate(fn *ssa.Function, at *token.Pos) *core.Function {
 	t := &translator{
-		lowerer: l, fn: fn, at: at, out: &function{results: l.statics(fn.Signature.Results())},
-		operands: map[ssa.Value]string{}, tuples: map[ssa.Value][]reg{}, places: map[ssa.Value]string{},
-		phis: map[*ssa.Phi]reg{}, checked: map[any]*ssa.BasicBlock{}, starts: map[*ssa.BasicBlock]*block{},
+		lowerer: l, fn: fn, at: at, out: &core.Function{Results: l.statics(fn.Signature.Results())},
+		operands: map[ssa.Value]*core.Expr{}, tuples: map[ssa.Value][]core.Reg{},
+		places: map[ssa.Value]*core.Expr{}, homes: map[ssa.Value]*core.Expr{},
+		phis: map[*ssa.Phi]core.Reg{}, checked: map[any]*ssa.BasicBlock{}, starts: map[*ssa.BasicBlock]*core.Block{},
 	}
 	*at, l.unit.Instance = fn.Pos(), l.fingerprints(fn.TypeArgs())
-	for _, v := range fn.FreeVars {
-		t.parameter(v)
-	}
 	for _, v := range fn.Params {
-		t.parameter(v)
+		t.operands[v] = t.parameter(v.Type())
 	}
-	checkArity(t.out.params + len(t.out.results))
+	for _, v := range fn.FreeVars {
+		t.operands[v] = t.parameter(v.Type())
+	}
+	for _, v := range fn.FreeVars {
+		if t.needsHome(v) {
+			t.homes[v] = t.parameter(scopeType)
+		}
+	}
+	checkArity(t.out.Params + len(t.out.Results))
 
 	blocks, loopHeads := reversePostorder(fn)
 	for _, b := range blocks {
-		t.starts[b] = &block{}
+		t.starts[b] = &core.Block{Loop: loopHeads[b]}
 		for _, instr := range b.Instrs {
 			if phi, ok := instr.(*ssa.Phi); ok {
 				t.phis[phi] = t.define(phi)
 			}
 		}
 	}
-	if t.block = t.starts[blocks[0]]; t.isMain() && len(blocks) > 1 {
-		t.holdPointers(blocks)
-	}
 	t.spans = spansOf(fn)
 	for _, b := range blocks {
-		t.source, t.block, t.marked = b, t.starts[b], -1
-		t.out.blocks = append(t.out.blocks, t.block)
+		t.source, t.block = b, t.starts[b]
+		t.out.Blocks = append(t.out.Blocks, t.block)
 		instrs := order(b, t.spans)
 		if loopHeads[b] {
 			*at = loopPosition(b, *at)
-			t.poll()
+			t.emit(core.Statement{Do: core.Poll, Line: t.line()})
 		}
 		for _, instr := range instrs {
 			if instr.Pos().IsValid() {
@@ -104,9 +104,10 @@ func loopPosition(head *ssa.BasicBlock, latest token.Pos) token.Pos {
 
 func (t *translator) isMain() bool { return t.fn.Name() == check.Main }
 
-func (t *translator) parameter(v ssa.Value) {
-	t.operands[v] = t.out.newRegister(register{typ: t.static(v.Type())}).String()
-	t.out.params++
+// parameter returns the next parameter. Its caller holds the value until the call ends.
+func (t *translator) parameter(typ types.Type) *core.Expr {
+	t.out.Params++
+	return t.out.Use(t.out.Add(core.Register{Type: t.static(typ)}))
 }
 
 // reversePostorder returns the reachable blocks, each after those that dominate it,
@@ -131,64 +132,51 @@ func reversePostorder(fn *ssa.Function) (blocks []*ssa.BasicBlock, loopHeads map
 	return blocks, loopHeads
 }
 
-func (t *translator) emit(format string, args ...any) { t.assign(nil, format, args...) }
+func (t *translator) emit(s core.Statement) { t.block.Statements = append(t.block.Statements, s) }
 
-func (t *translator) assign(defines []reg, format string, args ...any) {
-	t.block.statements = append(t.block.statements, statement{defines: defines, code: fmt.Sprintf(format, args...)})
+func (t *translator) latest() *core.Statement { return &t.block.Statements[len(t.block.Statements)-1] }
+
+func assignment(r core.Reg, e *core.Expr) core.Statement {
+	return core.Statement{Do: core.Assign, Defines: []core.Reg{r}, Args: []*core.Expr{e}}
 }
 
-// as gives the latest statement its role.
-func (t *translator) as(r role) { t.block.statements[len(t.block.statements)-1].role = r }
+// set gives a value a register, and assigns to it.
+func (t *translator) set(v ssa.Value, e *core.Expr) { t.emit(assignment(t.define(v), e)) }
 
-// set gives a value a register, and assigns the code to it.
-func (t *translator) set(v ssa.Value, format string, args ...any) {
-	t.assign([]reg{t.define(v)}, format, args...)
-}
-
-func (t *translator) newRegister(typ types.Type) reg {
-	return t.out.newRegister(register{typ: t.static(typ), heavy: t.isHeavy(typ)})
+func (t *translator) newRegister(typ types.Type) core.Reg {
+	return t.out.Add(core.Register{Type: t.static(typ), Heavy: t.isHeavy(typ)})
 }
 
 func (t *translator) isHeavy(typ types.Type) bool { return t.typeOf(typ).MayHoldTensors() }
 
-func (t *translator) define(v ssa.Value) reg {
+func (t *translator) define(v ssa.Value) core.Reg {
 	r := t.newRegister(v.Type())
-	t.operands[v] = r.String()
+	t.operands[v] = t.out.Use(r)
 	return r
 }
 
-// temporary assigns the code to a new register.
-func (t *translator) temporary(typ types.Type, code string) string {
+// temporary assigns to a new register.
+func (t *translator) temporary(typ types.Type, e *core.Expr) *core.Expr {
 	r := t.newRegister(typ)
-	t.assign([]reg{r}, "%s", code)
-	return r.String()
+	t.emit(assignment(r, e))
+	return t.out.Use(r)
 }
 
-// markLine records the line before something that may panic or make a tensor.
-func (t *translator) markLine() {
-	if line := check.Line(*t.at); line != t.marked && t.functions[t.fn].Cell != 0 {
-		t.marked = line
-		t.emit("*at = %d", line)
-		t.as(checks)
+// line returns the line for a statement that may panic or make a tensor.
+func (t *translator) line() int {
+	if t.functions[t.fn].Cell == 0 {
+		return 0
 	}
+	return check.Line(*t.at)
 }
 
-// failIf emits a check. The line is marked only when it fails.
-func (t *translator) failIf(condition, call string) {
-	if t.functions[t.fn].Cell != 0 { // a call takes no room in yaegi's frame, as *at would
-		call = fmt.Sprintf("%s(%d); %s", t.helper("markLine", rt.MarkLine), check.Line(*t.at), call)
-	}
-	t.emit("if %s { %s }", condition, call)
-	t.as(checks)
+func (t *translator) check(g *core.Guard, args ...*core.Expr) {
+	t.emit(core.Statement{Do: core.Check, Guard: g, Args: args, Line: t.line()})
 }
 
-func (t *translator) poll() { t.failIf("*stop", t.helper("poll", rt.Poll)+"()") }
-
-func (t *translator) keepHelper() string { return t.helper("keep", rt.Keep) }
-
-// edge returns the statements that set the phis of a successor, into the given
-// block. They act at once, so a value that is both read and set is saved first.
-func (t *translator) edge(successor int, into *block) *block {
+// edge puts the statements that set the phis of a successor into the given block. They
+// act at once, so a value that is both read and set is saved first.
+func (t *translator) edge(successor int, into *core.Block) *core.Block {
 	to, outer := t.source.Succs[successor], t.block
 	t.block = into
 	defer func() { t.block = outer }()
@@ -196,31 +184,32 @@ func (t *translator) edge(successor int, into *block) *block {
 	if successor == 1 && t.source.Succs[0] == to {
 		index += 1 + slices.Index(to.Preds[index+1:], t.source)
 	}
-	var copies []statement
+	var copies []core.Statement
+	assigned := core.Set{}
 	for _, instr := range to.Instrs {
 		phi, ok := instr.(*ssa.Phi)
 		if !ok {
 			break
 		}
 		value := t.operand(phi.Edges[index])
-		if value == t.phis[phi].String() {
+		if value.Kind == core.Read && value.Reg == t.phis[phi] {
 			continue
 		}
-		if slices.ContainsFunc(copies, func(s statement) bool { return strings.Contains(value, s.defines[0].String()) }) {
+		if value.Kind == core.Read && assigned[value.Reg] {
 			value = t.temporary(phi.Type(), value)
 		}
-		copies = append(copies, statement{defines: []reg{t.phis[phi]}, code: value})
+		copies, assigned[t.phis[phi]] = append(copies, assignment(t.phis[phi], value)), true
 	}
-	into.statements, into.successors = append(into.statements, copies...), []*block{t.starts[to]}
+	into.Statements, into.Successors = append(into.Statements, copies...), []*core.Block{t.starts[to]}
 	return into
 }
 
 func (t *translator) branch(instr *ssa.If) {
 	if comparison, ok := instr.Cond.(*ssa.BinOp); ok && t.isInlined(comparison) {
-		t.block.condition = t.binary(comparison)
+		t.block.Condition = t.binary(comparison)
 	} else {
-		t.block.condition = t.inRegister(instr.Cond)
+		t.block.Condition = t.operand(instr.Cond)
 	}
-	t.block.successors = []*block{t.edge(0, &block{}), t.edge(1, &block{})}
-	t.out.blocks = append(t.out.blocks, t.block.successors[1], t.block.successors[0])
+	t.block.Successors = []*core.Block{t.edge(0, &core.Block{}), t.edge(1, &core.Block{})}
+	t.out.Blocks = append(t.out.Blocks, t.block.Successors[1], t.block.Successors[0])
 }

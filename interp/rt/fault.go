@@ -121,14 +121,14 @@ func shallow(v reflect.Value, depth int) bool {
 }
 
 // calls returns the traceback from a frame outward.
-func calls(fr *frame) (list []Call) {
-	for ; fr != nil; fr = fr.caller {
-		f := fr.function
-		if f.Cell == 0 || fr.site.Line == 0 {
+func calls(fr *Frame) (list []Call) {
+	for ; fr != nil; fr = fr.outer() {
+		f := fr.code.function
+		if f.Cell == 0 || fr.Site.Line == 0 {
 			continue
 		}
-		call := Call{Function: f.Name, Site: fr.site}
-		if n := fr.site.Line; n >= 1 && n <= len(f.Source) {
+		call := Call{Function: f.Name, Site: fr.Site}
+		if n := fr.Site.Line; n >= 1 && n <= len(f.Source) {
 			call.Source = strings.TrimSpace(f.Source[n-1])
 		}
 		list = append(list, call)

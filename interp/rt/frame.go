@@ -1,76 +1,175 @@
 package rt
 
 import (
-	"errors"
-	"fmt"
 	"reflect"
-	"slices"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/gradbook/gradbook/internal/task"
+	"github.com/gradbook/gradbook/interp/rt/native"
 )
 
-// A stack is the interpreted calls of one goroutine.
+// A stack is the calls of notebook code on one goroutine.
 type stack struct {
 	context   *task.Context
-	flag      reflect.Value // the job's interrupt flag, a *bool
-	top       *frame
-	flight    *panicking // the panic that is leaving a frame
-	exitAt    *frame     // where the goroutine began to exit
+	stop      *bool // the job's interrupt flag
+	top       *Frame
+	spare     []*Frame     // lists of frames to use again, each of one Code, by its number
+	moving    *move        // the call that is changing tiers
+	flight    *panicking   // the panic that is leaving a frame
+	exitAt    *Frame       // where the goroutine began to exit
+	unwinds   atomic.Int32 // how many frames run their deferred calls under a panic
 	abandoned atomic.Bool
 	cause     error // why it exits, if not because its job was stopped
+	deep      bool  // it is among the deepStacks
 }
 
-// A frame is one call of a Function.
-type frame struct {
-	stack         *stack
-	function      *Function
-	caller        *frame
-	depth         int
-	address, used uintptr // of the goroutine's stack: where this call is, and the bytes above it
-	site          task.Site
-	callerAt      *task.Site
-	room          [6]reflect.Value // for the arguments of most calls
-
-	defers    []deferred
-	cells     []reflect.Value // the addresses of the results, in a function that defers
-	panicking *panicking      // set while a panic runs the deferred calls
-}
-
-type deferred struct {
-	fn    reflect.Value
-	args  []reflect.Value
-	frees bool // it only lets other goroutines go on, as Unlock does
-}
-
-// panicking is a panic under way.
-type panicking struct {
-	value     any
-	at        *frame
-	recovered bool
+func newStack(c *task.Context) *stack {
+	s := &stack{context: c, stop: new(bool), spare: make([]*Frame, 8)}
+	if c.Job != nil {
+		s.stop = c.Job.Flag()
+	}
+	c.Frames = s
+	return s
 }
 
 func currentStack() *stack { return task.Current().Frames.(*stack) }
 
-func (s *stack) push(f *Function) *frame {
-	fr := &frame{stack: s, function: f, caller: s.top, site: task.Site{Cell: f.Cell, Line: f.Line}, callerAt: s.context.At}
-	fr.address = uintptr(unsafe.Pointer(&f))
-	if caller := s.top; caller != nil {
-		fr.depth, fr.used = caller.depth+1, caller.used
-		if step := caller.address - fr.address; step < 1<<20 { // otherwise the stack has moved
-			fr.used += step
+// notebookStack is currentStack for a goroutine that may have run no notebook code yet, and
+// then has none.
+func notebookStack() (s *stack) {
+	if c := task.Current(); c != nil {
+		s, _ = c.Frames.(*stack)
+	}
+	return s
+}
+
+// A Frame is one call of a Function. It is the start of a record, in which the results,
+// the parameters, the captured values and whatever else its Code needs follow.
+type Frame struct {
+	Site task.Site
+
+	stack     *stack
+	code      *Code
+	caller    *Frame // or the next spare frame
+	callerAt  *task.Site
+	depth     int
+	resumes   bool // it goes on with the call of its caller, in the second tier
+	defers    *deferrals
+	panicking *panicking // set while a panic runs the deferred calls
+}
+
+// Context returns the context of the goroutine that runs the call.
+func (fr *Frame) Context() *task.Context { return fr.stack.context }
+
+// Stopping reports whether the goroutine should Poll.
+func (fr *Frame) Stopping() bool { return *fr.stack.stop }
+
+// Call makes a call from fr. The copies take the parameters to the callee's frame, and
+// the results from it.
+func (fr *Frame) Call(c *Closure, params, results native.Copy) {
+	fr.stack.push(c).Finish(params, results)
+}
+
+// Push begins a call from fr, whose caller sets some parameters itself and calls Finish.
+func (fr *Frame) Push(c *Closure) *Frame { return fr.stack.push(c) }
+
+func (s *stack) push(c *Closure) *Frame {
+	f := c.slot.function.Load()
+	if *s.stop {
+		s.context.Poll()
+	}
+	if f == nil {
+		panic(*c.slot.problem.Load())
+	}
+	code := f.code.Load()
+	if code == nil {
+		code = f.begin()
+	}
+	depth := 0
+	if s.top != nil {
+		if depth = s.top.depth + 1; depth%depthStep == 0 {
+			s.checkDepth(f, depth)
 		}
 	}
-	// The margin is for the deferred calls of the frames that the limit ends.
-	if fr.used > 1<<20 && fr.used > maxStack() && s.cause == nil || s.exitAt != nil && fr.depth > s.exitAt.depth+1000 {
-		s.exit(depthError{f.Name, fr.depth - 1})
+	spare := &s.spare[code.number&(len(s.spare)-1)]
+	fr := *spare
+	if fr != nil && fr.code == code {
+		*spare = fr.caller
+	} else {
+		fr = code.newFrame(s)
 	}
-	s.top = fr
-	if f.Cell != 0 {
-		s.context.At = &fr.site
+	if f.capture != nil {
+		f.capture.Do(unsafe.Pointer(fr), unsafe.Pointer(c))
 	}
+	fr.Site.Line = f.Line
+	s.link(fr, depth)
 	return fr
+}
+
+func (s *stack) link(fr *Frame, depth int) {
+	fr.caller, fr.callerAt, fr.depth, s.top = s.top, s.context.At, depth, fr
+	if fr.Site.Cell != 0 {
+		s.context.At = &fr.Site
+	}
+}
+
+// Finish does the rest of Call.
+func (fr *Frame) Finish(params, results native.Copy) {
+	params.Do(unsafe.Pointer(fr), unsafe.Pointer(fr.caller))
+	if fr.code.guarded {
+		fr.guard(fr.code.Body)
+	} else {
+		fr.code.Body(fr)
+	}
+	results.Do(unsafe.Pointer(fr.caller), unsafe.Pointer(fr))
+	fr.pop()
+}
+
+// pop ends a call that has returned, and keeps its frame for the next.
+func (fr *Frame) pop() {
+	const deepestKept = 4096 // so that a deep recursion leaves little behind
+	s := fr.stack
+	s.top, s.context.At = fr.caller, fr.callerAt
+	fr.code.wipe.Do(unsafe.Pointer(fr))
+	spare := &s.spare[fr.code.number&(len(s.spare)-1)]
+	if next := *spare; next != nil && next.code != fr.code {
+		spare = s.makeRoom(fr.code)
+	}
+	if fr.depth < deepestKept {
+		fr.caller, *spare = *spare, fr
+	}
+}
+
+// makeRoom returns an empty list for the frames of code, whose place another has.
+func (s *stack) makeRoom(code *Code) **Frame {
+	const mostLists = 1024
+	if old := s.spare; len(old) < mostLists {
+		s.spare = make([]*Frame, 2*len(old))
+		for _, fr := range old {
+			if fr != nil {
+				s.spare[fr.code.number&(len(s.spare)-1)] = fr
+			}
+		}
+	}
+	spare := &s.spare[code.number&(len(s.spare)-1)]
+	*spare = nil
+	return spare
+}
+
+// drop ends a call that will not return. A traceback may keep the frame, so it is never
+// used again, and must not keep tensors.
+func (fr *Frame) drop() {
+	fr.code.wipe.Do(unsafe.Pointer(fr))
+	fr.stack.top, fr.stack.context.At = fr.caller, fr.callerAt
+}
+
+// outer returns the frame of the call that made fr's.
+func (fr *Frame) outer() *Frame {
+	if fr.resumes && fr.caller != nil {
+		return fr.caller.caller
+	}
+	return fr.caller
 }
 
 // exit ends the goroutine.
@@ -79,145 +178,10 @@ func (s *stack) exit(cause error) {
 	s.context.Exit()
 }
 
-// pop ends the call. Only an exiting goroutine has deferred calls left here.
-func (fr *frame) pop() {
-	if len(fr.defers) > 0 {
-		defer fr.pop()
-		if _, exits := errors.AsType[ExitError](fr.stack.cause); exits || fr.stack.abandoned.Load() {
-			fr.defers = slices.DeleteFunc(fr.defers, func(d deferred) bool { return !d.frees })
-		}
-		if p := fr.runDefers(nil); p != nil {
-			report(fr.stack, &Fault{Name: "panic", Message: describePanic(p.value), Calls: calls(p.at)})
-		}
-		return
-	}
-	fr.stack.top, fr.stack.context.At = fr.caller, fr.callerAt
-	fr.room, fr.cells = [len(fr.room)]reflect.Value{}, nil // a traceback keeps the frame, and must not keep tensors
-}
-
-// try runs op, and catches its panic.
-func (fr *frame) try(op Op, args []reflect.Value) (out []reflect.Value, p *panicking) {
-	returned := false
-	defer func() {
-		if returned {
-			return
-		}
-		s := fr.stack
-		switch value := recover(); {
-		case value == nil: // the goroutine is exiting
-			if s.exitAt == nil {
-				s.exitAt = fr
-			}
-		case s.flight != nil && identical(s.flight.value, value):
-			p, s.flight = s.flight, nil
-		default:
-			p = &panicking{value: value, at: fr}
-		}
-	}()
-	out, returned = op(args), true
-	return out, nil
-}
-
-// identical reports whether a and b are copies of one interface value.
-func identical(a, b any) bool {
-	return *(*[2]unsafe.Pointer)(unsafe.Pointer(&a)) == *(*[2]unsafe.Pointer)(unsafe.Pointer(&b))
-}
-
-func (fr *frame) nextDeferred() deferred {
-	last := len(fr.defers) - 1
-	d := fr.defers[last]
-	fr.defers[last], fr.defers = deferred{}, fr.defers[:last]
-	return d
-}
-
-func (d deferred) call([]reflect.Value) []reflect.Value {
-	if d.fn.IsNil() {
-		NilPointer()
-	}
-	return d.fn.Call(d.args)
-}
-
-// runDefers runs the deferred calls under a panic, and returns the panic that is
-// left.
-func (fr *frame) runDefers(p *panicking) *panicking {
-	for len(fr.defers) > 0 {
-		fr.panicking = p
-		if _, next := fr.try(fr.nextDeferred().call, nil); next != nil {
-			p = next
-		} else if p != nil && p.recovered {
-			p = nil
-		}
-	}
-	return p
-}
-
-// recovered returns the results of a call whose panic was recovered.
-func (fr *frame) recovered() []reflect.Value {
-	out := make([]reflect.Value, len(fr.function.Results))
-	for i, t := range fr.function.Results {
-		if out[i] = reflect.Zero(t); i < len(fr.cells) {
-			out[i] = fr.cells[i].Elem()
-		}
-	}
-	return out
-}
-
-// Frame returns the running call, as Defer takes it.
-func Frame() unsafe.Pointer { return unsafe.Pointer(currentStack().top) }
-
-// Defer returns the Op of a defer statement: the call to defer to, the function, and
-// its arguments. A call that only frees other goroutines runs even after os.Exit, and
-// in a cell that was abandoned.
-func Defer(frees bool) Op {
-	return func(args []reflect.Value) []reflect.Value {
-		fr := (*frame)(args[0].UnsafePointer())
-		fr.defers = append(fr.defers, deferred{args[1], args[2:], frees})
-		return nil
-	}
-}
-
-// ResultsAt is the Op that says where the running call keeps its results.
-func ResultsAt(cells []reflect.Value) []reflect.Value {
-	currentStack().top.cells = cells
-	return nil
-}
-
-// RunDefers runs the deferred calls of a function that returns.
-func RunDefers() {
-	for fr := currentStack().top; len(fr.defers) > 0; {
-		fr.nextDeferred().call(nil)
-	}
-}
-
-// Recover is the built-in recover.
-func Recover() any {
-	top := currentStack().top
-	if top.panicking != nil && !top.panicking.recovered { // defer recover(), which a panic runs
-		return nil
-	}
-	fr := top.caller
-	for fr != nil && fr.function.Wrapper {
-		fr = fr.caller
-	}
-	if fr == nil || fr.panicking == nil || fr.panicking.recovered {
-		return nil
-	}
-	fr.panicking.recovered = true
-	return fr.panicking.value
-}
-
 // MarkLine records the line that the running call is on.
 func MarkLine(line int) { task.Current().At.Line = line }
 
 // Poll ends the goroutine if its job has been stopped.
 func Poll() { task.Current().Poll() }
 
-// A depthError names the function whose call passed a limit of nesting.
-type depthError struct {
-	function string
-	depth    int
-}
-
-func (e depthError) Error() string {
-	return fmt.Sprintf("the calls of %s nest more than %d deep: does the recursion end?", e.function, e.depth)
-}
+var frameType = reflect.TypeFor[Frame]()

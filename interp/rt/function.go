@@ -5,62 +5,100 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/gradbook/gradbook/internal/system/hostmem"
-	"github.com/gradbook/gradbook/internal/task"
+	"github.com/gradbook/gradbook/interp/rt/native"
 )
 
-// maxStack returns the bytes of stack at which a goroutine is ended: room for about
-// 120,000 calls, or less on a small machine. A stack doubles as it grows, and both
-// copies exist for a moment.
-var maxStack = sync.OnceValue(func() uintptr { return uintptr(min(500<<20, hostmem.Read().Total/8)) })
-
-// A Function is one lowered function.
+// A Function is one lowered function. It starts in yaegi, and moves to the second tier
+// once it has proved hot.
 type Function struct {
 	Name    string
 	Cell    int      // 0 for a function that no cell wrote, which tracebacks omit
 	Line    int      // where it begins
 	Source  []string // the cell's lines
 	Wrapper bool     // it only forwards a call, so recover looks through it
-	Results []reflect.Type
-	// Body takes the address of the line mark, that of the interrupt flag, the
-	// captured values and the parameters.
+	Defers  bool     // it has a defer statement
+	// Body is the function in yaegi. It takes the address of the line mark, that of the
+	// interrupt flag, the parameters and the captured values.
 	Body Op
+	// Patience is how many calls, or rounds of the loops of one call, yaegi runs.
+	Patience int
+	// Compile builds the function for the second tier.
+	Compile func() *Code
+
+	prototype *Prototype
+	captured  []reflect.Type
+	capture   native.Copy   // from a Closure to a Frame
+	closure   native.Layout // of a Closure with its captured values
+	inClosure []uintptr
+	own       Slot
+
+	code    atomic.Pointer[Code]
+	calls   atomic.Int64
+	promote sync.Once
 }
 
-// Call runs the function.
-func (f *Function) Call(args []reflect.Value) []reflect.Value { return f.call(nil, args) }
-
-// Closure returns an Op that binds its arguments to f as captured values.
-func (f *Function) Closure(t *Type) Op {
-	return func(captured []reflect.Value) []reflect.Value {
-		return results(reflect.MakeFunc(t.Static(), func(args []reflect.Value) []reflect.Value { return f.call(captured, args) }))
+// NewFunction returns a Function of a static func type.
+func NewFunction(typ reflect.Type, captured []reflect.Type) *Function {
+	f := &Function{prototype: PrototypeOf(typ), captured: captured}
+	f.own.Set(f)
+	if len(captured) > 0 {
+		f.closure.Add(closureType)
+		f.inClosure = f.closure.AddAll(captured)
+		_, _, params := f.Layout()
+		for i, at := range params[len(params)-len(captured):] {
+			f.capture.Add(at, f.inClosure[i], captured[i])
+		}
 	}
+	return f
 }
 
-func (f *Function) call(captured, args []reflect.Value) (out []reflect.Value) {
-	c := task.Current()
-	if c == nil || c.Frames == nil {
-		adopt(c, func() { out = f.call(captured, args) })
-		return out
-	}
-	c.Poll()
-	s := c.Frames.(*stack)
-	fr := s.push(f)
-	defer fr.pop()
+// Layout returns the start of the function's frame, with the offsets of the results, and
+// of the parameters followed by the captured values.
+func (f *Function) Layout() (layout *native.Layout, results, params []uintptr) {
+	layout, results, params = frameLayout(f.prototype.Results.Types, f.prototype.Params.Types)
+	return layout, results, append(params, layout.AddAll(f.captured)...)
+}
 
-	in := append(fr.room[:0], reflect.ValueOf(&fr.site.Line), s.flag)
-	in = append(append(in, captured...), args...)
-	out, p := fr.try(f.Body, in)
-	if p == nil {
-		return out
+// Slot returns a slot that always holds f.
+func (f *Function) Slot() *Slot { return &f.own }
+
+// Call runs a function that captures nothing.
+func (f *Function) Call(args []reflect.Value) []reflect.Value {
+	return f.own.Closure(f.prototype).Call(args)
+}
+
+// A Code is a function as one tier runs it.
+type Code struct {
+	Body      func(*Frame)
+	Recovered func(*Frame) // sets the results of a call whose panic was recovered
+	// For a call that comes from yaegi: Carry takes the value of each carried register,
+	// and Loops goes on from the start of each loop.
+	Carry []func(*Frame, reflect.Value)
+	Loops []func(*Frame)
+
+	function *Function
+	number   int
+	guarded  bool
+	record   native.Type
+	fill     func(*Frame)
+	wipe     native.Wipe
+}
+
+var codes atomic.Int64
+
+// NewCode returns a Code whose frames have a layout that extends f's. Each new frame is
+// filled, and is wiped after each call.
+func (f *Function) NewCode(layout *native.Layout, fill func(*Frame), wipe native.Wipe) *Code {
+	return &Code{function: f, number: int(codes.Add(1)), guarded: f.Defers, record: layout.Type(), fill: fill, wipe: wipe}
+}
+
+func (c *Code) newFrame(s *stack) *Frame {
+	fr := (*Frame)(c.record.New())
+	fr.stack, fr.code, fr.Site.Cell = s, c, c.function.Cell
+	if c.fill != nil {
+		c.fill(fr)
 	}
-	if p = fr.runDefers(p); p != nil {
-		// Panicking anew from here, not from a deferred call, lets the stack
-		// shrink, so that unwinding takes time in proportion to the depth.
-		s.flight = p
-		panic(p.value)
-	}
-	return fr.recovered()
+	return fr
 }
 
 // A Slot holds the present definition of a declared function with one signature.
@@ -90,19 +128,11 @@ func (s *Slot) Retire(problem string) {
 	s.function.Store(nil)
 }
 
-// Call runs the present definition.
-func (s *Slot) Call(args []reflect.Value) []reflect.Value {
-	f := s.function.Load()
-	if f == nil {
-		panic(*s.problem.Load())
-	}
-	return f.call(nil, args)
-}
-
 // Reset empties every variable, slot and method table.
 func (u *Universe) Reset() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	defer epoch.Add(1)
 	for _, s := range u.slots {
 		s.Retire("the notebook was reset")
 	}

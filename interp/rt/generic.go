@@ -72,7 +72,7 @@ func pull(seq reflect.Value, nextType reflect.Type) []reflect.Value {
 		deferred{fn: seq, args: results(reflect.MakeFunc(seq.Type().In(0), func(values []reflect.Value) []reflect.Value {
 			more := yield(values)
 			producer.context.Job = caller.context.Job // a later cell may have asked
-			producer.flag = caller.flag
+			producer.stop = caller.stop
 			return results(reflect.ValueOf(more))
 		}))}.call(nil)
 	})

@@ -66,17 +66,16 @@ func (g *Goroutine) Abandon() *Fault {
 //
 //go:norace
 func stuckAt(s *stack) []Call {
-	var copies *frame
-	for fr, link := s.top, &copies; fr != nil; fr, link = fr.caller, &(*link).caller {
-		*link = &frame{function: fr.function, site: fr.site}
+	var copies *Frame
+	for fr, link := s.top, &copies; fr != nil; fr, link = fr.outer(), &(*link).caller {
+		*link = &Frame{code: fr.code, Site: fr.Site}
 	}
 	return calls(copies)
 }
 
 // enter makes the calling goroutine one of the job's.
 func enter(job *task.Job) *stack {
-	s := &stack{context: task.Enter(job), flag: reflect.ValueOf(job.Flag())}
-	s.context.Frames = s
+	s := newStack(task.Enter(job))
 	running.Lock()
 	defer running.Unlock()
 	running.stacks[s] = job
@@ -85,6 +84,7 @@ func enter(job *task.Job) *stack {
 
 func (s *stack) leave() {
 	lifetime.Abandon(s.context)
+	s.forgetDepth()
 	s.context.Leave()
 	running.Lock()
 	defer running.Unlock()
@@ -128,20 +128,15 @@ func serve(job *task.Job, f func(), done func(*stack, *Fault)) {
 //
 //go:norace
 func (s *stack) unwinding() bool {
-	for fr := s.top; fr != nil; fr = fr.caller {
-		if p := fr.panicking; p != nil && !p.recovered {
-			return true
-		}
-	}
-	return s.flight != nil || s.cause != nil
+	return s.unwinds.Load() > 0 || s.flight != nil || s.cause != nil
 }
 
 // adopt runs a callback on a goroutine that compiled code started. A fault ends
 // that goroutine, since the callback has no result to give.
 func adopt(own *task.Context, f func()) {
 	if own != nil { // the tensor runtime gave it a context, for a Scope
-		s := &stack{context: own, flag: reflect.ValueOf(new(bool))}
-		own.Frames, own.Job = s, latest.Load()
+		own.Job = latest.Load()
+		newStack(own)
 		f()
 		return
 	}

@@ -12,6 +12,15 @@ import (
 // it on each value that leaves a function's own variables.
 func Keep(v any) { lifetime.Keep(task.Current(), v) }
 
+// KeepIn is Keep for a value that need outlive only the Scopes inside the given one.
+func KeepIn(v any, scope uint64) { Keep(v) }
+
+// Innermost returns the innermost open Scope, as KeepIn takes it.
+func Innermost() uint64 { return 0 }
+
+// InScope reports whether the call has anything to keep tensors from.
+func (fr *Frame) InScope() bool { return lifetime.InScope(fr.stack.context) }
+
 // MayHoldTensors reports whether a value of the type could lead to a tensor or a
 // tape.
 func (t *Type) MayHoldTensors() bool {

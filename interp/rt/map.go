@@ -11,8 +11,11 @@ import (
 // it catches two goroutines in one map.
 var mapLocks [61]sync.Mutex
 
+// MapLock returns the lock of a map.
+func MapLock(m unsafe.Pointer) *sync.Mutex { return &mapLocks[uintptr(m)%uintptr(len(mapLocks))] }
+
 func lockMap(m reflect.Value) *sync.Mutex {
-	lock := &mapLocks[uintptr(m.UnsafePointer())%uintptr(len(mapLocks))]
+	lock := MapLock(m.UnsafePointer())
 	lock.Lock()
 	return lock
 }
@@ -84,37 +87,46 @@ func Clear(args []reflect.Value) []reflect.Value {
 	return nil
 }
 
-// An iterator is the state of a range over a map or a string.
-type iterator struct {
-	over    reflect.Value
-	entries *reflect.MapIter
-	offset  int
+// Entries is the state of a range over a map.
+type Entries struct {
+	over reflect.Value
+	iter reflect.MapIter
 }
 
-// Range is the Op that begins a range over a map or a string.
+// Range is the Op that begins a range over a map. It gives the address of an Entries.
 func Range(args []reflect.Value) []reflect.Value {
-	it := &iterator{over: args[0]}
-	if it.over.Kind() == reflect.Map {
-		it.entries = it.over.MapRange()
-	}
+	it := &Entries{over: args[0]}
+	it.iter.Reset(it.over)
 	return results(reflect.ValueOf(unsafe.Pointer(it)))
+}
+
+// Next sets the key and the value of the next entry, if there is one. Either may be the
+// zero Value, and is then left out.
+func (it *Entries) Next(key, value reflect.Value) bool {
+	defer lockMap(it.over).Unlock()
+	if !it.iter.Next() {
+		return false
+	}
+	if key.IsValid() {
+		key.SetIterKey(&it.iter)
+	}
+	if value.IsValid() {
+		value.SetIterValue(&it.iter)
+	}
+	return true
 }
 
 // NextEntry is the Op of one step over a map. It gives ok, the key and the value.
 func NextEntry(args []reflect.Value) []reflect.Value {
-	it := (*iterator)(args[0].UnsafePointer())
-	defer lockMap(it.over).Unlock()
-	if t := it.over.Type(); !it.entries.Next() {
-		return results(reflect.ValueOf(false), reflect.Zero(t.Key()), reflect.Zero(t.Elem()))
-	}
-	return results(reflect.ValueOf(true), it.entries.Key(), it.entries.Value())
+	it := (*Entries)(args[0].UnsafePointer())
+	key, value := reflect.New(it.over.Type().Key()).Elem(), reflect.New(it.over.Type().Elem()).Elem()
+	return results(reflect.ValueOf(it.Next(key, value)), key, value)
 }
 
-// NextRune is one step over a string.
-func NextRune(state unsafe.Pointer) (ok bool, offset int, r rune) {
-	it := (*iterator)(state)
-	offset = it.offset
-	r, size := utf8.DecodeRuneInString(it.over.String()[offset:])
-	it.offset += size
-	return size > 0, offset, r
+// NextRune is the Op of one step over a string, from an offset. It gives ok, the rune and
+// the next offset.
+func NextRune(args []reflect.Value) []reflect.Value {
+	offset := int(args[1].Int())
+	r, size := utf8.DecodeRuneInString(args[0].String()[offset:])
+	return results(reflect.ValueOf(size > 0), reflect.ValueOf(r), reflect.ValueOf(offset+size))
 }

@@ -5,15 +5,14 @@ import (
 	"reflect"
 	"slices"
 	"sync"
-
-	"github.com/gradbook/gradbook/interp/rt/forge"
 )
 
 // A Method is a method of a type T that cells declared, or of *T.
 type Method struct {
-	Type    *Type // without the receiver
-	OnValue bool  // T has it too, and Op takes a T; otherwise Op takes a *T
-	Op      Op    // nil once a later declaration has replaced T
+	Type    *Type         // without the receiver
+	OnValue bool          // T has it too, and Op takes a T; otherwise Op takes a *T
+	Op      Op            // nil once a later declaration has replaced T
+	Func    reflect.Value // Op as a func value, if it has one
 
 	promotion *promotion // set by Promoted
 }
@@ -35,37 +34,6 @@ func (t *Type) call(sig Signature, viaPointer bool, args []reflect.Value) []refl
 		args[0] = args[0].Elem()
 	}
 	return m.Op(args)
-}
-
-// newEntry returns the code by which compiled callers reach a method. The universe is
-// locked.
-func newEntry(t *Type, sig Signature, viaPointer bool) forge.Entry {
-	if !viaPointer {
-		return entryOf(buildLocked(t, false), sig, func(args []reflect.Value) []reflect.Value { return t.call(sig, false, args) })
-	}
-	// Any pointer will do in the entry's own type, of which reflect keeps each for ever.
-	receiver := reflect.PointerTo(buildLocked(t, false))
-	return entryOf(reflect.TypeFor[*byte](), sig, func(args []reflect.Value) []reflect.Value {
-		args[0] = retype(args[0], receiver)
-		return t.call(sig, true, args)
-	})
-}
-
-// entryOf returns an entry point for an Op that takes the receiver first.
-func entryOf(receiver reflect.Type, sig Signature, op Op) forge.Entry {
-	typ := withReceiver(receiver, buildLocked(sig.Type, false))
-	return mustEntry(reflect.MakeFunc(typ, func(args []reflect.Value) (out []reflect.Value) {
-		Thawed(func() { out = op(args) })
-		return out
-	}))
-}
-
-func mustEntry(fn reflect.Value) forge.Entry {
-	entry, err := forge.NewEntry(fn)
-	if err != nil {
-		panic(err)
-	}
-	return entry
 }
 
 func withReceiver(receiver, fn reflect.Type) reflect.Type {

@@ -50,18 +50,17 @@ func Complex(name string, result *Type) Op {
 
 // Convert returns the Op of a conversion that yaegi cannot be left with: one of
 // strings, or one that reflect would round twice or saturate differently.
-func Convert(to *Type) Op {
-	typ := to.Static()
+func Convert(typ reflect.Type) Op {
 	return func(args []reflect.Value) []reflect.Value {
 		x := args[0]
 		switch {
-		case to.Kind == reflect.Float32 && x.CanInt():
+		case typ.Kind() == reflect.Float32 && x.CanInt():
 			return results(reflect.ValueOf(float32(x.Int())))
-		case to.Kind == reflect.Float32 && x.CanUint():
+		case typ.Kind() == reflect.Float32 && x.CanUint():
 			return results(reflect.ValueOf(float32(x.Uint())))
-		case to.Kind == reflect.Int32 && x.CanFloat():
+		case typ.Kind() == reflect.Int32 && x.CanFloat():
 			return results(reflect.ValueOf(int32(x.Float())))
-		case to.Kind == reflect.String && x.CanUint() && x.Uint() > utf8.MaxRune:
+		case typ.Kind() == reflect.String && x.CanUint() && x.Uint() > utf8.MaxRune:
 			return results(reflect.ValueOf(string(utf8.RuneError)))
 		}
 		return results(x.Convert(typ))

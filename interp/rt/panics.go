@@ -24,15 +24,20 @@ func (t *Type) NilReceiver(method string) {
 	panic(plainError(fmt.Sprintf("value method %s.%s called using nil *%s pointer", t.Text, method, name)))
 }
 
-// OutOfRange panics as an index of the given length does.
-func OutOfRange(args []reflect.Value) []reflect.Value {
-	s := make([]struct{}, args[1].Int())
-	if args[0].CanInt() {
-		_ = s[args[0].Int()]
+// OutOfRange panics as an index of the given length does. An unsigned index has been
+// converted to int.
+func OutOfRange(index, length int, unsigned bool) {
+	if s := make([]struct{}, length); unsigned {
+		_ = s[uint(index)]
 	} else {
-		_ = s[args[0].Uint()]
+		_ = s[index]
 	}
-	return nil
+}
+
+// DivideByZero panics as an integer division by zero does.
+func DivideByZero() {
+	zero := 0
+	_ = 1 / zero
 }
 
 // NegativeShift panics as a shift by a negative count does.
@@ -60,11 +65,13 @@ func integer(v reflect.Value) int {
 	return int(min(v.Uint(), math.MaxInt))
 }
 
+// SurelyFits is the bytes that an allocation may take unchecked.
+const SurelyFits = 64 << 20
+
 // reserve panics if count elements of a size are more than the machine has. Go
 // would end the process.
 func reserve(count int, size uintptr) {
-	const surelyFits = 64 << 20
-	if bytes := float64(count) * float64(size); bytes > surelyFits {
+	if bytes := float64(count) * float64(size); bytes > SurelyFits {
 		if free := hostmem.Read().Available; bytes > float64(free) {
 			panic(runtimeError(fmt.Sprintf("out of memory: %d elements need %.0f MiB, and the machine has %d MiB free", count, bytes/(1<<20), free>>20)))
 		}

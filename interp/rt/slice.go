@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"reflect"
 	"unsafe"
+
+	"github.com/gradbook/gradbook/interp/rt/native"
 )
 
 // MakeSlice returns the Op of make: the length and the capacity.
@@ -85,13 +87,18 @@ func Append(args []reflect.Value) []reflect.Value {
 
 // ReserveAppend is the Op that checks that an append has the memory to grow.
 func ReserveAppend(args []reflect.Value) []reflect.Value {
-	s := args[0]
-	if n := s.Len() + args[1].Len(); n < 0 {
-		panic(runtimeError("growslice: len out of range"))
-	} else if n > s.Cap() {
-		reserve(n+n/4, s.Type().Elem().Size())
+	if s, n := args[0], args[0].Len()+args[1].Len(); uint(n) > uint(s.Cap()) {
+		ReserveGrowth(n, s.Type().Elem().Size())
 	}
 	return nil
+}
+
+// ReserveGrowth panics unless a slice can grow to a length.
+func ReserveGrowth(length int, elementSize uintptr) {
+	if length < 0 {
+		panic(runtimeError("growslice: len out of range"))
+	}
+	reserve(length+length/4, elementSize)
 }
 
 // Copy is the built-in copy.
@@ -99,22 +106,23 @@ func Copy(args []reflect.Value) []reflect.Value {
 	return results(reflect.ValueOf(reflect.Copy(args[0], args[1])))
 }
 
-// FieldAddress returns an Op that gives the address of a field of a compiled
-// struct, from the struct's address or from the struct itself.
-func FieldAddress(owner *Type, name string, field *Type) (Op, error) {
+// FieldOffset returns where a field lies in a compiled struct.
+func FieldOffset(owner *Type, name string, field *Type) (uintptr, error) {
 	f, ok := owner.Compiled.FieldByName(name)
 	if !ok || len(f.Index) != 1 {
-		return nil, fmt.Errorf("the field %s.%s does not exist on this platform", owner.Text, name)
+		return 0, fmt.Errorf("the field %s.%s does not exist on this platform", owner.Text, name)
 	}
-	pointer := reflect.PointerTo(field.Static())
-	if err := fits(f.Type, field.Static(), owner.Text+"."+name); err != nil {
-		return nil, err
-	}
+	return f.Offset, fits(f.Type, field.Static(), owner.Text+"."+name)
+}
+
+// Field returns an Op that gives a field of type t of a compiled struct, or its address
+// from the struct's address.
+func (t *Type) Field(offset uintptr) Op {
+	viewer := native.ViewerOf(t.Static())
 	return func(args []reflect.Value) []reflect.Value {
-		base := args[0]
-		if base.Kind() == reflect.Struct {
-			base = settable(base).Addr()
+		if args[0].Kind() == reflect.Struct {
+			return results(viewer.At(unsafe.Add(settable(args[0]).Addr().UnsafePointer(), offset)))
 		}
-		return results(retype(reflect.ValueOf(unsafe.Add(base.UnsafePointer(), f.Offset)), pointer))
-	}, nil
+		return results(viewer.At(unsafe.Add(args[0].UnsafePointer(), offset)).Addr())
+	}
 }

@@ -17,6 +17,7 @@ func (t *Type) SetMethods(methods map[string]*Method) (outdated bool) {
 	u := t.universe
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	defer epoch.Add(1)
 	if t.Declared {
 		if old := u.declared[t.Text]; old != nil && old != t {
 			old.retire()

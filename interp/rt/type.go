@@ -1,6 +1,7 @@
 package rt
 
 import (
+	"errors"
 	"maps"
 	"reflect"
 	"runtime/debug"
@@ -8,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gradbook/gradbook/interp/rt/forge"
+	"github.com/gradbook/gradbook/interp/rt/native"
 )
 
 // A Type describes a Go type. Identical types are one *Type within a Universe,
@@ -67,7 +69,7 @@ func NewUniverse() (*Universe, error) {
 	return &Universe{
 		types: map[string]*Type{}, slots: map[string]*Slot{}, variables: map[Signature]*Variable{},
 		promotions: map[promotionKey]*Method{}, declared: map[string]*Type{}, retired: map[string]*map[string]*Method{},
-	}, forge.Verify()
+	}, errors.Join(forge.Verify(), native.Verify())
 }
 
 // Intern returns the type with the given key. The caller fills in a fresh one,

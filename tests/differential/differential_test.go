@@ -100,15 +100,19 @@ func TestCellsPrintWhatTheCompilersProgramsPrint(t *testing.T) {
 		batch = append(batch, Generate(*first+uint64(i)))
 	}
 	for i, want := range compiled(t, batch)[:len(batch)] {
-		for _, whole := range []bool{true, false} {
-			if got := interpreted(t, cells(batch[i], whole)); got != want {
-				t.Errorf("seed %d, whole %v: %s", *first+uint64(i), whole, firstDifference(got, want))
+		seed := *first + uint64(i)
+		for _, tier := range []string{"yaegi", "fast", fmt.Sprint("random:", seed)} {
+			t.Setenv("GRADBOOK_TIER", tier)
+			for _, whole := range []bool{true, false} {
+				if got := interpreted(t, cells(batch[i], whole)); got != want {
+					t.Errorf("seed %d, GRADBOOK_TIER=%s, whole %v: %s", seed, tier, whole, firstDifference(got, want))
+				}
 			}
 		}
 	}
 }
 
-const batchSize = 100
+const batchSize = 50
 
 // inBatches gives each batch a process, since one process has entry points for only
 // so many methods.

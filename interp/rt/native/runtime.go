@@ -52,6 +52,12 @@ func (t Type) Hold(data unsafe.Pointer) any {
 // pointer, and not its address.
 func IsDirect(t reflect.Type) bool { return t.Size() == Word && HasPointers(t) }
 
+// DataOf returns the second word of an interface value.
+func DataOf(v any) unsafe.Pointer { return (*Interface)(unsafe.Pointer(&v)).Data }
+
+// FuncOf returns a func value as the pointer that it is.
+func FuncOf(fn reflect.Value) unsafe.Pointer { return DataOf(fn.Interface()) }
+
 // A Viewer gives package reflect the values of one type at any address.
 type Viewer struct{ pointer Type }
 

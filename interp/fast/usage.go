@@ -1,0 +1,96 @@
+package fast
+
+import (
+	"slices"
+
+	"github.com/gradbook/gradbook/interp/core"
+)
+
+// largestLocal is the size up to which a variable may lie in the frame.
+const largestLocal = 1024
+
+// usage is how a function uses its registers.
+type usage struct {
+	reads, writes map[core.Reg]int
+	carried       []core.Reg
+	cells         []core.Reg
+	// local holds each register that is set by New, and whose address goes nowhere. What it
+	// points to lies in the frame.
+	local core.Set
+	// appended maps each slice of a local array that serves only as the elements of an append
+	// to that array, which is then lent. No such slice is made.
+	appended map[core.Reg]core.Reg
+	lent     core.Set
+	absorbed core.Set // those that have become trees
+}
+
+func survey(f *core.Function) *usage {
+	u := &usage{
+		reads: map[core.Reg]int{}, writes: map[core.Reg]int{}, carried: f.Carried(), cells: f.ResultCells(),
+		local: core.Set{}, appended: map[core.Reg]core.Reg{}, lent: core.Set{}, absorbed: core.Set{},
+	}
+	elements := core.Set{}
+	for _, b := range f.Blocks {
+		b.Condition.EachRead(func(r core.Reg) { u.reads[r]++ })
+		for i := range b.Statements {
+			s := &b.Statements[i]
+			s.EachRead(func(r core.Reg) { u.reads[r]++ })
+			for _, r := range s.Defines {
+				u.writes[r]++
+			}
+			if s.Do == core.Assign && s.Args[0].Kind == core.New && s.Args[0].Type.Elem().Size() <= largestLocal {
+				u.local[s.Defines[0]] = true
+			}
+			if s.Is(core.Append) && s.Args[1].Kind == core.Read {
+				elements[s.Args[1].Reg] = true
+			}
+		}
+	}
+	for r := range u.local {
+		u.local[r] = u.writes[r] == 1
+	}
+	for _, b := range f.Blocks {
+		u.noteEscapes(b.Condition, false)
+		for i := range b.Statements {
+			u.surveyStatement(&b.Statements[i], elements)
+		}
+	}
+	for slice, array := range u.appended {
+		if u.lent[array] = u.local[array]; !u.local[array] {
+			delete(u.appended, slice)
+		}
+	}
+	return u
+}
+
+func (u *usage) surveyStatement(s *core.Statement, elements core.Set) {
+	if s.Do == core.Assign && s.Args[0].Kind == core.Whole && s.Args[0].Args[0].Kind == core.Deref {
+		slice, array := s.Defines[0], s.Args[0].Args[0].Args[0]
+		if _, carried := slices.BinarySearch(u.carried, slice); elements[slice] && u.once(slice) && !carried && array.Kind == core.Read {
+			u.appended[slice] = array.Reg
+			return
+		}
+	}
+	for _, arg := range s.Args {
+		if !s.Is(core.ResultsAt) {
+			u.noteEscapes(arg, false)
+		}
+	}
+}
+
+// noteEscapes strikes from the locals those whose address e gives away.
+func (u *usage) noteEscapes(e *core.Expr, addressed bool) {
+	switch {
+	case e == nil:
+	case e.Kind == core.Read:
+		delete(u.local, e.Reg)
+	case e.Kind == core.Deref && e.Args[0].Kind == core.Read && !addressed:
+	default:
+		for _, arg := range e.Args {
+			u.noteEscapes(arg, addressed || e.Kind == core.Address || e.Kind == core.Whole)
+		}
+	}
+}
+
+// once reports whether a register is set once and read once.
+func (u *usage) once(r core.Reg) bool { return u.reads[r] == 1 && u.writes[r] == 1 }
