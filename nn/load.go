@@ -18,7 +18,7 @@ import (
 // Load reads a safetensors file from Save or from PyTorch into a model that is already
 // built. Each tensor keeps its dtype and device. It is all or nothing: after an error,
 // which lists the names and shapes that do not fit, the model is as it was. Pass a pointer
-// if the value has numbers to restore.
+// if the value has numbers to restore. For sharded safetensors, give the .index.json.
 //
 // Of the names of a shared tensor, the file needs one. Numbers that a file from another
 // program lacks stay as they are. If the value holds an optimizer, the default generator is
@@ -67,7 +67,7 @@ func (l *loader) load(path string, model any) (err error) {
 	for _, p := range l.plain {
 		l.numbers[p.name] = true
 	}
-	file, metadata, err := tensorfile.LoadAll(path, "cpu")
+	file, metadata, err := tensorfile.LoadSharded(path, "cpu")
 	if err != nil {
 		return err
 	}

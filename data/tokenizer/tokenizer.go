@@ -18,10 +18,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"unicode/utf8"
 
+	"github.com/gradbook/gradbook/internal/system/hub"
 	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/tensor"
 )
@@ -49,7 +51,8 @@ type parts struct {
 	decoder    decoder
 }
 
-// Load reads a tokenizer.json, or the one in a folder.
+// Load reads a tokenizer.json, the one in a folder, or that of "owner/name" on the Hugging Face
+// hub, which it downloads unless it is in the cache.
 //
 // The file's truncation and padding are left out, as transformers leaves them out: Encode
 // never drops text.
@@ -62,13 +65,11 @@ func Load(path string) (*Tokenizer, error) {
 }
 
 func load(path string) (*Tokenizer, error) {
-	info, err := os.Stat(path)
-	if err == nil && info.IsDir() {
-		path = filepath.Join(path, "tokenizer.json")
-		if info, err = os.Stat(path); err != nil {
-			return nil, fmt.Errorf("%w; in Python, AutoTokenizer's save_pretrained writes one from vocab.txt or tokenizer.model", err)
-		}
+	path, err := locate(path)
+	if err != nil {
+		return nil, err
 	}
+	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
@@ -84,6 +85,21 @@ func load(path string) (*Tokenizer, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return t, nil
+}
+
+func locate(name string) (string, error) {
+	if info, err := os.Stat(name); err == nil && !info.IsDir() || err != nil && filepath.Ext(name) == ".json" {
+		return name, nil
+	}
+	repo, err := hub.Open(name)
+	if err != nil {
+		return "", err
+	}
+	path, err := repo.File("tokenizer.json")
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w; in Python, AutoTokenizer's save_pretrained writes one from vocab.txt or tokenizer.model", err)
+	}
+	return path, err
 }
 
 func parse(text []byte) (*Tokenizer, error) {

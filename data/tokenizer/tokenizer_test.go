@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
+	"github.com/gradbook/gradbook/internal/system/hub/hubtest"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -34,6 +36,16 @@ func TestFolderWithByteOrderMark(t *testing.T) {
 	}
 	if id, ok := tok.ID("<s>"); id != 7 || !ok || tok.Token(6) != "abab" || tok.String() != "Tokenizer(BPE, 8 tokens)" {
 		t.Errorf("got %d, %v, %q and %v", id, ok, tok.Token(6), tok)
+	}
+}
+
+func TestLoadFromHub(t *testing.T) {
+	h := hubtest.Start(t, fstest.MapFS{"tokenizer.json": {Data: []byte(small)}})
+	if _, err := Load("folder/tokenizer.json"); err == nil || h.Requests() != "" {
+		t.Errorf("a missing file gives %v, or was looked for on the hub", err)
+	}
+	if size := must(Load(hubtest.Model)).Size(); size != 8 {
+		t.Errorf("got %d tokens", size)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,8 +23,8 @@ func Read(r io.Reader, device string, dtype tensor.DType, shape []int) (*tensor.
 }
 
 // Beside returns the path and size of a file that a model's main file names. It must lie in
-// that file's folder, by name and by links. Where the main file is a link, as in the Hugging
-// Face cache, the folder to which that leads counts too.
+// that file's folder, by name and by links. In the Hugging Face cache, whose snapshots are all
+// links, a link may lead anywhere in that cache.
 func Beside(main, name string) (path string, size int64, err error) {
 	if !filepath.IsLocal(name) {
 		return "", 0, fmt.Errorf("the name %q reaches outside the model's folder", name)
@@ -36,11 +37,12 @@ func Beside(main, name string) (path string, size int64, err error) {
 	if !info.Mode().IsRegular() {
 		return "", 0, fmt.Errorf("%s is not a file", path)
 	}
-	target := resolve(path)
-	for _, folder := range [...]string{resolve(filepath.Dir(main)), filepath.Dir(resolve(main))} {
-		if within, err := filepath.Rel(folder, target); err == nil && filepath.IsLocal(within) {
-			return path, info.Size(), nil
-		}
+	target, folder := resolve(path), resolve(filepath.Dir(main))
+	if cache := regexp.MustCompile(`^(.*/)models--[^/]+/snapshots/`).FindStringSubmatch(filepath.ToSlash(folder)); cache != nil {
+		folder = filepath.FromSlash(cache[1])
+	}
+	if within, err := filepath.Rel(folder, target); err == nil && filepath.IsLocal(within) {
+		return path, info.Size(), nil
 	}
 	return "", 0, fmt.Errorf("%s is a link to %s, outside the model's folder; move or copy the file there", path, target)
 }
