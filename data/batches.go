@@ -93,18 +93,18 @@ func trainRows(n int, testShare float64) int {
 func rowsOf(op string, x, y *tensor.Tensor) int {
 	a := ext.Describe(op, x)
 	if a.Rank == 0 {
-		ext.Fail(op, tensor.ErrShape, "x is a scalar, and has no rows")
+		fail(op, tensor.ErrShape, "x is a scalar, and has no rows")
 	}
 	if y != nil {
 		if b := ext.Describe(op, y); b.Rank == 0 || b.Shape[0] != a.Shape[0] {
-			ext.Fail(op, tensor.ErrShape, "x %v and y %v must have equally many rows", x.Shape(), y.Shape())
+			fail(op, tensor.ErrShape, "x %v and y %v must have equally many rows", x.Shape(), y.Shape())
 		}
 	}
 	return a.Shape[0]
 }
 
-func settleBatches(op string, n, size int, opts []Option) settings {
-	s := settle(op, opts, "InOrder", "DropLast", "Generator")
+func settleBatches(op string, n, size int, opts []Option, more ...string) settings {
+	s := settle(op, opts, append([]string{"InOrder", "DropLast", "Generator"}, more...)...)
 	switch {
 	case n < 0:
 		misuse(op, "there cannot be %d rows", n)
@@ -131,7 +131,7 @@ func (s settings) order(n int) *tensor.Tensor {
 	if s.inOrder {
 		return tensor.Arange(n)
 	}
-	return s.generator.Perm(n)
+	return s.random().Perm(n)
 }
 
 // shuffle returns a random order on x's device, so that no batch waits for a transfer.

@@ -1,7 +1,10 @@
 package data
 
 import (
+	"fmt"
+
 	"github.com/gradbook/gradbook/data/internal/column"
+	"github.com/gradbook/gradbook/internal/show/grid"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -98,11 +101,37 @@ func cells[T any](t *Table, op string, columns []*view, read func(v *view, row i
 }
 
 // Categories numbers the distinct texts of a column. It returns each row's number, as
-// Int64 [rows], and the text of each number, sorted. The numbers come from the whole
-// file, so they agree between the parts of a [Table.Split]. An empty cell or NA is a
-// category like any other; [Table.DropMissing] leaves out such rows.
+// Int64 [rows], and the text of each number, sorted. An empty cell or NA is a category like
+// any other; [Table.DropMissing] leaves out such rows.
+//
+// The numbers come from the whole column as it was read or added, so they agree between the
+// parts of a [Table.Split]. They do not agree with those of another file or another column:
+// number that one with [Table.Codes].
 func (t *Table) Categories(column string) (codes *tensor.Tensor, names []string) {
 	return t.categories("Categories", column)
+}
+
+// Codes returns the index in names of each row's text, as Int64 [rows]. It gives a test file,
+// or a column of predictions, the numbering that [Table.Categories] gave the training labels.
+// A text that is not among the names panics with its line.
+//
+//	y, names := train.Categories("species")
+//	yTest := test.Codes("species", names)
+func (t *Table) Codes(column string, names []string) *tensor.Tensor {
+	codeOf := make(map[string]int64, len(names))
+	for i, name := range names {
+		if codeOf[name] = int64(i); len(codeOf) <= i {
+			misuse("Codes", "%q is among the names twice", name)
+		}
+	}
+	return tensor.Of(cells(t, "Codes", []*view{t.column("Codes", column)}, func(v *view, row int) (int64, error) {
+		code, ok := codeOf[v.Text(row)]
+		if !ok {
+			list := grid.Clean(fmt.Sprintf("%q", names[:min(len(names), 20)]), 300)
+			misuse("Codes", "%v", v.Error(row, "is not among the names "+list+"; append it to them, or leave such rows out with Filter"))
+		}
+		return code, nil
+	}))
 }
 
 // OneHot returns a column's [Table.Categories] as Float32 [rows categories].

@@ -1,6 +1,9 @@
 package data
 
 import (
+	"bytes"
+	"compress/gzip"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -168,6 +171,22 @@ func TestFileErrorsNameTheFileAndLeaveNothing(t *testing.T) {
 	}
 	if after, _ := os.ReadFile(all); tensor.Memory().Live > before || !slices.Equal(content, after) {
 		t.Errorf("%d bytes are left, or the file has changed", tensor.Memory().Live-before)
+	}
+}
+
+func TestLoadNamedPassesOverTheOtherArrays(t *testing.T) {
+	header := `{"a":{"dtype":"F8_E4M3","shape":[9000],"data_offsets":[0,9000]},"b":{"dtype":"U8","shape":[2],"data_offsets":[9000,9002]},` +
+		`"c":{"dtype":"U8","shape":[1],"data_offsets":[9002,9003]}}`
+	content := string(binary.LittleEndian.AppendUint64(nil, uint64(len(header)))) + header + strings.Repeat("x", 9000) + "\x01\x02\x03"
+	var packed bytes.Buffer
+	z := gzip.NewWriter(&packed)
+	must(z.Write([]byte(content)))
+	must(0, z.Close())
+	for _, path := range []string{write(t, "t", content), write(t, "t", packed.String())} {
+		arrays := must(LoadNamed(path, "b"))
+		check(t, []any{len(arrays), arrays["b"].Ints()}, "[1 [1 2]]")
+		_, err := LoadNamed(path, "b", "d")
+		check(t, err, path+`: there is no array "d"; the file has ["a" "b" "c"]`)
 	}
 }
 

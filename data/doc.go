@@ -1,5 +1,5 @@
 // Package data gets numbers into tensors and out again: built-in data sets, batches,
-// array files and CSV.
+// array files and tables.
 //
 // # Training data
 //
@@ -12,15 +12,20 @@
 //		...
 //	}
 //
+// [Loader] makes batches of what is too large to hold, such as a folder of images.
 // Shuffling draws on the generator that tensor.Seed sets, so a notebook repeats its results.
 //
 // # Files
 //
-// [Load] and [LoadAll] read NumPy, safetensors and IDX files, and tell the format from
+// [Load], [LoadAll] and [LoadNamed] read NumPy, safetensors and IDX files, and tell the format from
 // the content. They never run code from a file, and refuse a cut or oversized one before
 // they allocate for it. [Save] and [SaveAll] replace a file whole or not at all.
 //
-// [ReadCSV] reads a [Table], and works out the separator, the header and the decimal mark.
+// # Tables
+//
+// [ReadCSV], [ReadParquet], [ReadJSON] and [TableOf] make a [Table], which can be filtered,
+// sorted, joined, grouped, saved and turned into tensors. To number labels, call
+// [Table.Categories] once, and give its names to [Table.Codes] for every other file or column.
 //
 // Reading and writing return errors, which name the file. Misuse panics with a
 // *tensor.Error, as tensor operations do. New tensors go on the default device.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gradbook/gradbook/internal/format/arrayfile"
 	"github.com/gradbook/gradbook/internal/format/tensorfile"
+	"github.com/gradbook/gradbook/internal/show/grid"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -29,8 +30,38 @@ func LoadAll(path string) (map[string]*tensor.Tensor, error) {
 	tensors, _, err := tensorfile.LoadAll(path, "")
 	if errors.Is(err, arrayfile.ErrSingle) {
 		err = fmt.Errorf("%w; use data.Load", err)
+	} else if errors.As(err, new(*arrayfile.MemberError)) {
+		err = fmt.Errorf("%w; data.LoadNamed reads only the arrays that you name", err)
 	}
 	return tensors, err
+}
+
+// LoadNamed is [LoadAll] for just the named arrays. The others are not read, so they may be
+// large, or strings, or pickles. If a name is not in the file, the error lists those that are.
+func LoadNamed(path string, names ...string) (map[string]*tensor.Tensor, error) {
+	wanted := map[string]bool{}
+	for _, name := range names {
+		wanted[name] = true
+	}
+	var all []string
+	tensors, _, err := tensorfile.LoadSome(path, "", func(name string) bool {
+		all = append(all, name)
+		return wanted[name]
+	})
+	if errors.Is(err, arrayfile.ErrSingle) {
+		err = fmt.Errorf("%w; use data.Load", err)
+	}
+	if err != nil || len(names) > 0 && len(tensors) == len(wanted) {
+		return tensors, err
+	}
+	problem := "no array was named"
+	if at := slices.IndexFunc(names, func(name string) bool { return tensors[name] == nil }); at >= 0 {
+		problem = fmt.Sprintf("there is no array %q", names[at])
+	}
+	for _, t := range tensors {
+		t.Release()
+	}
+	return nil, fmt.Errorf("%s: %s; the file has %s", path, problem, grid.Clean(fmt.Sprintf("%q", all[:min(len(all), 100)]), 600))
 }
 
 // Save writes t as a .npy file, which is gzipped if path ends in .gz. A failed or

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 	"strings"
@@ -20,13 +21,14 @@ type Option struct {
 type settings struct {
 	inOrder, dropLast bool
 	generator         *tensor.Generator
+	workers           int
 	mirrors           []string
 	csv               csvfile.Options
 }
 
 // settle applies the options, which must be among those named.
 func settle(op string, opts []Option, allowed ...string) settings {
-	s := settings{generator: tensor.DefaultGenerator()}
+	var s settings
 	for _, o := range opts {
 		if !slices.Contains(allowed, o.name) {
 			misuse(op, "the option %s() does not apply; it takes %s", o.name, strings.Join(allowed, ", "))
@@ -35,6 +37,9 @@ func settle(op string, opts []Option, allowed ...string) settings {
 	}
 	return s
 }
+
+// random is asked at each epoch, since the default differs between goroutines.
+func (s settings) random() *tensor.Generator { return cmp.Or(s.generator, tensor.DefaultGenerator()) }
 
 func fail(op string, kind error, format string, args ...any) { ext.Fail(op, kind, format, args...) }
 
@@ -52,6 +57,16 @@ func Generator(g *tensor.Generator) Option {
 		misuse("Generator", "the generator is nil; make one with tensor.NewGenerator")
 	}
 	return Option{"Generator", func(s *settings) { s.generator = g }}
+}
+
+// Workers gives the number of goroutines of a [Loader]. It is otherwise the number of CPUs, up
+// to 8. More help where loading waits for a disk or a network, and 1 suits a function that
+// must not run beside itself.
+func Workers(n int) Option {
+	if n < 1 || n > 1024 {
+		misuse("Workers", "there must be from 1 to 1024, not %d", n)
+	}
+	return Option{"Workers", func(s *settings) { s.workers = n }}
 }
 
 // Mirror makes [MNIST] download from the folder at the given http or https address,

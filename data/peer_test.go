@@ -1,6 +1,7 @@
 package data
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -33,6 +34,24 @@ func TestFilesAgreeWithNumPyAndSafetensors(t *testing.T) {
 				t.Errorf("%s: got %v", f.Name(), err)
 			}
 		})
+	}
+	peer("check")
+}
+
+func TestTablesAgreeWithPyArrow(t *testing.T) {
+	python, dir := tooltest.Python(t, "numpy", "pyarrow"), t.TempDir()
+	peer := func(step string) {
+		if out, err := exec.Command(python, "testdata/tables.py", step, dir).CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v\n%.3000s", step, err, out)
+		}
+	}
+	peer("write")
+	files := must(os.ReadDir(dir))
+	must(0, os.Mkdir(filepath.Join(dir, "back"), 0o700))
+	for _, f := range files {
+		table, back := must(ReadParquet(filepath.Join(dir, f.Name()))), filepath.Join(dir, "back", f.Name())
+		check(t, table.Notes(), `[column "list" holds lists or maps, and was left out]`)
+		must(0, errors.Join(table.Save(back), table.Save(strings.TrimSuffix(back, "parquet")+"csv")))
 	}
 	peer("check")
 }

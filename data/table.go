@@ -23,12 +23,12 @@ type Table struct {
 	notes []string
 }
 
-func newTable(n int, names []string, columns []*column.Column, notes []string) *Table {
-	fields := make([]field, len(names))
-	for i, name := range column.UniqueNames(names) {
-		fields[i] = field{name: name, cells: columns[i]}
+func newTable(t *column.Table) *Table {
+	fields := make([]field, len(t.Names))
+	for i, name := range column.UniqueNames(t.Names) {
+		fields[i] = field{name: name, cells: t.Columns[i]}
 	}
-	return &Table{schemaOf(fields), [][]int32{nil}, n, notes}
+	return &Table{schemaOf(fields), [][]int32{nil}, t.Rows, t.Notes}
 }
 
 // withFields returns the same rows with other columns.
@@ -39,6 +39,9 @@ func (t *Table) withFields(fields []field) *Table {
 // take returns the given rows, of which -1 has no values. It keeps the slice.
 func (t *Table) take(chosen []int32) *Table {
 	rows := make([][]int32, len(t.rows))
+	if chosen == nil {
+		chosen = []int32{}
+	}
 	for origin, from := range t.rows {
 		if rows[origin] = chosen; from == nil {
 			continue

@@ -27,6 +27,8 @@ func TestExampleNotebooks(t *testing.T) {
 		"digits": {"epochs=5", []string{"9,610 parameters"}, figure{"test accuracy:", 0.9, 1}},
 		"sweep":  {"epochs=3", []string{"4 rows of Result", "0.03/valid: "}, figure{"accuracy:", 0.85, 1}},
 		"lenet":  {"epochs=1 folder=" + filepath.Join(dataSets(), "mnist"), []string{"61,706 parameters"}, figure{"test accuracy:", 0.9, 1}},
+		"tables": {"rows=500", []string{"Norway: 300 flights"}, figure{"typical error:", 2, 4}},
+		"images": {"epochs=2", []string{"32 images"}, figure{"test accuracy:", 0.8, 1}},
 		"gan":    {"epochs=20", []string{"32 images"}, figure{"spread of a pixel:", 0.05, 0.4}},
 		// Guessing among the characters of the built-in text has a loss of 3.6.
 		"gpt": {"layers=1 heads=2 width=32 context=16 steps=100 rate=0.005", []string{"TransformerBlock(32)"}, figure{"validation loss:", 1, 3}},

@@ -16,8 +16,19 @@ import (
 	"github.com/gradbook/gradbook/internal/task"
 )
 
-// MaxRows is the most rows that a table may have.
-const MaxRows = math.MaxInt32
+// Limits on a table.
+const (
+	MaxRows    = math.MaxInt32
+	MaxColumns = 1 << 20
+)
+
+// A Table is what a file holds.
+type Table struct {
+	Rows    int
+	Names   []string
+	Columns []*Column
+	Notes   []string // what was assumed or left out
+}
 
 // A Kind is what a column holds, missing values aside. Up to Float, each includes those
 // before it.
@@ -59,7 +70,7 @@ type Source interface {
 	Missing(row int) bool
 	Float(row int) (float64, error)
 	Int(row int) (int64, error)
-	Line(row int) int
+	Line(row int) int // 0 if it has none
 }
 
 // A Column never changes, but for its caches. Those are not behind a sync.Once, because an
@@ -196,20 +207,44 @@ func (c *Column) text(row int) string {
 	return c.spell(row)
 }
 
-// Plain returns a cell in a spelling that any program reads, and "" if it is missing.
+// Plain returns a cell in a spelling that any program reads, and "" if it is a missing
+// number or date.
 func (w *View) Plain(i int) string {
-	text := w.Text(i)
-	if kind := w.Kind(); kind == Text || kind == Time && !w.Missing(i) {
+	text, kind := w.Text(i), w.Kind()
+	switch {
+	case kind == Text:
 		return text
-	}
-	if _, err := strconv.ParseFloat(text, 64); err == nil && !w.Missing(i) && w.source != nil {
-		// This keeps the zeros of 007, unless the point stood between thousands.
-		x, _ := strconv.ParseFloat(text, 64)
-		if y, _ := w.Float(i); x == y {
+	case w.Missing(i):
+		return ""
+	case kind == Time:
+		return text
+	case w.source != nil:
+		// This keeps the zeros of 007, but not a point that stood between thousands.
+		x, ok := textAsFloat(text)
+		if y, _ := w.Float(i); ok && x == y {
 			return text
 		}
+		text = w.spell(w.row(i))
 	}
-	return w.spell(w.row(i))
+	if kind == Float && !strings.ContainsAny(text, ".eI") {
+		text += ".0"
+	}
+	return strings.TrimPrefix(text, "+")
+}
+
+// IsIdentifier reports whether a column of numbers would lose what was written in it if it
+// were stored as numbers: the zeros of a postcode, or the digits of a long key.
+func (w *View) IsIdentifier() bool {
+	if w.source == nil || w.kind != Integer {
+		return w.Values().rounded
+	}
+	for i := range w.N {
+		Poll(i)
+		if text := w.Text(i); len(text) > 1 && text[0] == '0' {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *Column) spell(row int) string {
@@ -256,7 +291,7 @@ func (w *View) Float(i int) (float64, error) {
 	case v.Kind < Float:
 		return float64(v.Ints[row]), nil
 	}
-	if w.Kind() == Time {
+	if w.kind >= Time && w.Kind() == Time {
 		return 0, w.Error(i, "is a date, not a number; use Times, or leave the column out with Drop")
 	}
 	if w.source != nil {
@@ -293,7 +328,7 @@ func (w *View) Int(i int) (int64, error) {
 		return w.source.Int(row)
 	case v.Kind == Integer:
 		return v.Ints[row], nil
-	case v.Kind == Float && x == math.Trunc(x) && x >= -1<<63 && x < 1<<63:
+	case v.Kind == Float && isInt64(x):
 		return int64(x), nil
 	}
 	n, err := strconv.ParseInt(strings.TrimSpace(w.Text(i)), 10, 64)
@@ -306,7 +341,7 @@ func (w *View) Int(i int) (int64, error) {
 // Error returns an error that gives a cell, its place and then the problem.
 func (w *View) Error(i int, problem string) error {
 	place := fmt.Sprint("row ", i)
-	if row := w.row(i); w.source != nil && row >= 0 {
+	if row := w.row(i); w.source != nil && row >= 0 && w.source.Line(row) > 0 {
 		place = fmt.Sprint("line ", w.source.Line(row))
 	}
 	return fmt.Errorf("%s, column %q: %.60q %s", place, w.Name, w.Text(i), problem)

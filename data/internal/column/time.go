@@ -24,7 +24,7 @@ func ParseTime(s string) (t time.Time, zoned, ok bool) {
 		s = s[:10] + " " + s[11:]
 	}
 	if zone != "" {
-		layout += map[int]string{1: "Z07", 3: "Z07", 5: "Z0700", 6: "Z07:00"}[len(zone)]
+		layout += [...]string{1: "Z07", 3: "Z07", 5: "Z0700", 6: "Z07:00"}[min(len(zone), 6)]
 	}
 	t, err := time.ParseInLocation(layout, s, time.UTC)
 	return t, zone != "", err == nil
@@ -56,6 +56,34 @@ func findTimes(n int, cells Source) *Values {
 		return nil
 	}
 	return b.Column().Values()
+}
+
+// WithDates returns a column of texts as one of dates if they all are, and else as it is.
+func (c *Column) WithDates() *Column {
+	if c.kind != Text {
+		return c
+	}
+	texts := words{&View{Column: c, N: c.n}}
+	times := findTimes(c.n, texts)
+	if times == nil {
+		return c
+	}
+	dated := New(c.n, *times)
+	dated.source = texts
+	return dated
+}
+
+// words keeps the spelling of dates.
+type words struct{ *View }
+
+func (words) Line(int) int { return 0 }
+
+// SetTime sets one of the Ints and its Nanos.
+func (v *Values) SetTime(row int, t time.Time) {
+	if v.Ints[row] = t.Unix(); t.Nanosecond() != 0 {
+		v.Nanos = lengthen(v.Nanos, len(v.Ints))
+		v.Nanos[row] = int32(t.Nanosecond())
+	}
 }
 
 // Time returns a cell of a column of kind Time, or the zero time if it is missing.

@@ -72,9 +72,13 @@ func (t *Table) Text(row, column int) string {
 // proportion to the file's size.
 func (t *Table) Line(row int) int { return t.lineAt(int(t.bounds[row*len(t.Columns)])) }
 
-// Cells returns a column.
-func (t *Table) Cells(i int) *column.Column {
-	return column.Written(t.Len(), t.Columns[i].Kind, source{t, i})
+// Table returns the columns, which keep t.
+func (t *Table) Table() *column.Table {
+	all := &column.Table{Rows: t.Len(), Notes: t.Notes}
+	for i, c := range t.Columns {
+		all.Names, all.Columns = append(all.Names, c.Name), append(all.Columns, column.Written(t.Len(), c.Kind, source{t, i}))
+	}
+	return all
 }
 
 type source struct {

@@ -1,5 +1,5 @@
-// Package csvfile reads delimited text as people and spreadsheets save it. It is not
-// public API.
+// Package csvfile reads delimited text as people and spreadsheets save it, and writes it.
+// It is not public API.
 //
 // Reading has five steps: leave out comments and unwanted lines (lines.go), find the
 // separator and the fields (fields.go), find the table among titles and footnotes
@@ -38,9 +38,6 @@ type Options struct {
 	KeepEmpty bool     // empty rows are rows of missing values
 	Limit     int64    // the most bytes of text, if positive
 }
-
-// MaxColumns is the most fields that a line may have.
-const MaxColumns = 1 << 20
 
 // A Table is the rows of a file. It keeps the text and the offsets of its fields, and
 // parses a cell when asked, so that no digit is lost to an early choice of type.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gradbook/gradbook/data/internal/column"
 	"github.com/gradbook/gradbook/internal/task"
 )
 
@@ -60,8 +61,8 @@ func (f *fields) cut(n int) ([]record, error) {
 		for more := true; more; r.width++ {
 			f.bounds = append(f.bounds, uint32(at))
 			end, err := f.fieldEnd(at)
-			if err == nil && r.width == MaxColumns {
-				err = fmt.Errorf("line %d has more than %d fields", f.line(r), MaxColumns)
+			if err == nil && r.width == column.MaxColumns {
+				err = fmt.Errorf("line %d has more than %d fields", f.line(r), column.MaxColumns)
 			}
 			if err != nil {
 				return records, err
@@ -134,7 +135,9 @@ func (f *fields) field(r record, i int) string {
 		return s
 	}
 	if q := strings.Trim(s, " \t"); len(q) >= 2 && q[0] == '"' && !f.literal {
-		s = strings.ReplaceAll(q[1:len(q)-1], `""`, `"`)
+		if s = strings.ReplaceAll(q[1:len(q)-1], `""`, `"`); strings.HasPrefix(s, "'") && isFormula(s) {
+			s = s[1:]
+		}
 	}
 	return strings.TrimSpace(strings.TrimRight(s, "\x00"))
 }

@@ -76,7 +76,7 @@ func decodeAny(file []byte) (map[string]whole, error) {
 		arrays[name] = a
 		return err
 	}
-	_, err := decodeAll(r, r.Size(), limit, visit)
+	_, err := decodeAll(r, r.Size(), limit, func(string) bool { return true }, visit)
 	if errors.Is(err, ErrSingle) {
 		err = decodeOne(r, r.Size(), limit, func(a Array) error { return visit("", a) })
 	}

@@ -26,8 +26,14 @@ func Read(path string, limit int64, visit func(Array) error) error {
 // ReadAll is Read for each array of a safetensors or .npz file. It returns the metadata
 // of a safetensors file.
 func ReadAll(path string, limit int64, visit func(name string, a Array) error) (metadata map[string]string, err error) {
+	return ReadSome(path, limit, func(string) bool { return true }, visit)
+}
+
+// ReadSome is ReadAll for the arrays whose names are wanted. The others are not looked at,
+// and may be of any type.
+func ReadSome(path string, limit int64, wanted func(name string) bool, visit func(name string, a Array) error) (metadata map[string]string, err error) {
 	err = open(path, func(r io.ReaderAt, size int64) error {
-		metadata, err = decodeAll(r, size, limit, visit)
+		metadata, err = decodeAll(r, size, limit, wanted, visit)
 		return err
 	})
 	return metadata, err
@@ -70,15 +76,15 @@ func decodeOne(r io.ReaderAt, size, limit int64, visit func(Array) error) error 
 	return ErrNamed
 }
 
-func decodeAll(r io.ReaderAt, size, limit int64, visit func(string, Array) error) (map[string]string, error) {
+func decodeAll(r io.ReaderAt, size, limit int64, wanted func(string) bool, visit func(string, Array) error) (map[string]string, error) {
 	s, format, err := identify(r, size, limit)
 	switch {
 	case err != nil:
 		return nil, err
 	case format == safetensorsFormat:
-		return readSafetensors(s, visit)
+		return readSafetensors(s, wanted, visit)
 	case format == zipFormat && s.exact:
-		return nil, readNPZ(r, size, limit, visit)
+		return nil, readNPZ(r, size, limit, wanted, visit)
 	case format == zipFormat:
 		return nil, errors.New("it is a zip archive inside gzip; unpack the gzip first")
 	}
@@ -96,7 +102,8 @@ const (
 
 // identify looks through gzip, and tells the format from the first bytes.
 func identify(r io.ReaderAt, size, limit int64) (*source, format, error) {
-	s := &source{r: bufio.NewReader(io.NewSectionReader(r, 0, size)), left: size, exact: true, limit: limit}
+	file := io.NewSectionReader(r, 0, size)
+	s := &source{r: bufio.NewReader(file), file: file, left: size, exact: true, limit: limit}
 	head, err := s.r.Peek(64)
 	if bytes.HasPrefix(head, []byte("\x1f\x8b\x08")) && !isSafetensors(head) {
 		z, zerr := gzip.NewReader(s.r)

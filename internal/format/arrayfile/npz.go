@@ -64,19 +64,31 @@ func npzMembers(r io.ReaderAt, size int64) ([]*zip.File, error) {
 	return members, nil
 }
 
-func readNPZ(r io.ReaderAt, size, limit int64, visit func(string, Array) error) error {
+func readNPZ(r io.ReaderAt, size, limit int64, wanted func(string) bool, visit func(string, Array) error) error {
 	members, err := npzMembers(r, size)
 	if err != nil {
 		return err
 	}
 	for _, f := range members {
 		name := strings.TrimSuffix(f.Name, ".npy")
+		if !wanted(name) {
+			continue
+		}
 		if err := readMember(f, limit, func(a Array) error { return visit(name, a) }); err != nil {
-			return fmt.Errorf("%q: %w", name, err)
+			return &MemberError{name, err}
 		}
 	}
 	return nil
 }
+
+// A MemberError is about one array of a .npz file, whose others may be sound.
+type MemberError struct {
+	Name string
+	Err  error
+}
+
+func (e *MemberError) Error() string { return fmt.Sprintf("%q: %v", e.Name, e.Err) }
+func (e *MemberError) Unwrap() error { return e.Err }
 
 func readMember(f *zip.File, limit int64, visit func(Array) error) error {
 	r, err := f.Open()

@@ -22,6 +22,7 @@ const (
 // A record describes one tensor in the JSON header of a safetensors file.
 type record struct {
 	name    string
+	skipped bool
 	DType   string  `json:"dtype"`
 	Shape   []int   `json:"shape"`
 	Offsets []int64 `json:"data_offsets"`
@@ -95,7 +96,7 @@ func isSafetensors(head []byte) bool {
 	return len(head) > 8 && head[8] == '{' && binary.LittleEndian.Uint64(head) <= maxSafetensorsHeader
 }
 
-func readSafetensors(s *source, visit func(string, Array) error) (map[string]string, error) {
+func readSafetensors(s *source, wanted func(string) bool, visit func(string, Array) error) (map[string]string, error) {
 	length, err := s.take(8, "the header")
 	if err != nil {
 		return nil, err
@@ -112,11 +113,20 @@ func readSafetensors(s *source, visit func(string, Array) error) (map[string]str
 	if err != nil {
 		return nil, fmt.Errorf("the safetensors header is damaged: %w", err)
 	}
+	for i, r := range records {
+		if records[i].skipped = !wanted(r.name); records[i].skipped { // of whatever type, it is so many bytes
+			records[i].DType, records[i].Shape = "U8", []int{int(r.Offsets[1] - r.Offsets[0])}
+		}
+	}
 	if err := checkLayout(s, records); err != nil {
 		return nil, err
 	}
 	for _, r := range records {
-		err := s.array(encodings[r.DType], r.Shape, false, func(a Array) error { return visit(r.name, a) })
+		if r.skipped {
+			err = s.skip(int64(r.Shape[0]))
+		} else {
+			err = s.array(encodings[r.DType], r.Shape, false, func(a Array) error { return visit(r.name, a) })
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%q: %w", r.name, err)
 		}

@@ -21,9 +21,10 @@ const (
 // A source is a stream with a bound on what is left in it.
 type source struct {
 	r     *bufio.Reader
-	left  int64 // no more than this is left
-	exact bool  // exactly that much is left: the stream is not compressed
-	limit int64 // the most bytes of an array that is not streamed
+	file  *io.SectionReader // what r reads, if that is a whole plain file
+	left  int64             // no more than this is left
+	exact bool              // exactly that much is left: the stream is not compressed
+	limit int64             // the most bytes of an array that is not streamed
 }
 
 // holds reports an error unless n more bytes can follow.
@@ -62,6 +63,19 @@ func (s *source) take(n int64, what string) ([]byte, error) {
 		}
 	}
 	return data, nil
+}
+
+// skip passes over n bytes that the source holds.
+func (s *source) skip(n int64) (err error) {
+	if s.left -= n; s.file != nil {
+		_, err = s.file.Seek(-s.left, io.SeekEnd)
+		s.r.Reset(s.file)
+	}
+	for ; s.file == nil && n > 0 && err == nil; n -= chunk {
+		task.Current().Poll()
+		_, err = s.r.Discard(int(min(n, chunk)))
+	}
+	return err
 }
 
 // array passes an array to visit. It is streamed if the file is known to hold all of it

@@ -34,8 +34,13 @@ func Load(path, device string) (t *tensor.Tensor, err error) {
 // LoadAll reads a safetensors or .npz file, with the metadata of the former. After an
 // error no tensor is left.
 func LoadAll(path, device string) (map[string]*tensor.Tensor, map[string]string, error) {
+	return LoadSome(path, device, func(string) bool { return true })
+}
+
+// LoadSome is LoadAll for the tensors whose names are wanted.
+func LoadSome(path, device string, wanted func(name string) bool) (map[string]*tensor.Tensor, map[string]string, error) {
 	tensors := map[string]*tensor.Tensor{}
-	metadata, err := arrayfile.ReadAll(path, HeapLimit(), func(name string, a arrayfile.Array) error {
+	metadata, err := arrayfile.ReadSome(path, HeapLimit(), wanted, func(name string, a arrayfile.Array) error {
 		t, err := ext.ReadFrom("Load", a.Data, device, tensor.DType(a.DType), a.Shape)
 		if err == nil {
 			tensors[name] = t
