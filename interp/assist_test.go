@@ -29,20 +29,32 @@ func TestComplete(t *testing.T) {
 		"fresh := time.Now()\nfunc f(param int) {\n\tpara‸":   "param",
 		"fresh := time.Now()\nfresh.UnixMi‸\nnot go at all (": "UnixMicro UnixMilli",
 		"package main\nvar total int\nfunc main() { tota‸ }":  "total",
-		"%%time\nweigh‸":        "weights",
-		"%timeit weights.Tanh‸": "Tanh",
-		"%ti‸":                  "%%time %timeit",
-		"%drop wei‸":            "weights",
-		`import "encoding/js‸`:  "encoding/json",
-		`"wei‸"`:                "",
-		"// wei‸":               "",
-		"nope.‸":                "",
+		"%%time\nweigh‸":                          "weights",
+		"%timeit weights.Tanh‸":                   "Tanh",
+		"%ti‸":                                    "%time %%time %timeit %%timeit",
+		"%drop wei‸":                              "weights",
+		`import "encoding/js‸`:                    "encoding/json",
+		`"wei‸"`:                                  "",
+		"// wei‸":                                 "",
+		"weights.matmu‸":                          "MatMul",
+		"nn.newlstm‸":                             "NewLSTM",
+		"Width := 1; wiDe := 2; net{wiD‸":         "wiDe Width width",
+		"%%\nweigh‸":                              "weights",
+		"?weigh‸":                                 "weights",
+		"%time weights.Tanh‸":                     "Tanh",
+		`os.Open("Assist‸")`:                      "assist.go assist_test.go",
+		"x := 1\nos.Open(`./rt/forg‸":             "./rt/forge/",
+		`f("a", "b‸", "assist")`:                  "bench_test.go",
+		"%run assist.‸":                           "assist.go",
+		"%%bash\ncat assist.‸":                    "assist.go",
+		"%%writefile a.go\nvar _ = strings.HasP‸": "HasPrefix",
+		"nope.‸":                                  "",
 	} {
 		var got []string
 		code, cursor := split(marked)
 		c := n.Complete(code, cursor)
 		for _, item := range c.Items {
-			if got = append(got, item.Text); !strings.Contains(item.Text, code[c.Start:c.End]) {
+			if got = append(got, item.Text); !strings.Contains(strings.ToLower(item.Text), strings.ToLower(code[c.Start:c.End])) {
 				t.Errorf("%s: %s replaces %q", marked, item.Text, code[c.Start:c.End])
 			}
 		}

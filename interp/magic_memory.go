@@ -57,6 +57,7 @@ func describeHoldings(list []lifetime.Holding) string {
 }
 
 func (e *execution) who(part, string) error {
+	lifetime.Sweep() // for the code above it in the same cell
 	e.mu.Lock()
 	rows := []string{"name\ttype\tcell\tbytes\ttensors"}
 	for _, d := range e.notebook.Variables() {
@@ -73,12 +74,33 @@ func (e *execution) who(part, string) error {
 		}
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%s\t%s", d.Names[0], typ, d.Source.Cell, size, describeHoldings(list)))
 	}
+	rest := e.unnamed()
 	e.mu.Unlock()
 	if len(rows) == 1 {
 		rows = []string{"The notebook has no variables."}
 	}
 	e.printTable(rows)
+	if rest > 0 {
+		e.print("Closures, channels, goroutines and packages hold " + lifetime.Size(rest) + " more.\n")
+	}
 	return nil
+}
+
+// unnamed returns the live bytes that no walk from a variable finds.
+func (s *Session) unnamed() int64 {
+	var values []any
+	for _, d := range s.notebook.Variables() {
+		if v := s.variables[d]; v.Type.MayHoldTensors() {
+			values = append(values, v.Value())
+		}
+	}
+	var list []lifetime.Holding
+	rt.WithMapsLocked(func() { list = lifetime.Holdings(values) })
+	rest := lifetime.Report().Live
+	for _, h := range list {
+		rest -= h.Bytes
+	}
+	return rest
 }
 
 func (e *execution) mem(part, string) error {

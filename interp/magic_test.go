@@ -3,6 +3,7 @@ package interp
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -27,6 +28,78 @@ func TestTimingMagics(t *testing.T) {
 	n.fails("y := 1\n%timeit nope()", "line 2", "undefined: nope")
 	n.fails("%%time\n\npanic(1)", "line 3")
 	n.fails("%time", "write %%time")
+}
+
+func TestWhoCountsWhatItCannotName(t *testing.T) {
+	n := open(t)
+	n.do("x := tensor.Zeros(3)\nsame := x.Reshape(3, 1)")
+	if out, _ := n.run("tensor.Zeros(99);\n%who"); strings.Contains(out.String(), "more") {
+		t.Errorf("all is named, and yet:\n%s", out)
+	}
+	n.do("inbox := make(chan *tensor.Tensor, 1)\ninbox <- tensor.Zeros(1 << 18)\nf := func(t *tensor.Tensor) func() int { return t.Len }(tensor.Zeros(1 << 19))")
+	n.mentions("%who", "hold 3.0 MiB more")
+}
+
+func TestTimingOneLine(t *testing.T) {
+	n := open(t)
+	n.mentions("%time x := tensor.Ones(2, 2)\n  %time x.Len()", "Wall time: ", "\n4")
+	n.fails("  %time  x.Len(1)", "    %time  x.Len(1)\n                 ^")
+	if out, failed := n.run("%%timeit\ny := x.Neg()\ny.MatMul(x)"); failed || strings.Contains(out.String(), "warning") || !strings.Contains(out.String(), "a run") {
+		t.Errorf("%%%%timeit gave:\n%s", out)
+	}
+	n.fails("y", "undefined: y")
+	for code, want := range map[string]string{
+		"%timeit x.MatMul(nope)":      "    %timeit x.MatMul(nope)\n                     ^",
+		"%timeit x.Reshape(3)":        "\ncell 6, line 1\n    %timeit x.Reshape(3)",
+		"%timeit os.Chdir(\"\\x00\")": "chdir",
+		"%timeit -n 10 x.Len()":       "chooses the counts",
+	} {
+		n.count = 5
+		if out, failed := n.run(code); !failed || !strings.Contains(out.String(), want) || strings.Contains(out.String(), "func") || strings.Count(out.String(), "%timeit") > 1 {
+			t.Errorf("%s gave:\n%s", code, out)
+		}
+	}
+}
+
+func TestQuestions(t *testing.T) {
+	n := open(t)
+	n.do("x := tensor.Ones(2, 3) // really?\ns := `\nwhy?\n`")
+	for _, code := range []string{"x?", "?x", " x ??", "??x"} {
+		n.mentions(code, "var x *tensor.Tensor", "[2 3] float32")
+	}
+	n.mentions("x.T().MatMul?\nnn.NewLinear()?\n1 + 1", "MatMul(u", "NewLinear(", "\n2")
+	n.mentions("%%bash?\n%who?", "with bash", "list the variables")
+	n.mentions("?", "%drop NAME...")
+	n.fails("nope?", "no help for nope")
+}
+
+func TestMagicsOfOtherKernels(t *testing.T) {
+	n := open(t)
+	n.gives("func get() int { return late }\n%%\nlate := 3\nget()", "3")
+	n.do("%%")
+	n.do("%reset -f")
+	for code, advice := range map[string]string{
+		"%pip install numpy": "%get", "%matplotlib inline": "display.Line", "%whos": "%who", "%%html\n<b>(</b>": "display.HTML",
+		"%load_ext autoreload": "./layers", "%bash": "write %%bash", "%run a.ipynb": "gradbook run a.ipynb",
+	} {
+		n.fails(code, advice)
+	}
+}
+
+func TestCellsThatAreNotGo(t *testing.T) {
+	t.Chdir(t.TempDir())
+	n := open(t)
+	n.gives("%%writefile lib/twice.go\nfunc twice(v int) int {\n\treturn 2 * v", "Wrote lib/twice.go")
+	n.gives("%%writefile -a \"lib/twice.go\"\n}", "Added to lib/twice.go")
+	n.gives("%run lib/twice.go\ntwice(4)", "8")
+	n.mentions("%%writefile notes\n%who\n!ls\n\n", "Wrote")
+	n.gives("string(must(os.ReadFile(\"notes\")))", `"%who\n!ls\n\n"`)
+	n.fails("%%writefile lib\nx", "%%writefile", "lib")
+	n.fails("%%writefile\nx", "needs an argument")
+	n.gives("%%sh\nfor i in 1 2; do\r\n  echo \"$i%\"\ndone", "1%\n2%")
+	n.fails("%%sh\necho oh >&2\nexit 4", "oh", "exit status 4")
+	n.interruptAtOutput = true
+	n.fails("%%sh\necho; sleep 100", "interrupt")
 }
 
 func TestSystemMagics(t *testing.T) {

@@ -1,7 +1,9 @@
 package interp
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -9,6 +11,7 @@ import (
 	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/interp/check"
+	"github.com/gradbook/gradbook/interp/rt"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -35,29 +38,38 @@ func seconds(s float64) string {
 	return fmt.Sprintf("%.3g ns", s)
 }
 
-// timeCell is timed for the rest of a cell. A device reports its faults when it is
-// waited for, as a panic.
-func timeCell(rest func() error) (elapsed time.Duration, err error) {
+// timeCode is timed for cell code, less the time that compiling it takes. A device
+// reports its faults when it is waited for, as a panic.
+func (e *execution) timeCode(run func() error) (elapsed time.Duration, err error) {
 	defer func() {
 		if r := recover(); r != nil && err == nil {
 			err = fmt.Errorf("%v", r)
 		}
 	}()
-	elapsed = timed(func() { err = rest() })
-	return elapsed, err
+	before := e.compiling
+	elapsed = timed(func() { err = run() })
+	return elapsed - (e.compiling - before), err
 }
 
-func (e *execution) time(rest func() error) error {
-	elapsed, err := timeCell(rest)
+func (e *execution) printTime(run func() error) error {
+	elapsed, err := e.timeCode(run)
 	if err == nil {
 		e.print("Wall time: " + seconds(elapsed.Seconds()) + "\n")
 	}
 	return err
 }
 
-func (e *execution) profile(rest func() error) error {
+func (e *execution) time(rest []part) error {
+	return e.printTime(func() error { return e.runParts(rest) })
+}
+
+func (e *execution) timeLine(p part, code string) error {
+	return e.printTime(func() error { return e.runCode(e.argumentSource(p, code)) })
+}
+
+func (e *execution) profile(rest []part) error {
 	stop := lifetime.Profile()
-	elapsed, err := timeCell(rest)
+	elapsed, err := e.timeCode(func() error { return e.runParts(rest) })
 	stats := stop()
 	if err != nil && len(stats) == 0 {
 		return err
@@ -73,10 +85,29 @@ func (e *execution) profile(rest func() error) error {
 	return err
 }
 
+var timeitFlag = regexp.MustCompile(`^-[nr]\s*\d+\s`)
+
 func (e *execution) timeit(p part, code string) error {
-	source := e.source(p.line, check.Timed(code))
-	source.Lines[p.line] = check.Timed(code) // so that a caret points right
-	return e.runCode(source)
+	if timeitFlag.MatchString(code) {
+		return errors.New("%timeit takes no -n or -r: it chooses the counts itself")
+	}
+	return e.runTimed(e.argumentSource(p, code))
+}
+
+func (e *execution) timeitCell(rest []part) error {
+	if len(rest) != 1 || rest[0].magic {
+		return errors.New("%%timeit needs Go code below it, and no other magic")
+	}
+	return e.runTimed(e.source(rest[0].line, rest[0].text))
+}
+
+func (e *execution) runTimed(source *check.Source) error {
+	source.Timed = true
+	err := e.runCode(source)
+	if fault, ok := errors.AsType[*rt.Fault](err); ok && len(fault.Calls) > 0 {
+		fault.Calls[len(fault.Calls)-1].Function = "" // the statements run as a func literal
+	}
+	return err
 }
 
 // timeIt runs f in rounds of a tenth of a second or more, and prints the time of

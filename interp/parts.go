@@ -13,6 +13,7 @@ type part struct {
 	line  int // where it begins, from 0
 	text  string
 	magic bool
+	body  string // the rest of the cell, after a magic for which that is not Go
 }
 
 // parts splits a cell at its magics, which stand on lines of their own between
@@ -27,13 +28,19 @@ func (s *Session) parts(code string) (parts []part) {
 	start, number := 0, 0
 	for offset := 0; offset < len(code); number++ {
 		line, _, _ := strings.Cut(code[offset:], "\n")
-		end := min(offset+len(line)+1, len(code))
-		if text := strings.TrimSpace(line); s.isMagic(text, code[:offset]) && check.IsBetweenStatements(code[start:offset]) {
-			flush()
-			parts = append(parts, part{number, text, true})
-			start, current = end, part{line: number + 1}
-		} else {
+		end, text := min(offset+len(line)+1, len(code)), strings.TrimSpace(line)
+		switch {
+		case !s.isMagic(text, code[:offset]) || !check.IsBetweenStatements(code[start:offset]):
 			current.text = code[start:end]
+		case text == "%%": // it does nothing, and so does not split the cell either
+			code = code[:offset] + strings.Replace(code[offset:], "%%", "  ", 1)
+		case takesText(text):
+			flush()
+			return append(parts, part{number, text, true, code[end:]})
+		default:
+			flush()
+			parts = append(parts, part{line: number, text: text, magic: true})
+			start, current = end, part{line: number + 1}
 		}
 		offset = end
 	}
@@ -41,12 +48,35 @@ func (s *Session) parts(code string) (parts []part) {
 	return parts
 }
 
-var negation = regexp.MustCompile(`^!+([\pL_][\pL\pN_]*)?([.(])?`)
+// takesText reports whether a line is a cell magic whose cell is not Go.
+func takesText(line string) bool {
+	m, _ := findMagic(strings.Fields(line)[0])
+	return strings.HasPrefix(line, "%%") && m.wrap == nil && !strings.HasSuffix(line, "?")
+}
 
-// isMagic reports whether a line is a magic or a command, and not Go such as !done.
+var (
+	negation = regexp.MustCompile(`^!+([\pL_][\pL\pN_]*)?([.(])?`)
+	question = regexp.MustCompile(`^(?:\?\??\s*([%\pL\pN_.()\[\]]*)|([%\pL_][%\pL\pN_.()\[\]]*)\s*\?\??)$`)
+)
+
+// subject returns what a line such as x? or ?x asks about.
+func subject(line string) (name string, asks bool) {
+	if !strings.Contains(line, "?") {
+		return "", false
+	}
+	m := question.FindStringSubmatch(line)
+	if m == nil {
+		return "", false
+	}
+	return m[1] + m[2], true
+}
+
+// isMagic reports whether a line is a magic, a question or a command, and not Go such
+// as !done.
 func (s *Session) isMagic(line, before string) bool {
 	if !strings.HasPrefix(line, "!") {
-		return strings.HasPrefix(line, "%")
+		_, asks := subject(line)
+		return asks || strings.HasPrefix(line, "%")
 	}
 	if _, err := parser.ParseExpr(line); err != nil {
 		return true
@@ -66,16 +96,11 @@ func (e *execution) runParts(parts []part) error {
 			e.job.Sink.Display("", *e.result)
 			e.result = nil
 		}
-		var err error
-		switch {
-		case !p.magic:
-			err = e.runCode(e.source(p.line, p.text))
-		case strings.HasPrefix(p.text, "%%"):
-			return e.runCellMagic(p, parts[i+1:])
-		default:
-			err = e.runLineMagic(p)
-		}
-		if err != nil {
+		if !p.magic {
+			if err := e.runCode(e.source(p.line, p.text)); err != nil {
+				return err
+			}
+		} else if last, err := e.runMagic(p, parts[i+1:]); last || err != nil {
 			return err
 		}
 	}
@@ -87,4 +112,10 @@ func (e *execution) source(line int, code string) *check.Source {
 	source := check.NewSource(e.cell.Number, e.cell.ID, strings.Repeat("\n", line)+code)
 	source.Lines, source.Run = strings.Split(e.cell.Code, "\n"), e.job
 	return source
+}
+
+// argumentSource returns the code that ends a magic's line, at its own column.
+func (e *execution) argumentSource(p part, code string) *check.Source {
+	line := strings.Split(e.cell.Code, "\n")[p.line]
+	return e.source(p.line, strings.Repeat(" ", strings.LastIndex(line, code))+code)
 }

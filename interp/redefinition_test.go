@@ -86,8 +86,15 @@ func TestClosureOverAVariableOfAnotherTypeIsStale(t *testing.T) {
 	n := open(t)
 	n.do("w := 1\nget := func() int { return w }\nfunc f(int) {}\ncall := func() { f(1) }")
 	n.do("w := \"s\"\nfunc f(string) {}")
-	n.fails("get()", "stale", "w has changed")
-	n.fails("call()", "stale", "f has changed")
+	n.fails("get()", "stale", "w has changed", "run cell 1 again")
+	n.fails("call()", "stale", "f has changed", "run cell 1 again")
+
+	n.do("type P struct{ x int }")
+	n.rerun().do("p := P{}")
+	n.do("read := func() int { return p.x }")
+	n.mentions("type P struct{ x, y int }", "p is stale")
+	n.rerun().do("p := P{}")
+	n.fails("read()", "p has changed", "run cell 7 again")
 }
 
 func TestANameCanChangeItsKind(t *testing.T) {

@@ -28,9 +28,11 @@ func (e *execution) runCode(source *check.Source) error {
 	// The hooks live as long as any function of the cell, and must not hold the run.
 	hooks := &hooks{r}
 	defer hooks.disarm(e.Session)
+	start := time.Now()
 	if err := r.compile(source, hooks.table()); err != nil {
 		return err
 	}
+	e.compiling += time.Since(start)
 	main := r.main
 	err := r.await(rt.Start(e.job, func() {
 		main.Call(nil)

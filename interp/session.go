@@ -109,7 +109,8 @@ type execution struct {
 	job    *task.Job
 	result *output.Bundle
 
-	givenUp []string // the variables that it let go of early, guarded by mu
+	compiling time.Duration // so far
+	givenUp   []string      // the variables that it let go of early, guarded by mu
 }
 
 // Execute runs a cell.

@@ -42,6 +42,9 @@ func (nb *Notebook) Check(source *Source) (*Cell, error) {
 		return nil, err
 	}
 	syn.checkDereferences()
+	if source.Timed {
+		syn.time()
+	}
 	c, err := nb.newCell(source, syn)
 	if err != nil {
 		return nil, err
@@ -221,17 +224,22 @@ func (c *Cell) mainDecl(stmts []ast.Stmt) *Decl {
 }
 
 // report returns the problems as the cell's Errors, or nil.
-func (c *Cell) report(problems []problem) error {
+func (c *Cell) report(u *Unit, problems []problem) error {
 	const most = 10
 	if len(problems) == 0 {
 		return nil
 	}
 	var errs Errors
-	for _, p := range problems {
+	for i, p := range problems {
+		message := strings.Replace(c.view.explain(p.Msg), " in argument to "+HookShow, "", 1)
 		if p.in == nil || p.in.IsVariable() {
 			p.Pos = token.NoPos
+		} else if message == p.Msg && i < most {
+			if hint := c.hint(u, p); hint != "" {
+				message += "; " + hint
+			}
 		}
-		errs = append(errs, c.source.ErrorAt(p.Pos, "%s", strings.Replace(c.view.explain(p.Msg), " in argument to "+HookShow, "", 1)))
+		errs = append(errs, c.source.ErrorAt(p.Pos, "%s", message))
 	}
 	slices.SortStableFunc(errs, func(a, b Error) int { return a.Line - b.Line })
 	errs = slices.Compact(errs)
@@ -250,7 +258,7 @@ func (c *Cell) checkWhole(main *Decl) error {
 	}
 	v.roots, v.bodies = append(slices.Clone(c.decls), main), true
 	u, problems := v.check(c.source)
-	if err := c.report(problems); err != nil {
+	if err := c.report(u, problems); err != nil {
 		return err
 	}
 	c.Unit = u

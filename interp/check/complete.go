@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -124,7 +125,23 @@ func (nb *Notebook) Complete(code string, cursor int) (start int, list []Candida
 	} else {
 		p.names(found)
 	}
-	return start, slices.SortedFunc(maps.Values(found.byText), func(a, b Candidate) int { return strings.Compare(a.Text, b.Text) })
+	return start, slices.SortedFunc(maps.Values(found.byText), found.compare)
+}
+
+// HasPrefixFold is strings.HasPrefix in any letter case.
+func HasPrefixFold(s, prefix string) bool {
+	return strings.HasPrefix(strings.ToLower(s), strings.ToLower(prefix))
+}
+
+// OpenString returns the text so far of a string literal that is open at the end of
+// the code, and its quote.
+func OpenString(code string) (text string, quote byte, ok bool) {
+	lex(code, func(at token.Position, message string) {
+		if strings.HasSuffix(message, "string literal not terminated") && !strings.Contains(code[at.Offset:], "\n") {
+			text, quote, ok = code[at.Offset+1:], code[at.Offset], true
+		}
+	})
+	return text, quote, ok
 }
 
 // candidates collects those with a prefix. The first of a name hides the rest.
@@ -135,7 +152,13 @@ type candidates struct {
 
 func (c candidates) wants(name string) bool {
 	_, hidden := c.byText[name]
-	return !hidden && strings.HasPrefix(name, c.prefix) && token.IsIdentifier(name) && name != "_cursor" && (name[0] != '_' || c.prefix != "")
+	return !hidden && HasPrefixFold(name, c.prefix) && token.IsIdentifier(name) && name != "_cursor" && (name[0] != '_' || c.prefix != "")
+}
+
+// compare puts those first that have the prefix as it was typed.
+func (c candidates) compare(a, b Candidate) int {
+	rank := func(x Candidate) int { return len(strings.TrimPrefix(x.Text, c.prefix)) - len(x.Text) }
+	return cmp.Or(rank(a)-rank(b), strings.Compare(a.Text, b.Text))
 }
 
 func (c candidates) addObject(obj types.Object) {
@@ -249,7 +272,7 @@ func (p *probe) names(found candidates) {
 	}
 	found.addScope(types.Universe)
 	for tok := token.BREAK; tok <= token.VAR; tok++ {
-		if strings.HasPrefix(tok.String(), found.prefix) {
+		if HasPrefixFold(tok.String(), found.prefix) {
 			found.byText[tok.String()] = Candidate{Text: tok.String(), Kind: "keyword"}
 		}
 	}

@@ -81,8 +81,12 @@ func (c *Cell) checkStatements() (*Unit, *Decl, []problem) {
 
 // lastExpression returns the cell's last statement if it is an expression.
 func (c *Cell) lastExpression() *ast.ExprStmt {
-	if n := len(c.syntax.stmts); n > 0 {
-		last, _ := c.syntax.stmts[n-1].(*ast.ExprStmt)
+	stmts := c.syntax.stmts
+	if c.syntax.timed != nil {
+		stmts = c.syntax.timed.List
+	}
+	if n := len(stmts); n > 0 {
+		last, _ := stmts[n-1].(*ast.ExprStmt)
 		return last
 	}
 	return nil
@@ -98,7 +102,7 @@ func (c *Cell) isShownValue(p problem) bool {
 // statements rewritten.
 func (c *Cell) inferStatements() (*Decl, error) {
 	u, first, problems := c.checkStatements()
-	if err := c.report(problems); err != nil {
+	if err := c.report(u, problems); err != nil {
 		return nil, err
 	}
 	r := c.newRewriter(u)
@@ -114,6 +118,10 @@ func (c *Cell) inferStatements() (*Decl, error) {
 				r.addVariable(obj)
 			}
 		}
+	}
+	if last := c.lastExpression(); last != nil && c.syntax.timed != nil {
+		list := c.syntax.timed.List
+		list[len(list)-1] = r.expression(last)
 	}
 	stmts := r.calls(c.inits...)
 	for _, stmt := range c.syntax.stmts {
@@ -138,7 +146,7 @@ func (c *Cell) inferProgram() (*Decl, error) {
 		}
 	}
 	u, problems := c.view.check(c.source)
-	if err := c.report(problems); err != nil {
+	if err := c.report(u, problems); err != nil {
 		return nil, err
 	}
 	r := c.newRewriter(u)

@@ -74,7 +74,7 @@ func (nb *Notebook) Variables() (list []*Decl) {
 }
 
 // Absence tells code that was compiled against an earlier declaration of a name why
-// that one is gone.
+// that one is gone. Package rt puts in the number of the cell that made the code.
 func (nb *Notebook) Absence(name string) string {
 	if reason := nb.absent[name]; reason != "" {
 		return reason

@@ -26,6 +26,7 @@ type syntax struct {
 	decls      []ast.Decl
 	stmts      []ast.Stmt
 	body       *ast.BlockStmt // the braces around stmts
+	timed      *ast.BlockStmt // for a timed source, the statements as they were written
 	isMain     bool           // it has the clause "package main"
 	showsValue bool           // it ends in a statement with no semicolon after it
 }
@@ -177,7 +178,7 @@ func (s *Source) parse() (*syntax, error) {
 	case unbalanced != nil && (first == nil || first.Line >= strings.Count(strings.TrimRight(s.Text, " \t\r\n"), "\n")+1):
 		return syn, unbalanced
 	case first != nil:
-		return syn, Errors{*first}
+		return syn, Errors{syntaxHint(*first)}
 	}
 	return syn, nil
 }
@@ -248,19 +249,6 @@ func Declares(text, name string) bool {
 		}
 	}
 	return false
-}
-
-// Timed returns a statement that times an expression or other statements.
-func Timed(code string) string {
-	if list, _ := lex(code, nil); len(list) > 0 { // without a comment at its end
-		code = code[:min(list[max(len(list)-2, 0)].end, len(code))]
-	}
-	if e, err := parser.ParseExpr(code); err == nil {
-		if _, isCall := e.(*ast.CallExpr); !isCall {
-			code = "_ = " + code
-		}
-	}
-	return HookTime + "(func() { " + code + " })"
 }
 
 // Completeness tells a console whether text is "complete", "incomplete" or

@@ -54,6 +54,14 @@ func (syn *syntax) checkDereferences() {
 	}
 }
 
+// time makes the statements a function that HookTime gets. The call is at no line of
+// the cell.
+func (syn *syntax) time() {
+	at := syn.body.Lbrace
+	syn.timed, syn.showsValue = syn.body, false
+	syn.stmts = []ast.Stmt{callAt(at, HookTime, &ast.FuncLit{Type: &ast.FuncType{Func: at, Params: &ast.FieldList{}}, Body: syn.body})}
+}
+
 func callee(info *types.Info, e ast.Expr) *types.Func {
 	call, ok := ast.Unparen(e).(*ast.CallExpr)
 	if !ok {

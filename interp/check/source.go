@@ -23,6 +23,7 @@ type Source struct {
 	Run   any    // tells one run of a cell from another, when magics split it into sources
 	Text  string
 	Lines []string // as the user sees them
+	Timed bool     // its statements go to HookTime, and declare nothing
 
 	files []*token.File
 }

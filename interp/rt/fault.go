@@ -75,6 +75,9 @@ func (f *Fault) describe(value any) {
 		f.Name = "error"
 	}
 	f.Message = describePanic(value)
+	if _, stale := value.(Stale); stale && len(f.Calls) > 0 {
+		f.Message = strings.Replace(f.Message, "the cell that made the code", fmt.Sprint("cell ", f.Calls[0].Site.Cell), 1)
+	}
 }
 
 // describePanic prints a value as far as that is sure to end.
