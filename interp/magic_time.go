@@ -114,11 +114,11 @@ func (e *execution) runTimed(source *check.Source) error {
 // one run.
 func timeIt(f func()) {
 	const rounds, least, budget = 7, 100 * time.Millisecond, 5 * time.Second
-	runs := 1
+	runs, run := 1, func() { f(); lifetime.Compute() }
 	round := func() time.Duration {
 		return timed(func() {
 			for range runs {
-				tensor.Scope(f)
+				tensor.Scope(run)
 			}
 		})
 	}
