@@ -12,6 +12,8 @@ func matMulCases() []Case {
 		each("MatMul", numbers, true, func(t *trial) { matMuls(t, false) }),
 		each("MatMulBias", floats, false, func(t *trial) { matMuls(t, true) }),
 		each("MatMul/Large", floats[2:], false, largeMatMuls),
+		each("MatMul/Deep", floats[:2], false, deepMatMuls),
+		each("QuantMatMul", floats[:3], false, fused(quantMatMuls)),
 	)
 }
 
@@ -43,6 +45,44 @@ func largeMatMuls(t *trial) {
 	for _, s := range []matMulShape{{m: 61, n: 301, k: 331}, {m: 2051, n: 19, k: 33}, {m: 3, n: 1031, k: 77}, {m: 2, n: 1, k: 20_001}} {
 		for _, l := range [][3]layout{{dense, dense, dense}, {padded, dense, transposed}, {dense, transposed, padded}} {
 			t.checkMatMul(s, l, false)
+			t.next()
+		}
+	}
+}
+
+// deepMatMuls crosses the blocks in which 16-bit operands may be converted.
+func deepMatMuls(t *trial) {
+	for i, s := range []matMulShape{{m: 1, n: 133, k: 4150}, {m: 7, n: 9, k: 1100}, {m: 2, n: 515, k: 601}, {m: 53, n: 67, k: 530}, {m: 26, n: 261, k: 34}} {
+		for _, l := range [][3]layout{{dense, dense, dense}, {padded, dense, transposed}, {transposed, transposed, padded}} {
+			t.checkMatMul(s, l, i%2 == 1)
+			t.next()
+		}
+	}
+}
+
+func quantMatMuls(t *trial, device devices.QuantMatMuler) {
+	for i, s := range []matMulShape{{m: 1, n: 1, k: 32}, {m: 1, n: 131, k: 96}, {m: 2, n: 7, k: 2112}, {m: 7, n: 9, k: 64}, {m: 50, n: 67, k: 288}} {
+		for _, bits := range []int{8, 4} {
+			l := []layout{dense, scattered}[i%2]
+			dst, x := t.output(t.dtype, l, s.m, s.n), t.random(t.dtype, l, s.m, s.k)
+			codes, scales := t.input(devices.Uint8, dense, t.between(0, 256), s.n, s.k*bits/8), t.random(devices.BFloat16, dense, s.n, s.k/32)
+			weights, bytes := make([]float64, s.n*s.k), codes.ints()
+			for block, scale := range scales.floats() {
+				for j := range 32 {
+					if bits == 8 {
+						weights[32*block+j] = scale * float64(int8(bytes[32*block+j]))
+					} else {
+						weights[32*block+j] = scale * float64(bytes[16*block+j%16]>>(j/16*4)&15-8)
+					}
+				}
+			}
+			xs, want := x.floats(), make([]float64, s.m*s.n)
+			for at := range want {
+				want[at] = dot(xs[at/s.n*s.k:][:s.k], weights[at%s.n*s.k:])
+			}
+			if t.ran(device.QuantMatMul(dst.View, x.View, codes.View, scales.View, bits)) {
+				t.expect("QuantMatMul", dst, want, 32, math.Sqrt(float64(s.k))*math.Exp2(float64(bits-1)))
+			}
 			t.next()
 		}
 	}

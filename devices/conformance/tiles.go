@@ -13,6 +13,7 @@ func tileCases() []Case {
 	return slices.Concat(
 		each("Map/Aligned", floats, true, alignedMaps), each("MatMul/Tiles", numbers, false, tiledMatMuls),
 		each("Attention/Wide", one, false, fused(wideAttentions)), each("Conv/Wide", one, false, fused(wideConvs)),
+		each("Conv/Patches", floats[2:], false, fused(patchedConvs)), each("MaxPool/Patches", floats[2:], false, fused(patchedMaxPools)),
 		each("Adam/Many", one, false, fused(manyAdams)),
 	)
 }
@@ -55,6 +56,35 @@ func wideAttentions(t *trial, device devices.Attender) {
 func wideConvs(t *trial, device devices.Convolver) {
 	for _, s := range []convShape{{slide([]int{4, 3}, []int{2, 1}, 1, 0, 1), 2, 2, 65, 67}, {slide([]int{300}, []int{2}, 1, 0, 1), 2, 2, 2, 3}} {
 		checkConv(t, device, s, dense, 0)
+		t.next()
+	}
+}
+
+// largeGeometries have outputs that a device may cut into patches, in every way.
+var largeGeometries = []geometry{
+	slide([]int{7, 281}, []int{3, 3}, 1, 1, 1), slide([]int{75, 67}, []int{3, 3}, 2, 1, 1), slide([]int{5, 560}, []int{2, 4}, 2, 1, 1),
+	slide([]int{3, 1100}, []int{1, 2}, 1, 0, 1), slide([]int{2300}, []int{4}, 2, 1, 1), slide([]int{1500}, []int{3}, 1, 1, 300),
+	slide([]int{30, 9}, []int{2, 1}, 1, 0, 11), slide([]int{17, 23}, []int{5, 5}, 5, 0, 1), slide([]int{9, 16}, []int{1, 1}, 2, 0, 1),
+	slide([]int{3, 13, 12}, []int{3, 3, 3}, 1, 1, 1), slide([]int{2, 40}, []int{1, 3}, 7, 0, 2), slide([]int{12, 1}, []int{3, 1}, 1, 0, 1),
+}
+
+func patchedConvs(t *trial, device devices.Convolver) {
+	shapes := []convShape{
+		{slide([]int{7, 7}, []int{3, 3}, 1, 1, 1), 7, 37, 1, 1}, {slide([]int{16, 16}, []int{3, 3}, 2, 1, 1), 5, 9, 1, 2},
+		{slide([]int{3, 3}, []int{2, 2}, 2, 1, 1), 3, 1, 101, 103}, {slide([]int{2, 3, 5}, []int{1, 1, 1}, 1, 0, 1), 9, 1, 150, 7},
+	}
+	for i, g := range largeGeometries {
+		shapes = append(shapes, convShape{g, 1 + i%2, 1, 2, 1 + i%3})
+	}
+	for _, s := range shapes {
+		checkConv(t, device, s, dense, 0)
+		t.next()
+	}
+}
+
+func patchedMaxPools(t *trial, device devices.MaxPooler) {
+	for _, g := range largeGeometries[:8] {
+		checkMaxPool(t, device, g, dense)
 		t.next()
 	}
 }

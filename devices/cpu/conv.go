@@ -6,174 +6,176 @@ import (
 	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
 )
 
-// A convolution is a matrix product with the unfolded input, which has a row for
-// each channel and tap, and a column for each output position. It is unfolded one
-// patch of outputs at a time, so that it stays in the L2 cache.
+// A convolution is a product of the weights with the unfolded input, which has a run for each
+// channel and tap.
 type convolution struct {
-	sliding
-	table                      *simd.Table
-	images, groups             int
-	channels, filters          int    // in a group
-	x, y                       matrix // a row for each channel of each image
-	weight                     matrix // a row for each filter
-	patchRows, patchCols       int    // a patch is whole rows of the output, or part of one
-	patchesDown, patchesAcross int
+	unfolder
+	window            sliding
+	groups, bundle    int    // a bundle of groups is unfolded at once
+	channels, filters int    // that a group reads, and writes
+	y                 matrix // a row for each filter of each image
 }
 
-// A patch is a rectangle of outputs at one depth. They are adjacent in y.
-type patch struct{ depth, row, col, rows, cols int }
-
-const patchBytes = 128 << 10
-
-// set takes the shapes, and reports whether there is anything to multiply.
-func (c *convolution) set(w *worker, y, x, weight *view, window *devices.Window, groups int) bool {
+// set takes the shapes, and reports whether there is anything to multiply. If backward, it is
+// y that is read and x that is written.
+func (c *convolution) set(w *worker, y, x, weight *view, window *devices.Window, groups int, backward bool) bool {
 	if x.Len() == 0 || y.Len() == 0 || weight.Len() == 0 || !y.DType.IsFloat() {
 		w.fail(devices.ErrDeclined)
 		return false
 	}
-	c.sliding, c.table = newSliding(x.Dims()[2:], y.Dims()[2:], weight.Dims()[2:], window), w.kernels.For(y.DType)
+	c.window = newSliding(x.Dims()[2:], y.Dims()[2:], weight.Dims()[2:], window)
+	c.window.flatten()
+	c.unfolder.set(w, w.kernels.For(y.DType), &c.window, backward)
 	c.images, c.groups, c.channels, c.filters = x.Shape[0], groups, weight.Shape[1], weight.Shape[0]/groups
+	if backward {
+		c.channels, c.filters = c.filters, c.channels
+	}
 	return true
 }
 
-// cut chooses the patches, for unfolding some channels at a time.
-func (c *convolution) cut(channels int) {
-	height, width := c.sliding[1].out, c.sliding[2].out
-	positions := max(patchBytes/(channels*c.taps()*c.table.Size), 128)
-	c.patchRows, c.patchCols = evenly(height, max(1, positions/width), 1), width
-	if width > 2*positions {
-		c.patchCols = evenly(width, positions, 16)
-	}
-	c.patchesDown, c.patchesAcross = ceilDiv(height, c.patchRows), ceilDiv(width, c.patchCols)
+// place takes the dense tensors that are read and written.
+func (c *convolution) place(y, x *view) {
+	c.x, c.y = plane(x, x.Len()/(c.images*x.Shape[1]), 1), plane(y, y.Len()/(c.images*y.Shape[1]), 1)
+	c.imageBytes = x.Shape[1] * c.x.Row
 }
 
-func (c *convolution) patches() int { return c.sliding[0].out * c.patchesDown * c.patchesAcross }
-
-// patch returns a patch, and its place in a channel of y.
-func (c *convolution) patch(i int) (p patch, position int) {
-	height, width := c.sliding[1].out, c.sliding[2].out
-	p.depth, p.row, p.col = i/(c.patchesDown*c.patchesAcross), i/c.patchesAcross%c.patchesDown*c.patchRows, i%c.patchesAcross*c.patchCols
-	p.rows, p.cols = min(c.patchRows, height-p.row), min(c.patchCols, width-p.col)
-	return p, (p.depth*height+p.row)*width + p.col
+// cut chooses the patches and bundles, for some channels of each group at a time.
+func (c *convolution) cut(w *worker, channels, most int) {
+	c.unfolder.cut(w, channels, most, false, 0)
+	c.bundle = evenly(c.groups, max(1, bundleBytes/(channels*c.channelBytes)), 1)
 }
 
-// cost returns the cost of one product for one image and group, over some channels.
-func (c *convolution) cost(channels int) int {
-	return 200 + c.outputs()*channels*c.taps()*(c.filters+8)/(160/c.table.Size)
+// cost returns the cost of a patch of a bundle.
+func (c *convolution) cost(channels, filters int) int {
+	return 200 + c.bundle*(c.together*c.rows*c.cols+16)*channels*c.window.taps()*(filters+3)/(240/c.table.Size)
 }
 
-// An unfolding is scratch memory for the unfolded input of a patch, for some images
-// side by side.
-type unfolding struct {
-	matrix
-	channels, images int
-	zeroed           patch // whose padding holds zeros already
-}
-
-func (c *convolution) newUnfolding(w *worker, channels, images int) unfolding {
-	return unfolding{matrix: w.padded(channels*c.taps(), images*c.patchRows*c.patchCols, c.table.Size), channels: channels, images: images}
-}
-
-// unfold fills one image's columns of u from some channels of x.
-func (c *convolution) unfold(w *worker, u *unfolding, image int, x matrix, channels int, p patch) {
-	if u.zeroed != p && c.overhangs() {
-		zero(u.matrix, u.channels*c.taps(), u.images*p.rows*p.cols)
-		u.zeroed = p
-	}
-	c.transfer(w, u.At(0, image*p.rows*p.cols), x, channels, p, false)
-}
-
-// transfer copies channels of x into their unfolded form, or adds that back into x.
-func (c *convolution) transfer(w *worker, unfolded, x matrix, channels int, p patch, back bool) {
-	t, depth, height, width := c.table, &c.sliding[0], &c.sliding[1], &c.sliding[2]
-	taps, tap := c.taps(), -1
-	for kd := range depth.kernel {
-		d := depth.source(p.depth, kd)
-		for kh := range height.kernel {
-			top, bottom := height.inside(kh, p.row, p.row+p.rows)
-			for kw := range width.kernel {
-				tap++
-				left, right := width.inside(kw, p.col, p.col+p.cols)
-				if d < 0 || d >= depth.in || top >= bottom || left >= right {
-					continue
-				}
-				flat := matrix{Addr: unfolded.At(tap, (top-p.row)*p.cols+left-p.col).Addr, Row: taps * unfolded.Row, Col: p.cols * t.Size}
-				image := x.At(0, (d*height.in+height.source(top, kh))*width.in+width.source(left, kw))
-				image.Col = height.stride * width.in * t.Size
-				switch {
-				case width.stride > 1 && t.Size == 4:
-					stridedBox[float32](flat, image, channels, bottom-top, right-left, width.stride*t.Size, back)
-				case width.stride > 1:
-					stridedBox[float64](flat, image, channels, bottom-top, right-left, width.stride*t.Size, back)
-				case back:
-					w.boxes(t.AddBox, channels, bottom-top, right-left, image, flat)
-				default:
-					w.boxes(t.CopyBox, channels, bottom-top, right-left, flat, image)
-				}
-			}
-		}
-	}
-}
-
-// stridedBox is CopyBox into flat, or AddBox into image, where the elements of a row
-// of image are step bytes apart.
-func stridedBox[T float](flat, image matrix, planes, rows, cols, step int, back bool) {
-	for p := range planes {
-		for i := range rows {
-			row, spread := native.Slice[T](flat.At(p, i).Addr, cols), matrix{Addr: image.At(p, i).Addr, Col: step}
-			if back {
-				for j, x := range row {
-					*simd.Elem[T](spread, 0, j) += x
-				}
-				continue
-			}
-			for j := range row {
-				row[j] = *simd.Elem[T](spread, 0, j)
-			}
-		}
-	}
-}
-
-// A convJob's item is a patch of one group of one image.
+// A convJob's item is a block of filters of a bundle of groups, in one patch.
 type convJob struct {
 	convolution
-	bias matrix
+	weight, bias  matrix // a row for each filter
+	steps         []simd.Step
+	bounds        []int
+	block, blocks int
 }
 
 // Conv implements devices.Convolver.
 func (d *Device) Conv(y, x, weight, bias view, window devices.Window, groups int) (err error) {
 	w := d.begin()
 	defer w.end(&err)
-	j := scratchValue[convJob](w)
-	if !j.set(w, &y, &x, &weight, &window, groups) {
-		return nil
+	if j := scratchValue[convJob](w); j.set(w, &y, &x, &weight, &window, groups, false) {
+		j.start(w, &y, &x, &weight, &bias)
 	}
-	w.denseInputs(&x, &weight, &bias)
-	w.denseOutputs(&y)
-	j.x, j.y, j.weight = plane(&x, j.inputs(), 1), plane(&y, j.outputs(), 1), plane(&weight, j.channels*j.taps(), 1)
-	if !bias.Absent() {
-		j.bias = plane(&bias, 1, 0)
-	}
-	j.cut(j.channels)
-	w.parallel(j, j.images*groups*j.patches(), j.cost(j.channels)/j.patches())
 	return nil
 }
 
+func (j *convJob) start(w *worker, y, x, weight, bias *view) {
+	w.denseInputs(x, weight, bias)
+	w.denseOutputs(y)
+	j.place(y, x)
+	j.weight, j.bias = plane(weight, j.channels*j.window.taps(), 1), w.constant(j.table, 0)
+	if !bias.Absent() {
+		j.bias = plane(bias, 1, 0)
+	}
+	j.cut(w, j.channels, 1024)
+	j.steps, j.bounds = j.listSteps(w, j.channels)
+	// Each block unfolds the input again, so there are several only where threads would idle.
+	items := j.patches() * ceilDiv(j.groups, j.bundle)
+	j.block = j.filters
+	if team := threads(); items < 4*team && items%team != 0 {
+		j.block = evenly(j.filters, max(4*simd.TileRows, ceilDiv(j.filters, team)), simd.TileRows)
+	}
+	j.blocks = ceilDiv(j.filters, j.block)
+	w.parallel(j, items*j.blocks, j.cost(j.channels, j.block))
+}
+
+// stagedFilters is how many filters' results wait in scratch memory, if they must.
+const stagedFilters = 16 * simd.TileRows
+
 func (j *convJob) run(w *worker, lo, hi int) {
-	u := j.newUnfolding(w, j.channels, 1)
+	unfolded, bundles := w.scratch(j.bundle*j.channels*j.channelBytes), ceilDiv(j.groups, j.bundle)
+	var staged matrix
+	if !j.adjacent() {
+		staged = w.padded(j.axes[2].phases*min(j.filters, stagedFilters), j.together*j.rows*j.cols, j.table.Size)
+	}
 	for item := lo; item < hi; item++ {
-		group := item / j.patches() // counted over all the images
-		p, position := j.patch(item % j.patches())
-		filter := group % j.groups * j.filters
-		j.unfold(w, &u, 0, j.x.At(group*j.channels, 0), j.channels, p)
-		mul := product{
-			c: j.y.At(group*j.filters, position), a: j.weight.At(filter, 0), b: u.matrix,
-			m: j.filters, n: p.rows * p.cols, k: j.channels * j.taps(),
+		first, group, p := item%j.blocks*j.block, item/j.blocks%bundles*j.bundle, j.patch(item/(j.blocks*bundles))
+		groups, end := min(j.bundle, j.groups-group), min(first+j.block, j.filters)
+		j.unfold(w, unfolded, group*j.channels, groups*j.channels, p)
+		for g := range groups {
+			from, base := unfolded+uintptr(g*j.channels*j.channelBytes), (group+g)*j.filters
+			if staged.Addr == 0 {
+				j.multiply(w, j.y.At(p.image*j.groups*j.filters+base+first, j.position(p)), from, base+first, end-first, j.positions(p), 0)
+				continue
+			}
+			for f := first; f < end; f += stagedFilters {
+				j.throughStage(w, staged, from, base+f, min(stagedFilters, end-f), p)
+			}
 		}
-		if j.bias.Addr != 0 {
-			w.call(j.table.Map[devices.Copy], mul.m, mul.n, mul.c, j.bias.At(filter, 0))
-			mul.init = mul.c
+	}
+}
+
+// multiply computes n outputs of one phase, for some filters.
+func (j *convJob) multiply(w *worker, y matrix, unfolded uintptr, first, filters, n, phase int) {
+	t, tile := j.table, &w.tile
+	steps := j.steps[j.bounds[phase]:j.bounds[phase+1]]
+	if len(steps) == 0 { // only a gradient has such a phase, and that has no bias
+		zero(y, filters, n)
+		return
+	}
+	strip, width := evenly(filters, simd.TileRows, 1), n
+	if filters > strip { // the strips share what fits L1, or else one panel
+		width = t.Panel * max(1, bundleBytes*j.together*j.rows*j.cols/(j.channels*j.channelBytes*t.Panel))
+	}
+	tile.Depth, tile.Steps = len(steps), native.Addr(&steps[0])
+	for col := 0; col < n && (len(steps)*filters < 1<<12 || !w.stopped()); col += width {
+		tile.Cols, tile.B = min(width, n-col), matrix{Addr: unfolded + uintptr(col*t.Size), Col: t.Panel * t.Size}
+		for f := 0; f < filters; f += strip {
+			tile.C, tile.A, tile.Init = y.At(f, col), j.weight.At(first+f, 0), j.bias.At(first+f, 0)
+			t.Taps[min(strip, filters-f)-1](tile)
 		}
-		w.gemm(j.table, &mul)
+	}
+}
+
+// throughStage computes every phase of a patch, and deals the outputs to their places.
+func (j *convJob) throughStage(w *worker, staged matrix, unfolded uintptr, first, filters int, p patch) {
+	t, depth, height, width := j.table, &j.axes[0], &j.axes[1], &j.axes[2]
+	for outer := range depth.phases * height.phases {
+		d, h := p.depth*depth.phases+outer/height.phases, p.row*height.phases+outer%height.phases
+		rows := min(p.rows, ceilDiv(height.results-h, height.phases))
+		if d >= depth.results || rows < 1 {
+			continue
+		}
+		for phase := range width.phases {
+			j.multiply(w, staged.At(phase*filters, 0), unfolded, first, filters, j.positions(p), outer*width.phases+phase)
+		}
+		for i := range p.images {
+			dst := j.y.At((p.image+i)*j.groups*j.filters+first, (d*height.results+h)*width.results+p.col*width.phases)
+			src := staged.At(0, i*j.cols)
+			dst.Col, src.Col = height.phases*width.results*t.Size, j.together*j.cols*t.Size
+			w.deal(t, dst, src, filters, rows, min(p.cols*width.phases, width.results-p.col*width.phases), width.phases)
+		}
+	}
+}
+
+// deal fills a box whose columns come from some phases in turn. In src, the planes of each phase
+// follow those of the one before.
+func (w *worker) deal(t *simd.Table, dst, src matrix, planes, rows, cols, phases int) {
+	switch {
+	case phases == 1:
+		w.boxes(t.CopyBox, planes, rows, cols, dst, src)
+	case phases == 2 && cols/2 >= simd.LeastBox:
+		w.box.Second = planes * src.Row
+		if w.boxes(t.ZipBox, planes, rows, cols/2, dst, src); cols%2 == 1 {
+			w.boxes(t.CopyBox, planes, rows, 1, moved(dst, (cols-1)*t.Size), moved(src, cols/2*t.Size))
+		}
+	default:
+		spread := stridedBox[int32]
+		if t.Size == 8 {
+			spread = stridedBox[int64]
+		}
+		for phase := range min(phases, cols) {
+			spread(moved(dst, phase*t.Size), src.At(phase*planes, 0), planes, rows, ceilDiv(cols-phase, phases), phases, 1)
+		}
 	}
 }

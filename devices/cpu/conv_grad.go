@@ -1,6 +1,10 @@
 package cpu
 
-import "github.com/gradbook/gradbook/devices"
+import (
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/devices/cpu/internal/native"
+	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
+)
 
 // ConvGrad implements devices.Convolver.
 func (d *Device) ConvGrad(dx, dweight, dbias, dy, x, weight view, window devices.Window, groups int) (err error) {
@@ -24,108 +28,108 @@ func (d *Device) ConvGrad(dx, dweight, dbias, dy, x, weight view, window devices
 	return nil
 }
 
-// channelBlocks splits the channels of a group, so that a large layer's unfolded
-// rows stay in cache, and a small batch still has work for every thread.
-type channelBlocks struct {
-	convolution
-	block, blocks int
-}
-
-func (c *channelBlocks) split() {
-	c.block = evenly(c.channels, max(1, 288/c.taps()), 1)
-	c.blocks = ceilDiv(c.channels, c.block)
-	c.cut(c.block)
-}
-
-// An inputGradJob's item is a block of channels of one group of one image.
-type inputGradJob struct{ channelBlocks }
-
+// convInputGrad convolves dy with the weights, whose filters and channels change places.
 func (w *worker) convInputGrad(dx, dy, weight *view, window *devices.Window, groups int) {
-	j := scratchValue[inputGradJob](w)
-	if !j.set(w, dy, dx, weight, window, groups) {
+	j := scratchValue[convJob](w)
+	if !j.set(w, dy, dx, weight, window, groups, true) {
 		return
 	}
 	w.denseInputs(weight)
-	w.denseOutputs(dx)
-	j.x, j.y, j.weight = plane(dx, j.inputs(), 1), plane(dy, j.outputs(), 1), plane(weight, j.channels*j.taps(), 1)
-	j.split()
-	w.parallel(j, j.images*groups*j.blocks, j.cost(j.block))
+	turned := devices.Dense(weight.Mem, weight.DType, groups, j.channels, j.filters, j.window.taps()).Transposed(1, 2)
+	turned.Offset = weight.Offset
+	var bias view
+	j.start(w, dx, dy, &turned, &bias)
 }
 
-func (j *inputGradJob) run(w *worker, lo, hi int) {
-	u := j.newUnfolding(w, j.block, 1)
-	for item := lo; item < hi; item++ {
-		group, first := item/j.blocks, item%j.blocks*j.block
-		channels, dx := min(j.block, j.channels-first), j.x.At(group*j.channels+first, 0)
-		weight := j.weight.At(group%j.groups*j.filters, first*j.taps())
-		zero(dx, channels, j.inputs())
-		for i := 0; i < j.patches() && !w.stopped(); i++ {
-			p, position := j.patch(i)
-			w.gemm(j.table, &product{
-				c: u.matrix, a: weight.T(), b: j.y.At(group*j.filters, position),
-				m: channels * j.taps(), n: p.rows * p.cols, k: j.filters,
-			})
-			j.transfer(w, u.matrix, dx, channels, p, true)
-		}
-	}
-}
-
-// A weightGradJob's item is a block of channels of one group, over a chunk of the
-// images. Each chunk has its own copy of the gradient, and the copies are summed.
+// A weightGradJob's item is a block of channels of a bundle of groups, over a chunk of the
+// patches. Each chunk has its own copy of the gradient, and the copies are summed.
 type weightGradJob struct {
-	channelBlocks
-	chunk int
+	convolution
+	dy            unfolder // lays dy out as the taps' runs are, if it does not lie so already
+	parts         matrix   // a row for each filter of each chunk
+	columns       []int64  // where each run of a block lies
+	block, blocks int
+	chunk         int
 }
 
 func (w *worker) convWeightGrad(dweight, dy, x *view, window *devices.Window, groups int) {
 	j := scratchValue[weightGradJob](w)
-	if !j.set(w, dy, x, dweight, window, groups) {
+	if !j.set(w, dy, x, dweight, window, groups, false) {
 		return
 	}
 	w.denseInputs(x)
-	j.x, j.y = plane(x, j.inputs(), 1), plane(dy, j.outputs(), 1)
-	j.split()
-	j.chunk = max(ceilDiv(j.images, ceilDiv(32, groups*j.blocks)), min(j.images, 512/j.outputs()))
-	chunks := ceilDiv(j.images, j.chunk)
-	j.weight = w.matrix(chunks*groups*j.filters, j.channels*j.taps(), j.table.Size)
-	w.parallel(j, chunks*groups*j.blocks, j.chunk*j.cost(j.block))
-	w.sumParts(dweight, j.weight.Addr, chunks)
+	j.place(dy, x)
+	t, taps := j.table, j.window.taps()
+	j.block = min(j.channels, evenly(j.channels, max(4, 144/taps), 4))
+	j.blocks = ceilDiv(j.channels, j.block)
+	if j.cut(w, j.block, (4<<10)/t.Size); j.blocks > 1 {
+		j.bundle = 1
+	}
+	steps, _ := j.listSteps(w, j.block)
+	j.columns = scratchSlice[int64](w, roundUp(len(steps), simd.DotCols))
+	for i := range j.columns {
+		j.columns[i] = steps[min(i, len(steps)-1)].B
+	}
+	if !j.adjacent() {
+		j.dy = j.outputs(w, j.y, groups*j.filters)
+	}
+
+	across, cost := ceilDiv(groups, j.bundle)*j.blocks, j.cost(j.block, j.filters)
+	j.chunk = evenly(j.patches(), max(ceilDiv(j.patches()*across, 32), 4*blockCost/cost, 1), 1)
+	chunks := ceilDiv(j.patches(), j.chunk)
+	if chunks == 1 {
+		w.denseOutputs(dweight)
+		j.parts = plane(dweight, j.channels*taps, 1)
+	} else {
+		j.parts = w.matrix(chunks*groups*j.filters, j.channels*taps, t.Size)
+	}
+	if w.parallel(j, chunks*across, j.chunk*cost); chunks > 1 {
+		w.sumParts(dweight, j.parts.Addr, chunks)
+	}
+}
+
+// outputs returns an unfolder with the same patches, that reads each output from y.
+func (u *unfolder) outputs(w *worker, y matrix, channels int) unfolder {
+	o := *u
+	for i := range o.axes {
+		a := &o.axes[i]
+		a.in, a.stride, a.copies = a.out, 1, scratchSlice[axisCopy](w, 1)
+		a.copies[0] = axisCopy{}
+	}
+	o.x, o.imageBytes, o.rowBytes = y, channels*y.Row, u.together*u.cols*u.table.Size
+	o.copyBytes = (ceilDiv(u.rows*o.rowBytes, 64) | 1) * 64
+	o.channelBytes = o.copyBytes
+	return o
 }
 
 func (j *weightGradJob) run(w *worker, lo, hi int) {
-	// The product runs over the positions, so small images go several at a time.
-	t, together := j.table, min(j.chunk, max(1, 192/j.outputs()))
-	u, dys := j.newUnfolding(w, j.block, together), w.padded(j.filters, together*j.patchRows*j.patchCols, t.Size)
-	// It is taken transposed, so that what must be packed is dy, which is smaller than
-	// the unfolded input.
-	sum := w.matrix(j.block*j.taps(), j.filters, t.Size)
+	t, taps, bundles := j.table, j.window.taps(), ceilDiv(j.groups, j.bundle)
+	unfolded, sums := w.scratch(j.bundle*j.block*j.channelBytes), w.matrix(j.bundle*j.filters, len(j.columns), t.Size)
+	dys := matrix{Row: j.dy.channelBytes}
+	if !j.adjacent() {
+		dys.Addr = w.scratch(j.bundle * j.filters * dys.Row)
+	}
 	for item := lo; item < hi; item++ {
-		chunk, group, first := item/(j.groups*j.blocks), item/j.blocks%j.groups, item%j.blocks*j.block
-		channels, end := min(j.block, j.channels-first), min((chunk+1)*j.chunk, j.images)
-		mul := product{c: sum, a: u.matrix, b: dys.T(), m: channels * j.taps(), n: j.filters}
-		for i := range j.patches() {
-			p, position := j.patch(i)
-			for image := chunk * j.chunk; image < end && !w.stopped(); image += together {
-				mul.k = 0
-				for slot := range min(together, end-image) {
-					at := (image+slot)*j.groups + group
-					j.unfold(w, &u, slot, j.x.At(at*j.channels+first, 0), channels, p)
-					if dy := j.y.At(at*j.filters, position); together == 1 {
-						mul.b = dy.T()
-					} else {
-						w.convert(t.DType, dys.At(0, mul.k), t.DType, dy, j.filters, p.rows*p.cols)
-					}
-					mul.k += p.rows * p.cols
-				}
-				if turned := mul; mul.suitsDots(t) {
-					turned.transpose()
-					w.dots(t, &turned)
-				} else {
-					w.gemm(t, &mul)
-				}
-				mul.init = sum
+		first, group, chunk := item%j.blocks*j.block, item/j.blocks%bundles*j.bundle, item/(j.blocks*bundles)
+		channels, groups := min(j.block, j.channels-first), min(j.bundle, j.groups-group)
+		if channels < j.block { // the last tile reads the next channel's runs
+			clear(native.Slice[byte](unfolded, j.block*j.channelBytes)[channels*j.channelBytes:])
+		}
+		zero(sums, groups*j.filters, len(j.columns))
+		for i := chunk * j.chunk; i < min((chunk+1)*j.chunk, j.patches()) && !w.stopped(); i++ {
+			p, dy := j.patch(i), dys
+			j.unfold(w, unfolded, group*j.channels+first, groups*channels, p)
+			if dys.Addr != 0 {
+				j.dy.unfold(w, dys.Addr, group*j.filters, groups*j.filters, p)
+			} else {
+				dy = j.y.At((p.image*j.groups+group)*j.filters, j.position(p))
+			}
+			w.dot = simd.DotArgs{Cols: roundUp(channels*taps, simd.DotCols), Depth: j.positions(p), Columns: native.Addr(&j.columns[0])}
+			for g := range groups {
+				w.dot.C, w.dot.A, w.dot.B = sums.At(g*j.filters, 0), dy.At(g*j.filters, 0), unfolded+uintptr(g*channels*j.channelBytes)
+				w.dotStrips(t.Dots, j.filters)
 			}
 		}
-		w.convert(t.DType, j.weight.At((chunk*j.groups+group)*j.filters, first*j.taps()), t.DType, sum.T(), j.filters, mul.m)
+		w.convert(t.DType, j.parts.At((chunk*j.groups+group)*j.filters, first*taps), t.DType, sums, groups*j.filters, channels*taps)
 	}
 }

@@ -73,43 +73,71 @@ func (w *worker) convert(to devices.DType, dst matrix, from devices.DType, src m
 	if cols == 1 || (dst.Col != size && dst.Row == size && rows > 1) {
 		dst, src, rows, cols = dst.T(), src.T(), cols, rows
 	}
-	if to == from && dst.Col == size {
-		t := &w.kernels.Float32 // copies keep every bit, so these serve the integers too
-		if size == 8 {
-			t = &w.kernels.Float64
-		}
-		const side = simd.TransposeBlock
-		switch {
-		case src.Col == size && (size < 4 || rows == 1):
-			for i := range rows {
-				copy(native.Slice[byte](dst.At(i, 0).Addr, cols*size), native.Slice[byte](src.At(i, 0).Addr, cols*size))
-			}
-			return
-		case size < 4:
-		case src.Col == size:
-			w.boxes(t.CopyBox, 1, rows, cols, matrix{Addr: dst.Addr, Col: dst.Row}, matrix{Addr: src.Addr, Col: src.Row})
-			return
-		case src.Col == 0:
-			w.call(t.Map[devices.Copy], rows, cols, dst, src)
-			return
-		case src.Row == size && rows >= side && cols >= side:
-			r, c := rows/side*side, cols/side*side
-			w.call(t.Transpose, r, c, dst, src.T())
-			casts[to][from].over(dst.At(0, c), src.At(0, c), r, cols-c)
-			dst, src, rows = dst.At(r, 0), src.At(r, 0), rows-r
-		}
-	}
-	if k, n := w.kernels.Casts[to][from], cols&^(simd.CastBlock-1); k != nil && n > 0 && dst.Col == size && src.Col == from.Size() {
-		w.call(k, rows, n, dst, src)
-		dst, src, cols = dst.At(0, n), src.At(0, n), cols-n
-	}
-	if c := casts[to][from]; c != nil {
-		c.over(dst, src, rows, cols)
+	if to == from && dst.Col == size && w.move(to, dst, src, rows, cols) {
 		return
 	}
+	if k := w.kernels.Casts[to][from]; k != nil && dst.Col == size && src.Col == from.Size() {
+		if dst.Row == cols*size && src.Row == cols*src.Col {
+			rows, cols = 1, rows*cols
+		}
+		if cols >= simd.LeastBox {
+			w.onePlane(k, rows, cols, dst, src)
+			return
+		}
+	}
 	m := w.mark()
-	w.convert(to, dst, devices.Float32, w.converted(devices.Float32, from, src, rows, cols), rows, cols)
+	switch c := casts[to][from]; {
+	case to != from && size >= 4 && src.Row == from.Size() && src.Col != 0 && min(rows, cols) >= simd.TransposeBlock:
+		w.convert(to, dst, to, w.converted(to, from, src.T(), cols, rows).T(), rows, cols)
+	case c != nil:
+		c.over(dst, src, rows, cols)
+	default:
+		w.convert(to, dst, devices.Float32, w.converted(devices.Float32, from, src, rows, cols), rows, cols)
+	}
 	w.release(m)
+}
+
+// move is convert within one dtype, to adjacent elements. It reports whether it has a fast way.
+func (w *worker) move(d devices.DType, dst, src matrix, rows, cols int) bool {
+	const side = simd.TransposeBlock
+	size, t := d.Size(), &w.kernels.Float32 // copies keep every bit, so these serve the integers too
+	if size == 8 {
+		t = &w.kernels.Float64
+	}
+	switch {
+	case src.Col == size && (rows == 1 || cols*size%4 != 0):
+		for i := range rows {
+			copy(native.Slice[byte](dst.At(i, 0).Addr, cols*size), native.Slice[byte](src.At(i, 0).Addr, cols*size))
+		}
+	case src.Col == size:
+		w.onePlane(t.CopyBox, rows, cols*size/t.Size, dst, src)
+	case src.Col == 0 && size < 4 && cols >= 32:
+		for i := range rows {
+			row := native.Slice[byte](dst.At(i, 0).Addr, cols*size)
+			for n := copy(row, native.Slice[byte](src.At(i, 0).Addr, size)); n < len(row); n *= 2 {
+				copy(row[n:], row[:n])
+			}
+		}
+	case size < 4:
+		return false
+	case src.Col == 0:
+		w.call(t.Map[devices.Copy], rows, cols, dst, src)
+	case src.Col == 2*size && cols >= simd.LeastBox:
+		w.onePlane(t.HalveBox, rows, cols, dst, src)
+	case src.Row == size && rows >= side && cols >= side:
+		// The last squares overlap those before them.
+		r, c := rows/side*side, cols/side*side
+		w.call(t.Transpose, r, c, dst, src.T())
+		if c < cols {
+			w.call(t.Transpose, r, side, dst.At(0, cols-side), src.At(0, cols-side).T())
+		}
+		if r < rows {
+			w.move(d, dst.At(rows-side, 0), src.At(rows-side, 0), side, cols)
+		}
+	default:
+		return false
+	}
+	return true
 }
 
 // over applies c to a block, along its rows unless they are short.
@@ -142,8 +170,13 @@ func (w *worker) fetch(t *simd.Table, as, from devices.DType, src matrix, rows, 
 }
 
 func (w *worker) boxes(k func(*simd.BoxArgs), planes, rows, cols int, dst, src matrix) {
-	w.box = simd.BoxArgs{Planes: planes, Rows: rows, Cols: cols, Dst: dst, Src: src}
+	w.box.Planes, w.box.Rows, w.box.Cols, w.box.Dst, w.box.Src = planes, rows, cols, dst, src
 	k(&w.box)
+}
+
+// onePlane runs a box kernel on two matrices.
+func (w *worker) onePlane(k func(*simd.BoxArgs), rows, cols int, dst, src matrix) {
+	w.boxes(k, 1, rows, cols, matrix{Addr: dst.Addr, Col: dst.Row}, matrix{Addr: src.Addr, Col: src.Row})
 }
 
 // zero clears a block whose rows are adjacent elements.

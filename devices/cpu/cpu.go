@@ -49,6 +49,7 @@ type Device struct {
 var _ interface {
 	devices.Device
 	devices.BiasMatMuler
+	devices.QuantMatMuler
 	devices.Chainer
 	devices.Softmaxer
 	devices.CrossEntropier

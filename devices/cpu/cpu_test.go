@@ -101,9 +101,9 @@ func TestInterruptReachesRunningProduct(t *testing.T) {
 
 func TestNoRoomForScratchIsAnError(t *testing.T) {
 	d := newBench(t)
-	dst, a := d.tensor(devices.Float16, 1, 1), d.tensor(devices.Float16, 1, 1)
+	places, a := d.tensor(devices.Int64, 1, 1), d.tensor(devices.Float16, 1, 1)
 	a.Shape[1], a.Strides[1] = 1<<50, 0
-	if err := d.MatMul(dst, a, a.Transposed(0, 1)); !errors.Is(err, devices.ErrOutOfMemory) {
+	if err := d.Sort(a, places, a, 1, false); !errors.Is(err, devices.ErrOutOfMemory) {
 		t.Errorf("got %v, want ErrOutOfMemory", err)
 	}
 	d.must(operations(d, 3, 4)["MatMul"]())

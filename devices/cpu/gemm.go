@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
 )
 
@@ -9,7 +10,8 @@ import (
 type product struct {
 	c, a, b, init matrix
 	m, n, k       int
-	depth         int // how much of k one pass covers; 0 for the default
+	depth         int  // how much of k one pass covers; 0 for the default
+	packed        bool // b is in panels already, as packAll leaves it
 }
 
 // The blocking. A block of b, packed into panels, stays in the L2 cache while each
@@ -30,13 +32,13 @@ func (w *worker) gemm(t *simd.Table, p *product) {
 	}
 	depth = min(depth, p.k)
 	// Packing b pays only if enough strips use it.
-	direct := (p.b.Col == t.Size || p.n == 1) && (p.m <= 4*simd.TileRows || p.k*p.n*t.Size <= 16<<10)
+	direct := p.packed || ((p.b.Col == t.Size || p.n == 1) && (p.m <= 4*simd.TileRows || p.k*p.n*t.Size <= 16<<10))
 	width := p.n
 	level := w.mark()
-	panels := matrix{Row: t.Panel * t.Size, Col: depth*t.Panel*t.Size + 64}
+	var panels matrix
 	if !direct {
 		width = evenly(p.n, t.Block/(max(depth, 64)*t.Size), t.Panel)
-		panels.Addr = w.scratch(width / t.Panel * panels.Col)
+		panels = w.panels(t, depth, width)
 	}
 	var strips matrix
 	if spread && depth > 64 && p.n > 2*t.Panel {
@@ -49,11 +51,11 @@ func (w *worker) gemm(t *simd.Table, p *product) {
 		tile.Cols = min(width, p.n-col)
 		for at := 0; at < p.k && !w.stopped(); at += depth {
 			tile.Depth = min(depth, p.k-at)
-			if tile.B = p.b.At(at, col); direct {
-				tile.B.Col = t.Panel * t.Size
-			} else {
-				w.pack(t, panels, tile.B, tile.Depth, tile.Cols, t.Panel)
+			if tile.B = p.b.At(at, col); !direct {
+				w.pack(t, panels, t.DType, tile.B, tile.Depth, tile.Cols, t.Panel)
 				tile.B = panels
+			} else if !p.packed {
+				tile.B.Col = t.Panel * t.Size
 			}
 			for row := 0; row < p.m; row += simd.TileRows {
 				tile.A, tile.C = p.a.At(row, at), p.c.At(row, col)
@@ -67,7 +69,7 @@ func (w *worker) gemm(t *simd.Table, p *product) {
 					next := p.a.At(row-row%packedRows+packedRows, at+strip%simd.AheadSteps*share)
 					tile.Ahead = moved(next.T(), strip/simd.AheadSteps*simd.AheadBytes)
 					if row%packedRows == 0 {
-						w.pack(t, strips, tile.A.T(), tile.Depth, min(packedRows, p.m-row), simd.TileRows)
+						w.pack(t, strips, t.DType, tile.A.T(), tile.Depth, min(packedRows, p.m-row), simd.TileRows)
 					}
 					tile.A = matrix{Addr: strips.At(0, row%packedRows/simd.TileRows).Addr, Row: t.Size, Col: strips.Row}
 				}
@@ -81,43 +83,33 @@ func (w *worker) gemm(t *simd.Table, p *product) {
 	w.release(level)
 }
 
+// panels returns room for a packed block of b.
+func (w *worker) panels(t *simd.Table, rows, cols int) matrix {
+	m := matrix{Row: t.Panel * t.Size, Col: rows*t.Panel*t.Size + 64}
+	m.Addr = w.scratch(ceilDiv(cols, t.Panel) * m.Col)
+	return m
+}
+
+// packAll returns the whole of b in panels, for many products to share.
+func (w *worker) packAll(t *simd.Table, b matrix, rows, cols int) matrix {
+	panels := w.panels(t, rows, cols)
+	w.pack(t, panels, t.DType, b, rows, cols, t.Panel)
+	return panels
+}
+
 // pack copies src into panels of a width, which start dst.Col bytes apart.
-func (w *worker) pack(t *simd.Table, dst, src matrix, rows, cols, width int) {
-	panel := 0
-	if src.Col == t.Size && cols >= width {
+func (w *worker) pack(t *simd.Table, dst matrix, from devices.DType, src matrix, rows, cols, width int) {
+	panel, kernel := 0, t.CopyBox
+	if from != t.DType {
+		kernel = w.kernels.Casts[t.DType][from]
+	}
+	if src.Col == from.Size() && cols >= width && kernel != nil {
 		panel = cols / width
-		w.boxes(t.CopyBox, rows, panel, width, dst, matrix{Addr: src.Addr, Row: src.Row, Col: width * t.Size})
+		w.boxes(kernel, rows, panel, width, dst, matrix{Addr: src.Addr, Row: src.Row, Col: width * src.Col})
 	}
 	for ; panel*width < cols; panel++ {
 		to := matrix{Addr: dst.At(0, panel).Addr, Row: dst.Row, Col: t.Size}
-		w.convert(t.DType, to, t.DType, src.At(0, panel*width), rows, min(width, cols-panel*width))
-	}
-}
-
-// suitsDots reports whether dots applies to a product, and beats gemm on it.
-func (p *product) suitsDots(t *simd.Table) bool {
-	return p.a.Col == t.Size && p.b.Row == t.Size && min(p.m, p.n) <= t.Narrow && p.k >= 8*min(p.m, p.n)
-}
-
-// dots is gemm for a product that suits it. Here c and init may have any strides.
-func (w *worker) dots(t *simd.Table, p *product) {
-	depth, tile := evenly(p.k, 4*blockDepth/t.Size, 16), &w.tile
-	width := roundUp(max(1, (16<<10)/(depth*t.Size)), 4) // columns that stay in L1 for the next strip
-	if p.m <= simd.DotRows {
-		width = p.n
-	}
-	for col := 0; col < p.n; col += width {
-		tile.Cols = min(width, p.n-col)
-		for at := 0; at < p.k && !w.stopped(); at += depth {
-			tile.Depth, tile.B = min(depth, p.k-at), p.b.At(at, col)
-			for row := 0; row < p.m; row += simd.DotRows {
-				tile.A, tile.C = p.a.At(row, at), p.c.At(row, col)
-				if tile.Init = tile.C; at == 0 {
-					tile.Init = p.init.At(row, col)
-				}
-				t.Dots[min(simd.DotRows, p.m-row)-1](tile)
-			}
-		}
+		w.convert(t.DType, to, from, src.At(0, panel*width), rows, min(width, cols-panel*width))
 	}
 }
 

@@ -197,7 +197,7 @@ func (j *indexJob) tile(w *worker, plain, base, index matrix, rows, cols int) {
 				w.fail(x.errorAt(i))
 				return
 			case j.how == adding:
-				w.boxes(w.kernels.For(j.dtype).AddBox, 1, 1, cols, dst, src)
+				w.call(w.kernels.For(j.dtype).Map[devices.Add], 1, cols, dst, dst, src)
 				continue
 			case j.how == gathering:
 				dst, src = src, dst

@@ -25,13 +25,35 @@ func (d *Device) MatMulBias(dst, a, b, bias view) (err error) {
 	return nil
 }
 
+// QuantMatMul implements devices.QuantMatMuler.
+func (d *Device) QuantMatMul(dst, x, codes, scales view, bits int) (err error) {
+	if dst.Len() == 0 || x.Len() == 0 || x.DType.Arithmetic() != devices.Float32 || dst.DType != x.DType {
+		return devices.ErrDeclined
+	}
+	w := d.begin()
+	defer w.end(&err)
+	w.input(&codes, codes.Strides[1] == 1)
+	j := scratchValue[matMulJob](w)
+	j.table, j.dtype = &w.kernels.Float32, dst.DType
+	j.storage = storage{dtype: dst.DType, coded: true, coding: simd.Bytes, scales: lastTwo(&scales)}
+	if bits == 4 {
+		j.storage.coding = simd.Nibbles
+	}
+	j.c, j.a, j.b = lastTwo(&dst), lastTwo(&x), lastTwo(&codes).T()
+	j.m, j.n, j.k = dst.Shape[0], dst.Shape[1], x.Shape[1]
+	j.dots = j.m <= j.table.Narrow
+	j.start(w)
+	return nil
+}
+
 // A matMulJob's items are the blocks of c, for each matrix of the batch.
 type matMulJob struct {
 	product
-	table *simd.Table
-	dtype devices.DType
-	batch devices.Loop // c, a, b
-	dots  bool
+	storage storage
+	table   *simd.Table
+	dtype   devices.DType
+	batch   devices.Loop // c, a, b
+	dots    bool
 
 	rows, cols   int // in a block
 	down, across int
@@ -51,22 +73,27 @@ func (w *worker) matMul(dst, a, b, bias *view) {
 	}
 	byRows := dst.Strides[last] == 1 || dst.Shape[last] == 1
 	byColumns := dst.Strides[last-1] == 1 && bias.Absent()
-	w.input(a, true)
-	w.input(b, true)
-	w.denseInputs(bias)
-	w.output(dst, byRows || byColumns)
+	if dst.DType == dst.DType.Arithmetic() { // a 16-bit result is converted block by block, to any layout
+		w.denseInputs(bias)
+		w.output(dst, byRows || byColumns)
+	}
 
 	j := scratchValue[matMulJob](w)
 	j.table, j.dtype = w.kernels.For(dst.DType), dst.DType
+	j.storage = storedAs(dst.DType)
 	j.c, j.a, j.b = lastTwo(dst), lastTwo(a), lastTwo(b)
 	j.m, j.n, j.k = dst.Shape[last-1], dst.Shape[last], a.Shape[a.Rank-1]
 	if !bias.Absent() {
-		j.init = plane(bias, 0, 1)
+		j.init = plane(bias, 0, bias.Strides[0])
 	}
 	for axis := range last - 1 {
 		j.batch.Push(dst.Shape[axis], [4]int{dst.Strides[axis], a.StrideAlong(axis, dst.Rank), b.StrideAlong(axis, dst.Rank)})
 	}
 	j.arrange()
+	j.start(w)
+}
+
+func (j *matMulJob) start(w *worker) {
 	j.cut()
 	w.parallel(j, j.batch.Len()*j.down*j.across, j.cost(j.rows, j.cols))
 }
@@ -84,8 +111,8 @@ func (j *matMulJob) arrange() {
 	if !j.dtype.IsFloat() {
 		return
 	}
-	j.dots = j.suitsDots(j.table)
-	flip := j.c.Col != size && j.n > 1
+	j.dots = j.suitsDots(j.table, size)
+	flip := j.c.Col != size && j.n > 1 && j.init.Addr == 0
 	switch {
 	case j.dots:
 		flip = j.n < j.m
@@ -115,6 +142,9 @@ func (j *matMulJob) cost(m, n int) int {
 // tall, and each reads its own part of a, so they should be wide.
 func (j *matMulJob) cut() {
 	j.rows, j.cols = min(j.m, 2048), min(j.n, 1024)
+	if j.storage.coded { // its sums wait in scratch memory
+		j.rows = evenly(j.m, 516, simd.TileRows)
+	}
 	panel := max(j.table.Panel, 16)
 	if total := j.batch.Len() * j.cost(j.m, j.n); total >= parallelCost {
 		team := threads()
@@ -149,9 +179,11 @@ func (j *matMulJob) run(w *worker, lo, hi int) {
 			b: moved(j.b.At(0, col), offsets[2]*size), init: j.init.At(row, col),
 			m: min(j.rows, j.m-row), n: min(j.cols, j.n-col), k: j.k, depth: j.depth,
 		}
-		switch {
+		switch s := j.storage.from(col); {
 		case j.dots:
-			w.dots(j.table, &p)
+			w.dots(j.table, &p, &s)
+		case s.coded:
+			w.codedGEMM(&p, &s)
 		case j.dtype.IsFloat():
 			w.gemm(j.table, &p)
 		case j.dtype == devices.Int64:

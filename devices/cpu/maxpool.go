@@ -40,7 +40,7 @@ func (w *worker) maxPool(y, where, x *view, size [3]int, window *devices.Window,
 		w.fail(devices.ErrDeclined)
 		return
 	}
-	src, dst, cost := x, y, j.outputs()*j.taps()*2
+	src, dst, cost := x, y, j.outputs()+10*j.sliding[1].out
 	if backward {
 		src, dst, cost = y, x, j.outputs()+j.inputs()/8
 	}
@@ -48,10 +48,11 @@ func (w *worker) maxPool(y, where, x *view, size [3]int, window *devices.Window,
 	w.denseOutputs(dst)
 	j.table, j.backward = w.kernels.For(x.DType), backward
 	j.x, j.y, j.where = plane(x, j.inputs(), 1), plane(y, j.outputs(), 1), plane(where, j.outputs(), 1)
-	if !backward && j.pairs(w) {
-		cost = j.outputs() + 10*j.sliding[1].out
+	if channels := x.Shape[0] * x.Shape[1]; backward || j.pairs(w) {
+		w.parallel(j, channels, cost)
+	} else {
+		w.contests(j, channels)
 	}
-	w.parallel(j, x.Shape[0]*x.Shape[1], cost)
 }
 
 // pairs prepares the vector kernel, if the windows are 2×2 squares side by side.
@@ -80,73 +81,105 @@ func (j *maxPoolJob) run(w *worker, lo, hi int) {
 			w.call(j.table.Row[simd.PoolPairs], height.out, width.out, y, where, top, moved(top, 4*width.in), j.first, j.steps)
 		}
 	case j.table.Size == 4:
-		poolChannels[float32](w, j, lo, hi)
+		unpool[float32](j, lo, hi)
 	default:
-		poolChannels[float64](w, j, lo, hi)
+		unpool[float64](j, lo, hi)
 	}
 }
 
-func poolChannels[T float](w *worker, j *maxPoolJob, lo, hi int) {
-	var keys, bests []int64
-	if !j.backward {
-		keys, bests = scratchSlice[int64](w, j.inputs()), scratchSlice[int64](w, j.sliding[2].out)
-	}
+func unpool[T float](j *maxPoolJob, lo, hi int) {
 	for item := lo; item < hi; item++ {
-		x, y := native.Slice[T](j.x.At(item, 0).Addr, j.inputs()), native.Slice[T](j.y.At(item, 0).Addr, j.outputs())
-		where := native.Slice[int32](j.where.At(item, 0).Addr, len(y))
-		if j.backward {
-			clear(x)
-			for i, at := range where {
-				if at >= 0 {
-					x[at] += y[i]
-				}
+		dx, dy := native.Slice[T](j.x.At(item, 0).Addr, j.inputs()), native.Slice[T](j.y.At(item, 0).Addr, j.outputs())
+		clear(dx)
+		for i, at := range native.Slice[int32](j.where.At(item, 0).Addr, len(dy)) {
+			if uint(at) < uint(len(dx)) {
+				dx[at] += dy[i]
 			}
-			continue
 		}
-		for i, v := range x {
-			keys[i] = ordinal(float64(v))
+	}
+}
+
+// A contestJob pools with any window, one tap at a time. Its item is a patch of a bundle
+// of channels. Its positions are integers as wide as the floats.
+type contestJob struct {
+	unfolder
+	pool             *maxPoolJob
+	channels, bundle int
+	steps            []simd.Step // B is where a tap lies in the unfolded input
+	moves            matrix      // for each tap, its position less that of the first
+	corners          matrix      // for each output, the position of its first tap, which may be padding
+	defaults         matrix      // and that of its first tap that is not, or -1
+}
+
+func (w *worker) contests(pool *maxPoolJob, channels int) {
+	j, t := scratchValue[contestJob](w), pool.table
+	j.pool, j.channels = pool, channels
+	j.set(w, t, &pool.sliding, false)
+	j.x, j.images = pool.x, 1
+	j.cut(w, 1, 1024, true, math.Inf(-1))
+	j.bundle = evenly(channels, max(1, bundleBytes/j.channelBytes), 1)
+	j.steps, _ = j.listSteps(w, 1)
+
+	depth, height, width := &pool.sliding[0], &pool.sliding[1], &pool.sliding[2]
+	moves := scratchSlice[int64](w, pool.taps())
+	for tap := range moves {
+		kd, kh, kw := tap/(height.kernel*width.kernel), tap/width.kernel%height.kernel, tap%width.kernel
+		moves[tap] = int64((kd*depth.dilation*height.in+kh*height.dilation)*width.in + kw*width.dilation)
+	}
+	corners, defaults := scratchSlice[int64](w, pool.outputs()), scratchSlice[int64](w, pool.outputs())
+	corners[0], defaults[0] = 0, 0
+	for axis, n := 0, 1; axis < 3; axis, n = axis+1, n*pool.sliding[axis].out {
+		pool.sliding[axis].extend(corners, defaults, n)
+	}
+	positions := func(values []int64) matrix {
+		return w.converted(positionType(t), devices.Int64, column(values).T(), 1, len(values))
+	}
+	j.moves, j.corners, j.defaults = positions(moves), positions(corners), positions(defaults)
+	j.moves.Row, j.corners.Row, j.defaults.Row = 0, 0, 0
+	w.parallel(j, ceilDiv(channels, j.bundle)*j.patches(), 100+j.bundle*pool.taps()*(8+j.rows*j.cols/6))
+}
+
+func positionType(t *simd.Table) devices.DType {
+	if t.Size == 4 {
+		return devices.Int32
+	}
+	return devices.Int64
+}
+
+// extend turns the corners and defaults of n outputs into those that have this axis too.
+func (a *slidingAxis) extend(corners, defaults []int64, n int) {
+	for i := n - 1; i >= 0; i-- {
+		corner, first := corners[i]*int64(a.in), defaults[i]*int64(a.in)
+		for o := range a.out {
+			at, lo, hi := a.source(o, 0), 0, 1
+			if at < 0 || at >= a.in {
+				lo, hi = a.tapsInside(o)
+			}
+			corners[i*a.out+o], defaults[i*a.out+o] = corner+int64(at), first+int64(a.source(o, lo))
+			if lo >= hi || first < 0 {
+				defaults[i*a.out+o] = -1
+			}
 		}
-		for row := range len(where) / len(bests) {
-			if w.stopped() {
+	}
+}
+
+func (j *contestJob) run(w *worker, lo, hi int) {
+	t, integers := j.table, positionType(j.table)
+	unfolded, places := w.scratch(j.bundle*j.channelBytes), w.matrix(j.bundle, j.rows*j.cols, t.Size)
+	for item := lo; item < hi; item++ {
+		first, p := item/j.patches()*j.bundle, j.patch(item%j.patches())
+		channels, n, at := min(j.bundle, j.channels-first), j.positions(p), j.position(p)
+		j.unfold(w, unfolded, first, channels, p)
+		y := j.pool.y.At(first, at)
+		w.call(t.Map[devices.Copy], channels, n, y, matrix{Addr: j.padding})
+		w.convert(integers, places, integers, j.defaults.At(0, at), channels, n)
+		for tap, step := range j.steps {
+			if tap%64 == 63 && w.stopped() {
 				return
 			}
-			j.winners(where[row*len(bests):][:len(bests)], bests, keys, row)
+			x := matrix{Addr: unfolded + uintptr(step.B), Row: j.channelBytes}
+			w.call(t.Row[simd.Contest], channels, n, y, places, x, j.corners.At(0, at), j.moves.At(0, tap))
 		}
-		for i, at := range where {
-			if y[i] = T(math.Inf(-1)); at >= 0 {
-				y[i] = x[at]
-			}
-		}
-	}
-}
-
-// winners finds where the maxima of one row of windows lie, or -1 for a window that
-// holds only padding. It compares integers, which takes no branch to mispredict.
-func (s *sliding) winners(where []int32, bests, keys []int64, row int) {
-	for i := range where {
-		where[i], bests[i] = -1, math.MinInt64
-	}
-	depth, height, width := &s[0], &s[1], &s[2]
-	d, h := row/height.out, row%height.out
-	front, back := depth.tapsInside(d)
-	top, bottom := height.tapsInside(h)
-	for kd := front; kd < back; kd++ {
-		for kh := top; kh < bottom; kh++ {
-			line := (depth.source(d, kd)*height.in + height.source(h, kh)) * width.in
-			for kw := range width.kernel {
-				if left, right := width.inside(kw, 0, width.out); left < right {
-					contest(where[left:right], bests[left:right], keys, line+width.source(left, kw), width.stride)
-				}
-			}
-		}
-	}
-}
-
-//go:noinline // its loop would spill among the caller's variables
-func contest(where []int32, bests, keys []int64, at, step int) {
-	for i, best := range bests[:len(where)] {
-		wins := -int32(simd.Bit(keys[at] > best))
-		where[i], bests[i] = where[i]&^wins|int32(at)&wins, max(best, keys[at])
-		at += step
+		w.convert(devices.Int32, j.pool.where.At(first, at), integers, places, channels, n)
 	}
 }

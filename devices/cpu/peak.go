@@ -3,6 +3,7 @@ package cpu
 import (
 	"time"
 
+	"github.com/gradbook/gradbook/devices/cpu/internal/native"
 	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
 )
 
@@ -48,10 +49,14 @@ func (d *Device) Bandwidth(bytes int) (rate float64, err error) {
 type readJob struct{ x matrix }
 
 func (j *readJob) run(w *worker, lo, hi int) {
-	sums := w.matrix(1, 4, 4)
+	sums, columns := w.matrix(1, 4, 4), scratchSlice[int64](w, 4)
+	zero(sums, 1, 4)
+	for i := range columns {
+		columns[i] = int64(i * j.x.Row)
+	}
 	for item := lo; item < hi; item++ {
 		x := j.x.At(4*item, 0)
-		w.tile = simd.TileArgs{Cols: 4, Depth: x.Row / 4, C: sums, A: x, B: x.T()}
-		w.kernels.Float32.Dots[0](&w.tile)
+		w.dot = simd.DotArgs{Cols: 4, Depth: x.Row / 4, C: sums, A: x, B: x.Addr, Columns: native.Addr(&columns[0]), Ahead: 2048}
+		w.kernels.Float32.Dots[0](&w.dot)
 	}
 }

@@ -55,3 +55,12 @@ func (s *sliding) overhangs() bool {
 	}
 	return false
 }
+
+// flatten joins the inner axes along which the window does nothing, so that rows are long.
+func (s *sliding) flatten() {
+	idle := func(a *slidingAxis) bool { return a.kernel == 1 && a.stride == 1 && a.padding == 0 && a.in == a.out }
+	for i := 0; i < 2 && idle(&s[1]) && idle(&s[2]); i++ {
+		s[2].in, s[2].out = s[1].in*s[2].in, s[1].in*s[2].in
+		s[0], s[1] = slidingAxis{1, 1, 1, 1, 0, 1}, s[0]
+	}
+}

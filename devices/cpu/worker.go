@@ -22,6 +22,7 @@ type worker struct {
 
 	args simd.Args
 	tile simd.TileArgs
+	dot  simd.DotArgs
 	box  simd.BoxArgs
 
 	arena   uintptr // arenaSize bytes, or 0 before the first use

@@ -21,7 +21,7 @@ func Check(s *Set, thorough bool) error {
 	defer native.Free(addr, 2*checkBytes)
 	twins := Portable()
 	for _, d := range []devices.DType{devices.Float32, devices.Float64} {
-		c := checker{tables: [2]*Table{s.For(d), twins.For(d)}, size: d.Size(), base: addr, rand: rand.New(rand.NewPCG(1, 2))}
+		c := checker{sets: [2]*Set{s, twins}, tables: [2]*Table{s.For(d), twins.For(d)}, size: d.Size(), base: addr, rand: rand.New(rand.NewPCG(1, 2))}
 		lanes := 64 / c.size
 		c.kernels(3*lanes+3, 5*lanes+3)
 		for n := 1; thorough && n <= 9*lanes; n++ {
@@ -31,6 +31,11 @@ func Check(s *Set, thorough bool) error {
 		for cols := 3*panel - 1; cols > 0; cols-- {
 			if thorough || (cols > panel && cols < 2*panel && cols%lanes == lanes-1) {
 				c.tiles(cols)
+			}
+		}
+		for cols := 1; cols <= 3*lanes; cols++ {
+			if thorough || cols&(cols+1) == 0 {
+				c.boxes(cols)
 			}
 		}
 		if c.err != nil {
@@ -45,6 +50,7 @@ const checkBytes = 256 << 10
 // A checker lays operands out in one half of its memory for the kernel, and copies
 // them to the other for the twin.
 type checker struct {
+	sets   [2]*Set
 	tables [2]*Table
 	size   int
 	base   uintptr
@@ -131,25 +137,69 @@ func (c *checker) kernels(mapCols, rowCols int) {
 		}
 	}
 
-	for rows := 1; rows <= DotRows; rows++ {
-		dst, init := c.operand(5, rows, c.whole).T(), c.operand(rows, 5, c.whole)
-		args := TileArgs{5, rowCols, dst, c.operand(rows, rowCols, c.whole), c.operand(5, rowCols, c.whole).T(), init, init}
-		c.compareProduct("Dots", args, func(t *Table, args *TileArgs) { t.Dots[rows-1](args) })
+	for rows := range c.tables[0].Dots {
+		c.dots("Dots", rows+1, rowCols, func(t *Table, args *DotArgs) { t.Dots[rows](args) })
+	}
+	if c.size == 4 {
+		c.codings(CodeBlock * (1 + rowCols%3))
 	}
 
 	side := (rowCols/32 + 1) * TransposeBlock
 	a := Args{Rows: side, Cols: 2 * TransposeBlock}
 	a.M[0], a.M[1] = c.operand(a.Rows, a.Cols, c.varied), c.operand(a.Cols, a.Rows, c.varied)
 	c.compareKernel(label("Transpose"), a, 0, func(t *Table) Kernel { return t.Transpose })
-	for _, name := range []label{"CopyBox", "AddBox"} {
-		dst, src := c.operand(6, mapCols, c.varied), c.operand(6, mapCols+2, c.varied)
-		c.compare(name, mapCols, 0, func(t *Table, shift uintptr) {
-			kernel := t.CopyBox
-			if name == "AddBox" {
-				kernel = t.AddBox
-			}
-			kernel(&BoxArgs{2, 3, mapCols, Matrix{dst.Addr + shift, 3 * dst.Row, dst.Row}, Matrix{src.Addr + shift, src.Row, 2 * src.Row}})
+}
+
+// set returns the set that a table belongs to.
+func (c *checker) set(t *Table) *Set { return c.sets[Bit(t != c.tables[0])] }
+
+func (c *checker) boxes(cols int) {
+	kernels := map[label]func(*Table) func(*BoxArgs){"CopyBox": func(t *Table) func(*BoxArgs) { return t.CopyBox }}
+	if cols >= LeastBox {
+		kernels["HalveBox"] = func(t *Table) func(*BoxArgs) { return t.HalveBox }
+		kernels["ZipBox"] = func(t *Table) func(*BoxArgs) { return t.ZipBox }
+		kernels["PairBox"] = func(t *Table) func(*BoxArgs) { return c.set(t).PairBox }
+	}
+	for name, kernel := range kernels {
+		dst, src := c.operand(6, 2*cols, c.varied), c.operand(7, 2*cols+2, c.whole)
+		c.compare(name, cols, 0, func(t *Table, shift uintptr) {
+			kernel(t)(&BoxArgs{2, 3, cols, Matrix{dst.Addr + shift, 3 * dst.Row, dst.Row}, Matrix{src.Addr + shift, src.Row, 2 * src.Row}, src.Row})
 		})
+	}
+}
+
+// list returns the address of some integers, which are the same for the kernel and the twin.
+func (c *checker) list(values ...int) uintptr {
+	addr := c.base + uintptr(c.used)
+	for _, v := range values {
+		*native.At[int64](c.base + uintptr(c.used)) = int64(v)
+		c.used += 8
+	}
+	return addr
+}
+
+// dots runs a kernel on two tiles. It leaves the arguments of a coding to the kernel's caller.
+func (c *checker) dots(name label, rows, depth int, kernel func(*Table, *DotArgs)) {
+	b := c.operand(5, depth, c.whole)
+	args := DotArgs{Cols: 2 * DotCols, Depth: depth, C: c.operand(rows, 2*DotCols, c.whole), A: c.operand(rows, depth, c.whole), B: b.Addr}
+	args.Columns, args.Scales = c.list(0, 2*b.Row, b.Row, 4*b.Row, 3*b.Row, 0, c.size, c.size), c.operand(2*DotCols, 3, c.whole)
+	c.compare(name, depth, 0, func(t *Table, shift uintptr) {
+		args := args
+		args.C.Addr += shift
+		kernel(t, &args)
+	})
+}
+
+// codings reads whole float32s as codes, which makes small numbers of few digits in each coding.
+func (c *checker) codings(depth int) {
+	for coding := range Coding(NumCodings) {
+		for rows := range c.sets[0].Coded[coding].Dots {
+			c.dots(label(coding.String()), rows+1, depth, func(t *Table, args *DotArgs) { c.set(t).Coded[coding].Dots[rows](args) })
+		}
+		if coding.Scaled() {
+			a := Args{Rows: 2, Cols: depth, M: [7]Matrix{c.operand(2, depth, c.whole), c.operand(2, depth, c.uniform(1, 2)), c.operand(2, 3, c.whole)}}
+			c.compareKernel(coding, a, 0, func(t *Table) Kernel { return c.set(t).Coded[coding].Decode })
+		}
 	}
 }
 
@@ -160,7 +210,7 @@ func (c *checker) rowKernel(op RowOp, rows, cols int) {
 		next = c.uniform(-2, -1)
 	case Philox:
 		tolerance = 0
-	case PoolPairs:
+	case PoolPairs, Contest:
 		next, tolerance = c.varied, 0
 	}
 	for i, kind := range op.Operands() {
@@ -205,13 +255,21 @@ func (c *checker) compareProduct(name label, args TileArgs, kernel func(*Table, 
 func (c *checker) tiles(cols int) {
 	for rows := 1; rows <= TileRows; rows++ {
 		depth := TileRows + cols%4
-		args := TileArgs{cols, depth, c.operand(rows, cols, c.whole), c.operand(depth, depth, c.whole), c.operand(depth, cols, c.whole), c.operand(rows, cols, c.whole), Matrix{}}
+		args := TileArgs{cols, depth, c.operand(rows, cols, c.whole), c.operand(depth, depth, c.whole), c.operand(depth, cols, c.whole), c.operand(rows, cols, c.whole), Matrix{}, 0}
 		if cols%2 == 0 {
 			args.A = args.A.T()
 		}
 		c.compareProduct("GEMM", args, func(t *Table, args *TileArgs) {
 			args.B.Col = t.Panel * t.Size
 			t.Tile[rows-1](args)
+		})
+
+		args = TileArgs{Cols: cols, Depth: 3, C: c.operand(rows, cols, c.whole), A: c.operand(rows, 4, c.whole), B: c.operand(2, cols+1, c.whole), Init: c.operand(rows, 1, c.whole)}
+		args.Steps = c.list(2*c.size, args.B.Row, 0, c.size, 3*c.size, 0)
+		c.compare(label("Taps"), cols, 0, func(t *Table, shift uintptr) {
+			args := args
+			args.C.Addr, args.B.Col = args.C.Addr+shift, t.Panel*t.Size
+			t.Taps[rows-1](&args)
 		})
 	}
 }

@@ -23,14 +23,32 @@ func installAVX2(s *Set) {
 	s.Float32.Cost[devices.Rsqrt] = 3
 	s.Float32.Map[devices.Exp] = avx2ExpF32
 	s.Float32.Cost[devices.Exp] = 4
+	s.Float32.Map[devices.Expm1] = avx2Expm1F32
+	s.Float32.Cost[devices.Expm1] = 5
 	s.Float32.Map[devices.Log] = avx2LogF32
 	s.Float32.Cost[devices.Log] = 6
 	s.Float32.Map[devices.Log1p] = avx2Log1pF32
 	s.Float32.Cost[devices.Log1p] = 8
+	s.Float32.Map[devices.Log2] = avx2Log2F32
+	s.Float32.Cost[devices.Log2] = 7
+	s.Float32.Map[devices.Log10] = avx2Log10F32
+	s.Float32.Cost[devices.Log10] = 7
 	s.Float32.Map[devices.Sin] = avx2SinF32
 	s.Float32.Cost[devices.Sin] = 12
 	s.Float32.Map[devices.Cos] = avx2CosF32
 	s.Float32.Cost[devices.Cos] = 12
+	s.Float32.Map[devices.Tan] = completed[float32](devices.Tan, avx2TanF32)
+	s.Float32.Cost[devices.Tan] = 7
+	s.Float32.Map[devices.Asin] = avx2AsinF32
+	s.Float32.Cost[devices.Asin] = 7
+	s.Float32.Map[devices.Acos] = avx2AcosF32
+	s.Float32.Cost[devices.Acos] = 7
+	s.Float32.Map[devices.Atan] = avx2AtanF32
+	s.Float32.Cost[devices.Atan] = 7
+	s.Float32.Map[devices.Sinh] = avx2SinhF32
+	s.Float32.Cost[devices.Sinh] = 7
+	s.Float32.Map[devices.Cosh] = avx2CoshF32
+	s.Float32.Cost[devices.Cosh] = 7
 	s.Float32.Map[devices.Tanh] = avx2TanhF32
 	s.Float32.Cost[devices.Tanh] = 4
 	s.Float32.Map[devices.Erf] = avx2ErfF32
@@ -71,8 +89,14 @@ func installAVX2(s *Set) {
 	s.Float32.Cost[devices.Mul] = 1
 	s.Float32.Map[devices.Div] = avx2DivF32
 	s.Float32.Cost[devices.Div] = 2
-	s.Float32.Map[devices.Pow] = avx2PowF32
+	s.Float32.Map[devices.FloorDiv] = completed[float32](devices.FloorDiv, avx2FloorDivF32)
+	s.Float32.Cost[devices.FloorDiv] = 4
+	s.Float32.Map[devices.Mod] = completed[float32](devices.Mod, avx2ModF32)
+	s.Float32.Cost[devices.Mod] = 4
+	s.Float32.Map[devices.Pow] = byExponent[float32](avx2PowF32, avx2CubeF32, avx2RootF32, avx2InverseRootF32)
 	s.Float32.Cost[devices.Pow] = 30
+	s.Float32.Map[devices.Atan2] = avx2Atan2F32
+	s.Float32.Cost[devices.Atan2] = 9
 	s.Float32.Map[devices.Maximum] = avx2MaximumF32
 	s.Float32.Cost[devices.Maximum] = 1
 	s.Float32.Map[devices.Minimum] = avx2MinimumF32
@@ -120,6 +144,7 @@ func installAVX2(s *Set) {
 	s.Float32.Row[Sum] = avx2RowSumF32
 	s.Float32.Row[Max] = avx2RowMaxF32
 	s.Float32.Row[Min] = avx2RowMinF32
+	s.Float32.Row[Prod] = avx2RowProdF32
 	s.Float32.Row[Dot] = avx2RowDotF32
 	s.Float32.Row[Deviation] = avx2RowDeviationF32
 	s.Float32.Row[ExpSum] = avx2RowExpSumF32
@@ -129,32 +154,21 @@ func installAVX2(s *Set) {
 	s.Float32.Row[NormGrad] = avx2RowNormGradF32
 	s.Float32.Row[Adam] = avx2RowAdamF32
 	s.Float32.Row[PoolPairs] = avx2RowPoolPairsF32
+	s.Float32.Row[Contest] = avx2RowContestF32
 	s.Float32.Panel = 16
 	s.Float32.Block = 256 << 10
-	s.Float32.Tile[0] = avx2Tile1F32
-	s.Float32.Tile[1] = avx2Tile2F32
-	s.Float32.Tile[2] = avx2Tile3F32
-	s.Float32.Tile[3] = avx2Tile4F32
-	s.Float32.Tile[4] = avx2Tile5F32
-	s.Float32.Tile[5] = avx2Tile6F32
 	s.Float32.Narrow = 12
-	s.Float32.Dots[0] = avx2Dots1F32
-	s.Float32.Dots[1] = avx2Dots2F32
-	s.Float32.Dots[2] = avx2Dots3F32
-	s.Float32.Spin = avx2SpinF32
+	s.Float32.Products = Products{
+		Tile: [...]func(*TileArgs){avx2Tile1F32, avx2Tile2F32, avx2Tile3F32, avx2Tile4F32, avx2Tile5F32, avx2Tile6F32},
+		Taps: [...]func(*TileArgs){avx2Taps1F32, avx2Taps2F32, avx2Taps3F32, avx2Taps4F32, avx2Taps5F32, avx2Taps6F32},
+		Dots: []func(*DotArgs){avx2Dots1F32, avx2Dots2F32, avx2Dots3F32},
+	}
 	s.Float32.Lanes = 8
-	s.Float32.Transpose = avx2TransposeF32
+	s.Float32.Spin = avx2SpinF32
 	s.Float32.CopyBox = avx2CopyBoxF32
-	s.Float32.AddBox = avx2AddBoxF32
-	s.Casts[devices.Float32][devices.Bool] = avx2BoolToFloat32F32
-	s.Casts[devices.Float32][devices.Uint8] = avx2Uint8ToFloat32F32
-	s.Casts[devices.Bool][devices.Float32] = avx2Float32ToBoolF32
-	s.Casts[devices.Float32][devices.Float16] = avx2Float16ToFloat32F32
-	s.Casts[devices.Float16][devices.Float32] = avx2Float32ToFloat16F32
-	s.Casts[devices.Float32][devices.BFloat16] = avx2BFloat16ToFloat32F32
-	s.Casts[devices.BFloat16][devices.Float32] = avx2Float32ToBFloat16F32
-	s.Casts[devices.Float64][devices.Float32] = avx2Float32ToFloat64F32
-	s.Casts[devices.Float32][devices.Float64] = avx2Float64ToFloat32F32
+	s.Float32.HalveBox = avx2HalveBoxF32
+	s.Float32.ZipBox = avx2ZipBoxF32
+	s.Float32.Transpose = avx2TransposeF32
 	s.Float64.Map[devices.Copy] = avx2CopyF64
 	s.Float64.Cost[devices.Copy] = 2
 	s.Float64.Map[devices.Neg] = avx2NegF64
@@ -173,12 +187,36 @@ func installAVX2(s *Set) {
 	s.Float64.Cost[devices.Rsqrt] = 6
 	s.Float64.Map[devices.Exp] = avx2ExpF64
 	s.Float64.Cost[devices.Exp] = 8
+	s.Float64.Map[devices.Expm1] = avx2Expm1F64
+	s.Float64.Cost[devices.Expm1] = 10
 	s.Float64.Map[devices.Log] = avx2LogF64
 	s.Float64.Cost[devices.Log] = 12
 	s.Float64.Map[devices.Log1p] = avx2Log1pF64
 	s.Float64.Cost[devices.Log1p] = 16
+	s.Float64.Map[devices.Log2] = avx2Log2F64
+	s.Float64.Cost[devices.Log2] = 14
+	s.Float64.Map[devices.Log10] = avx2Log10F64
+	s.Float64.Cost[devices.Log10] = 14
+	s.Float64.Map[devices.Sin] = completed[float64](devices.Sin, avx2SinF64)
+	s.Float64.Cost[devices.Sin] = 12
+	s.Float64.Map[devices.Cos] = completed[float64](devices.Cos, avx2CosF64)
+	s.Float64.Cost[devices.Cos] = 12
+	s.Float64.Map[devices.Tan] = completed[float64](devices.Tan, avx2TanF64)
+	s.Float64.Cost[devices.Tan] = 14
+	s.Float64.Map[devices.Asin] = avx2AsinF64
+	s.Float64.Cost[devices.Asin] = 14
+	s.Float64.Map[devices.Acos] = avx2AcosF64
+	s.Float64.Cost[devices.Acos] = 14
+	s.Float64.Map[devices.Atan] = avx2AtanF64
+	s.Float64.Cost[devices.Atan] = 14
+	s.Float64.Map[devices.Sinh] = avx2SinhF64
+	s.Float64.Cost[devices.Sinh] = 14
+	s.Float64.Map[devices.Cosh] = avx2CoshF64
+	s.Float64.Cost[devices.Cosh] = 14
 	s.Float64.Map[devices.Tanh] = avx2TanhF64
 	s.Float64.Cost[devices.Tanh] = 8
+	s.Float64.Map[devices.Erf] = avx2ErfF64
+	s.Float64.Cost[devices.Erf] = 24
 	s.Float64.Map[devices.Floor] = avx2FloorF64
 	s.Float64.Cost[devices.Floor] = 2
 	s.Float64.Map[devices.Ceil] = avx2CeilF64
@@ -191,6 +229,8 @@ func installAVX2(s *Set) {
 	s.Float64.Cost[devices.Sigmoid] = 8
 	s.Float64.Map[devices.ReLU] = avx2ReLUF64
 	s.Float64.Cost[devices.ReLU] = 2
+	s.Float64.Map[devices.GELU] = avx2GELUF64
+	s.Float64.Cost[devices.GELU] = 20
 	s.Float64.Map[devices.GELUTanh] = avx2GELUTanhF64
 	s.Float64.Cost[devices.GELUTanh] = 10
 	s.Float64.Map[devices.SiLU] = avx2SiLUF64
@@ -213,6 +253,14 @@ func installAVX2(s *Set) {
 	s.Float64.Cost[devices.Mul] = 2
 	s.Float64.Map[devices.Div] = avx2DivF64
 	s.Float64.Cost[devices.Div] = 4
+	s.Float64.Map[devices.FloorDiv] = completed[float64](devices.FloorDiv, avx2FloorDivF64)
+	s.Float64.Cost[devices.FloorDiv] = 8
+	s.Float64.Map[devices.Mod] = completed[float64](devices.Mod, avx2ModF64)
+	s.Float64.Cost[devices.Mod] = 8
+	s.Float64.Map[devices.Pow] = byExponent[float64](avx2PowF64, avx2CubeF64, avx2RootF64, avx2InverseRootF64)
+	s.Float64.Cost[devices.Pow] = 30
+	s.Float64.Map[devices.Atan2] = avx2Atan2F64
+	s.Float64.Cost[devices.Atan2] = 18
 	s.Float64.Map[devices.Maximum] = avx2MaximumF64
 	s.Float64.Cost[devices.Maximum] = 2
 	s.Float64.Map[devices.Minimum] = avx2MinimumF64
@@ -243,6 +291,8 @@ func installAVX2(s *Set) {
 	s.Float64.Cost[devices.SigmoidGrad] = 2
 	s.Float64.Map[devices.TanhGrad] = avx2TanhGradF64
 	s.Float64.Cost[devices.TanhGrad] = 2
+	s.Float64.Map[devices.GELUGrad] = avx2GELUGradF64
+	s.Float64.Cost[devices.GELUGrad] = 20
 	s.Float64.Map[devices.GELUTanhGrad] = avx2GELUTanhGradF64
 	s.Float64.Cost[devices.GELUTanhGrad] = 12
 	s.Float64.Map[devices.SiLUGrad] = avx2SiLUGradF64
@@ -258,6 +308,7 @@ func installAVX2(s *Set) {
 	s.Float64.Row[Sum] = avx2RowSumF64
 	s.Float64.Row[Max] = avx2RowMaxF64
 	s.Float64.Row[Min] = avx2RowMinF64
+	s.Float64.Row[Prod] = avx2RowProdF64
 	s.Float64.Row[Dot] = avx2RowDotF64
 	s.Float64.Row[Deviation] = avx2RowDeviationF64
 	s.Float64.Row[ExpSum] = avx2RowExpSumF64
@@ -266,24 +317,55 @@ func installAVX2(s *Set) {
 	s.Float64.Row[NormSums] = avx2RowNormSumsF64
 	s.Float64.Row[NormGrad] = avx2RowNormGradF64
 	s.Float64.Row[Adam] = avx2RowAdamF64
+	s.Float64.Row[Contest] = avx2RowContestF64
 	s.Float64.Row[Philox] = avx2RowPhiloxF64
 	s.Float64.Panel = 8
 	s.Float64.Block = 256 << 10
-	s.Float64.Tile[0] = avx2Tile1F64
-	s.Float64.Tile[1] = avx2Tile2F64
-	s.Float64.Tile[2] = avx2Tile3F64
-	s.Float64.Tile[3] = avx2Tile4F64
-	s.Float64.Tile[4] = avx2Tile5F64
-	s.Float64.Tile[5] = avx2Tile6F64
 	s.Float64.Narrow = 6
-	s.Float64.Dots[0] = avx2Dots1F64
-	s.Float64.Dots[1] = avx2Dots2F64
-	s.Float64.Dots[2] = avx2Dots3F64
-	s.Float64.Spin = avx2SpinF64
+	s.Float64.Products = Products{
+		Tile: [...]func(*TileArgs){avx2Tile1F64, avx2Tile2F64, avx2Tile3F64, avx2Tile4F64, avx2Tile5F64, avx2Tile6F64},
+		Taps: [...]func(*TileArgs){avx2Taps1F64, avx2Taps2F64, avx2Taps3F64, avx2Taps4F64, avx2Taps5F64, avx2Taps6F64},
+		Dots: []func(*DotArgs){avx2Dots1F64, avx2Dots2F64, avx2Dots3F64},
+	}
 	s.Float64.Lanes = 4
-	s.Float64.Transpose = avx2TransposeF64
+	s.Float64.Spin = avx2SpinF64
 	s.Float64.CopyBox = avx2CopyBoxF64
-	s.Float64.AddBox = avx2AddBoxF64
+	s.Float64.HalveBox = avx2HalveBoxF64
+	s.Float64.ZipBox = avx2ZipBoxF64
+	s.Float64.Transpose = avx2TransposeF64
+	s.Casts[devices.Bool][devices.Uint8] = avx2Uint8ToBoolF32
+	s.Casts[devices.Bool][devices.Float16] = avx2Float16ToBoolF32
+	s.Casts[devices.Bool][devices.BFloat16] = avx2BFloat16ToBoolF32
+	s.Casts[devices.Bool][devices.Float32] = avx2Float32ToBoolF32
+	s.Casts[devices.Bool][devices.Float64] = avx2Float64ToBoolF32
+	s.Casts[devices.Float16][devices.Bool] = avx2BoolToFloat16F32
+	s.Casts[devices.Float16][devices.Uint8] = avx2Uint8ToFloat16F32
+	s.Casts[devices.Float16][devices.BFloat16] = avx2BFloat16ToFloat16F32
+	s.Casts[devices.Float16][devices.Float32] = avx2Float32ToFloat16F32
+	s.Casts[devices.Float16][devices.Float64] = avx2Float64ToFloat16F32
+	s.Casts[devices.BFloat16][devices.Bool] = avx2BoolToBFloat16F32
+	s.Casts[devices.BFloat16][devices.Uint8] = avx2Uint8ToBFloat16F32
+	s.Casts[devices.BFloat16][devices.Float16] = avx2Float16ToBFloat16F32
+	s.Casts[devices.BFloat16][devices.Float32] = avx2Float32ToBFloat16F32
+	s.Casts[devices.BFloat16][devices.Float64] = avx2Float64ToBFloat16F32
+	s.Casts[devices.Float32][devices.Bool] = avx2BoolToFloat32F32
+	s.Casts[devices.Float32][devices.Uint8] = avx2Uint8ToFloat32F32
+	s.Casts[devices.Float32][devices.Int32] = avx2Int32ToFloat32F32
+	s.Casts[devices.Float32][devices.Float16] = avx2Float16ToFloat32F32
+	s.Casts[devices.Float32][devices.BFloat16] = avx2BFloat16ToFloat32F32
+	s.Casts[devices.Float32][devices.Float64] = avx2Float64ToFloat32F32
+	s.Casts[devices.Float64][devices.Bool] = avx2BoolToFloat64F32
+	s.Casts[devices.Float64][devices.Uint8] = avx2Uint8ToFloat64F32
+	s.Casts[devices.Float64][devices.Float16] = avx2Float16ToFloat64F32
+	s.Casts[devices.Float64][devices.BFloat16] = avx2BFloat16ToFloat64F32
+	s.Casts[devices.Float64][devices.Float32] = avx2Float32ToFloat64F32
+	s.PairBox = avx2PairBoxF32
+	s.Coded[Halves].Dots = []func(*DotArgs){avx2HalvesDots1F32, avx2HalvesDots2F32, avx2HalvesDots3F32}
+	s.Coded[BFloats].Dots = []func(*DotArgs){avx2BFloatsDots1F32, avx2BFloatsDots2F32, avx2BFloatsDots3F32}
+	s.Coded[Bytes].Dots = []func(*DotArgs){avx2BytesDots1F32, avx2BytesDots2F32, avx2BytesDots3F32}
+	s.Coded[Bytes].Decode = avx2DecodeBytesF32
+	s.Coded[Nibbles].Dots = []func(*DotArgs){avx2NibblesDots1F32, avx2NibblesDots2F32}
+	s.Coded[Nibbles].Decode = avx2DecodeNibblesF32
 }
 
 //go:noescape
@@ -314,16 +396,43 @@ func avx2RsqrtF32(args *Args)
 func avx2ExpF32(args *Args)
 
 //go:noescape
+func avx2Expm1F32(args *Args)
+
+//go:noescape
 func avx2LogF32(args *Args)
 
 //go:noescape
 func avx2Log1pF32(args *Args)
 
 //go:noescape
+func avx2Log2F32(args *Args)
+
+//go:noescape
+func avx2Log10F32(args *Args)
+
+//go:noescape
 func avx2SinF32(args *Args)
 
 //go:noescape
 func avx2CosF32(args *Args)
+
+//go:noescape
+func avx2TanF32(args *Args)
+
+//go:noescape
+func avx2AsinF32(args *Args)
+
+//go:noescape
+func avx2AcosF32(args *Args)
+
+//go:noescape
+func avx2AtanF32(args *Args)
+
+//go:noescape
+func avx2SinhF32(args *Args)
+
+//go:noescape
+func avx2CoshF32(args *Args)
 
 //go:noescape
 func avx2TanhF32(args *Args)
@@ -386,7 +495,25 @@ func avx2MulF32(args *Args)
 func avx2DivF32(args *Args)
 
 //go:noescape
+func avx2FloorDivF32(args *Args)
+
+//go:noescape
+func avx2ModF32(args *Args)
+
+//go:noescape
 func avx2PowF32(args *Args)
+
+//go:noescape
+func avx2CubeF32(args *Args)
+
+//go:noescape
+func avx2RootF32(args *Args)
+
+//go:noescape
+func avx2InverseRootF32(args *Args)
+
+//go:noescape
+func avx2Atan2F32(args *Args)
 
 //go:noescape
 func avx2MaximumF32(args *Args)
@@ -464,6 +591,9 @@ func avx2RowMaxF32(args *Args)
 func avx2RowMinF32(args *Args)
 
 //go:noescape
+func avx2RowProdF32(args *Args)
+
+//go:noescape
 func avx2RowDotF32(args *Args)
 
 //go:noescape
@@ -491,6 +621,9 @@ func avx2RowAdamF32(args *Args)
 func avx2RowPoolPairsF32(args *Args)
 
 //go:noescape
+func avx2RowContestF32(args *Args)
+
+//go:noescape
 func avx2Tile1F32(args *TileArgs)
 
 //go:noescape
@@ -509,52 +642,46 @@ func avx2Tile5F32(args *TileArgs)
 func avx2Tile6F32(args *TileArgs)
 
 //go:noescape
-func avx2Dots1F32(args *TileArgs)
+func avx2Taps1F32(args *TileArgs)
 
 //go:noescape
-func avx2Dots2F32(args *TileArgs)
+func avx2Taps2F32(args *TileArgs)
 
 //go:noescape
-func avx2Dots3F32(args *TileArgs)
+func avx2Taps3F32(args *TileArgs)
+
+//go:noescape
+func avx2Taps4F32(args *TileArgs)
+
+//go:noescape
+func avx2Taps5F32(args *TileArgs)
+
+//go:noescape
+func avx2Taps6F32(args *TileArgs)
+
+//go:noescape
+func avx2Dots1F32(args *DotArgs)
+
+//go:noescape
+func avx2Dots2F32(args *DotArgs)
+
+//go:noescape
+func avx2Dots3F32(args *DotArgs)
 
 //go:noescape
 func avx2SpinF32(args *Args)
 
 //go:noescape
-func avx2TransposeF32(args *Args)
-
-//go:noescape
 func avx2CopyBoxF32(args *BoxArgs)
 
 //go:noescape
-func avx2AddBoxF32(args *BoxArgs)
+func avx2HalveBoxF32(args *BoxArgs)
 
 //go:noescape
-func avx2BoolToFloat32F32(args *Args)
+func avx2ZipBoxF32(args *BoxArgs)
 
 //go:noescape
-func avx2Uint8ToFloat32F32(args *Args)
-
-//go:noescape
-func avx2Float32ToBoolF32(args *Args)
-
-//go:noescape
-func avx2Float16ToFloat32F32(args *Args)
-
-//go:noescape
-func avx2Float32ToFloat16F32(args *Args)
-
-//go:noescape
-func avx2BFloat16ToFloat32F32(args *Args)
-
-//go:noescape
-func avx2Float32ToBFloat16F32(args *Args)
-
-//go:noescape
-func avx2Float32ToFloat64F32(args *Args)
-
-//go:noescape
-func avx2Float64ToFloat32F32(args *Args)
+func avx2TransposeF32(args *Args)
 
 //go:noescape
 func avx2CopyF64(args *Args)
@@ -584,13 +711,49 @@ func avx2RsqrtF64(args *Args)
 func avx2ExpF64(args *Args)
 
 //go:noescape
+func avx2Expm1F64(args *Args)
+
+//go:noescape
 func avx2LogF64(args *Args)
 
 //go:noescape
 func avx2Log1pF64(args *Args)
 
 //go:noescape
+func avx2Log2F64(args *Args)
+
+//go:noescape
+func avx2Log10F64(args *Args)
+
+//go:noescape
+func avx2SinF64(args *Args)
+
+//go:noescape
+func avx2CosF64(args *Args)
+
+//go:noescape
+func avx2TanF64(args *Args)
+
+//go:noescape
+func avx2AsinF64(args *Args)
+
+//go:noescape
+func avx2AcosF64(args *Args)
+
+//go:noescape
+func avx2AtanF64(args *Args)
+
+//go:noescape
+func avx2SinhF64(args *Args)
+
+//go:noescape
+func avx2CoshF64(args *Args)
+
+//go:noescape
 func avx2TanhF64(args *Args)
+
+//go:noescape
+func avx2ErfF64(args *Args)
 
 //go:noescape
 func avx2FloorF64(args *Args)
@@ -609,6 +772,9 @@ func avx2SigmoidF64(args *Args)
 
 //go:noescape
 func avx2ReLUF64(args *Args)
+
+//go:noescape
+func avx2GELUF64(args *Args)
 
 //go:noescape
 func avx2GELUTanhF64(args *Args)
@@ -642,6 +808,27 @@ func avx2MulF64(args *Args)
 
 //go:noescape
 func avx2DivF64(args *Args)
+
+//go:noescape
+func avx2FloorDivF64(args *Args)
+
+//go:noescape
+func avx2ModF64(args *Args)
+
+//go:noescape
+func avx2PowF64(args *Args)
+
+//go:noescape
+func avx2CubeF64(args *Args)
+
+//go:noescape
+func avx2RootF64(args *Args)
+
+//go:noescape
+func avx2InverseRootF64(args *Args)
+
+//go:noescape
+func avx2Atan2F64(args *Args)
 
 //go:noescape
 func avx2MaximumF64(args *Args)
@@ -689,6 +876,9 @@ func avx2SigmoidGradF64(args *Args)
 func avx2TanhGradF64(args *Args)
 
 //go:noescape
+func avx2GELUGradF64(args *Args)
+
+//go:noescape
 func avx2GELUTanhGradF64(args *Args)
 
 //go:noescape
@@ -716,6 +906,9 @@ func avx2RowMaxF64(args *Args)
 func avx2RowMinF64(args *Args)
 
 //go:noescape
+func avx2RowProdF64(args *Args)
+
+//go:noescape
 func avx2RowDotF64(args *Args)
 
 //go:noescape
@@ -740,6 +933,9 @@ func avx2RowNormGradF64(args *Args)
 func avx2RowAdamF64(args *Args)
 
 //go:noescape
+func avx2RowContestF64(args *Args)
+
+//go:noescape
 func avx2RowPhiloxF64(args *Args)
 
 //go:noescape
@@ -761,25 +957,166 @@ func avx2Tile5F64(args *TileArgs)
 func avx2Tile6F64(args *TileArgs)
 
 //go:noescape
-func avx2Dots1F64(args *TileArgs)
+func avx2Taps1F64(args *TileArgs)
 
 //go:noescape
-func avx2Dots2F64(args *TileArgs)
+func avx2Taps2F64(args *TileArgs)
 
 //go:noescape
-func avx2Dots3F64(args *TileArgs)
+func avx2Taps3F64(args *TileArgs)
+
+//go:noescape
+func avx2Taps4F64(args *TileArgs)
+
+//go:noescape
+func avx2Taps5F64(args *TileArgs)
+
+//go:noescape
+func avx2Taps6F64(args *TileArgs)
+
+//go:noescape
+func avx2Dots1F64(args *DotArgs)
+
+//go:noescape
+func avx2Dots2F64(args *DotArgs)
+
+//go:noescape
+func avx2Dots3F64(args *DotArgs)
 
 //go:noescape
 func avx2SpinF64(args *Args)
 
 //go:noescape
-func avx2TransposeF64(args *Args)
-
-//go:noescape
 func avx2CopyBoxF64(args *BoxArgs)
 
 //go:noescape
-func avx2AddBoxF64(args *BoxArgs)
+func avx2HalveBoxF64(args *BoxArgs)
+
+//go:noescape
+func avx2ZipBoxF64(args *BoxArgs)
+
+//go:noescape
+func avx2TransposeF64(args *Args)
+
+//go:noescape
+func avx2Uint8ToBoolF32(args *BoxArgs)
+
+//go:noescape
+func avx2Float16ToBoolF32(args *BoxArgs)
+
+//go:noescape
+func avx2BFloat16ToBoolF32(args *BoxArgs)
+
+//go:noescape
+func avx2Float32ToBoolF32(args *BoxArgs)
+
+//go:noescape
+func avx2Float64ToBoolF32(args *BoxArgs)
+
+//go:noescape
+func avx2BoolToFloat16F32(args *BoxArgs)
+
+//go:noescape
+func avx2Uint8ToFloat16F32(args *BoxArgs)
+
+//go:noescape
+func avx2BFloat16ToFloat16F32(args *BoxArgs)
+
+//go:noescape
+func avx2Float32ToFloat16F32(args *BoxArgs)
+
+//go:noescape
+func avx2Float64ToFloat16F32(args *BoxArgs)
+
+//go:noescape
+func avx2BoolToBFloat16F32(args *BoxArgs)
+
+//go:noescape
+func avx2Uint8ToBFloat16F32(args *BoxArgs)
+
+//go:noescape
+func avx2Float16ToBFloat16F32(args *BoxArgs)
+
+//go:noescape
+func avx2Float32ToBFloat16F32(args *BoxArgs)
+
+//go:noescape
+func avx2Float64ToBFloat16F32(args *BoxArgs)
+
+//go:noescape
+func avx2BoolToFloat32F32(args *BoxArgs)
+
+//go:noescape
+func avx2Uint8ToFloat32F32(args *BoxArgs)
+
+//go:noescape
+func avx2Int32ToFloat32F32(args *BoxArgs)
+
+//go:noescape
+func avx2Float16ToFloat32F32(args *BoxArgs)
+
+//go:noescape
+func avx2BFloat16ToFloat32F32(args *BoxArgs)
+
+//go:noescape
+func avx2Float64ToFloat32F32(args *BoxArgs)
+
+//go:noescape
+func avx2BoolToFloat64F32(args *BoxArgs)
+
+//go:noescape
+func avx2Uint8ToFloat64F32(args *BoxArgs)
+
+//go:noescape
+func avx2Float16ToFloat64F32(args *BoxArgs)
+
+//go:noescape
+func avx2BFloat16ToFloat64F32(args *BoxArgs)
+
+//go:noescape
+func avx2Float32ToFloat64F32(args *BoxArgs)
+
+//go:noescape
+func avx2PairBoxF32(args *BoxArgs)
+
+//go:noescape
+func avx2HalvesDots1F32(args *DotArgs)
+
+//go:noescape
+func avx2HalvesDots2F32(args *DotArgs)
+
+//go:noescape
+func avx2HalvesDots3F32(args *DotArgs)
+
+//go:noescape
+func avx2BFloatsDots1F32(args *DotArgs)
+
+//go:noescape
+func avx2BFloatsDots2F32(args *DotArgs)
+
+//go:noescape
+func avx2BFloatsDots3F32(args *DotArgs)
+
+//go:noescape
+func avx2BytesDots1F32(args *DotArgs)
+
+//go:noescape
+func avx2BytesDots2F32(args *DotArgs)
+
+//go:noescape
+func avx2BytesDots3F32(args *DotArgs)
+
+//go:noescape
+func avx2DecodeBytesF32(args *Args)
+
+//go:noescape
+func avx2NibblesDots1F32(args *DotArgs)
+
+//go:noescape
+func avx2NibblesDots2F32(args *DotArgs)
+
+//go:noescape
+func avx2DecodeNibblesF32(args *Args)
 
 func installAVX512(s *Set) {
 	s.Float32.Map[devices.Copy] = avx512CopyF32
@@ -800,14 +1137,32 @@ func installAVX512(s *Set) {
 	s.Float32.Cost[devices.Rsqrt] = 3
 	s.Float32.Map[devices.Exp] = avx512ExpF32
 	s.Float32.Cost[devices.Exp] = 4
+	s.Float32.Map[devices.Expm1] = avx512Expm1F32
+	s.Float32.Cost[devices.Expm1] = 5
 	s.Float32.Map[devices.Log] = avx512LogF32
 	s.Float32.Cost[devices.Log] = 6
 	s.Float32.Map[devices.Log1p] = avx512Log1pF32
 	s.Float32.Cost[devices.Log1p] = 8
+	s.Float32.Map[devices.Log2] = avx512Log2F32
+	s.Float32.Cost[devices.Log2] = 7
+	s.Float32.Map[devices.Log10] = avx512Log10F32
+	s.Float32.Cost[devices.Log10] = 7
 	s.Float32.Map[devices.Sin] = avx512SinF32
 	s.Float32.Cost[devices.Sin] = 12
 	s.Float32.Map[devices.Cos] = avx512CosF32
 	s.Float32.Cost[devices.Cos] = 12
+	s.Float32.Map[devices.Tan] = completed[float32](devices.Tan, avx512TanF32)
+	s.Float32.Cost[devices.Tan] = 7
+	s.Float32.Map[devices.Asin] = avx512AsinF32
+	s.Float32.Cost[devices.Asin] = 7
+	s.Float32.Map[devices.Acos] = avx512AcosF32
+	s.Float32.Cost[devices.Acos] = 7
+	s.Float32.Map[devices.Atan] = avx512AtanF32
+	s.Float32.Cost[devices.Atan] = 7
+	s.Float32.Map[devices.Sinh] = avx512SinhF32
+	s.Float32.Cost[devices.Sinh] = 7
+	s.Float32.Map[devices.Cosh] = avx512CoshF32
+	s.Float32.Cost[devices.Cosh] = 7
 	s.Float32.Map[devices.Tanh] = avx512TanhF32
 	s.Float32.Cost[devices.Tanh] = 4
 	s.Float32.Map[devices.Erf] = avx512ErfF32
@@ -848,8 +1203,14 @@ func installAVX512(s *Set) {
 	s.Float32.Cost[devices.Mul] = 1
 	s.Float32.Map[devices.Div] = avx512DivF32
 	s.Float32.Cost[devices.Div] = 2
-	s.Float32.Map[devices.Pow] = avx512PowF32
+	s.Float32.Map[devices.FloorDiv] = completed[float32](devices.FloorDiv, avx512FloorDivF32)
+	s.Float32.Cost[devices.FloorDiv] = 4
+	s.Float32.Map[devices.Mod] = completed[float32](devices.Mod, avx512ModF32)
+	s.Float32.Cost[devices.Mod] = 4
+	s.Float32.Map[devices.Pow] = byExponent[float32](avx512PowF32, avx512CubeF32, avx512RootF32, avx512InverseRootF32)
 	s.Float32.Cost[devices.Pow] = 30
+	s.Float32.Map[devices.Atan2] = avx512Atan2F32
+	s.Float32.Cost[devices.Atan2] = 9
 	s.Float32.Map[devices.Maximum] = avx512MaximumF32
 	s.Float32.Cost[devices.Maximum] = 1
 	s.Float32.Map[devices.Minimum] = avx512MinimumF32
@@ -897,6 +1258,7 @@ func installAVX512(s *Set) {
 	s.Float32.Row[Sum] = avx512RowSumF32
 	s.Float32.Row[Max] = avx512RowMaxF32
 	s.Float32.Row[Min] = avx512RowMinF32
+	s.Float32.Row[Prod] = avx512RowProdF32
 	s.Float32.Row[Dot] = avx512RowDotF32
 	s.Float32.Row[Deviation] = avx512RowDeviationF32
 	s.Float32.Row[ExpSum] = avx512RowExpSumF32
@@ -906,20 +1268,20 @@ func installAVX512(s *Set) {
 	s.Float32.Row[NormGrad] = avx512RowNormGradF32
 	s.Float32.Row[Adam] = avx512RowAdamF32
 	s.Float32.Row[PoolPairs] = avx512RowPoolPairsF32
+	s.Float32.Row[Contest] = avx512RowContestF32
 	s.Float32.Panel = 64
 	s.Float32.Block = 512 << 10
-	s.Float32.Tile[0] = avx512Tile1F32
-	s.Float32.Tile[1] = avx512Tile2F32
-	s.Float32.Tile[2] = avx512Tile3F32
-	s.Float32.Tile[3] = avx512Tile4F32
-	s.Float32.Tile[4] = avx512Tile5F32
-	s.Float32.Tile[5] = avx512Tile6F32
 	s.Float32.Narrow = 24
-	s.Float32.Dots[0] = avx512Dots1F32
-	s.Float32.Dots[1] = avx512Dots2F32
-	s.Float32.Dots[2] = avx512Dots3F32
-	s.Float32.Spin = avx512SpinF32
+	s.Float32.Products = Products{
+		Tile: [...]func(*TileArgs){avx512Tile1F32, avx512Tile2F32, avx512Tile3F32, avx512Tile4F32, avx512Tile5F32, avx512Tile6F32},
+		Taps: [...]func(*TileArgs){avx512Taps1F32, avx512Taps2F32, avx512Taps3F32, avx512Taps4F32, avx512Taps5F32, avx512Taps6F32},
+		Dots: []func(*DotArgs){avx512Dots1F32, avx512Dots2F32, avx512Dots3F32, avx512Dots4F32, avx512Dots5F32, avx512Dots6F32},
+	}
 	s.Float32.Lanes = 16
+	s.Float32.Spin = avx512SpinF32
+	s.Float32.CopyBox = avx512CopyBoxF32
+	s.Float32.HalveBox = avx512HalveBoxF32
+	s.Float32.ZipBox = avx512ZipBoxF32
 	s.Float64.Map[devices.Copy] = avx512CopyF64
 	s.Float64.Cost[devices.Copy] = 2
 	s.Float64.Map[devices.Neg] = avx512NegF64
@@ -938,12 +1300,36 @@ func installAVX512(s *Set) {
 	s.Float64.Cost[devices.Rsqrt] = 6
 	s.Float64.Map[devices.Exp] = avx512ExpF64
 	s.Float64.Cost[devices.Exp] = 8
+	s.Float64.Map[devices.Expm1] = avx512Expm1F64
+	s.Float64.Cost[devices.Expm1] = 10
 	s.Float64.Map[devices.Log] = avx512LogF64
 	s.Float64.Cost[devices.Log] = 12
 	s.Float64.Map[devices.Log1p] = avx512Log1pF64
 	s.Float64.Cost[devices.Log1p] = 16
+	s.Float64.Map[devices.Log2] = avx512Log2F64
+	s.Float64.Cost[devices.Log2] = 14
+	s.Float64.Map[devices.Log10] = avx512Log10F64
+	s.Float64.Cost[devices.Log10] = 14
+	s.Float64.Map[devices.Sin] = completed[float64](devices.Sin, avx512SinF64)
+	s.Float64.Cost[devices.Sin] = 12
+	s.Float64.Map[devices.Cos] = completed[float64](devices.Cos, avx512CosF64)
+	s.Float64.Cost[devices.Cos] = 12
+	s.Float64.Map[devices.Tan] = completed[float64](devices.Tan, avx512TanF64)
+	s.Float64.Cost[devices.Tan] = 14
+	s.Float64.Map[devices.Asin] = avx512AsinF64
+	s.Float64.Cost[devices.Asin] = 14
+	s.Float64.Map[devices.Acos] = avx512AcosF64
+	s.Float64.Cost[devices.Acos] = 14
+	s.Float64.Map[devices.Atan] = avx512AtanF64
+	s.Float64.Cost[devices.Atan] = 14
+	s.Float64.Map[devices.Sinh] = avx512SinhF64
+	s.Float64.Cost[devices.Sinh] = 14
+	s.Float64.Map[devices.Cosh] = avx512CoshF64
+	s.Float64.Cost[devices.Cosh] = 14
 	s.Float64.Map[devices.Tanh] = avx512TanhF64
 	s.Float64.Cost[devices.Tanh] = 8
+	s.Float64.Map[devices.Erf] = avx512ErfF64
+	s.Float64.Cost[devices.Erf] = 24
 	s.Float64.Map[devices.Floor] = avx512FloorF64
 	s.Float64.Cost[devices.Floor] = 2
 	s.Float64.Map[devices.Ceil] = avx512CeilF64
@@ -956,6 +1342,8 @@ func installAVX512(s *Set) {
 	s.Float64.Cost[devices.Sigmoid] = 8
 	s.Float64.Map[devices.ReLU] = avx512ReLUF64
 	s.Float64.Cost[devices.ReLU] = 2
+	s.Float64.Map[devices.GELU] = avx512GELUF64
+	s.Float64.Cost[devices.GELU] = 20
 	s.Float64.Map[devices.GELUTanh] = avx512GELUTanhF64
 	s.Float64.Cost[devices.GELUTanh] = 10
 	s.Float64.Map[devices.SiLU] = avx512SiLUF64
@@ -978,6 +1366,14 @@ func installAVX512(s *Set) {
 	s.Float64.Cost[devices.Mul] = 2
 	s.Float64.Map[devices.Div] = avx512DivF64
 	s.Float64.Cost[devices.Div] = 4
+	s.Float64.Map[devices.FloorDiv] = completed[float64](devices.FloorDiv, avx512FloorDivF64)
+	s.Float64.Cost[devices.FloorDiv] = 8
+	s.Float64.Map[devices.Mod] = completed[float64](devices.Mod, avx512ModF64)
+	s.Float64.Cost[devices.Mod] = 8
+	s.Float64.Map[devices.Pow] = byExponent[float64](avx512PowF64, avx512CubeF64, avx512RootF64, avx512InverseRootF64)
+	s.Float64.Cost[devices.Pow] = 30
+	s.Float64.Map[devices.Atan2] = avx512Atan2F64
+	s.Float64.Cost[devices.Atan2] = 18
 	s.Float64.Map[devices.Maximum] = avx512MaximumF64
 	s.Float64.Cost[devices.Maximum] = 2
 	s.Float64.Map[devices.Minimum] = avx512MinimumF64
@@ -1008,6 +1404,8 @@ func installAVX512(s *Set) {
 	s.Float64.Cost[devices.SigmoidGrad] = 2
 	s.Float64.Map[devices.TanhGrad] = avx512TanhGradF64
 	s.Float64.Cost[devices.TanhGrad] = 2
+	s.Float64.Map[devices.GELUGrad] = avx512GELUGradF64
+	s.Float64.Cost[devices.GELUGrad] = 20
 	s.Float64.Map[devices.GELUTanhGrad] = avx512GELUTanhGradF64
 	s.Float64.Cost[devices.GELUTanhGrad] = 12
 	s.Float64.Map[devices.SiLUGrad] = avx512SiLUGradF64
@@ -1023,6 +1421,7 @@ func installAVX512(s *Set) {
 	s.Float64.Row[Sum] = avx512RowSumF64
 	s.Float64.Row[Max] = avx512RowMaxF64
 	s.Float64.Row[Min] = avx512RowMinF64
+	s.Float64.Row[Prod] = avx512RowProdF64
 	s.Float64.Row[Dot] = avx512RowDotF64
 	s.Float64.Row[Deviation] = avx512RowDeviationF64
 	s.Float64.Row[ExpSum] = avx512RowExpSumF64
@@ -1031,21 +1430,54 @@ func installAVX512(s *Set) {
 	s.Float64.Row[NormSums] = avx512RowNormSumsF64
 	s.Float64.Row[NormGrad] = avx512RowNormGradF64
 	s.Float64.Row[Adam] = avx512RowAdamF64
+	s.Float64.Row[Contest] = avx512RowContestF64
 	s.Float64.Row[Philox] = avx512RowPhiloxF64
 	s.Float64.Panel = 32
 	s.Float64.Block = 512 << 10
-	s.Float64.Tile[0] = avx512Tile1F64
-	s.Float64.Tile[1] = avx512Tile2F64
-	s.Float64.Tile[2] = avx512Tile3F64
-	s.Float64.Tile[3] = avx512Tile4F64
-	s.Float64.Tile[4] = avx512Tile5F64
-	s.Float64.Tile[5] = avx512Tile6F64
 	s.Float64.Narrow = 12
-	s.Float64.Dots[0] = avx512Dots1F64
-	s.Float64.Dots[1] = avx512Dots2F64
-	s.Float64.Dots[2] = avx512Dots3F64
-	s.Float64.Spin = avx512SpinF64
+	s.Float64.Products = Products{
+		Tile: [...]func(*TileArgs){avx512Tile1F64, avx512Tile2F64, avx512Tile3F64, avx512Tile4F64, avx512Tile5F64, avx512Tile6F64},
+		Taps: [...]func(*TileArgs){avx512Taps1F64, avx512Taps2F64, avx512Taps3F64, avx512Taps4F64, avx512Taps5F64, avx512Taps6F64},
+		Dots: []func(*DotArgs){avx512Dots1F64, avx512Dots2F64, avx512Dots3F64, avx512Dots4F64, avx512Dots5F64, avx512Dots6F64},
+	}
 	s.Float64.Lanes = 8
+	s.Float64.Spin = avx512SpinF64
+	s.Float64.CopyBox = avx512CopyBoxF64
+	s.Float64.HalveBox = avx512HalveBoxF64
+	s.Float64.ZipBox = avx512ZipBoxF64
+	s.Casts[devices.Bool][devices.Uint8] = avx512Uint8ToBoolF32
+	s.Casts[devices.Bool][devices.Float16] = avx512Float16ToBoolF32
+	s.Casts[devices.Bool][devices.BFloat16] = avx512BFloat16ToBoolF32
+	s.Casts[devices.Bool][devices.Float32] = avx512Float32ToBoolF32
+	s.Casts[devices.Bool][devices.Float64] = avx512Float64ToBoolF32
+	s.Casts[devices.Float16][devices.Bool] = avx512BoolToFloat16F32
+	s.Casts[devices.Float16][devices.Uint8] = avx512Uint8ToFloat16F32
+	s.Casts[devices.Float16][devices.BFloat16] = avx512BFloat16ToFloat16F32
+	s.Casts[devices.Float16][devices.Float32] = avx512Float32ToFloat16F32
+	s.Casts[devices.Float16][devices.Float64] = avx512Float64ToFloat16F32
+	s.Casts[devices.BFloat16][devices.Bool] = avx512BoolToBFloat16F32
+	s.Casts[devices.BFloat16][devices.Uint8] = avx512Uint8ToBFloat16F32
+	s.Casts[devices.BFloat16][devices.Float16] = avx512Float16ToBFloat16F32
+	s.Casts[devices.BFloat16][devices.Float32] = avx512Float32ToBFloat16F32
+	s.Casts[devices.BFloat16][devices.Float64] = avx512Float64ToBFloat16F32
+	s.Casts[devices.Float32][devices.Bool] = avx512BoolToFloat32F32
+	s.Casts[devices.Float32][devices.Uint8] = avx512Uint8ToFloat32F32
+	s.Casts[devices.Float32][devices.Int32] = avx512Int32ToFloat32F32
+	s.Casts[devices.Float32][devices.Float16] = avx512Float16ToFloat32F32
+	s.Casts[devices.Float32][devices.BFloat16] = avx512BFloat16ToFloat32F32
+	s.Casts[devices.Float32][devices.Float64] = avx512Float64ToFloat32F32
+	s.Casts[devices.Float64][devices.Bool] = avx512BoolToFloat64F32
+	s.Casts[devices.Float64][devices.Uint8] = avx512Uint8ToFloat64F32
+	s.Casts[devices.Float64][devices.Float16] = avx512Float16ToFloat64F32
+	s.Casts[devices.Float64][devices.BFloat16] = avx512BFloat16ToFloat64F32
+	s.Casts[devices.Float64][devices.Float32] = avx512Float32ToFloat64F32
+	s.PairBox = avx512PairBoxF32
+	s.Coded[Halves].Dots = []func(*DotArgs){avx512HalvesDots1F32, avx512HalvesDots2F32, avx512HalvesDots3F32, avx512HalvesDots4F32}
+	s.Coded[BFloats].Dots = []func(*DotArgs){avx512BFloatsDots1F32, avx512BFloatsDots2F32, avx512BFloatsDots3F32, avx512BFloatsDots4F32}
+	s.Coded[Bytes].Dots = []func(*DotArgs){avx512BytesDots1F32, avx512BytesDots2F32, avx512BytesDots3F32, avx512BytesDots4F32}
+	s.Coded[Bytes].Decode = avx512DecodeBytesF32
+	s.Coded[Nibbles].Dots = []func(*DotArgs){avx512NibblesDots1F32, avx512NibblesDots2F32, avx512NibblesDots3F32, avx512NibblesDots4F32}
+	s.Coded[Nibbles].Decode = avx512DecodeNibblesF32
 }
 
 //go:noescape
@@ -1076,16 +1508,43 @@ func avx512RsqrtF32(args *Args)
 func avx512ExpF32(args *Args)
 
 //go:noescape
+func avx512Expm1F32(args *Args)
+
+//go:noescape
 func avx512LogF32(args *Args)
 
 //go:noescape
 func avx512Log1pF32(args *Args)
 
 //go:noescape
+func avx512Log2F32(args *Args)
+
+//go:noescape
+func avx512Log10F32(args *Args)
+
+//go:noescape
 func avx512SinF32(args *Args)
 
 //go:noescape
 func avx512CosF32(args *Args)
+
+//go:noescape
+func avx512TanF32(args *Args)
+
+//go:noescape
+func avx512AsinF32(args *Args)
+
+//go:noescape
+func avx512AcosF32(args *Args)
+
+//go:noescape
+func avx512AtanF32(args *Args)
+
+//go:noescape
+func avx512SinhF32(args *Args)
+
+//go:noescape
+func avx512CoshF32(args *Args)
 
 //go:noescape
 func avx512TanhF32(args *Args)
@@ -1148,7 +1607,25 @@ func avx512MulF32(args *Args)
 func avx512DivF32(args *Args)
 
 //go:noescape
+func avx512FloorDivF32(args *Args)
+
+//go:noescape
+func avx512ModF32(args *Args)
+
+//go:noescape
 func avx512PowF32(args *Args)
+
+//go:noescape
+func avx512CubeF32(args *Args)
+
+//go:noescape
+func avx512RootF32(args *Args)
+
+//go:noescape
+func avx512InverseRootF32(args *Args)
+
+//go:noescape
+func avx512Atan2F32(args *Args)
 
 //go:noescape
 func avx512MaximumF32(args *Args)
@@ -1226,6 +1703,9 @@ func avx512RowMaxF32(args *Args)
 func avx512RowMinF32(args *Args)
 
 //go:noescape
+func avx512RowProdF32(args *Args)
+
+//go:noescape
 func avx512RowDotF32(args *Args)
 
 //go:noescape
@@ -1253,6 +1733,9 @@ func avx512RowAdamF32(args *Args)
 func avx512RowPoolPairsF32(args *Args)
 
 //go:noescape
+func avx512RowContestF32(args *Args)
+
+//go:noescape
 func avx512Tile1F32(args *TileArgs)
 
 //go:noescape
@@ -1271,16 +1754,52 @@ func avx512Tile5F32(args *TileArgs)
 func avx512Tile6F32(args *TileArgs)
 
 //go:noescape
-func avx512Dots1F32(args *TileArgs)
+func avx512Taps1F32(args *TileArgs)
 
 //go:noescape
-func avx512Dots2F32(args *TileArgs)
+func avx512Taps2F32(args *TileArgs)
 
 //go:noescape
-func avx512Dots3F32(args *TileArgs)
+func avx512Taps3F32(args *TileArgs)
+
+//go:noescape
+func avx512Taps4F32(args *TileArgs)
+
+//go:noescape
+func avx512Taps5F32(args *TileArgs)
+
+//go:noescape
+func avx512Taps6F32(args *TileArgs)
+
+//go:noescape
+func avx512Dots1F32(args *DotArgs)
+
+//go:noescape
+func avx512Dots2F32(args *DotArgs)
+
+//go:noescape
+func avx512Dots3F32(args *DotArgs)
+
+//go:noescape
+func avx512Dots4F32(args *DotArgs)
+
+//go:noescape
+func avx512Dots5F32(args *DotArgs)
+
+//go:noescape
+func avx512Dots6F32(args *DotArgs)
 
 //go:noescape
 func avx512SpinF32(args *Args)
+
+//go:noescape
+func avx512CopyBoxF32(args *BoxArgs)
+
+//go:noescape
+func avx512HalveBoxF32(args *BoxArgs)
+
+//go:noescape
+func avx512ZipBoxF32(args *BoxArgs)
 
 //go:noescape
 func avx512CopyF64(args *Args)
@@ -1310,13 +1829,49 @@ func avx512RsqrtF64(args *Args)
 func avx512ExpF64(args *Args)
 
 //go:noescape
+func avx512Expm1F64(args *Args)
+
+//go:noescape
 func avx512LogF64(args *Args)
 
 //go:noescape
 func avx512Log1pF64(args *Args)
 
 //go:noescape
+func avx512Log2F64(args *Args)
+
+//go:noescape
+func avx512Log10F64(args *Args)
+
+//go:noescape
+func avx512SinF64(args *Args)
+
+//go:noescape
+func avx512CosF64(args *Args)
+
+//go:noescape
+func avx512TanF64(args *Args)
+
+//go:noescape
+func avx512AsinF64(args *Args)
+
+//go:noescape
+func avx512AcosF64(args *Args)
+
+//go:noescape
+func avx512AtanF64(args *Args)
+
+//go:noescape
+func avx512SinhF64(args *Args)
+
+//go:noescape
+func avx512CoshF64(args *Args)
+
+//go:noescape
 func avx512TanhF64(args *Args)
+
+//go:noescape
+func avx512ErfF64(args *Args)
 
 //go:noescape
 func avx512FloorF64(args *Args)
@@ -1335,6 +1890,9 @@ func avx512SigmoidF64(args *Args)
 
 //go:noescape
 func avx512ReLUF64(args *Args)
+
+//go:noescape
+func avx512GELUF64(args *Args)
 
 //go:noescape
 func avx512GELUTanhF64(args *Args)
@@ -1368,6 +1926,27 @@ func avx512MulF64(args *Args)
 
 //go:noescape
 func avx512DivF64(args *Args)
+
+//go:noescape
+func avx512FloorDivF64(args *Args)
+
+//go:noescape
+func avx512ModF64(args *Args)
+
+//go:noescape
+func avx512PowF64(args *Args)
+
+//go:noescape
+func avx512CubeF64(args *Args)
+
+//go:noescape
+func avx512RootF64(args *Args)
+
+//go:noescape
+func avx512InverseRootF64(args *Args)
+
+//go:noescape
+func avx512Atan2F64(args *Args)
 
 //go:noescape
 func avx512MaximumF64(args *Args)
@@ -1415,6 +1994,9 @@ func avx512SigmoidGradF64(args *Args)
 func avx512TanhGradF64(args *Args)
 
 //go:noescape
+func avx512GELUGradF64(args *Args)
+
+//go:noescape
 func avx512GELUTanhGradF64(args *Args)
 
 //go:noescape
@@ -1442,6 +2024,9 @@ func avx512RowMaxF64(args *Args)
 func avx512RowMinF64(args *Args)
 
 //go:noescape
+func avx512RowProdF64(args *Args)
+
+//go:noescape
 func avx512RowDotF64(args *Args)
 
 //go:noescape
@@ -1466,6 +2051,9 @@ func avx512RowNormGradF64(args *Args)
 func avx512RowAdamF64(args *Args)
 
 //go:noescape
+func avx512RowContestF64(args *Args)
+
+//go:noescape
 func avx512RowPhiloxF64(args *Args)
 
 //go:noescape
@@ -1487,13 +2075,246 @@ func avx512Tile5F64(args *TileArgs)
 func avx512Tile6F64(args *TileArgs)
 
 //go:noescape
-func avx512Dots1F64(args *TileArgs)
+func avx512Taps1F64(args *TileArgs)
 
 //go:noescape
-func avx512Dots2F64(args *TileArgs)
+func avx512Taps2F64(args *TileArgs)
 
 //go:noescape
-func avx512Dots3F64(args *TileArgs)
+func avx512Taps3F64(args *TileArgs)
+
+//go:noescape
+func avx512Taps4F64(args *TileArgs)
+
+//go:noescape
+func avx512Taps5F64(args *TileArgs)
+
+//go:noescape
+func avx512Taps6F64(args *TileArgs)
+
+//go:noescape
+func avx512Dots1F64(args *DotArgs)
+
+//go:noescape
+func avx512Dots2F64(args *DotArgs)
+
+//go:noescape
+func avx512Dots3F64(args *DotArgs)
+
+//go:noescape
+func avx512Dots4F64(args *DotArgs)
+
+//go:noescape
+func avx512Dots5F64(args *DotArgs)
+
+//go:noescape
+func avx512Dots6F64(args *DotArgs)
 
 //go:noescape
 func avx512SpinF64(args *Args)
+
+//go:noescape
+func avx512CopyBoxF64(args *BoxArgs)
+
+//go:noescape
+func avx512HalveBoxF64(args *BoxArgs)
+
+//go:noescape
+func avx512ZipBoxF64(args *BoxArgs)
+
+//go:noescape
+func avx512Uint8ToBoolF32(args *BoxArgs)
+
+//go:noescape
+func avx512Float16ToBoolF32(args *BoxArgs)
+
+//go:noescape
+func avx512BFloat16ToBoolF32(args *BoxArgs)
+
+//go:noescape
+func avx512Float32ToBoolF32(args *BoxArgs)
+
+//go:noescape
+func avx512Float64ToBoolF32(args *BoxArgs)
+
+//go:noescape
+func avx512BoolToFloat16F32(args *BoxArgs)
+
+//go:noescape
+func avx512Uint8ToFloat16F32(args *BoxArgs)
+
+//go:noescape
+func avx512BFloat16ToFloat16F32(args *BoxArgs)
+
+//go:noescape
+func avx512Float32ToFloat16F32(args *BoxArgs)
+
+//go:noescape
+func avx512Float64ToFloat16F32(args *BoxArgs)
+
+//go:noescape
+func avx512BoolToBFloat16F32(args *BoxArgs)
+
+//go:noescape
+func avx512Uint8ToBFloat16F32(args *BoxArgs)
+
+//go:noescape
+func avx512Float16ToBFloat16F32(args *BoxArgs)
+
+//go:noescape
+func avx512Float32ToBFloat16F32(args *BoxArgs)
+
+//go:noescape
+func avx512Float64ToBFloat16F32(args *BoxArgs)
+
+//go:noescape
+func avx512BoolToFloat32F32(args *BoxArgs)
+
+//go:noescape
+func avx512Uint8ToFloat32F32(args *BoxArgs)
+
+//go:noescape
+func avx512Int32ToFloat32F32(args *BoxArgs)
+
+//go:noescape
+func avx512Float16ToFloat32F32(args *BoxArgs)
+
+//go:noescape
+func avx512BFloat16ToFloat32F32(args *BoxArgs)
+
+//go:noescape
+func avx512Float64ToFloat32F32(args *BoxArgs)
+
+//go:noescape
+func avx512BoolToFloat64F32(args *BoxArgs)
+
+//go:noescape
+func avx512Uint8ToFloat64F32(args *BoxArgs)
+
+//go:noescape
+func avx512Float16ToFloat64F32(args *BoxArgs)
+
+//go:noescape
+func avx512BFloat16ToFloat64F32(args *BoxArgs)
+
+//go:noescape
+func avx512Float32ToFloat64F32(args *BoxArgs)
+
+//go:noescape
+func avx512PairBoxF32(args *BoxArgs)
+
+//go:noescape
+func avx512HalvesDots1F32(args *DotArgs)
+
+//go:noescape
+func avx512HalvesDots2F32(args *DotArgs)
+
+//go:noescape
+func avx512HalvesDots3F32(args *DotArgs)
+
+//go:noescape
+func avx512HalvesDots4F32(args *DotArgs)
+
+//go:noescape
+func avx512BFloatsDots1F32(args *DotArgs)
+
+//go:noescape
+func avx512BFloatsDots2F32(args *DotArgs)
+
+//go:noescape
+func avx512BFloatsDots3F32(args *DotArgs)
+
+//go:noescape
+func avx512BFloatsDots4F32(args *DotArgs)
+
+//go:noescape
+func avx512BytesDots1F32(args *DotArgs)
+
+//go:noescape
+func avx512BytesDots2F32(args *DotArgs)
+
+//go:noescape
+func avx512BytesDots3F32(args *DotArgs)
+
+//go:noescape
+func avx512BytesDots4F32(args *DotArgs)
+
+//go:noescape
+func avx512DecodeBytesF32(args *Args)
+
+//go:noescape
+func avx512NibblesDots1F32(args *DotArgs)
+
+//go:noescape
+func avx512NibblesDots2F32(args *DotArgs)
+
+//go:noescape
+func avx512NibblesDots3F32(args *DotArgs)
+
+//go:noescape
+func avx512NibblesDots4F32(args *DotArgs)
+
+//go:noescape
+func avx512DecodeNibblesF32(args *Args)
+
+//go:noescape
+func avx512PairedTile1F32(args *TileArgs)
+
+//go:noescape
+func avx512PairedTile2F32(args *TileArgs)
+
+//go:noescape
+func avx512PairedTile3F32(args *TileArgs)
+
+//go:noescape
+func avx512PairedTile4F32(args *TileArgs)
+
+//go:noescape
+func avx512PairedTile5F32(args *TileArgs)
+
+//go:noescape
+func avx512PairedTile6F32(args *TileArgs)
+
+//go:noescape
+func avx512PairedTaps1F32(args *TileArgs)
+
+//go:noescape
+func avx512PairedTaps2F32(args *TileArgs)
+
+//go:noescape
+func avx512PairedTaps3F32(args *TileArgs)
+
+//go:noescape
+func avx512PairedTaps4F32(args *TileArgs)
+
+//go:noescape
+func avx512PairedTaps5F32(args *TileArgs)
+
+//go:noescape
+func avx512PairedTaps6F32(args *TileArgs)
+
+//go:noescape
+func avx512PairedDots1F32(args *DotArgs)
+
+//go:noescape
+func avx512PairedDots2F32(args *DotArgs)
+
+//go:noescape
+func avx512PairedDots3F32(args *DotArgs)
+
+//go:noescape
+func avx512PairedDots4F32(args *DotArgs)
+
+//go:noescape
+func avx512PairedDots5F32(args *DotArgs)
+
+//go:noescape
+func avx512PairedDots6F32(args *DotArgs)
+
+func pairedProducts() Products {
+	return Products{
+		Tile: [...]func(*TileArgs){avx512PairedTile1F32, avx512PairedTile2F32, avx512PairedTile3F32, avx512PairedTile4F32, avx512PairedTile5F32, avx512PairedTile6F32},
+		Taps: [...]func(*TileArgs){avx512PairedTaps1F32, avx512PairedTaps2F32, avx512PairedTaps3F32, avx512PairedTaps4F32, avx512PairedTaps5F32, avx512PairedTaps6F32},
+		Dots: []func(*DotArgs){avx512PairedDots1F32, avx512PairedDots2F32, avx512PairedDots3F32, avx512PairedDots4F32, avx512PairedDots5F32, avx512PairedDots6F32},
+	}
+}

@@ -8,11 +8,15 @@ func vectorPaths() []Path {
 		return nil
 	}
 	avx2 := Path{Name: "avx2", install: installAVX2}
-	if !x.HasAVX512F || !x.HasAVX512DQ || !x.HasAVX512VL || !x.HasBMI2 {
+	if !x.HasAVX512F || !x.HasAVX512DQ || !x.HasAVX512BW || !x.HasAVX512VL || !x.HasBMI2 {
 		return []Path{avx2}
 	}
-	return []Path{{Name: "avx512", Unproven: true, install: func(s *Set) {
-		installAVX2(s) // for the kernels that only move memory
+	return []Path{{Name: "avx512", install: func(s *Set) {
+		installAVX2(s) // for Transpose
 		installAVX512(s)
+		if x.HasAVX512BF16 {
+			paired := s.Float32
+			paired.Products, s.Paired = pairedProducts(), &paired
+		}
 	}}, avx2}
 }

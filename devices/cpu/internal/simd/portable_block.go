@@ -1,6 +1,9 @@
 package simd
 
-import "github.com/gradbook/gradbook/devices/cpu/internal/native"
+import (
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/devices/cpu/internal/native"
+)
 
 // tile returns the GEMM kernel for a number of rows. It takes four columns at a
 // time, and a lone column as four copies of itself.
@@ -36,22 +39,92 @@ func tile[T float](rows, panel int) func(*TileArgs) {
 	}
 }
 
-func dots[T float](rows int) func(*TileArgs) {
+func taps[T float](rows, panel int) func(*TileArgs) {
 	return func(t *TileArgs) {
-		for j := range t.Cols {
+		for j := 0; j < t.Cols; j += panel {
 			for i := range rows {
-				var s0, s1, s2, s3 T
-				a, b := native.Slice[T](t.A.At(i, 0).Addr, t.Depth), native.Slice[T](t.B.At(0, j).Addr, t.Depth)
-				for ; len(a) >= 4 && len(b) >= 4; a, b = a[4:], b[4:] {
-					s0, s1, s2, s3 = s0+a[0]*b[0], s1+a[1]*b[1], s2+a[2]*b[2], s3+a[3]*b[3]
+				var all [16]T
+				sums, a, b := all[:min(panel, t.Cols-j)], t.A.At(i, 0).Addr, t.B.At(0, j/panel).Addr
+				for c := range sums {
+					sums[c] = *Elem[T](t.Init, i, 0)
 				}
-				for k, x := range a {
-					s0 += x * b[k]
+				for _, step := range native.Slice[Step](t.Steps, t.Depth) {
+					x := *native.At[T](a + uintptr(step.A))
+					for c, y := range native.Slice[T](b+uintptr(step.B), len(sums)) {
+						sums[c] += x * y
+					}
 				}
-				if t.Init.Addr != 0 {
-					s1 += *Elem[T](t.Init, i, j)
+				copy(native.Slice[T](t.C.At(i, 0).Addr, t.Cols)[j:], sums)
+			}
+		}
+	}
+}
+
+func inner[T float](a, b []T) T {
+	var s0, s1, s2, s3 T
+	for ; len(a) >= 4 && len(b) >= 4; a, b = a[4:], b[4:] {
+		s0, s1, s2, s3 = s0+a[0]*b[0], s1+a[1]*b[1], s2+a[2]*b[2], s3+a[3]*b[3]
+	}
+	for k, x := range a {
+		s0 += x * b[k]
+	}
+	return (s0 + s1) + (s2 + s3)
+}
+
+func dots[T float](rows int) func(*DotArgs) {
+	return func(d *DotArgs) {
+		for j, offset := range native.Slice[int64](d.Columns, d.Cols) {
+			for i := range rows {
+				native.Slice[T](d.C.At(i, 0).Addr, d.Cols)[j] += inner(native.Slice[T](d.A.At(i, 0).Addr, d.Depth), native.Slice[T](d.B+uintptr(offset), d.Depth))
+			}
+		}
+	}
+}
+
+// decode reads one of the blocks that start at codes.
+func (c Coding) decode(dst *[CodeBlock]float32, codes, scales uintptr, block int) {
+	codes += uintptr(block * c.BlockBytes())
+	switch c {
+	case Halves:
+		for i, h := range native.At[[CodeBlock]uint16](codes) {
+			dst[i] = devices.FromFloat16(h)
+		}
+	case BFloats:
+		for i, h := range native.At[[CodeBlock]uint16](codes) {
+			dst[i] = devices.FromBFloat16(h)
+		}
+	case Bytes:
+		scale := *native.At[float32](scales + uintptr(4*block))
+		for i, code := range native.At[[CodeBlock]int8](codes) {
+			dst[i] = float32(code) * scale
+		}
+	case Nibbles:
+		scale := *native.At[float32](scales + uintptr(4*block))
+		for i, both := range native.At[[CodeBlock / 2]uint8](codes) {
+			dst[i], dst[i+CodeBlock/2] = float32(int(both&15)-8)*scale, float32(int(both>>4)-8)*scale
+		}
+	}
+}
+
+func (c Coding) decodeRows(a *Args) {
+	for i := range a.Rows {
+		dst := row[float32](a, 0, i)
+		for block := range a.Cols / CodeBlock {
+			c.decode((*[CodeBlock]float32)(dst[block*CodeBlock:]), a.M[1].At(i, 0).Addr, a.M[2].At(i, 0).Addr, block)
+		}
+	}
+}
+
+func (c Coding) dots(rows int) func(*DotArgs) {
+	return func(d *DotArgs) {
+		var weights [CodeBlock]float32
+		for j, offset := range native.Slice[int64](d.Columns, d.Cols) {
+			for block := range d.Depth / CodeBlock {
+				c.decode(&weights, d.B+uintptr(offset), d.Scales.At(j, 0).Addr, block)
+				for i := range rows {
+					a := native.Slice[float32](d.A.At(i, 0).Addr, d.Depth)[block*CodeBlock:]
+					native.Slice[float32](d.C.At(i, 0).Addr, d.Cols)[j] += inner(weights[:], a)
 				}
-				*Elem[T](t.C, i, j) = (s0 + s1) + (s2 + s3)
 			}
 		}
 	}
@@ -76,12 +149,24 @@ func copyBox[T float](b *BoxArgs) {
 	}
 }
 
-func addBox[T float](b *BoxArgs) {
+func halveBox[T float](b *BoxArgs) {
 	for p := range b.Planes {
 		for i := range b.Rows {
-			dst := native.Slice[T](b.Dst.At(p, i).Addr, b.Cols)
-			for j, x := range native.Slice[T](b.Src.At(p, i).Addr, b.Cols) {
-				dst[j] += x
+			dst, src := native.Slice[T](b.Dst.At(p, i).Addr, b.Cols), native.Slice[T](b.Src.At(p, i).Addr, 2*b.Cols-1)
+			for j := range dst {
+				dst[j] = src[2*j]
+			}
+		}
+	}
+}
+
+func zipBox[T any](b *BoxArgs) {
+	for p := range b.Planes {
+		for i := range b.Rows {
+			dst, src := native.Slice[[2]T](b.Dst.At(p, i).Addr, b.Cols), b.Src.At(p, i).Addr
+			second := native.Slice[T](src+uintptr(b.Second), b.Cols)
+			for j, x := range native.Slice[T](src, b.Cols) {
+				dst[j] = [2]T{x, second[j]}
 			}
 		}
 	}

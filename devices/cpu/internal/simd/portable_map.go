@@ -22,6 +22,13 @@ func Portable() *Set {
 		}
 	}
 	numberTable[int64](&s.Int64, devices.Int64)
+	s.Float32.Row[Contest], s.Float64.Row[Contest], s.PairBox = contest[float32, int32], contest[float64, int64], zipBox[uint16]
+	for c := range Coding(NumCodings) {
+		for rows := 1; rows <= TileRows; rows++ {
+			s.Coded[c].Dots = append(s.Coded[c].Dots, c.dots(rows))
+		}
+		s.Coded[c].Decode = c.decodeRows
+	}
 	return s
 }
 
@@ -35,13 +42,10 @@ func floatTable[T float](t *Table, d devices.DType) {
 	t.Row[Normalize], t.Row[NormSums], t.Row[NormGrad], t.Row[Adam] = normalize[T], normSums[T], normGrad[T], adam[T]
 	t.Panel, t.Block = 64/t.Size, 256<<10
 	for i := range t.Tile {
-		t.Tile[i] = tile[T](i+1, t.Panel)
+		t.Tile[i], t.Taps[i], t.Dots = tile[T](i+1, t.Panel), taps[T](i+1, t.Panel), append(t.Dots, dots[T](i+1))
 	}
 	t.Narrow = 1
-	for i := range t.Dots {
-		t.Dots[i] = dots[T](i + 1)
-	}
-	t.Transpose, t.CopyBox, t.AddBox = transpose[T], copyBox[T], addBox[T]
+	t.Transpose, t.CopyBox, t.HalveBox, t.ZipBox = transpose[T], copyBox[T], halveBox[T], zipBox[T]
 }
 
 func numberTable[T number](t *Table, d devices.DType) {
@@ -54,7 +58,7 @@ func numberTable[T number](t *Table, d devices.DType) {
 	}
 	t.Map[devices.Copy], t.Map[devices.ReLU] = copyRows[T], relu[T]
 	t.Cost[devices.Copy], t.Cost[devices.ReLU] = 1, 6
-	t.Row[Sum], t.Row[Max], t.Row[Min] = sum[T], greatest[T], least[T]
+	t.Row[Sum], t.Row[Max], t.Row[Min], t.Row[Prod] = sum[T], greatest[T], least[T], product[T]
 }
 
 // row returns row i of an operand.

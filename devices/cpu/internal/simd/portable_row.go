@@ -48,6 +48,16 @@ func least[T number](a *Args) {
 	}
 }
 
+func product[T number](a *Args) {
+	for i := range a.Rows {
+		total := T(1)
+		for _, v := range row[T](a, 1, i) {
+			total *= v
+		}
+		*Elem[T](a.M[0], i, 0) = total
+	}
+}
+
 func dot[T float](a *Args) {
 	for i := range a.Rows {
 		y, total := row[T](a, 2, i), 0.0
@@ -155,6 +165,16 @@ func poolPairs(a *Args) {
 				winner += (k - winner) * int32(Bit(x == best)|Bit(math.IsNaN(float64(x))))
 			}
 			y[j], where[j] = best, first+winner&1*steps[0]+winner>>1*steps[1]
+		}
+	}
+}
+
+func contest[T float, I int32 | int64](a *Args) {
+	for i := range a.Rows {
+		best, where, first, step := row[T](a, 0, i), row[I](a, 1, i), row[I](a, 3, i), *Elem[I](a.M[4], i, 0)
+		for j, x := range row[T](a, 2, i) {
+			wins := -I(Bit(!(x <= best[j])) &^ Bit(math.IsNaN(float64(best[j]))))
+			best[j], where[j] = max(best[j], x), where[j]&^wins|(first[j]+step)&wins
 		}
 	}
 }

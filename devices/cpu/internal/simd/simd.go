@@ -38,6 +38,10 @@ type Args struct {
 	// must then be aligned to 64, and other threads see them only after this one's
 	// next atomic exchange or lock.
 	Stream bool
+	_      [7]byte // so that Stream can be read as a word
+
+	Total float64      // where a kernel that may give up on an element leaves the sum of its results
+	spare [256]float64 // for a kernel's own use
 }
 
 // A Kernel runs over its operands row by row, and leaves its Args as they were.
@@ -54,6 +58,7 @@ const (
 	Sum       RowOp = iota // [Σx], x
 	Max                    // [max x], x
 	Min                    // [min x], x
+	Prod                   // [Πx], x
 	Dot                    // [Σxy], x, y
 	Deviation              // [Σ(x-mean)²], x, [mean]
 	ExpSum                 // y, [Σy], x, [scale], [shift]: y = exp(x*scale - shift), an exponent that is at most about 0
@@ -63,6 +68,7 @@ const (
 	NormGrad               // dx, g, x, w, [mean, rstd], [s, t]: dx = (gw - s - nt) * rstd
 	Adam                   // dst, m, v, param, grad, [the AdamConstants]
 	PoolPairs              // y, where, top, bottom, first, [1, width]: see below
+	Contest                // best, where, x, first, [step]: see below
 	Philox                 // first, second, offsets, [block, 20 round keys]: see below
 
 	NumRowOps = iota
@@ -72,14 +78,17 @@ const (
 // two elements for each column. Where, first and the scalars are Int32: where gets
 // the winner's position, given that of the square's first element.
 //
+// Contest is one tap of max pooling. Where x beats best, or is the first NaN, it replaces
+// it, and where becomes first+step. Those three are integers as wide as the floats.
+//
 // Philox is in the Float64 table alone, and all its numbers are uint64. For each
 // block+offset, first gets w0<<32|w1 of devices.Philox, and second gets w2<<32|w3.
 
 var rowOps = [NumRowOps]struct{ name, operands string }{
-	Sum: {"Sum", "rv"}, Max: {"Max", "rv"}, Min: {"Min", "rv"}, Dot: {"Dot", "rvv"},
+	Sum: {"Sum", "rv"}, Max: {"Max", "rv"}, Min: {"Min", "rv"}, Prod: {"Prod", "rv"}, Dot: {"Dot", "rvv"},
 	Deviation: {"Deviation", "rvs"}, ExpSum: {"ExpSum", "orvss"}, ScoreGrad: {"ScoreGrad", "ovvss"},
 	Normalize: {"Normalize", "ovvvs"}, NormSums: {"NormSums", "ruuvvvs"}, NormGrad: {"NormGrad", "ovvvss"},
-	Adam: {"Adam", "ouuvvs"}, PoolPairs: {"PoolPairs", "oowwvs"}, Philox: {"Philox", "oovs"},
+	Adam: {"Adam", "ouuvvs"}, PoolPairs: {"PoolPairs", "oowwvs"}, Contest: {"Contest", "uuvvs"}, Philox: {"Philox", "oovs"},
 }
 
 func (op RowOp) String() string { return rowOps[op].name }
@@ -104,40 +113,19 @@ const (
 	AdamConstants
 )
 
-// TileRows is the most rows that one call of a GEMM kernel computes.
-const TileRows = 6
-
-// TileArgs describe C = A×B + Init for one strip of rows. A has any strides. The
-// rows of the others are adjacent elements, but B's are cut into panels of
-// Table.Panel columns, which start B.Col bytes apart. Init may be C, and is absent
-// if its address is 0. Each element's products are summed in order, whichever tile
-// it falls in.
-type TileArgs struct {
-	Cols, Depth   int // at least 1
-	C, A, B, Init Matrix
-	// Ahead is memory that the next calls will need. A kernel may prefetch the first
-	// AheadBytes of one of its rows for every AheadSteps of depth.
-	Ahead Matrix
-}
-
-// The pace of a GEMM kernel's prefetching.
-const (
-	AheadBytes = 128
-	AheadSteps = 4
-)
-
-// DotRows is the most rows that one call of a Dots kernel computes.
-const DotRows = 3
-
 // BoxArgs describe planes of rows of adjacent elements. In Dst and Src, Row is the
 // stride of a plane and Col that of a row. The counts are at least 1.
 type BoxArgs struct {
 	Planes, Rows, Cols int
 	Dst, Src           Matrix
+	Second             int // bytes from Src to another source, for the kernels that have two
 }
 
+// LeastBox is the fewest columns that a box kernel other than CopyBox takes.
+const LeastBox = 4
+
 // A Table holds the kernels for one type of element. The one for Int64 has only
-// Map, Sum, Max and Min.
+// Map, Sum, Max, Min and Prod.
 type Table struct {
 	DType devices.DType
 	Size  int // bytes in an element
@@ -147,13 +135,9 @@ type Table struct {
 	Map  [devices.NumOps]Kernel // dst, a, b, c
 	Cost [devices.NumOps]int    // rough nanoseconds for eight elements
 	Row  [NumRowOps]Kernel
-	Tile [TileRows]func(*TileArgs) // by rows, less one
 
-	// Dots is Tile for operands that are adjacent along the depth, and needs no
-	// packing: A.Col and B.Row are Size, and the other strides are free. It is the
-	// faster for products that have at most Narrow rows or columns.
-	Dots   [DotRows]func(*TileArgs)
-	Narrow int
+	Products
+	Narrow int // Dots beats Tile on products that have at most this many rows or columns
 
 	// Spin does 12 independent vector multiply-adds, Rows times. It may be nil.
 	Spin  Kernel
@@ -161,8 +145,11 @@ type Table struct {
 
 	// Transpose sets M[0] [Rows, Cols] to the transpose of M[1]. Both counts are
 	// multiples of TransposeBlock.
-	Transpose       Kernel
-	CopyBox, AddBox func(*BoxArgs)
+	Transpose Kernel
+
+	CopyBox  func(*BoxArgs)
+	HalveBox func(*BoxArgs) // reads every other element of Src
+	ZipBox   func(*BoxArgs) // writes two elements for each column: one from each source
 }
 
 // TransposeBlock is the side of the squares that Transpose works in.
@@ -185,17 +172,20 @@ func (t *Table) Set(addr uintptr, x float64) {
 	}
 }
 
-// CastBlock is the elements that a cast takes at a time.
-const CastBlock = 8
-
 // A Set is the kernels of one instruction set.
 type Set struct {
 	Name                    string
 	Float32, Float64, Int64 Table
 
-	// Casts, by destination and source, convert M[1] into M[0], where Cols is a
-	// multiple of CastBlock. Most are nil.
-	Casts [devices.NumDTypes][devices.NumDTypes]Kernel
+	// Casts are by destination and source. Many are nil.
+	Casts [devices.NumDTypes][devices.NumDTypes]func(*BoxArgs)
+	Coded [NumCodings]Coded
+
+	// Paired is nil, or Float32 with products whose A and B hold two bfloat16s in each element,
+	// which are next to each other along the depth. It takes subnormal numbers as zeros.
+	Paired *Table
+	// PairBox makes such elements of a 16-bit one from each source.
+	PairBox func(*BoxArgs)
 }
 
 // For returns the table in which a dtype computes.

@@ -1,15 +1,24 @@
 package main
 
 import (
+	"fmt"
 	"math"
+	"unsafe"
 
 	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
 )
 
 // A formula is the vector form of a row of the table of operations.
 type formula struct {
 	cost int // rough nanoseconds for eight float32 elements
 	f    func(a, b, c vec) vec
+}
+
+// partial reports whether an operation's formula gives NaN for the rare inputs that it
+// cannot serve. The table's Go function then takes those.
+func (e *emitter) partial(op devices.Op) bool {
+	return op == devices.Tan || op == devices.Mod || op == devices.FloorDiv || (e.size == 8 && (op == devices.Sin || op == devices.Cos))
 }
 
 func unary(cost int, f func(a vec) vec) formula {
@@ -39,7 +48,7 @@ func (e *emitter) formulas() map[devices.Op]formula {
 	floored := func(a vec) vec { return e.atLeast(a, e.constant(-1e4)) }
 	held := func(a vec) vec { return e.atMost(floored(a), e.constant(1e4)) }
 
-	all := map[devices.Op]formula{
+	return map[devices.Op]formula{
 		devices.Copy:       unary(1, func(a vec) vec { return a }),
 		devices.Neg:        unary(1, e.neg),
 		devices.Abs:        unary(1, e.abs),
@@ -51,41 +60,65 @@ func (e *emitter) formulas() map[devices.Op]formula {
 		devices.Exp:        unary(4, e.exp),
 		devices.Log:        unary(6, e.log),
 		devices.Log1p:      unary(8, e.log1p),
-		devices.Tanh:       unary(4, e.tanh),
-		devices.Floor:      rounding(down),
-		devices.Ceil:       rounding(up),
-		devices.Round:      rounding(toNearest),
-		devices.Trunc:      rounding(towardZero),
-		devices.Sigmoid:    unary(4, e.sigmoid),
-		devices.ReLU:       unary(1, func(a vec) vec { return e.atLeast(a, e.zero()) }),
-		devices.GELUTanh:   unary(5, func(a vec) vec { return e.mul(floored(a), e.sigmoid(cubic(a, 1))) }),
-		devices.SiLU:       unary(4, func(a vec) vec { return e.mul(floored(a), e.sigmoid(a)) }),
-		devices.Softplus:   unary(12, func(a vec) vec { return e.add(e.atLeast(a, e.zero()), e.log1p(e.decay(e.neg(e.abs(a))))) }),
-		devices.IsNaN:      unary(1, func(a vec) vec { return e.truth(a, unordered, a) }),
-		devices.IsInf:      unary(1, func(a vec) vec { return e.truth(e.abs(a), eq, e.infinity()) }),
-		devices.IsFinite:   unary(1, func(a vec) vec { return e.truth(e.abs(a), lt, e.infinity()) }),
-		devices.Not:        unary(1, func(a vec) vec { return e.truth(a, eq, e.zero()) }),
+		devices.Expm1:      unary(5, e.expm1),
+		devices.Log2:       unary(7, e.log2),
+		devices.Log10:      unary(7, e.log10),
+		devices.Sin:        unary(by(e, 12, 6), e.sin),
+		devices.Cos:        unary(by(e, 12, 6), e.cos),
+		devices.Tan:        unary(7, e.tan),
+		devices.Asin:       unary(7, e.asin),
+		devices.Acos:       unary(7, e.acos),
+		devices.Atan:       unary(7, e.atan),
+		devices.Sinh:       unary(7, e.sinh),
+		devices.Cosh:       unary(7, e.cosh),
+		devices.Erf:        unary(by(e, 8, 12), e.erf),
+		devices.GELU: unary(by(e, 6, 10), func(a vec) vec {
+			cdf, _ := e.normal(a)
+			return e.mul(floored(a), cdf)
+		}),
+		devices.Tanh:     unary(4, e.tanh),
+		devices.Floor:    rounding(down),
+		devices.Ceil:     rounding(up),
+		devices.Round:    rounding(toNearest),
+		devices.Trunc:    rounding(towardZero),
+		devices.Sigmoid:  unary(4, e.sigmoid),
+		devices.ReLU:     unary(1, func(a vec) vec { return e.atLeast(a, e.zero()) }),
+		devices.GELUTanh: unary(5, func(a vec) vec { return e.mul(floored(a), e.sigmoid(cubic(a, 1))) }),
+		devices.SiLU:     unary(4, func(a vec) vec { return e.mul(floored(a), e.sigmoid(a)) }),
+		devices.Softplus: unary(12, func(a vec) vec { return e.add(e.atLeast(a, e.zero()), e.log1p(e.decay(e.neg(e.abs(a))))) }),
+		devices.IsNaN:    unary(1, func(a vec) vec { return e.truth(a, unordered, a) }),
+		devices.IsInf:    unary(1, func(a vec) vec { return e.truth(e.abs(a), eq, e.infinity()) }),
+		devices.IsFinite: unary(1, func(a vec) vec { return e.truth(e.abs(a), lt, e.infinity()) }),
+		devices.Not:      unary(1, func(a vec) vec { return e.truth(a, eq, e.zero()) }),
 
-		devices.Add:          binary(1, e.add),
-		devices.Sub:          binary(1, e.sub),
-		devices.Gap:          binary(1, func(a, b vec) vec { return e.only(e.test(a, ne, b), e.sub(a, b)) }),
-		devices.Mul:          binary(1, e.mul),
-		devices.Div:          binary(2, e.div),
-		devices.Maximum:      binary(1, e.maximum),
-		devices.Minimum:      binary(1, e.minimum),
-		devices.Eq:           comparing(eq),
-		devices.Ne:           comparing(ne),
-		devices.Lt:           comparing(lt),
-		devices.Le:           comparing(le),
-		devices.Gt:           comparing(gt),
-		devices.Ge:           comparing(ge),
-		devices.And:          logical(e.and),
-		devices.Or:           logical(e.or),
-		devices.Xor:          logical(e.xor),
-		devices.LeakyReLU:    binary(1, func(a, b vec) vec { return e.choose(e.test(a, gt, e.zero()), a, e.mul(a, b)) }),
-		devices.ReLUGrad:     binary(1, func(a, b vec) vec { return e.only(e.test(b, notLe, e.zero()), a) }),
-		devices.SigmoidGrad:  binary(1, func(a, b vec) vec { return e.mul(a, e.mul(b, e.sub(e.one(), b))) }),
-		devices.TanhGrad:     binary(1, func(a, b vec) vec { return e.mul(a, e.subProduct(e.one(), b, b)) }),
+		devices.Add:         binary(1, e.add),
+		devices.Sub:         binary(1, e.sub),
+		devices.Gap:         binary(1, func(a, b vec) vec { return e.only(e.test(a, ne, b), e.sub(a, b)) }),
+		devices.Mul:         binary(1, e.mul),
+		devices.Div:         binary(2, e.div),
+		devices.FloorDiv:    binary(4, func(a, b vec) vec { return e.divide(a, b, false) }),
+		devices.Mod:         binary(4, func(a, b vec) vec { return e.divide(a, b, true) }),
+		devices.Pow:         binary(by(e, 30, 15), e.pow),
+		devices.Atan2:       binary(9, e.atan2),
+		devices.Maximum:     binary(1, e.maximum),
+		devices.Minimum:     binary(1, e.minimum),
+		devices.Eq:          comparing(eq),
+		devices.Ne:          comparing(ne),
+		devices.Lt:          comparing(lt),
+		devices.Le:          comparing(le),
+		devices.Gt:          comparing(gt),
+		devices.Ge:          comparing(ge),
+		devices.And:         logical(e.and),
+		devices.Or:          logical(e.or),
+		devices.Xor:         logical(e.xor),
+		devices.LeakyReLU:   binary(1, func(a, b vec) vec { return e.choose(e.test(a, gt, e.zero()), a, e.mul(a, b)) }),
+		devices.ReLUGrad:    binary(1, func(a, b vec) vec { return e.only(e.test(b, notLe, e.zero()), a) }),
+		devices.SigmoidGrad: binary(1, func(a, b vec) vec { return e.mul(a, e.mul(b, e.sub(e.one(), b))) }),
+		devices.TanhGrad:    binary(1, func(a, b vec) vec { return e.mul(a, e.subProduct(e.one(), b, b)) }),
+		devices.GELUGrad: binary(by(e, 6, 10), func(a, b vec) vec {
+			cdf, bell := e.normal(b)
+			return e.mul(a, e.addProduct(cdf, e.scaled(held(b), 1/(math.Sqrt2*math.SqrtPi)), bell))
+		}),
 		devices.GELUTanhGrad: binary(6, func(a, b vec) vec { b = held(b); return gated(a, cubic(b, 1), cubic(b, 3)) }),
 		devices.SiLUGrad:     binary(5, func(a, b vec) vec { return gated(a, b, held(b)) }),
 
@@ -93,78 +126,75 @@ func (e *emitter) formulas() map[devices.Op]formula {
 		devices.Clamp:  {1, func(a, b, c vec) vec { return e.minimum(e.maximum(a, b), c) }},
 		devices.MulAdd: {1, func(a, b, c vec) vec { return e.addProduct(c, a, b) }},
 	}
-	if e.size == 4 {
-		all[devices.Sin] = unary(12, func(a vec) vec { return e.sine(a, 0) })
-		all[devices.Cos] = unary(12, func(a vec) vec { return e.sine(a, 0.25) })
-		all[devices.Pow] = binary(30, e.pow)
-		all[devices.Erf] = unary(8, e.erf)
-		all[devices.GELU] = unary(6, func(a vec) vec {
-			cdf, _ := e.normal(a)
-			return e.mul(floored(a), cdf)
-		})
-		all[devices.GELUGrad] = binary(6, func(a, b vec) vec {
-			cdf, bell := e.normal(b)
-			return e.mul(a, e.addProduct(cdf, e.scaled(held(b), 1/(math.Sqrt2*math.SqrtPi)), bell))
-		})
-	}
-	return all
 }
 
 func (e *emitter) maps() {
 	formulas := e.formulas()
 	for op := range devices.Op(devices.NumOps) {
-		if f, ok := formulas[op]; ok {
-			e.mapKernel(op, f)
-			e.set("Cost[devices."+op.String()+"]", f.cost*e.size/4)
+		f, ok := formulas[op]
+		if !ok {
+			continue
 		}
+		kernel := e.mapKernel(op.String(), devices.Ops[op].Arity, f, e.partial(op))
+		if e.partial(op) {
+			kernel = fmt.Sprintf("completed[float%d](devices.%v, %s)", 8*e.size, op, kernel)
+		} else if op == devices.Pow {
+			kernel = fmt.Sprintf("byExponent[float%d](%s, %s, %s, %s)", 8*e.size, kernel, e.mapKernel("Cube", 1, unary(1, e.cube), false),
+				e.mapKernel("Root", 1, unary(2, e.root), false), e.mapKernel("InverseRoot", 1, unary(3, e.inverseRoot), false))
+		}
+		e.set("Map[devices."+op.String()+"]", kernel)
+		e.set("Cost[devices."+op.String()+"]", f.cost*e.size/4)
 	}
 }
 
 // mapKernel gives each input a cursor. For one that repeats an element, the cursor
-// rests on a vector of copies on the stack.
-func (e *emitter) mapKernel(op devices.Op, f formula) {
-	arity := devices.Ops[op].Arity
-	s := e.newStream(op.String(), "Map[devices."+op.String()+"]", 1+arity)
-	unroll := 1
-	switch { // as far as the formula leaves registers to spare
-	case f.cost == 1 && arity < 3 && !devices.Ops[op].Predicate:
-		unroll = 4
-	case op == devices.Exp || op == devices.Tanh || op == devices.Sigmoid || op == devices.SiLU && e.bytes == 64:
-		unroll = 3
-	case f.cost <= 6 && op != devices.Log:
-		unroll = 2
+// rests on a vector of copies in the frame.
+func (e *emitter) mapKernel(name string, arity int, f formula, totalled bool) string {
+	most := 1
+	switch {
+	case f.cost == 1 && arity < 3:
+		most = 4
+	case f.cost <= 4:
+		most = 3
+	case f.cost <= 12:
+		most = 2
 	}
-	copies := e.GP64()
-	e.LEAQ(e.AllocLocal((unroll*arity+1)*e.bytes).Offset(e.bytes-1), copies)
-	e.ANDQ(imm(-e.bytes), copies)
-	for i := range arity {
-		step := e.register(s.operand(1 + i).Offset(colStride))
-		e.TESTQ(step, step)
-		e.CMOVQNE(e.register(imm(e.bytes)), step)
-		s.cursors = append(s.cursors, cursor{e.GP64(), e.AllocLocal(8), e.AllocLocal(8)})
-		e.MOVQ(step, s.cursors[i].step)
-		e.IMUL3Q(imm(unroll), step, step)
-		e.MOVQ(step, s.cursors[i].stride)
-	}
-	s.eachRow(func() {
-		for i, c := range s.cursors {
-			moves := e.newLabel("moves")
-			e.MOVQ(s.rows[1+i], c.at)
-			e.CMPQ(c.step, imm(0))
-			e.JNE(moves)
-			v := e.broadcast(at(c.at))
-			e.LEAQ(at(copies).Offset(i*unroll*e.bytes), c.at)
-			for n := range unroll {
-				e.store(at(c.at).Offset(n*e.bytes), v, nil)
-			}
-			e.here(moves)
+	return e.unrolled(name, "Args", most, func(args place, unroll int) {
+		s := e.newStream(args, 1+arity)
+		copies := e.address(e.local((unroll*arity + 1) * e.bytes).plus(e.bytes - 1))
+		e.scalarOp(keepBits, copies, -e.bytes)
+		if s.costly = f.cost > 4; totalled {
+			s.total = e.zero()
 		}
-		s.eachVector(unroll, func(int) {
-			var in [3]vec
+		for i := range arity {
+			c, step := cursor{e.register(0), e.local(8), e.local(8)}, e.register(s.operand(1+i).plus(colStride))
+			e.unless(step, eq, 0, func() { e.scalarOp(move, step, e.bytes) })
+			e.scalarOp(move, c.step, step)
+			e.scalarOp(multiply, step, e.register(unroll))
+			e.scalarOp(move, c.stride, step)
+			s.cursors = append(s.cursors, c)
+		}
+		s.eachRow(func() {
 			for i, c := range s.cursors {
-				in[i] = e.load(at(c.at).Offset(s.ahead), s.mask)
+				e.scalarOp(move, c.at, s.rows[1+i])
+				e.unless(c.step, ne, 0, func() {
+					v := e.broadcast(at(c.at))
+					e.scalarOp(move, c.at, e.address(at(copies).plus(i*unroll*e.bytes)))
+					for n := range unroll {
+						e.store(at(c.at).plus(n*e.bytes), v, nil)
+					}
+				})
 			}
-			s.results = append(s.results, f.f(in[0], in[1], in[2]))
+			s.eachVector(unroll, func(int) {
+				var in [3]vec
+				for i, c := range s.cursors {
+					in[i] = e.load(at(c.at).plus(s.ahead), s.mask)
+				}
+				s.results = append(s.results, f.f(in[0], in[1], in[2]))
+			})
 		})
+		if totalled {
+			e.storeBytes(args.plus(int(unsafe.Offsetof(simd.Args{}.Total))), e.across(s.total, e.size, e.add), e.size)
+		}
 	})
 }

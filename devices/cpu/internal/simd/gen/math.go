@@ -32,43 +32,9 @@ func (e *emitter) minimum(a, b vec) vec { return e.choose(e.isNaN(b), b, e.atMos
 func (e *emitter) polynomial(x vec, c []float64) vec {
 	p := e.constant(c[len(c)-1])
 	for i := len(c) - 2; i >= 0; i-- {
-		by(e, e.VFMADD213PS, e.VFMADD213PD)(e.constant(c[i]), x, p)
+		p = e.horner(p, x, e.constant(c[i]))
 	}
 	return p
-}
-
-// series returns n coefficients.
-func series(n int, term func(k float64) float64) []float64 {
-	c := make([]float64, n)
-	for k := range c {
-		c[k] = term(float64(k))
-	}
-	return c
-}
-
-func factorial(n float64) float64 {
-	if n < 2 {
-		return 1
-	}
-	return n * factorial(n-1)
-}
-
-// fit returns the polynomial that meets f at n Chebyshev points between lo and hi,
-// which is close to the best one.
-func fit(n int, lo, hi float64, f func(float64) float64) []float64 {
-	x := series(n, func(k float64) float64 { return (lo+hi)/2 + (hi-lo)/2*math.Cos(math.Pi*(k+0.5)/float64(n)) })
-	c := series(n, func(k float64) float64 { return f(x[int(k)]) })
-	for level := 1; level < n; level++ { // Newton's divided differences
-		for i := n - 1; i >= level; i-- {
-			c[i] = (c[i] - c[i-1]) / (x[i] - x[i-level])
-		}
-	}
-	for level := n - 2; level >= 0; level-- { // multiplied out
-		for i := level; i < n-1; i++ {
-			c[i] -= float64(x[level] * c[i+1])
-		}
-	}
-	return c
 }
 
 // ln2 returns log 2 as a short part, whose products with exponents are exact, and
@@ -93,25 +59,62 @@ func (e *emitter) splitExp(x vec) (n, shifted, p vec) {
 	n = e.sub(shifted, e.constant(e.shifter()))
 	hi, lo := e.ln2()
 	r := e.subProduct(e.subProduct(e.clone(x), n, e.constant(hi)), n, e.constant(lo))
-	c := series(12, func(k float64) float64 { return 1 / factorial(k+2) })
-	if taylor := c; e.size == 4 {
-		c = fit(5, -math.Ln2/2, math.Ln2/2, func(r float64) (sum float64) {
-			for i := len(taylor) - 1; i >= 0; i-- {
-				sum = sum*r + taylor[i]
-			}
-			return sum
-		})
-	}
-	q := e.polynomial(r, c)
-	return n, shifted, e.addProduct(r, e.mul(r, r), q)
+	return n, shifted, e.addProduct(r, e.mul(r, r), e.expCurve(r))
+}
+
+// expCurve is (exp(r) - 1 - r) / r², for r up to log(2)/2 in size.
+func (e *emitter) expCurve(r vec) vec {
+	return e.polynomial(r, fit(by(e, 5, 11), -math.Ln2/2, math.Ln2/2, powerSeries(1, 2, func(k int) (int, int) { return 1, k + 2 })))
 }
 
 // exp scales in two steps, to reach subnormal numbers and infinity.
-func (e *emitter) exp(x vec) vec {
-	n, shifted, p := e.splitExp(e.atMost(e.atLeast(x, e.constant(by(e, -105.0, -747))), e.constant(by(e, 89.0, 710))))
+func (e *emitter) exp(x vec) vec { return e.joinExp(e.splitExp(e.expRange(x))) }
+
+func (e *emitter) expRange(x vec) vec {
+	return e.atMost(e.atLeast(x, e.constant(by(e, -105.0, -747))), e.constant(by(e, 89.0, 710)))
+}
+
+// joinExp returns 2^n * (1+p).
+func (e *emitter) joinExp(n, shifted, p vec) vec {
 	half := e.addProduct(e.constant(e.shifter()), n, e.constant(0.5))
 	first := e.powerOfTwo(half)
 	return e.mul(e.addProduct(first, first, p), e.powerOfTwo(e.plus(e.sub(shifted, half), e.shifter())))
+}
+
+// growth returns (exp(x) - 1) / 2^down, for x in a range where that is finite or just not.
+func (e *emitter) growth(x vec, down int) vec {
+	_, shifted, p := e.splitExp(x)
+	if down > 0 {
+		shifted = e.plus(shifted, float64(-down))
+	}
+	scale := e.powerOfTwo(shifted)
+	return e.addProduct(e.plus(scale, -math.Ldexp(1, -down)), scale, p)
+}
+
+// unlessTiny returns y, but x where it is so small that scaling it down would lose bits.
+func (e *emitter) unlessTiny(x, y vec) vec {
+	return e.choose(e.test(e.abs(x), lt, e.constant(0x1p-60)), x, y)
+}
+
+func (e *emitter) expm1(x vec) vec {
+	half := e.growth(e.atMost(e.atLeast(x, e.constant(-50)), e.constant(by(e, 89.0, 710))), 1)
+	return e.unlessTiny(x, e.add(half, half))
+}
+
+// quarters returns a quarter of exp(|x|) - 1, and of exp(|x|).
+func (e *emitter) quarters(x vec) (less, whole vec) {
+	less = e.growth(e.atMost(e.abs(x), e.constant(by(e, 89.5, 710.6))), 2)
+	return less, e.plus(less, 0.25)
+}
+
+func (e *emitter) sinh(x vec) vec {
+	less, whole := e.quarters(x)
+	return e.unlessTiny(x, e.or(e.addProduct(e.add(less, less), e.div(less, whole), e.constant(0.5)), e.sign(x)))
+}
+
+func (e *emitter) cosh(x vec) vec {
+	_, whole := e.quarters(x)
+	return e.addProduct(e.div(e.constant(0.125), whole), whole, e.constant(2))
 }
 
 // decay is exp for x up to about 0. It gives 0 in place of nearly all subnormal
@@ -126,9 +129,7 @@ func (e *emitter) decay(x vec) vec {
 // tanh is t/(t+2) for t = exp(2|x|) - 1, which does not cancel near 0.
 func (e *emitter) tanh(x vec) vec {
 	a := e.atMost(e.abs(x), e.constant(20))
-	_, shifted, p := e.splitExp(e.add(a, a))
-	scale := e.powerOfTwo(shifted)
-	t := e.addProduct(e.plus(scale, -1), scale, p)
+	t := e.growth(e.add(a, a), 0)
 	return e.or(e.div(t, e.plus(t, 2)), e.sign(x))
 }
 
@@ -145,26 +146,58 @@ func (e *emitter) sigmoid(x vec) vec {
 	return e.div(e.choose(e.test(x, lt, e.zero()), t, e.one()), e.plus(t, 1))
 }
 
-// log writes x as 2^n * (1+f) with 1+f near 1, and sums the series of
-// 2*atanh(f/(2+f)).
-func (e *emitter) log(x vec) vec {
+// splitLog writes x as 2^n * (1+f), with 1+f near 1.
+func (e *emitter) splitLog(x vec) (n, f vec) {
 	fraction, root := e.fractionBits(), e.bitsOf(math.Sqrt2/2)
 	subnormal := e.test(x, lt, e.constant(math.Ldexp(1, 1-e.exponentBias())))
 	bits := e.addBits(e.choose(subnormal, e.scaled(x, math.Ldexp(1, fraction)), x), e.bits(e.bitsOf(1)-root))
 	whole := math.Ldexp(1, fraction) // an integer in its low bits adds to it
-	n := e.plus(e.or(e.shiftRight(bits, fraction), e.constant(whole)), -whole-float64(e.exponentBias()))
+	n = e.plus(e.or(e.shiftRight(bits, fraction), e.constant(whole)), -whole-float64(e.exponentBias()))
 	n = e.sub(n, e.only(subnormal, e.constant(float64(fraction))))
-	f := e.plus(e.addBits(e.and(bits, e.bits(1<<fraction-1)), e.bits(root)), -1)
+	return n, e.plus(e.addBits(e.and(bits, e.bits(1<<fraction-1)), e.bits(root)), -1)
+}
 
+// logCurve is (2*atanh(s) - 2s) / s³ for z = s², where s = f/(2+f) makes 2*atanh(s) log(1+f).
+func (e *emitter) logCurve(z vec) vec {
+	return e.polynomial(z, fit(by(e, 3, 8), 0, 0.0295, powerSeries(2, 3, func(k int) (int, int) { return 2*k + 1, 2*k + 3 })))
+}
+
+// logarithm gives join the parts of log x = n*log(2) + f - s*rest, and sees to the edges.
+func (e *emitter) logarithm(x vec, join func(n, f, s, rest vec) vec) vec {
+	n, f := e.splitLog(x)
 	s := e.div(f, e.plus(f, 2))
 	z := e.mul(s, s)
-	rest := e.subProduct(e.clone(f), z, e.polynomial(z, series(by(e, 4, 10), func(k float64) float64 { return 2 / (2*k + 3) })))
-	hi, lo := e.ln2()
-	y := e.addProduct(e.addProduct(e.subProduct(f, s, rest), n, e.constant(lo)), n, e.constant(hi))
-
+	y := join(n, f, s, e.subProduct(e.clone(f), z, e.logCurve(z)))
 	y = e.choose(e.test(x, lt, e.infinity()), y, x)
 	y = e.choose(e.test(x, eq, e.zero()), e.constant(math.Inf(-1)), y)
 	return e.choose(e.test(x, lt, e.zero()), e.constant(math.NaN()), y)
+}
+
+func (e *emitter) log(x vec) vec {
+	return e.logarithm(x, func(n, f, s, rest vec) vec {
+		hi, lo := e.ln2()
+		return e.addProduct(e.addProduct(e.subProduct(f, s, rest), n, e.constant(lo)), n, e.constant(hi))
+	})
+}
+
+// rebased returns (f - s*rest) * factor.
+func (e *emitter) rebased(f, s, rest vec, factor *big.Float) vec {
+	parts := e.pieces(factor, 2)
+	small := e.subProduct(e.scaled(f, parts[1]), e.mul(s, rest), e.constant(parts[0]))
+	return e.addProduct(small, f, e.constant(parts[0]))
+}
+
+func (e *emitter) log2(x vec) vec {
+	return e.logarithm(x, func(n, f, s, rest vec) vec { return e.add(n, e.rebased(f, s, rest, quotient(exact(1), logTwo))) })
+}
+
+// log10 carries enough digits to be exact at the powers of ten.
+func (e *emitter) log10(x vec) vec {
+	return e.logarithm(x, func(n, f, s, rest vec) vec {
+		parts := e.pieces(quotient(logTwo, logTen), 2)
+		y := e.addProduct(e.rebased(f, s, rest, quotient(exact(1), logTen)), n, e.constant(parts[1]))
+		return e.addProduct(y, n, e.constant(parts[0]))
+	})
 }
 
 // log1p corrects log(1+x) for the rounding of the sum.
@@ -174,15 +207,18 @@ func (e *emitter) log1p(x vec) vec {
 	return e.add(e.log(u), e.only(e.test(lost, eq, lost), lost))
 }
 
-// normalTail returns Φ(-|x|) and exp(-x²/2), for float32. Their ratio is smooth in
-// t = 1/(1+|x|/4).
+// normalTail returns Φ(-|x|) and exp(-x²/2). Their ratio is smooth in t = 1/(1+|x|/4).
 func (e *emitter) normalTail(x vec) (tail, bell vec) {
 	t := e.div(e.one(), e.addProduct(e.one(), e.abs(x), e.constant(0.25)))
-	c := fit(8, 1/(1+13.3/4), 1, func(t float64) float64 {
-		x := 4/t - 4
-		return math.Erfc(x/math.Sqrt2) / 2 * math.Exp(x*x/2) / t
+	centre, u := by(e, 0, 0.5), t
+	if centre != 0 { // so that the many terms do not cancel
+		u = e.plus(t, -centre)
+	}
+	c := fit(by(e, 8, 23), 1/(1+by(e, 13.3, 37.7)/4)-centre, 1-centre, func(u *big.Float) *big.Float {
+		t := sum(u, exact(centre))
+		return quotient(tailOverBell(sum(quotient(exact(4), t), exact(-4))), t)
 	})
-	ratio := e.mul(e.polynomial(t, c), t)
+	ratio := e.mul(e.polynomial(u, c), t)
 	bell = e.decay(e.mul(e.scaled(x, -0.5), x))
 	return e.mul(ratio, bell), bell
 }
@@ -194,15 +230,31 @@ func (e *emitter) normal(x vec) (cdf, bell vec) {
 }
 
 func (e *emitter) erf(x vec) vec {
-	near := e.mul(x, e.polynomial(e.mul(x, x), fit(7, 0, 1, func(z float64) float64 { return math.Erf(math.Sqrt(z)) / math.Sqrt(z) })))
+	terms := powerSeries(2, 1, func(k int) (int, int) { return 1 - 2*k, k * (2*k + 1) })
+	c := fit(by(e, 7, 13), 0, 1, func(z *big.Float) *big.Float { return quotient(terms(z), new(big.Float).Sqrt(pi)) })
+	near := e.mul(x, e.polynomial(e.mul(x, x), c))
 	tail, _ := e.normalTail(e.scaled(x, math.Sqrt2))
 	far := e.or(e.subProduct(e.one(), tail, e.constant(2)), e.sign(x))
 	return e.choose(e.test(e.abs(x), ge, e.one()), far, near)
 }
 
-// pow is exp(b*log|a|) in float64, for float32, with the special cases of C.
+func (e *emitter) cube(a vec) vec { return e.mul(e.mul(a, a), a) }
+
+// root is pow(a, 0.5), which differs from the square root at -0 and -Inf.
+func (e *emitter) root(a vec) vec {
+	return e.choose(e.test(a, eq, e.constant(math.Inf(-1))), e.infinity(), e.sqrt(e.add(a, e.zero())))
+}
+
+func (e *emitter) inverseRoot(a vec) vec { return e.div(e.one(), e.root(a)) }
+
+// pow has the special cases of C. It agrees with the kernels for the common exponents.
 func (e *emitter) pow(a, b vec) vec {
-	y := e.inDouble(func(d *emitter, x []vec) vec { return d.exp(d.mul(x[1], d.log(x[0]))) }, e.abs(a), b)
+	var y vec
+	if e.size == 4 {
+		y = e.inDouble(func(d *emitter, x []vec) vec { return d.exp(d.mul(x[1], d.log(x[0]))) }, e.abs(a), b)
+	} else {
+		y = e.doublePow(e.abs(a), b)
+	}
 	y = e.choose(e.test(e.abs(a), eq, e.one()), e.choose(e.isNaN(b), b, e.one()), y)
 	half := e.scaled(b, 0.5)
 	odd := e.test(e.abs(e.sub(half, e.round(half, towardZero))), eq, e.constant(0.5))
@@ -210,36 +262,55 @@ func (e *emitter) pow(a, b vec) vec {
 	fractional := e.only(e.test(b, ne, e.round(b, towardZero)), e.constant(math.NaN()))
 	y = e.or(y, e.only(e.test(a, lt, e.zero()), e.only(e.test(e.abs(a), lt, e.infinity()), fractional)))
 	y = e.choose(e.test(a, eq, e.one()), e.one(), y)
+	y = e.choose(e.test(b, eq, e.constant(3)), e.cube(a), y)
+	root := e.root(a)
+	y = e.choose(e.test(b, eq, e.constant(0.5)), root, y)
+	y = e.choose(e.test(b, eq, e.constant(-0.5)), e.div(e.one(), root), y)
 	return e.choose(e.test(b, eq, e.zero()), e.one(), y)
 }
 
-// sine returns sin(x + 2π*phase), for float32. It counts turns in float64, with
-// 1/2π in pieces so short that each product is exact, which serves any x.
-func (e *emitter) sine(x vec, phase float64) vec {
-	return e.inDouble(func(d *emitter, x []vec) vec {
-		fraction := func(v vec) vec { return d.sub(v, d.round(v, toNearest)) }
-		turns := d.constant(phase)
-		for _, piece := range inverseTwoPi(6, 29) {
-			turns = d.add(turns, fraction(d.scaled(x[0], piece)))
-		}
-		turns = fraction(turns)
-		size := d.abs(turns)
-		t := d.or(d.atMost(size, d.sub(d.constant(0.5), size)), d.sign(turns))
-		return d.mul(t, d.polynomial(d.mul(t, t), fit(6, 0, 1.0/16, func(z float64) float64 {
-			return math.Sin(2*math.Pi*math.Sqrt(z)) / math.Sqrt(z)
-		})))
-	}, x)
+// extended adds two numbers, the first the larger or zero, and also returns what rounding lost.
+func (e *emitter) extended(a, b vec) (rounded, lost vec) {
+	rounded = e.add(a, b)
+	return rounded, e.add(e.sub(a, rounded), b)
 }
 
-// inverseTwoPi returns the leading pieces of 1/2π, of some bits each.
-func inverseTwoPi(pieces, bits int) []float64 {
-	const pi = "3.14159265358979323846264338327950288419716939937510582097494459230781640628620899"
-	rest, _ := new(big.Float).SetPrec(256).SetString(pi)
-	rest.Quo(big.NewFloat(0.5), rest)
-	return series(pieces, func(float64) float64 {
-		piece := new(big.Float).SetPrec(uint(bits)).SetMode(big.ToZero).Set(rest)
-		rest.Sub(rest, piece)
-		x, _ := piece.Float64()
-		return x
-	})
+// doublePow is exp(b*log(a)), with the logarithm in two parts, for a that is not negative.
+func (e *emitter) doublePow(a, b vec) vec {
+	n, f := e.splitLog(a)
+	d, dLost := e.extended(e.constant(2), f)
+	inverse := e.div(e.one(), d)
+	s := e.mul(f, inverse)
+	sLost := e.mul(e.subProduct(e.subProduct(f, s, d), s, dLost), inverse)
+	z := e.mul(s, s)
+	small := e.addProduct(e.mul(sLost, e.addProduct(e.constant(2), z, e.constant(2))), e.mul(s, z), e.logCurve(z))
+	ln2, ln2Rest := e.ln2()
+	hi, lo := e.extended(e.scaled(n, ln2), e.add(s, s))
+	hi, lo = e.extended(hi, e.addProduct(e.add(lo, small), n, e.constant(ln2Rest)))
+	hi = e.choose(e.test(a, lt, e.infinity()), hi, a)
+	hi = e.choose(e.test(a, eq, e.zero()), e.constant(math.Inf(-1)), hi)
+
+	y := e.mul(b, hi)
+	yLost := e.only(e.test(e.abs(y), lt, e.constant(1000)), e.addProduct(e.addProduct(e.neg(y), b, hi), b, lo))
+	y = e.expRange(y)
+	shifted := e.addProduct(e.constant(e.shifter()), y, e.constant(math.Log2E))
+	n = e.plus(shifted, -e.shifter())
+	parts := e.pieces(logTwo, 2)
+	r, rLost := e.subProduct(y, n, e.constant(parts[0])), e.subProduct(yLost, n, e.constant(parts[1]))
+	curve := e.mul(e.mul(r, r), e.expCurve(r))
+	return e.joinExp(n, shifted, e.add(r, e.addProduct(curve, rLost, e.add(e.plus(r, 1), curve))))
+}
+
+// divide returns the floor of a/b or what remains. It is NaN where the quotient is too large
+// to be counted exactly.
+func (e *emitter) divide(a, b vec, remainder bool) vec {
+	q := e.round(e.div(a, b), down)
+	q = e.choose(e.test(e.abs(q), lt, e.constant(by(e, 0x1p23, 0x1p48))), q, e.constant(math.NaN()))
+	r := e.subProduct(e.clone(a), q, b)
+	q = e.sub(q, e.truth(e.xor(r, e.sign(b)), lt, e.zero())) // the division rounded up to a whole number
+	if !remainder {
+		return e.choose(e.isNaN(r), r, q)
+	}
+	r = e.subProduct(e.clone(a), q, b)
+	return e.choose(e.test(r, eq, e.zero()), e.sign(a), r)
 }

@@ -5,176 +5,188 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/mmcloughlin/avo/operand"
-	"github.com/mmcloughlin/avo/reg"
-
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
 )
 
-// transpose loads 128 bits from each of two rows into a vector, so that the shuffles
-// need not cross its halves. It is for AVX2.
+// transpose loads 16 bytes from each of several rows into a vector, so that the shuffles
+// need not cross those pieces.
 func (e *emitter) transpose() {
-	s := &stream{emitter: e, args: e.function("Transpose", "Transpose", "Args")}
-	side := 16 / e.size
-	dst, src := e.register(s.operand(0)), e.register(s.operand(1))
-	dstRow, srcRow := e.register(s.operand(0).Offset(rowStride)), e.register(s.operand(1).Offset(rowStride))
-	dstAt, srcAt := e.fourRows(dstRow), e.fourRows(srcRow)
-
-	e.while(e.register(s.cols()), 2*side, func() {
-		to, upper, lower := e.register(dst), e.register(src), e.GP64()
-		e.LEAQ(at(src).Idx(srcRow, uint8(side)), lower)
-		e.while(e.register(s.args), side, func() {
-			var v []vec
-			for i := range side {
-				v = append(v, e.vec())
-				e.VMOVUPS(srcAt(upper, i), v[i].AsX())
-				e.VINSERTF128(operand.U8(1), srcAt(lower, i), v[i], v[i])
+	side, pieces := 16/e.size, e.bytes/16
+	e.set("Transpose", e.function("Transpose", "Args", func(args place) {
+		s := e.newStream(args, 2)
+		dst, src := s.rows[0], s.rows[1]
+		dstRow, srcRow := e.register(s.operand(0).plus(rowStride)), e.register(s.operand(1).plus(rowStride))
+		dstAt, srcAt := e.rowsAfter(dstRow, side), e.rowsAfter(srcRow, side)
+		e.while(e.register(s.cols()), pieces*side, func() {
+			to, from := e.register(dst), []word{e.register(src)}
+			if pieces == 2 {
+				from = append(from, e.address(at(src).indexed(srcRow, side)))
 			}
-			for n := 1; n < side; n *= 2 { // a perfect shuffle, log(side) times
-				var next []vec
-				for i := range side / 2 {
-					next = append(next, e.emit(e.VUNPCKLPS, e.VUNPCKLPD, v[i+side/2], v[i]), e.emit(e.VUNPCKHPS, e.VUNPCKHPD, v[i+side/2], v[i]))
+			e.while(e.register(args), side, func() {
+				var v []vec
+				for i := range side {
+					v = append(v, e.loadPieces(srcAt(from[0], i), srcAt(from[pieces-1], i)))
 				}
-				v = next
-			}
-			for i := range v {
-				e.store(dstAt(to, i), v[i], nil)
-			}
-			e.ADDQ(imm(16), upper)
-			e.ADDQ(imm(16), lower)
-			e.LEAQ(at(to).Idx(dstRow, uint8(side)), to)
+				for n := 1; n < side; n *= 2 { // a perfect shuffle, log(side) times
+					var next []vec
+					for i := range side / 2 {
+						next = append(next, e.apply(opZipFirst, v[i], v[i+side/2]), e.apply(opZipSecond, v[i], v[i+side/2]))
+					}
+					v = next
+				}
+				for i := range v {
+					e.store(dstAt(to, i), v[i], nil)
+				}
+				for _, p := range from {
+					e.advance(p, 16)
+				}
+				e.scalarOp(move, to, e.address(at(to).indexed(dstRow, side)))
+			})
+			e.advance(dst, e.bytes)
+			e.scalarOp(move, src, e.address(at(src).indexed(srcRow, pieces*side)))
 		})
-		e.ADDQ(imm(32), dst)
-		e.LEAQ(at(src).Idx(srcRow, uint8(2*side)), src)
-	})
-	e.finish()
+	}))
 }
 
-// box copies or adds short rows with no masks: a row's last piece overlaps the one
-// before it, and is read before anything is stored. It is for AVX2.
-func (e *emitter) box(name string, add bool) {
+// A mover moves a piece of a row: the lanes of its emitter.
+type mover struct {
+	dstSize, srcSize int // bytes for each column
+	least            int // bytes in the shortest piece
+	move             func(e *emitter, dst, src place, second word)
+}
+
+// box writes a kernel that needs no masks. It takes the longest vectors that fit a row, and
+// the row's last piece overlaps the one before it.
+func (e *emitter) box(name string, m mover) string {
 	var fields simd.BoxArgs
-	args := e.function(name, name, "BoxArgs")
-	field := func(offset uintptr) operand.Mem { return args.Offset(int(offset)) }
-	dstField, srcField := field(unsafe.Offsetof(fields.Dst)), field(unsafe.Offsetof(fields.Src))
-	dstPlane, srcPlane := e.register(dstField), e.register(srcField)
-	dstRow, srcRow := e.register(dstField.Offset(colStride)), e.register(srcField.Offset(colStride))
-	length := e.register(field(unsafe.Offsetof(fields.Cols)))
-	e.IMUL3Q(imm(e.size), length, length)
-
-	for _, c := range []struct{ least, piece int }{{65, 32}, {32, 32}, {16, 16}, {8, 8}, {4, 4}} {
-		if c.piece < e.size {
-			break
-		}
-		move := map[int]instruction{32: e.VMOVUPS, 16: e.VMOVUPS, 8: e.VMOVSD, 4: e.VMOVSS}[c.piece]
-		load := func(m operand.Mem) reg.Register {
-			v := e.XMM()
-			if c.piece == 32 {
-				v = e.YMM()
-			}
-			move(m, v)
-			return v
-		}
-		value := func(dst, src operand.Mem) reg.Register {
-			v := load(src)
-			if add {
-				by(e, e.VADDPS, e.VADDPD)(load(dst), v, v)
-			}
-			return v
-		}
-		shorter := e.newLabel("shorter")
-		e.CMPQ(length, imm(c.least))
-		e.JL(shorter)
-		e.SUBQ(imm(c.piece), length)
-		e.repeat(field(unsafe.Offsetof(fields.Planes)), func() {
-			dst, src := e.register(dstPlane), e.register(srcPlane)
-			e.repeat(field(unsafe.Offsetof(fields.Rows)), func() {
-				last := value(at(dst).Idx(length, 1), at(src).Idx(length, 1))
-				if c.least > 2*c.piece {
-					i := e.register(imm(0))
-					top := e.here(e.newLabel("piece"))
-					move(value(at(dst).Idx(i, 1), at(src).Idx(i, 1)), at(dst).Idx(i, 1))
-					e.ADDQ(imm(c.piece), i)
-					e.CMPQ(i, length)
-					e.JL(top)
-				} else {
-					move(value(at(dst), at(src)), at(dst))
-				}
-				move(last, at(dst).Idx(length, 1))
-				e.ADDQ(dstRow, dst)
-				e.ADDQ(srcRow, src)
+	return e.function(name, "BoxArgs", func(args place) {
+		field := func(offset uintptr) place { return args.plus(int(offset)) }
+		dstField, srcField := field(unsafe.Offsetof(fields.Dst)), field(unsafe.Offsetof(fields.Src))
+		dstPlane, srcPlane, second := e.register(dstField), e.register(srcField), e.register(field(unsafe.Offsetof(fields.Second)))
+		dstRow, srcRow := e.register(dstField.plus(colStride)), e.register(srcField.plus(colStride))
+		last, done := e.register(field(unsafe.Offsetof(fields.Cols))), e.newLabel("done")
+		rows := func(piece *emitter, long bool) {
+			e.scalarOp(retreat, last, piece.lanes())
+			e.repeat(field(unsafe.Offsetof(fields.Planes)), func() {
+				dst, src := e.register(dstPlane), e.register(srcPlane)
+				e.repeat(field(unsafe.Offsetof(fields.Rows)), func() {
+					moveAt := func(i word) { m.move(piece, e.column(dst, i, m.dstSize), e.column(src, i, m.srcSize), second) }
+					if long {
+						i := e.register(0)
+						top := e.here(e.newLabel("piece"))
+						moveAt(i)
+						e.advance(i, piece.lanes())
+						e.jumpIf(i, lt, last, top)
+					} else {
+						e.unless(last, eq, 0, func() { m.move(piece, at(dst), at(src), second) })
+					}
+					moveAt(last)
+					e.advance(dst, dstRow)
+					e.advance(src, srcRow)
+				})
+				e.advance(dstPlane, dstField.plus(rowStride))
+				e.advance(srcPlane, srcField.plus(rowStride))
 			})
-			e.ADDQ(dstField.Offset(rowStride), dstPlane)
-			e.ADDQ(srcField.Offset(rowStride), srcPlane)
-		})
-		e.finish()
-		e.here(shorter)
-	}
-	e.finish()
+			e.jump(done)
+		}
+		e.unless(last, le, 2*e.lanes(), func() { rows(e, true) })
+		for bytes := e.bytes; bytes >= m.least; bytes /= 2 {
+			piece := e.emitter(bytes, e.size)
+			e.unless(last, lt, piece.lanes(), func() { rows(piece, false) })
+		}
+		e.here(done)
+	})
 }
 
-// casts converts between float32 and the types that it most often meets. It is for
-// AVX2, which implies the half-precision instructions.
+// column returns the place of column i, of any size.
+func (e *emitter) column(row, i word, size int) place {
+	if size > 8 {
+		return e.column(e.address(at(row).indexed(i, 8)), i, size-8)
+	}
+	return at(row).indexed(i, size)
+}
+
+// shifted returns a place some bytes further on.
+func (e *emitter) shifted(p place, bytes word) place { return at(e.address(p)).indexed(bytes, 1) }
+
+func (e *emitter) boxes() {
+	e.set("CopyBox", e.box("CopyBox", mover{e.size, e.size, e.size, func(e *emitter, dst, src place, _ word) {
+		e.storeBytes(dst, e.loadBytes(src, e.bytes), e.bytes)
+	}}))
+	e.set("HalveBox", e.box("HalveBox", mover{e.size, 2 * e.size, 16, func(e *emitter, dst, src place, _ word) {
+		// The second load starts an element early, so that it ends on the last even one.
+		e.store(dst, e.evens(e.load(src, nil), e.swap(e.load(src.plus(e.bytes-e.size), nil), e.size)), nil)
+	}}))
+	e.set("ZipBox", e.box("ZipBox", mover{2 * e.size, e.size, 16, func(e *emitter, dst, src place, second word) {
+		a, b := e.zip(e.load(src, nil), e.load(e.shifted(src, second), nil))
+		e.store(dst, a, nil)
+		e.store(dst.plus(e.bytes), b, nil)
+	}}))
+}
+
+func (e *emitter) loadBFloats(p place) vec { return e.shiftLeft(e.loadSmall(p, unsignedShort), 16) }
+
+// loadAs reads elements of some type as float32.
+func (e *emitter) loadAs(d devices.DType, p place) vec {
+	switch d {
+	case devices.Bool, devices.Uint8:
+		return e.apply(opFromInt, e.loadSmall(p, unsignedByte), nil)
+	case devices.Int32:
+		return e.apply(opFromInt, e.load(p, nil), nil)
+	case devices.Float16:
+		return e.loadSmall(p, half)
+	case devices.BFloat16:
+		return e.loadBFloats(p)
+	case devices.Float64:
+		return e.narrow(e.load(p, nil), e.load(p.plus(e.bytes), nil))
+	}
+	return e.load(p, nil)
+}
+
+// storeAs writes float32 elements as some type.
+func (e *emitter) storeAs(d devices.DType, p place, x vec) {
+	switch d {
+	case devices.Bool:
+		e.storeSmall(p, e.only(e.test(x, ne, e.zero()), e.bits(1)), unsignedByte)
+	case devices.Float16:
+		e.storeSmall(p, x, half)
+	case devices.BFloat16:
+		rounded := e.addBits(e.addBits(x, e.bits(0x7fff)), e.and(e.shiftRight(x, 16), e.bits(1)))
+		e.storeSmall(p, e.choose(e.isNaN(x), e.bits(0x7fc0), e.shiftRight(rounded, 16)), unsignedShort)
+	case devices.Float64:
+		first, second := e.widen(x)
+		e.store(p, first, nil)
+		e.store(p.plus(e.bytes), second, nil)
+	default:
+		e.store(p, x, nil)
+	}
+}
+
+// casts converts between the types for which a way through float32 gives the right result.
 func (e *emitter) casts() {
-	if e.size != 4 {
-		return
-	}
-	// narrowed packs the low 16 bits of each element, whose high bits are 0.
-	narrowed := func(v vec) reg.Register {
-		x := e.XMM()
-		e.VEXTRACTF128(operand.U8(1), v, x)
-		e.VPACKUSDW(x, v.AsX(), x)
-		return x
-	}
-	fromBytes := func(dst, src operand.Mem) { e.store(dst, e.emit(e.VCVTDQ2PS, nil, e.emit(e.VPMOVZXBD, nil, src)), nil) }
-	for _, c := range []struct {
-		to, from string
-		convert  func(dst, src operand.Mem)
-	}{
-		{"Float32", "Bool", fromBytes},
-		{"Float32", "Uint8", fromBytes},
-		{"Bool", "Float32", func(dst, src operand.Mem) {
-			x := narrowed(e.only(e.test(e.load(src, nil), ne, e.zero()), e.bits(1)))
-			e.VPACKUSWB(x, x, x)
-			e.VMOVQ(x, dst)
-		}},
-		{"Float32", "Float16", func(dst, src operand.Mem) { e.store(dst, e.emit(e.VCVTPH2PS, nil, src), nil) }},
-		{"Float16", "Float32", func(dst, src operand.Mem) { e.VCVTPS2PH(operand.U8(toNearest), e.load(src, nil), dst) }},
-		{"Float32", "BFloat16", func(dst, src operand.Mem) { e.store(dst, e.shiftLeft(e.emit(e.VPMOVZXWD, nil, src), 16), nil) }},
-		{"BFloat16", "Float32", func(dst, src operand.Mem) {
-			x := e.load(src, nil)
-			rounded := e.addBits(e.addBits(x, e.bits(0x7fff)), e.and(e.shiftRight(x, 16), e.bits(1)))
-			e.VMOVUPS(narrowed(e.choose(e.isNaN(x), e.bits(0x7fc0), e.shiftRight(rounded, 16))), dst)
-		}},
-		{"Float64", "Float32", func(dst, src operand.Mem) {
-			for half := range 2 {
-				e.store(dst.Offset(32*half), e.emit(e.VCVTPS2PD, nil, src.Offset(16*half)), nil)
+	floats := []devices.DType{devices.Float16, devices.BFloat16, devices.Float32, devices.Float64}
+	for _, to := range append([]devices.DType{devices.Bool}, floats...) {
+		for _, from := range append([]devices.DType{devices.Bool, devices.Uint8, devices.Int32}, floats...) {
+			if to == from || (from == devices.Int32 && to != devices.Float32) {
+				continue
 			}
-		}},
-		{"Float32", "Float64", func(dst, src operand.Mem) {
-			for half := range 2 {
-				x := e.XMM()
-				e.VCVTPD2PSY(src.Offset(32*half), x)
-				e.VMOVUPS(x, dst.Offset(16*half))
-			}
-		}},
-	} {
-		s := e.newStream(c.from+"To"+c.to, fmt.Sprintf("Casts[devices.%s][devices.%s]", c.to, c.from), 2)
-		s.eachRow(func() {
-			i := e.register(imm(0))
-			e.while(e.register(s.cols()), simd.CastBlock, func() {
-				c.convert(at(s.rows[0]).Idx(i, sizeOf(c.to)), at(s.rows[1]).Idx(i, sizeOf(c.from)))
-				e.ADDQ(imm(simd.CastBlock), i)
-			})
-		})
+			name := e.box(goName(from)+"To"+goName(to), mover{to.Size(), from.Size(), 16, func(e *emitter, dst, src place, _ word) {
+				if to != devices.Bool || from != devices.Float64 {
+					e.storeAs(to, dst, e.loadAs(from, src))
+					return
+				}
+				d := e.emitter(e.bytes, 8) // a tiny number is true, though as a float32 it is 0
+				e.storeAs(to, dst, e.narrow(d.truth(d.load(src, nil), ne, d.zero()), d.truth(d.load(src.plus(e.bytes), nil), ne, d.zero())))
+			}})
+			e.assign(fmt.Sprintf("Casts[devices.%s][devices.%s]", goName(to), goName(from)), name)
+		}
 	}
+	e.assign("PairBox", e.box("PairBox", mover{4, 2, 16, func(e *emitter, dst, src place, second word) {
+		e.store(dst, e.or(e.loadSmall(src, unsignedShort), e.loadBFloats(e.shifted(src, second))), nil)
+	}}))
 }
 
-func sizeOf(name string) uint8 {
-	d := devices.Bool
-	for !strings.EqualFold(d.String(), name) {
-		d++
-	}
-	return uint8(d.Size())
+func goName(d devices.DType) string {
+	return strings.Replace(strings.ToUpper(d.String()[:1])+d.String()[1:], "Bf", "BF", 1)
 }

@@ -2,10 +2,8 @@ package main
 
 import (
 	"fmt"
+	"strings"
 	"unsafe"
-
-	"github.com/mmcloughlin/avo/operand"
-	"github.com/mmcloughlin/avo/reg"
 
 	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
 )
@@ -19,155 +17,190 @@ const (
 	tileB     = int(unsafe.Offsetof(simd.TileArgs{}.B))
 	tileAhead = int(unsafe.Offsetof(simd.TileArgs{}.Ahead))
 	tileInit  = int(unsafe.Offsetof(simd.TileArgs{}.Init))
+	tileSteps = int(unsafe.Offsetof(simd.TileArgs{}.Steps))
 )
 
-func (e *emitter) tiles() {
+func (e *emitter) products() {
 	e.set("Panel", e.vectors*e.lanes())
-	e.set("Block", fmt.Sprint(8*e.bytes, " << 10")) // half of L2 on most processors of each width
-	for rows := 1; rows <= simd.TileRows; rows++ {
-		e.strip(rows)
-	}
+	e.set("Block", fmt.Sprint(8*max(e.bytes, 32), " << 10")) // half of L2 on most processors of each width
+	e.set("Narrow", max(3*e.lanes()/2, 4))
+	e.set("Products", e.productKernels("", func(sum, a, b vec) { e.addProduct(sum, a, b) }))
 }
 
-// A strip is the GEMM kernel for a number of rows.
+// pairedProducts are installed apart, since not every processor with AVX-512 has them.
+func (e *emitter) pairedProducts() {
+	kernels := e.productKernels("Paired", e.accumulatePairs)
+	fmt.Fprintf(&e.stubs, "\nfunc pairedProducts() Products {\nreturn %s\n}\n", kernels)
+}
+
+// productKernels returns a literal of simd.Products.
+func (e *emitter) productKernels(name string, gain func(sum, a, b vec)) string {
+	strips := func(kind string, listed bool) string {
+		var names []string
+		for rows := 1; rows <= simd.TileRows; rows++ {
+			s := &strip{emitter: e, rows: rows, listed: listed, gain: gain}
+			names = append(names, e.function(fmt.Sprint(name, kind, rows), "TileArgs", s.write))
+		}
+		return "[...]func(*TileArgs){" + strings.Join(names, ", ") + "}"
+	}
+	return fmt.Sprintf("Products{\nTile: %s,\nTaps: %s,\nDots: %s,\n}", strips("Tile", false), strips("Taps", true), e.dots(name, coding{}, gain))
+}
+
+// A strip is the Tile kernel for a number of rows, or the Taps kernel if its steps are listed.
 type strip struct {
 	*emitter
-	args          operand.Mem
-	rows          int
-	panel, offset reg.GPVirtual    // the current panel of B, and the bytes into a row of C
-	aRow          [6]reg.GPVirtual // 1, 3 and 5 times A's row stride
-	aCol, bRow    reg.GPVirtual
+	rows   int
+	listed bool
+	gain   func(sum, a, b vec)
+
+	args          place
+	panel, offset word // the current panel of B, and the bytes into a row of C
+	aCol, bRow    word
+	aAt           func(word, int) place
 }
 
-func (e *emitter) strip(rows int) {
-	args := e.function(fmt.Sprint("Tile", rows), fmt.Sprintf("Tile[%d]", rows-1), "TileArgs")
-	s := &strip{emitter: e, args: args, rows: rows, panel: e.register(args.Offset(tileB)), offset: e.register(imm(0))}
-	s.aCol, s.bRow = e.register(args.Offset(tileA+colStride)), e.register(args.Offset(tileB+rowStride))
-	s.aRow[1] = e.register(args.Offset(tileA + rowStride))
-	for times := 3; times < rows; times += 2 {
-		s.aRow[times] = e.GP64()
-		e.LEAQ(at(s.aRow[1]).Idx(s.aRow[1], uint8(times-1)), s.aRow[times])
+func (s *strip) write(args place) {
+	s.args, s.panel, s.offset = args, s.register(args.plus(tileB)), s.register(0)
+	if !s.listed {
+		s.aCol, s.bRow = s.register(args.plus(tileA+colStride)), s.register(args.plus(tileB+rowStride))
 	}
+	s.aAt = s.rowsAfter(args.plus(tileA+rowStride), s.rows)
 
-	left := e.register(args.Offset(tileCols))
-	e.while(left, e.vectors*e.lanes(), func() {
-		s.tile(e.vectors, nil)
-		e.ADDQ(args.Offset(tileB+colStride), s.panel)
-		e.ADDQ(imm(e.vectors*e.bytes), s.offset)
+	left := s.register(args.plus(tileCols))
+	s.while(left, s.vectors*s.lanes(), func() {
+		s.tile(s.vectors, nil)
+		s.advance(s.panel, args.plus(tileB+colStride))
+		s.advance(s.offset, s.vectors*s.bytes)
 	})
-	done := e.newLabel("done")
-	e.JZ(done)
-	for vectors := 1; vectors <= e.vectors; vectors++ {
-		wider := e.newLabel("wider")
-		e.CMPQ(left, imm(e.lanes()))
-		e.JG(wider)
-		s.tile(vectors, e.firstLanes(left))
-		e.JMP(done)
-		e.here(wider)
-		e.SUBQ(imm(e.lanes()), left)
+	done := s.newLabel("done")
+	s.jumpIf(left, eq, 0, done)
+	for vectors := 1; vectors <= s.vectors; vectors++ {
+		s.unless(left, gt, s.lanes(), func() {
+			s.tile(vectors, s.firstLanes(left))
+			s.jump(done)
+		})
+		s.scalarOp(retreat, left, s.lanes())
 	}
-	e.here(done)
-	e.finish()
+	s.here(done)
+}
+
+// eachVector visits a tile's part of a matrix.
+func (s *strip) eachVector(field, vectors int, visit func(i, j int, p place)) {
+	row := s.register(s.args.plus(field))
+	s.advance(row, s.offset)
+	for i := range s.rows {
+		if i > 0 {
+			s.advance(row, s.args.plus(field+rowStride))
+		}
+		for j := range vectors {
+			visit(i, j, at(row).plus(j*s.bytes))
+		}
+	}
 }
 
 // tile computes some vectors of each row, the last of them under a mask.
 func (s *strip) tile(vectors int, last mask) {
 	masks := make([]mask, vectors)
 	masks[vectors-1] = last
-	sums := make([][]vec, s.rows)
-	for i := range sums {
-		for range vectors {
-			sums[i] = append(sums[i], s.zero())
-		}
-	}
-	// eachVector visits the tile's part of a matrix.
-	eachVector := func(field int, visit func(i, j int, m operand.Mem)) {
-		row := s.register(s.args.Offset(field))
-		s.ADDQ(s.offset, row)
-		for i := range s.rows {
-			if i > 0 {
-				s.ADDQ(s.args.Offset(field+rowStride), row)
-			}
-			for j := range vectors {
-				visit(i, j, at(row).Offset(j*s.bytes))
-			}
-		}
-	}
+	sums := s.start(vectors)
 	if last == nil {
-		eachVector(tileC, func(_, j int, m operand.Mem) {
+		s.eachVector(tileC, vectors, func(_, j int, p place) {
 			if (j+1)*s.bytes%64 == 0 {
-				s.PREFETCHT0(m.Offset(s.bytes - 1))
+				s.prefetch(p.plus(s.bytes-1), 1)
 			}
 		})
 	}
-
-	a, b := s.register(s.args.Offset(tileA)), s.register(s.panel)
-	step := func() {
+	step := func(a word, b place) {
 		var row []vec
 		for j, k := range masks {
-			row = append(row, s.load(at(b).Offset(j*s.bytes), k))
+			row = append(row, s.load(b.plus(j*s.bytes), k))
 		}
 		for i := range sums {
-			x := s.broadcast(s.element(a, i))
+			x := s.factor(s.aAt(a, i))
 			for j, sum := range sums[i] {
-				s.addProduct(sum, x, row[j])
+				s.gain(sum, x, row[j])
 			}
 		}
-		s.ADDQ(s.aCol, a)
-		s.ADDQ(s.bRow, b)
 	}
-	if last == nil && s.rows == simd.TileRows {
-		depth, ahead := s.register(s.args.Offset(tileDepth)), s.register(s.args.Offset(tileAhead))
-		s.while(depth, simd.AheadSteps, func() {
-			for i := range simd.AheadSteps {
-				if step(); 64*i < simd.AheadBytes {
-					s.PREFETCHT1(at(ahead).Offset(64 * i))
-				}
-			}
-			s.ADDQ(s.args.Offset(tileAhead+rowStride), ahead)
-		})
-		s.while(depth, 1, step)
+	if s.listed {
+		s.followList(step)
 	} else {
-		s.repeat(s.args.Offset(tileDepth), step)
+		s.followStrides(step, last == nil && s.rows == simd.TileRows)
+		s.unless(s.args.plus(tileInit), eq, 0, func() {
+			s.eachVector(tileInit, vectors, func(i, j int, p place) { s.copyTo(sums[i][j], s.add(sums[i][j], s.load(p, masks[j]))) })
+		})
 	}
-
-	plain := s.newLabel("plain")
-	s.CMPQ(s.args.Offset(tileInit), imm(0))
-	s.JE(plain)
-	eachVector(tileInit, func(i, j int, m operand.Mem) {
-		var init operand.Op = m
-		if masks[j] != nil {
-			init = s.load(m, masks[j])
-		}
-		by(s.emitter, s.VADDPS, s.VADDPD)(init, sums[i][j], sums[i][j])
-	})
-	s.here(plain)
-	eachVector(tileC, func(i, j int, m operand.Mem) { s.store(m, sums[i][j], masks[j]) })
+	s.eachVector(tileC, vectors, func(i, j int, p place) { s.store(p, sums[i][j], masks[j]) })
 }
 
-// element returns the address of row i in the column of A at a.
-func (s *strip) element(a reg.GPVirtual, i int) operand.Mem {
-	switch {
-	case i == 0:
-		return at(a)
-	case i%2 == 1:
-		return at(a).Idx(s.aRow[i], 1)
+// start returns the sums of a tile.
+func (s *strip) start(vectors int) [][]vec {
+	sums := make([][]vec, s.rows)
+	var bias word
+	if s.listed {
+		bias = s.register(s.args.plus(tileInit))
 	}
-	return at(a).Idx(s.aRow[1], uint8(i))
+	for i := range sums {
+		for range vectors {
+			if s.listed {
+				sums[i] = append(sums[i], s.broadcast(at(bias)))
+			} else {
+				sums[i] = append(sums[i], s.zero())
+			}
+		}
+		if s.listed {
+			s.advance(bias, s.args.plus(tileInit+rowStride))
+		}
+	}
+	return sums
+}
+
+func (s *strip) followList(step func(a word, b place)) {
+	first, list := s.register(s.args.plus(tileA)), s.register(s.args.plus(tileSteps))
+	s.repeat(s.args.plus(tileDepth), func() {
+		a, b := s.register(at(list)), s.register(at(list).plus(8))
+		s.advance(a, first)
+		s.advance(b, s.panel)
+		step(a, at(b))
+		s.advance(list, 16)
+	})
+}
+
+func (s *strip) followStrides(step func(a word, b place), prefetching bool) {
+	a, b := s.register(s.args.plus(tileA)), s.register(s.panel)
+	next := func() {
+		step(a, at(b))
+		s.advance(a, s.aCol)
+		s.advance(b, s.bRow)
+	}
+	if !prefetching {
+		s.repeat(s.args.plus(tileDepth), next)
+		return
+	}
+	depth, ahead := s.register(s.args.plus(tileDepth)), s.register(s.args.plus(tileAhead))
+	s.while(depth, simd.AheadSteps, func() {
+		for i := range simd.AheadSteps {
+			if next(); 64*i < simd.AheadBytes {
+				s.prefetch(at(ahead).plus(64*i), 2)
+			}
+		}
+		s.advance(ahead, s.args.plus(tileAhead+rowStride))
+	})
+	s.while(depth, 1, next)
 }
 
 func (e *emitter) spin() {
-	args := e.function("Spin", "Spin", "Args")
 	e.set("Lanes", e.lanes())
-	var sums []vec
-	for range 12 {
-		sums = append(sums, e.one())
-	}
-	x, y := e.constant(0.001), e.constant(0.003)
-	e.repeat(args, func() {
-		for _, sum := range sums {
-			e.addProduct(sum, x, y)
+	e.set("Spin", e.function("Spin", "Args", func(args place) {
+		var sums []vec
+		for range 12 {
+			sums = append(sums, e.one())
 		}
-	})
-	e.finish()
+		x, y := e.constant(0.001), e.constant(0.003)
+		e.repeat(args, func() {
+			for _, sum := range sums {
+				e.addProduct(sum, x, y)
+			}
+		})
+	}))
 }
