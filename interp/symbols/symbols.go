@@ -14,6 +14,7 @@ import (
 
 //go:generate go run ./gen -name standard -docs=false std
 //go:generate go run ./gen -name plot gonum.org/v1/plot gonum.org/v1/plot/plotter gonum.org/v1/plot/plotutil gonum.org/v1/plot/palette/... gonum.org/v1/plot/font gonum.org/v1/plot/text gonum.org/v1/plot/vg gonum.org/v1/plot/vg/draw gonum.org/v1/plot/vg/vgimg gonum.org/v1/plot/vg/vgsvg
+//go:generate go run ./gen -name gonum gonum.org/v1/gonum/mat gonum.org/v1/gonum/stat
 //go:generate go run ./gen -name project ../../tensor/... ../../autodiff ../../nn/... ../../data/... ../../display
 
 // Module is the import path of this project.

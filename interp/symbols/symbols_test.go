@@ -47,7 +47,7 @@ func api(pkg *types.Package) (lines []string) {
 func TestTheProjectsDataIsCurrent(t *testing.T) {
 	paths := slices.DeleteFunc(Paths(), func(path string) bool { return !strings.HasPrefix(path, Module) })
 	loaded, err := gopackages.Load(&gopackages.Config{Mode: gopackages.NeedName | gopackages.NeedFiles | gopackages.NeedTypes}, paths...)
-	if err != nil || len(loaded) != 6 {
+	if err != nil || len(loaded) != len(paths) {
 		t.Fatalf("loaded %d packages: %v", len(loaded), err)
 	}
 	for _, p := range loaded {

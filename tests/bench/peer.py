@@ -59,6 +59,10 @@ class Torch:
             n = int(name.removeprefix("matmul"))
             a, b = torch.randn(n * scale, n, device=self.device), torch.randn(n, n, device=self.device)
             return lambda: a @ b
+        if name.startswith(("svd", "solve")):
+            n, dtype = 512 if name.startswith("svd") else 1024, torch.float64 if "f64" in name else torch.float32
+            a, b = (torch.randn(*shape, device=self.device, dtype=dtype) for shape in ((scale, n, n), (n, 1)))
+            return lambda: torch.linalg.svd(a, full_matrices=False) if n == 512 else torch.linalg.solve(a, b)
         if name.startswith("chain"):
             a, b = torch.randn(2, scale << 22, device=self.device)
             return lambda: ((a * b + 1).tanh() * a).sum()
