@@ -10,18 +10,15 @@ import (
 	"github.com/gradbook/gradbook/internal/engine"
 )
 
-// Zeros returns a Float32 tensor of zeros. With no shape, it is a scalar.
-func Zeros(shape ...int) *Tensor { return full("Zeros", 0, shape) }
+// Zeros returns a Float32 tensor of zeros. With no shape, it is a scalar. For another
+// dtype, this and the other makers are methods of [DType]: tensor.Float64.Zeros(3).
+func Zeros(shape ...int) *Tensor { return Float32.Zeros(shape...) }
 
 // Ones returns a Float32 tensor of ones.
-func Ones(shape ...int) *Tensor { return full("Ones", 1, shape) }
+func Ones(shape ...int) *Tensor { return Float32.Ones(shape...) }
 
 // Full returns a Float32 tensor that is v everywhere.
-func Full(v float64, shape ...int) *Tensor { return full("Full", v, shape) }
-
-func full(op string, v float64, shape []int) *Tensor {
-	return engine.Fill[Tensor](op, engine.Default(), devices.Float32, engine.Float(v), shape)
-}
+func Full(v float64, shape ...int) *Tensor { return Float32.Full(v, shape...) }
 
 // ZerosLike returns zeros with the shape, dtype and device of t.
 func ZerosLike(t *Tensor) *Tensor { return fullLike("ZerosLike", t, 0) }
@@ -38,12 +35,7 @@ func fullLike(op string, t *Tensor, v float64) *Tensor {
 }
 
 // Eye returns the Float32 identity matrix of n rows.
-func Eye(n int) *Tensor {
-	return engine.Uploaded[Tensor]("Eye", engine.Default(), devices.Float32, []int{n, n}, func(c *engine.Call, out *engine.Value) {
-		c.CopyTo(out.Dev, out.View, devices.Scalar(0))
-		c.CopyTo(out.Dev, diagonal(out.View, 0, 0, 1), devices.Scalar(1))
-	})
-}
+func Eye(n int) *Tensor { return Float32.Eye(n) }
 
 // Arange returns the Int64 tensor 0, 1, ..., n-1.
 func Arange(n int) *Tensor { return arange("Arange", engine.Default(), n) }
@@ -55,16 +47,7 @@ func arange(name string, d *engine.Device, n int) *Tensor {
 }
 
 // Linspace returns n evenly spaced Float32 numbers from lo to hi, both included.
-func Linspace(lo, hi float64, n int) *Tensor {
-	step := (hi - lo) / float64(max(n-1, 1))
-	return generate("Linspace", engine.Default(), devices.Float32, n, func(b []byte, i int) []byte {
-		x := lo + float64(i)*step
-		if i > 0 && 2*i >= n { // counting back from hi makes the halves mirror each other
-			x = hi - float64(n-1-i)*step
-		}
-		return binary.LittleEndian.AppendUint32(b, math.Float32bits(float32(x)))
-	})
-}
+func Linspace(lo, hi float64, n int) *Tensor { return Float32.Linspace(lo, hi, n) }
 
 func generate(name string, d *engine.Device, dtype devices.DType, n int, appendElement func([]byte, int) []byte) *Tensor {
 	return written(name, d, dtype, []int{n}, func(w *writer) {
@@ -124,11 +107,38 @@ func (w *writer) write(b []byte) {
 // Of copies a number, or nested slices or arrays of numbers, into a tensor.
 //
 // It keeps the element type: float64 gives Float64, and int gives Int64. A Go integer
-// type with no dtype of its own gives the next wider one.
+// type with no dtype of its own gives the next wider one. A mat.Matrix of gonum gives Float64,
+// with one axis if it is a mat.Vector.
 func Of(v any) *Tensor {
 	value := reflect.ValueOf(v)
+	if m, ok := v.(matrix); ok && value.Kind() != reflect.Slice && value.Kind() != reflect.Array {
+		return ofMatrix(m)
+	}
 	shape, dtype := layoutOf("Of", value)
 	return written("Of", engine.Default(), dtype, shape, func(w *writer) { w.nested(value, shape, 0) })
+}
+
+// matrix is the part of gonum's mat.Matrix that gives its elements.
+type matrix interface {
+	Dims() (rows, cols int)
+	At(i, j int) float64
+}
+
+func ofMatrix(m matrix) *Tensor {
+	if v := reflect.ValueOf(m); v.Kind() == reflect.Pointer && v.IsNil() {
+		engine.Fail("Of", ErrArgument, "cannot make a tensor of a nil %T", m)
+	}
+	rows, cols := m.Dims()
+	shape := []int{rows, cols}
+	if _, vector := m.(interface{ AtVec(int) float64 }); vector {
+		shape = []int{rows * cols}
+	}
+	return written("Of", engine.Default(), devices.Float64, shape, func(w *writer) {
+		for i := range rows * cols {
+			w.makeRoom()
+			w.stage = binary.LittleEndian.AppendUint64(w.stage, math.Float64bits(m.At(i/cols, i%cols)))
+		}
+	})
 }
 
 var dtypeOfKind = map[reflect.Kind]devices.DType{

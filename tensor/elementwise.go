@@ -141,6 +141,16 @@ func (t *Tensor) Mul(v any) *Tensor { return t.binary(devices.Mul, v) }
 // Div returns t / v, where v is a tensor or a number. Integers give Float32.
 func (t *Tensor) Div(v any) *Tensor { return t.binary(devices.Div, v) }
 
+// RSub returns v - t, where v is a tensor or a number. So 1 - x is x.RSub(1).
+func (t *Tensor) RSub(v any) *Tensor {
+	return elementwise.Apply[Tensor]("RSub", devices.Sub, operand("RSub", v), t.operand())
+}
+
+// RDiv returns v / t, where v is a tensor or a number. Integers give Float32.
+func (t *Tensor) RDiv(v any) *Tensor {
+	return elementwise.Apply[Tensor]("RDiv", devices.Div, operand("RDiv", v), t.operand())
+}
+
 // FloorDiv returns t / v rounded down, like Python's //. Integers stay integers.
 func (t *Tensor) FloorDiv(v any) *Tensor { return t.binary(devices.FloorDiv, v) }
 

@@ -148,6 +148,7 @@ func init() {
 func elementwiseCases() {
 	notBool(func() {
 		unary("Neg", keeps, T.Neg, func(x float64) float64 { return -x })
+		binary("RSub", keeps, T.RSub, func(a, b float64) float64 { return b - a })
 		binary("Sub", keeps, T.Sub, func(a, b float64) float64 { return a - b })
 	})
 	unary("Abs", keeps, T.Abs, math.Abs)
@@ -204,6 +205,7 @@ func elementwiseCases() {
 			unary("Pow/number", floats, func(x T) T { return x.Pow(p) }, func(x float64) float64 { return math.Pow(x, p) })
 		}
 		binary("Pow", keeps, T.Pow, math.Pow)
+		binary("RDiv", floats, T.RDiv, func(a, b float64) float64 { return b / a })
 		binary("Div", floats, T.Div, func(a, b float64) float64 { return a / b })
 		binary("FloorDiv", keeps, T.FloorDiv, func(a, b float64) float64 { return math.Floor(a / b) })
 		binary("Mod", keeps, T.Mod, math.Mod)
