@@ -165,11 +165,12 @@ func (c *Cell) hide() {
 // selectsFromPackage reports whether the statements first use the name as in
 // data.Digits, where the package of that name has such a member.
 func (c *Cell) selectsFromPackage(name string) (found bool) {
-	pkg, err := symbols.Import(c.packageNamed(name))
 	ast.Inspect(c.syntax.body, func(n ast.Node) bool {
-		if sel, ok := n.(*ast.SelectorExpr); ok && err == nil {
-			base, ok := sel.X.(*ast.Ident)
-			found = found || ok && base.Name == name && pkg.Scope().Lookup(sel.Sel.Name) != nil
+		if sel, ok := n.(*ast.SelectorExpr); ok && !found {
+			if base, ok := sel.X.(*ast.Ident); ok && base.Name == name {
+				pkg, err := symbols.Import(c.packageHolding(name, sel.Sel.Name))
+				found = err == nil && pkg.Scope().Lookup(sel.Sel.Name) != nil
+			}
 		}
 		return !found
 	})
@@ -187,6 +188,14 @@ func (c *Cell) packageNamed(name string) string {
 	return ""
 }
 
+// packageHolding is packageNamed for the selector name.member.
+func (c *Cell) packageHolding(name, member string) string {
+	if path := c.view.nb.imports[name]; path != "" {
+		return path
+	}
+	return symbols.Holding(c.packageNamed(name), member)
+}
+
 // resolveImports gives a declaration the packages that it names.
 func (c *Cell) resolveImports(d *Decl, shadowed set) {
 	ast.Inspect(d.node, func(n ast.Node) bool {
@@ -197,7 +206,7 @@ func (c *Cell) resolveImports(d *Decl, shadowed set) {
 			}
 			if path := c.imports[base.Name]; path != "" {
 				d.imports[base.Name] = path
-			} else if path := c.packageNamed(base.Name); path != "" {
+			} else if path := c.packageHolding(base.Name, sel.Sel.Name); path != "" {
 				d.imports[base.Name] = path
 			}
 		}
