@@ -12,10 +12,14 @@ import (
 // Attention is scaled dot-product attention: softmax(q kᵀ / √width) v. It maps queries
 // [..., n, width], keys [..., m, width] and values [..., m, e] to [..., n, e]. The leading
 // axes, usually batch and heads, broadcast. It takes the options Causal, CausalFrom, Mask,
-// Scale and DropoutRate.
+// Lengths, Scale and DropoutRate.
 func Attention(q, k, v *tensor.Tensor, opts ...Option) *tensor.Tensor {
 	const op = "Attention"
-	o := accept(op, opts, "Causal", "CausalFrom", "Mask", "Scale", "DropoutRate")
+	o := accept(op, opts, "Causal", "CausalFrom", "Mask", "Lengths", "Scale", "DropoutRate")
+	if o.has("Lengths") {
+		o = o.maskingPadding(op, k, engine.Describe(op, k).Rank)
+		defer o.tensor("Mask").Release()
+	}
 	a := newAttention(o, false, o.number("DropoutRate", 0))
 	if m := engine.Describe(op, q); m.Rank > 0 {
 		a.Scale = o.number("Scale", defaultScale(m.Shape[m.Rank-1]))

@@ -70,3 +70,16 @@ func TestAttentionWarnsOfTrapsOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestLengthsHidePadding(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
+		x, lengths, bias := tensor.Randn(2, 4, 3), Lengths(tensor.Of([]int{4, 2})), tensor.Randn(4)
+		short := x.At(1).Slice(0, 0, 2)
+		near(t, "Attention", Attention(x, x, x, lengths).At(1), Attention(x.At(1), short, short), 1e-5)
+		near(t, "with a mask", Attention(x, x, x, lengths, Mask(bias)).At(1), Attention(x.At(1), short, short, Mask(bias.Slice(0, 0, 2))), 1e-5)
+		block := NewTransformerBlock(3, 1, Causal())
+		near(t, "a block", block.Attend(x, lengths, Mask(tensor.Of(true))).At(1).Slice(0, 0, 2), block.Forward(short), 1e-5)
+		panics(t, tensor.ErrIndex, func() { NewGRU(3, 1).RunWith(x, nil, Lengths(tensor.Of([]int{5, 1}))) }, "from 0 to 4")
+		panics(t, tensor.ErrShape, func() { Attention(short, short, short, lengths) }, "[batch]")
+	})
+}

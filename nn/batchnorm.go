@@ -35,6 +35,7 @@ func NewBatchNorm(features int, opts ...Option) *BatchNorm {
 
 // Forward normalises [batch, features, ...]. In training it also updates the running statistics.
 func (n *BatchNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
+	checkMade(n)
 	const op = "BatchNorm"
 	m := channelsOf(op, x, side(n.RunningMean, 0), n.Weight, n.Bias, n.RunningMean, n.RunningVar)
 	batch, features, space := m.Shape[0], m.Shape[1], product(m.Shape[2:m.Rank])

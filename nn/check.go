@@ -1,7 +1,9 @@
 package nn
 
 import (
+	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
@@ -10,6 +12,19 @@ import (
 func fail(op, format string, args ...any) { engine.Fail(op, tensor.ErrArgument, format, args...) }
 
 func failShape(op, format string, args ...any) { engine.Fail(op, tensor.ErrShape, format, args...) }
+
+// checkMade refuses a nil layer, such as a field that a model's constructor left out.
+func checkMade[Layer any](layer *Layer) {
+	if layer != nil {
+		return
+	}
+	name := reflect.TypeFor[Layer]().Name()
+	maker := name
+	if strings.HasPrefix(name, "Conv") {
+		maker += "1D, 2D or 3D"
+	}
+	fail(name, "the layer is nil; make it with nn.New%s", maker)
+}
 
 func checkPositive(op, what string, n int) {
 	if n < 1 {

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/internal/format/statedict"
 	"github.com/gradbook/gradbook/internal/format/tensorfile"
 	"github.com/gradbook/gradbook/tensor"
@@ -61,7 +61,7 @@ func contentsOf(model any) (c contents, err error) {
 		Tensor: func(p *statedict.Place, t *tensor.Tensor) {
 			c.tensors = append(c.tensors, namedTensor{name(p), t})
 			if t.Released() {
-				err = cmp.Or(err, attempt(func() { ext.Describe(p.Name(), t) }))
+				err = cmp.Or(err, attempt(func() { engine.Describe(p.Name(), t) }))
 			}
 		},
 		Plain: func(p *statedict.Place) { c.plain = append(c.plain, namedPlace{name(p), p}) },

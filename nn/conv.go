@@ -79,6 +79,7 @@ func (s *convSettings) weightShape(op string, whole, split int, kernel [3]int, r
 
 // Forward maps [batch, in, space...] to [batch, out, space...]. The batch axis may be absent.
 func (c *Conv) Forward(x *tensor.Tensor) *tensor.Tensor {
+	checkMade(c)
 	return c.settings.convolve(x, c.Weight, c.Bias)
 }
 

@@ -44,6 +44,7 @@ var convTransposeNames = [4]string{"ConvTranspose", "ConvTranspose1D", "ConvTran
 
 // Forward maps [batch, in, space...] to [batch, out, space...]. The batch axis may be absent.
 func (t *ConvTranspose) Forward(x *tensor.Tensor) *tensor.Tensor {
+	checkMade(t)
 	c := t.settings.plan(&convTransposeNames, x, t.Weight)
 	out := t.Weight.Dim(1) * c.groups
 	checkVector(c.op, "the bias", t.Bias, x, out)

@@ -30,6 +30,7 @@ func NewChannelDropout(p float64) *Dropout {
 
 // Forward draws from the default generator, which tensor.Seed restarts.
 func (d *Dropout) Forward(x *tensor.Tensor) *tensor.Tensor {
+	checkMade(d)
 	const op = "Dropout"
 	checkFraction(op, d.P)
 	m := floats(op, "the input", x)

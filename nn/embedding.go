@@ -34,6 +34,7 @@ func NewEmbedding(n, width int, opts ...Option) *Embedding {
 
 // Forward maps integer ids of any shape [...] to [..., width].
 func (e *Embedding) Forward(ids *tensor.Tensor) *tensor.Tensor {
+	checkMade(e)
 	const op = "Embedding"
 	_, w := operands(op, e.Weight, e.Weight)
 	y := e.Weight.Take(0, indices(op, "ids", ids, w.Shape[0]))

@@ -248,3 +248,14 @@ func TestLayersDescribeThemselves(t *testing.T) {
 		t.Errorf("empty layers print as %s", got)
 	}
 }
+
+func TestANilLayerIsNamed(t *testing.T) {
+	for name, layer := range map[string]Module{
+		"Linear": (*Linear)(nil), "Embedding": (*Embedding)(nil), "Conv": (*Conv)(nil), "ConvTranspose": (*ConvTranspose)(nil),
+		"LayerNorm": (*LayerNorm)(nil), "RMSNorm": (*RMSNorm)(nil), "GroupNorm": (*GroupNorm)(nil), "BatchNorm": (*BatchNorm)(nil),
+		"Dropout": (*Dropout)(nil), "LSTM": (*LSTM)(nil), "GRU": (*GRU)(nil),
+		"MultiHeadAttention": (*MultiHeadAttention)(nil), "TransformerBlock": (*TransformerBlock)(nil),
+	} {
+		panics(t, tensor.ErrArgument, func() { layer.Forward(tensor.Ones(1, 1, 1)) }, name+": the layer is nil", "nn.New"+name)
+	}
+}

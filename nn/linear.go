@@ -27,6 +27,7 @@ func NewLinear(in, out int, opts ...Option) *Linear {
 
 // Forward maps [..., in] to [..., out].
 func (l *Linear) Forward(x *tensor.Tensor) *tensor.Tensor {
+	checkMade(l)
 	return linear("Linear", x, l.Weight, l.Bias)
 }
 

@@ -3,7 +3,7 @@ package nn
 import (
 	"iter"
 
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/internal/format/statedict"
 	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/tensor"
@@ -29,8 +29,8 @@ func partsOf(op string, model any) []part {
 	mustWalk(op, model, statedict.Visitor{Tensor: func(p *statedict.Place, t *tensor.Tensor) {
 		if _, met := index[t]; !met {
 			index[t] = len(parts)
-			float := ext.Describe(op, t).DType.IsFloat()
-			parts = append(parts, part{t, p, float, float && !ext.Frozen(t)})
+			float := engine.Describe(op, t).DType.IsFloat()
+			parts = append(parts, part{t, p, float, float && !engine.Frozen(t)})
 		}
 		if p.Frozen {
 			parts[index[t]].trained = false
@@ -120,7 +120,7 @@ func Unfreeze(model any) { setFrozen("Unfreeze", model, false) }
 
 func setFrozen(op string, model any, frozen bool) {
 	for _, p := range partsOf(op, model) {
-		ext.SetFrozen(p.Tensor, frozen)
+		engine.SetFrozen(p.Tensor, frozen)
 	}
 }
 
@@ -134,7 +134,7 @@ func To(model any, device string) {
 // PyTorch's double and bfloat16. The state of an optimizer in it keeps at least Float32.
 func As(model any, dtype tensor.DType) {
 	if !dtype.IsFloat() {
-		ext.Fail("As", tensor.ErrDType, "a model's weights must be floats, not %v", dtype)
+		engine.Fail("As", tensor.ErrDType, "a model's weights must be floats, not %v", dtype)
 	}
 	convert("As", model, func(p part) *tensor.Tensor {
 		if !p.float || p.place.InOptimizer() {
@@ -159,7 +159,7 @@ func convert(op string, model any, f func(part) *tensor.Tensor) {
 type change []func()
 
 func (c *change) replace(op string, t, with *tensor.Tensor) {
-	*c = append(*c, func() { ext.Replace(op, t, with) })
+	*c = append(*c, func() { engine.Replace(op, t, with) })
 }
 
 func (c change) commit() {
@@ -187,7 +187,7 @@ func Snapshot(model any) (restore func()) {
 		tensor.Scope(func() {
 			c := append(change{}, counters...)
 			for i, p := range parts {
-				m := ext.Describe(op, p.Tensor)
+				m := engine.Describe(op, p.Tensor)
 				c.replace(op, p.Tensor, kept[i].As(tensor.DType(m.DType)).To(m.Dev.Name))
 			}
 			c.commit()

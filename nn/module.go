@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/internal/format/statedict"
 	"github.com/gradbook/gradbook/tensor"
 )
@@ -76,7 +76,7 @@ type Flatten struct{}
 
 // Forward maps [batch, ...] to [batch, n].
 func (Flatten) Forward(x *tensor.Tensor) *tensor.Tensor {
-	if ext.Describe("Flatten", x).Rank < 2 {
+	if engine.Describe("Flatten", x).Rank < 2 {
 		failShape("Flatten", "the input must be [batch ...], and has shape %v", x.Shape())
 	}
 	return x.Flatten(1)

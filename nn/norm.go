@@ -41,6 +41,7 @@ func newAffine(op string, o options, width int) (weight, bias *tensor.Tensor) {
 
 // Forward normalises [..., width].
 func (l *LayerNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
+	checkMade(l)
 	return normalise("LayerNorm", x, l.Weight, l.Bias, l.width, devices.NormParams{Epsilon: cmp.Or(l.epsilon, defaultEpsilon)})
 }
 
@@ -69,6 +70,7 @@ func NewRMSNorm(width int, opts ...Option) *RMSNorm {
 
 // Forward normalises [..., width].
 func (r *RMSNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
+	checkMade(r)
 	const op = "RMSNorm"
 	epsilon := 0x1p-23
 	if engine.Describe(op, x).DType == devices.Float64 {
@@ -106,6 +108,7 @@ func NewGroupNorm(groups, channels int, opts ...Option) *GroupNorm {
 
 // Forward normalises [batch, channels, ...].
 func (g *GroupNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
+	checkMade(g)
 	const op = "GroupNorm"
 	m := channelsOf(op, x, g.channels, g.Weight, g.Bias)
 	return tensor.Scoped(func() *tensor.Tensor {

@@ -34,7 +34,13 @@ func (l *LSTM) Forward(x *tensor.Tensor) *tensor.Tensor {
 // Run is Forward from the hidden state h and the cell state c, and also returns the last of
 // each. A state is [layers*directions, batch, hidden], and nil stands for zeros.
 func (l *LSTM) Run(x, h, c *tensor.Tensor) (y, lastH, lastC *tensor.Tensor) {
-	y, last := l.settings.run("LSTM", l.Weights, &l.Mode, lstmStep, x, h, c)
+	return l.RunWith(x, h, c)
+}
+
+// RunWith is Run with the option Lengths, for a padded batch.
+func (l *LSTM) RunWith(x, h, c *tensor.Tensor, opts ...Option) (y, lastH, lastC *tensor.Tensor) {
+	checkMade(l)
+	y, last := l.settings.run("LSTM", l.Weights, &l.Mode, lstmStep, opts, x, h, c)
 	return y, last[0], last[1]
 }
 
@@ -73,7 +79,13 @@ func (g *GRU) Forward(x *tensor.Tensor) *tensor.Tensor {
 // Run is Forward from the state h, and also returns the last state. A state is
 // [layers*directions, batch, hidden], and nil stands for zeros.
 func (g *GRU) Run(x, h *tensor.Tensor) (y, last *tensor.Tensor) {
-	y, states := g.settings.run("GRU", g.Weights, &g.Mode, gruStep, x, h)
+	return g.RunWith(x, h)
+}
+
+// RunWith is Run with the option Lengths, for a padded batch.
+func (g *GRU) RunWith(x, h *tensor.Tensor, opts ...Option) (y, last *tensor.Tensor) {
+	checkMade(g)
+	y, states := g.settings.run("GRU", g.Weights, &g.Mode, gruStep, opts, x, h)
 	return y, states[0]
 }
 
@@ -132,8 +144,13 @@ func (r *recurrent) describe(kind string) string {
 	return fmt.Sprintf("%s(%d, %d%s%s)", kind, r.in, r.hidden, note(r.layers > 1, r.layers, "layers"), note(r.directions == 2, "bidirectional"))
 }
 
-func (r *recurrent) run(op string, weights map[string]*tensor.Tensor, mode *Mode, f step, x *tensor.Tensor, first ...*tensor.Tensor) (y *tensor.Tensor, last []*tensor.Tensor) {
+func (r *recurrent) run(op string, weights map[string]*tensor.Tensor, mode *Mode, f step, opts []Option, x *tensor.Tensor, first ...*tensor.Tensor) (y *tensor.Tensor, last []*tensor.Tensor) {
 	r.start(op, weights["weight_ih_l0"], x, first)
+	var within *tensor.Tensor // [batch, length, 1], or nil if nothing is padding
+	if lengths := accept(op, opts, "Lengths").tensor("Lengths"); lengths != nil {
+		within = unpadded(op, lengths, x).Unsqueeze(2)
+		x = tensor.Where(within, x, 0) // a NaN in the padding would reach the gradient
+	}
 	ends := make([][]*tensor.Tensor, len(first))
 	for layer := range r.layers {
 		if layer > 0 {
@@ -148,7 +165,7 @@ func (r *recurrent) run(op string, weights map[string]*tensor.Tensor, mode *Mode
 			s := suffix(layer, direction)
 			// The inputs of all steps are projected in one product.
 			projected := linear(op, x, weights["weight_ih"+s], weights["bias_ih"+s])
-			outputs[direction] = scan(op, f, projected, weights["weight_hh"+s], weights["bias_hh"+s], state, direction == 1)
+			outputs[direction] = scan(op, f, projected, weights["weight_hh"+s], weights["bias_hh"+s], within, state, direction == 1)
 			projected.Release()
 			for i, t := range state {
 				ends[i] = append(ends[i], t)
@@ -181,14 +198,22 @@ func (r *recurrent) start(op string, weight, x *tensor.Tensor, first []*tensor.T
 }
 
 // scan runs one direction of one layer, and leaves the last state in state.
-func scan(op string, f step, projected, weight, bias *tensor.Tensor, state []*tensor.Tensor, backward bool) *tensor.Tensor {
+func scan(op string, f step, projected, weight, bias, within *tensor.Tensor, state []*tensor.Tensor, backward bool) *tensor.Tensor {
 	outputs := make([]*tensor.Tensor, projected.Dim(1))
 	for i := range outputs {
 		if backward {
 			i = len(outputs) - 1 - i
 		}
+		var before [2]*tensor.Tensor
+		copy(before[:], state)
 		f(projected.Select(1, i), linear(op, state[0], weight, bias), state)
+		for k := 0; within != nil && k < len(state); k++ {
+			state[k] = tensor.Where(within.Select(1, i), state[k], before[k])
+		}
 		outputs[i] = state[0]
+	}
+	if within != nil {
+		return tensor.Where(within, tensor.Stack(1, outputs...), 0)
 	}
 	return tensor.Stack(1, outputs...)
 }

@@ -1,13 +1,13 @@
 package nn
 
 import (
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
 // spatial returns the rank of [batch, channels, space...].
 func spatial(op string, x *tensor.Tensor) int {
-	m := ext.Describe(op, x)
+	m := engine.Describe(op, x)
 	if m.Rank < 3 || product(m.Shape[2:m.Rank]) == 0 {
 		failShape(op, "the input must be [batch channels space...], and has shape %v", x.Shape())
 	}

@@ -48,11 +48,12 @@ func newMultiHeadAttention(op string, width, heads int, o options) *MultiHeadAtt
 func (m *MultiHeadAttention) Forward(x *tensor.Tensor) *tensor.Tensor { return m.Attend(x, x, x) }
 
 // Attend lets queries [batch, n, width] attend to keys and values [batch, m, width]. The
-// batch axis may be absent. It takes the options Causal, CausalFrom and Mask. A mask broadcasts to
-// [batch, heads, n, m], so one for padding has shape [batch, 1, 1, m].
+// batch axis may be absent. It takes the options Causal, CausalFrom, Lengths and Mask. A mask
+// broadcasts to [batch, heads, n, m], so one for padding has shape [batch, 1, 1, m].
 func (m *MultiHeadAttention) Attend(q, k, v *tensor.Tensor, opts ...Option) *tensor.Tensor {
+	checkMade(m)
 	const op = "MultiHeadAttention"
-	o := accept(op, opts, "Causal", "CausalFrom", "Mask")
+	o := accept(op, opts, "Causal", "CausalFrom", "Mask", "Lengths")
 	if m.heads == 0 {
 		fail(op, "the layer is empty; make it with NewMultiHeadAttention")
 	}
@@ -62,13 +63,13 @@ func (m *MultiHeadAttention) Attend(q, k, v *tensor.Tensor, opts ...Option) *ten
 			failShape(op, "each input must be [batch length %d], and one has shape %v", width, x.Shape())
 		}
 	}
-	a := newAttention(o, m.causal, m.inTraining(m.dropout))
-	a.Scale, a.ownAxes = defaultScale(width/m.heads), 1
-	if a.mask != nil && a.mask.Rank() == 3 && q.Rank() == 3 && a.mask.Dim(0) > 1 {
+	if mask := o.tensor("Mask"); mask != nil && mask.Rank() == 3 && q.Rank() == 3 && mask.Dim(0) > 1 {
 		// Its first axis would meet the heads, in silence if there are as many as items.
-		failShape(op, "the mask has shape %v; give it an axis for the heads with Unsqueeze(1)", a.mask.Shape())
+		failShape(op, "the mask has shape %v; give it an axis for the heads with Unsqueeze(1)", mask.Shape())
 	}
 	return tensor.Scoped(func() *tensor.Tensor {
+		a := newAttention(o.maskingPadding(op, k, k.Rank()+1), m.causal, m.inTraining(m.dropout))
+		a.Scale, a.ownAxes = defaultScale(width/m.heads), 1
 		parts := [3]*tensor.Tensor{q, k, v}
 		var packed *tensor.Tensor
 		if q == k && k == v {
@@ -137,6 +138,7 @@ func (t *TransformerBlock) Forward(x *tensor.Tensor) *tensor.Tensor { return t.A
 
 // Attend is Forward with the options of [MultiHeadAttention.Attend].
 func (t *TransformerBlock) Attend(x *tensor.Tensor, opts ...Option) *tensor.Tensor {
+	checkMade(t)
 	if t.SelfAttn == nil {
 		fail("TransformerBlock", "the layer is empty; make it with NewTransformerBlock")
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -57,7 +57,7 @@ func (w *window) unfold(x *tensor.Tensor, y []int, padding float64) *tensor.Tens
 
 // batched applies f to x, which may lack the batch axis.
 func batched(op string, rank int, x *tensor.Tensor, f func(*tensor.Tensor) *tensor.Tensor) *tensor.Tensor {
-	switch ext.Describe(op, x).Rank {
+	switch engine.Describe(op, x).Rank {
 	case rank + 2:
 		return f(x)
 	case rank + 1:

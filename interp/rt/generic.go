@@ -8,9 +8,10 @@ import (
 	"sync/atomic"
 
 	"github.com/gradbook/gradbook/internal/task"
+	"github.com/gradbook/gradbook/interp/symbols"
 )
 
-// Generic returns an instance of one of the standard library's generic functions
+// Generic returns an instance of one of the generic functions
 // that live among compiled ones, or nil if there is no such thing. The static
 // type has a method's receiver first.
 func Generic(name string, typeArgs []*Type, static reflect.Type) Op {
@@ -36,6 +37,8 @@ func Generic(name string, typeArgs []*Type, static reflect.Type) Op {
 			})
 			return results(reflect.MakeFunc(static.Out(0), func([]reflect.Value) []reflect.Value { return once() }))
 		}
+	case symbols.Module + "/nn.Clone":
+		return cloneModel
 	case "errors.AsType":
 		return func(args []reflect.Value) []reflect.Value { return asType(args[0], typeArgs[0]) }
 	case "math/rand/v2.N":

@@ -7,7 +7,6 @@ import (
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/engine"
-	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/internal/format/statedict"
 	"github.com/gradbook/gradbook/tensor"
 )
@@ -33,6 +32,8 @@ type config struct {
 	groups              []settings // the optimizer's own come first
 	clipNorm, clipValue float64    // 0 for none
 	schedule            schedule
+	mixed               bool
+	autocast            tensor.DType // if mixed
 }
 
 // state is what an optimizer remembers of one parameter, under PyTorch's names. The tensors
@@ -43,6 +44,7 @@ type state struct {
 	groupRate, baseRate       float64 // of its group and of the optimizer, as they were made
 	expAvg, expAvgSq          *tensor.Tensor
 	momentumBuffer, squareAvg *tensor.Tensor
+	moves, turns              *tensor.Tensor // of LBFGS: [History, elements]
 }
 
 // rateAt returns the parameter's rate when the optimizer's is rate.
@@ -53,20 +55,14 @@ func (s *state) rateAt(rate float64) float64 {
 	return s.groupRate * (rate / s.baseRate)
 }
 
-// A scaler is the state of loss scaling.
-type scaler struct {
-	lossScale float64 // 0 until it is first used
-	goodSteps int     // since it last changed
-}
-
 // NewSGD returns stochastic gradient descent. Beside the options of every optimizer
-// (WeightDecay, Group, clipping and schedules) it takes Momentum and Nesterov.
+// (WeightDecay, Group, clipping, schedules and Mixed) it takes Momentum and Nesterov.
 func NewSGD(params []*tensor.Tensor, rate float64, opts ...Option) *Optimizer {
 	return newOptimizer(sgd, params, rate, opts)
 }
 
-// NewAdam returns Adam. Beside the options of every optimizer (WeightDecay, Group, clipping
-// and schedules) it takes Betas and Epsilon.
+// NewAdam returns Adam. Beside the options of every optimizer (WeightDecay, Group, clipping,
+// schedules and Mixed) it takes Betas and Epsilon.
 func NewAdam(params []*tensor.Tensor, rate float64, opts ...Option) *Optimizer {
 	return newOptimizer(adam, params, rate, opts)
 }
@@ -78,7 +74,7 @@ func NewAdamW(params []*tensor.Tensor, rate float64, opts ...Option) *Optimizer 
 }
 
 // NewRMSProp returns RMSProp. Beside the options of every optimizer (WeightDecay, Group,
-// clipping and schedules) it takes Alpha, Epsilon and Momentum.
+// clipping, schedules and Mixed) it takes Alpha, Epsilon and Momentum.
 func NewRMSProp(params []*tensor.Tensor, rate float64, opts ...Option) *Optimizer {
 	return newOptimizer(rmsProp, params, rate, opts)
 }
@@ -151,8 +147,8 @@ func (o *Optimizer) addGroup(op string, s settings, params []*tensor.Tensor, ind
 	group := len(o.groups)
 	o.groups = append(o.groups, s)
 	for _, p := range params {
-		if d := ext.Describe(op, p).DType; !d.IsFloat() {
-			ext.Fail(op, tensor.ErrDType, "only floats can be trained, and a parameter is %v %v", d, p.Shape())
+		if d := engine.Describe(op, p).DType; !d.IsFloat() {
+			engine.Fail(op, tensor.ErrDType, "only floats can be trained, and a parameter is %v %v", d, p.Shape())
 		}
 		i, known := index[p]
 		switch {
@@ -211,6 +207,7 @@ type method struct {
 	compose  func(*update)
 	adam     bool // whether devices.AdamStepper can do the work
 	decouple bool
+	searches bool // it is LBFGS, which has no update of one parameter
 }
 
 func (m *method) apply(op string, o Option, s *settings) {

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -24,9 +24,10 @@ type settings struct {
 	weightDecay, momentum float64
 	nesterov              bool
 	beta1, beta2, epsilon float64
+	history, iterations   int
 }
 
-func fail(op, format string, args ...any) { ext.Fail(op, tensor.ErrArgument, format, args...) }
+func fail(op, format string, args ...any) { engine.Fail(op, tensor.ErrArgument, format, args...) }
 
 func checkNotNegative(op, what string, x float64) {
 	if !(x >= 0) || math.IsInf(x, 0) {

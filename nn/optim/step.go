@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/gradbook/gradbook/autodiff"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -13,12 +13,21 @@ func (o *Optimizer) trained(op string) []*tensor.Tensor {
 	if o == nil || o.method == nil {
 		fail(op, "this is no optimizer; make one with a function such as optim.NewAdam")
 	}
-	if !slices.ContainsFunc(o.params, ext.Frozen) {
+	if !slices.ContainsFunc(o.params, engine.Frozen) {
 		return o.params
 	}
-	params := slices.DeleteFunc(slices.Clone(o.params), ext.Frozen)
+	params := slices.DeleteFunc(slices.Clone(o.params), engine.Frozen)
 	if len(params) == 0 {
 		fail(op, "all the parameters of this optimizer are frozen; call nn.Unfreeze")
+	}
+	return params
+}
+
+// stepped is trained, for the calls that give the optimizer just one gradient.
+func (o *Optimizer) stepped(op string) []*tensor.Tensor {
+	params := o.trained(op)
+	if o.method.searches {
+		fail(op, "LBFGS computes the same loss many times in a step; use Minimize")
 	}
 	return params
 }
@@ -27,7 +36,7 @@ func (o *Optimizer) trained(op string) []*tensor.Tensor {
 func (o *Optimizer) gradients(g autodiff.Gradients) []*tensor.Tensor {
 	grads := make([]*tensor.Tensor, len(o.params))
 	for i, p := range o.params {
-		if g.Reached(p) && !ext.Frozen(p) {
+		if g.Reached(p) && !engine.Frozen(p) {
 			grads[i] = g.Of(p)
 		}
 	}
@@ -38,11 +47,14 @@ func (o *Optimizer) gradients(g autodiff.Gradients) []*tensor.Tensor {
 // that the loss did not reach. The tape must have watched all that are not frozen.
 func (o *Optimizer) Step(g autodiff.Gradients) {
 	const op = "Step"
-	for _, p := range o.trained(op) {
+	for _, p := range o.stepped(op) {
 		if !g.Watched(p) {
-			ext.Fail(op, tensor.ErrGradient, "the tape did not watch a parameter of shape %v; watch all of the optimizer's Params, "+
+			engine.Fail(op, tensor.ErrGradient, "the tape did not watch a parameter of shape %v; watch all of the optimizer's Params, "+
 				"and make a new optimizer for a model that has been made again", p.Shape())
 		}
+	}
+	if o.scales() {
+		fail(op, "Mixed(Float16) must scale the loss before its backward pass; use Minimize or Accumulate, or BFloat16")
 	}
 	o.apply(o.gradients(g))
 }
@@ -51,8 +63,11 @@ func (o *Optimizer) Step(g autodiff.Gradients) {
 // scalar. The function runs in a tensor.Scope, so all else that it makes is released.
 func (o *Optimizer) Minimize(loss func() *tensor.Tensor) *tensor.Tensor {
 	return tensor.Scoped(func() *tensor.Tensor {
+		if o.trained("Minimize"); o.method.searches {
+			return o.search(loss)
+		}
 		value, grads := o.differentiate("Minimize", loss)
-		o.apply(grads)
+		o.descend("Minimize", value, grads)
 		return value
 	})
 }
@@ -60,12 +75,23 @@ func (o *Optimizer) Minimize(loss func() *tensor.Tensor) *tensor.Tensor {
 func (o *Optimizer) differentiate(op string, loss func() *tensor.Tensor) (value *tensor.Tensor, grads []*tensor.Tensor) {
 	tape := autodiff.Watch(o.trained(op)...)
 	defer tape.Close()
-	value = loss()
-	if ext.Describe(op, value); !ext.Tracked(value) {
-		ext.Fail(op, tensor.ErrGradient, "the loss depends on none of the parameters that this optimizer watches; compute it inside the function, "+
+	value = o.forward(loss)
+	if engine.Describe(op, value); !engine.Tracked(value) {
+		engine.Fail(op, tensor.ErrGradient, "the loss depends on none of the parameters that this optimizer watches; compute it inside the function, "+
 			"not through Detach or Item, and make a new optimizer for a model that has been made again")
 	}
-	return value, o.gradients(tape.Grad(value))
+	scale := o.LossScale()
+	if scale == 1 {
+		return value, o.gradients(tape.Grad(value))
+	}
+	grads = o.gradients(tape.Grad(rescaled(value, scale)))
+	for i, g := range grads {
+		if g != nil {
+			grads[i] = rescaled(g, 1/scale)
+			g.Release()
+		}
+	}
+	return value, grads
 }
 
 // Accumulate calls loss n times, each for another batch, and takes one step down the mean of
@@ -73,7 +99,7 @@ func (o *Optimizer) differentiate(op string, loss func() *tensor.Tensor) (value 
 // the memory of one.
 func (o *Optimizer) Accumulate(n int, loss func() *tensor.Tensor) *tensor.Tensor {
 	const op = "Accumulate"
-	if o.trained(op); n < 1 {
+	if o.stepped(op); n < 1 {
 		fail(op, "the number of batches must be at least 1, and is %d", n)
 	}
 	// The last of the means is the loss. They outlive the Scope of each batch.
@@ -97,7 +123,7 @@ func (o *Optimizer) Accumulate(n int, loss func() *tensor.Tensor) *tensor.Tensor
 			}
 		})
 	}
-	o.apply(slices.Clone(means[:len(o.params)]))
+	o.descend(op, means[len(o.params)], slices.Clone(means[:len(o.params)]))
 	return means[len(o.params)].As(dtype)
 }
 
@@ -108,5 +134,5 @@ func addShare(sum **tensor.Tensor, t *tensor.Tensor, n int) {
 		*sum = share.Keep()
 		return
 	}
-	ext.Replace("Accumulate", *sum, share.Add(*sum))
+	engine.Replace("Accumulate", *sum, share.Add(*sum))
 }

@@ -38,6 +38,7 @@ type trial struct {
 	order   int            // of the highest derivative to compare
 	dtypes  []tensor.DType // of the float inputs and the model
 	lenient bool           // PyTorch may refuse the case
+	coarse  tensor.DType   // if set, a dtype that the work passes through, whose tolerance applies
 }
 
 // An input makes an operand. A float one is watched, unless it is fixed.
@@ -71,7 +72,7 @@ func must[T any](v T, err error) T {
 // TestAgainstPyTorch asks one Python process for all the answers, and then checks each device.
 func TestAgainstPyTorch(t *testing.T) {
 	python, folder := tooltest.Python(t, "torch", "safetensors"), t.TempDir()
-	instances := writeCases(folder, slices.Concat(operations(), promotions(), layers(), losses(), optimizers()))
+	instances := writeCases(folder, slices.Concat(operations(), promotions(), layers(), losses(), optimizers(), linearAlgebra(), autocasts()))
 	if out, err := exec.Command(python, "testdata/reference.py", folder).CombinedOutput(); err != nil {
 		t.Fatalf("reference.py: %v\n%s", err, out)
 	}
@@ -269,7 +270,7 @@ func (c instance) compare(t *testing.T, what string, got, want ten) {
 		}
 	}
 	for i, w := range ws {
-		near := !math.IsInf(w, 0) && math.Abs(gs[i]-w) <= tolerances[want.DType()]*max(math.Abs(w), largest/10)
+		near := !math.IsInf(w, 0) && math.Abs(gs[i]-w) <= max(tolerances[want.DType()], tolerances[c.coarse])*max(math.Abs(w), largest/10)
 		if !near && gs[i] != w && (!math.IsNaN(w) || !math.IsNaN(gs[i])) {
 			t.Errorf("%s: element %d of %s is %v, and PyTorch has %v", c, i, what, gs[i], w)
 			return

@@ -176,6 +176,9 @@ func attentions() []trial {
 		method(pyHeads, "m(a, b, b, key_padding_mask=~c)[0]", newHeads(), func(m heads, in []ten) []ten {
 			return []ten{m.Attend(in[0], in[1], in[1], nn.Mask(in[2].Reshape(2, 1, 1, 5)))}
 		}, x, memory, exactly([][]bool{{true, true, true, false, false}, {true, true, true, true, true}})),
+		method(pyHeads, "m(a, b, b, key_padding_mask=torch.arange(5) >= c[:, None])[0]", newHeads(), func(m heads, in []ten) []ten {
+			return []ten{m.Attend(in[0], in[1], in[1], nn.Lengths(in[2]))}
+		}, x, memory, exactly([]int{2, 5})),
 		layer(pyBlock, newBlock(), x),
 		method(pyBlock, "m(a, "+future+")", newBlock(nn.Causal()), func(m block, in []ten) []ten { return []ten{m.Forward(in[0])} }, x),
 		evaluated("nn.TransformerEncoderLayer(8, 2, 12, layer_norm_eps=0.01, batch_first=True, bias=False)",
@@ -201,6 +204,15 @@ func recurrents() []trial {
 				y, h, c := m.Run(in[0], in[1], in[2])
 				return []ten{y, h, c}
 			}, x, normal(4, 2, 4), normal(4, 2, 4)),
+		method("nn.LSTM(3, 4, 2, batch_first=True, bidirectional=True)", "packed(m, a, b)", lstm(nn.Layers(2), nn.Bidirectional()),
+			func(m *nn.LSTM, in []ten) []ten {
+				y, h, c := m.RunWith(in[0], nil, nil, nn.Lengths(in[1]))
+				return []ten{y, h, c}
+			}, x, exactly([]int{2, 4})),
+		method("nn.GRU(3, 4, batch_first=True, bidirectional=True)", "packed(m, a, b)", gru(nn.Bidirectional()), func(m *nn.GRU, in []ten) []ten {
+			y, h := m.RunWith(in[0], nil, nn.Lengths(in[1]))
+			return []ten{y, h}
+		}, values([][][]float64{{{1, 2, 3}, {0, 1, 0}}, {{2, 0, 1}, {inf, -inf, 0}}}), exactly([]int{2, 1})),
 		method("nn.GRU(3, 4, bias=False, batch_first=True)", "m(a)[0]", gru(nn.NoBias()), func(m *nn.GRU, in []ten) []ten { return []ten{m.Forward(in[0])} }, x),
 		method("nn.GRU(3, 4, 2, batch_first=True, bidirectional=True)", "m(a, b)", gru(nn.Layers(2), nn.Bidirectional()),
 			func(m *nn.GRU, in []ten) []ten {

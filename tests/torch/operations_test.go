@@ -75,7 +75,7 @@ var (
 		"Asin": "a.asin()", "Acos": "a.acos()",
 	}
 	binary = map[string]string{
-		"Add": "a + b", "Sub": "a - b", "Mul": "a * b", "Div": "a / b", "Mod": "a % b", "FloorDiv": "a.div(b, rounding_mode='floor')",
+		"RSub": "b - a", "RDiv": "b / a", "Add": "a + b", "Sub": "a - b", "Mul": "a * b", "Div": "a / b", "Mod": "a % b", "FloorDiv": "a.div(b, rounding_mode='floor')",
 		"Eq": "a == b", "Ne": "a != b", "Lt": "a < b", "Le": "a <= b", "Gt": "a > b", "Ge": "a >= b",
 	}
 	binaryOfTensors = map[string]string{

@@ -80,6 +80,19 @@ def train(
     return torch.stack(losses)
 
 
+def packed(m: Any, x: Tensor, lengths: Tensor) -> list[Tensor]:
+    """Runs a recurrent layer over a padded batch, and returns its outputs and last states."""
+    y, state = m(nn.utils.rnn.pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False))
+    y, _ = nn.utils.rnn.pad_packed_sequence(y, batch_first=True, total_length=x.shape[1])
+    return [y, *state] if isinstance(state, tuple) else [y, state]
+
+
+def cast(dtype: str, f: Callable[[], Any]) -> Any:
+    """Calls f under autocast."""
+    with torch.autocast("cpu", getattr(torch, dtype)):
+        return f()
+
+
 def stored(t: Tensor, index: Any, value: Any) -> Tensor:
     """Returns a copy of t after t[index] = value."""
     t = t.clone()
