@@ -113,7 +113,7 @@ func (k *Kernel) writeJSON() error {
 		DisplayName: "Go (" + k.Name() + ")", Language: "go",
 		InterruptMode: "message", Protocol: wire.ProtocolVersion,
 	}
-	spec.Metadata.Gradbook, spec.Metadata.Encryption = k, []string{"curve"}
+	spec.Metadata.Gradbook, spec.Metadata.Debugger, spec.Metadata.Encryption = k, true, []string{"curve"}
 	return atomicfile.Write(filepath.Join(k.Dir, "kernel.json"), func(w io.Writer) error {
 		e := json.NewEncoder(w)
 		e.SetIndent("", " ")

@@ -16,7 +16,7 @@ func (s *Session) apply(change *check.Change, program *lower.Program) {
 	renew := program != nil && s.install(program, installed)
 	retired := change.Removed
 	if refresh := s.notebook.Refresh(change); refresh != nil {
-		if program, err := lower.Lower(refresh.Unit, s.universe, (&hooks{}).table()); err != nil {
+		if program, err := s.lower(refresh.Unit, (&hooks{}).table()); err != nil {
 			s.notebook.Fail(refresh, err)
 		} else {
 			renew = s.install(program, installed) || renew

@@ -75,7 +75,7 @@ func (r *run) compile(source *check.Source, hooks map[string]any) error {
 		cell, problem := r.notebook.Check(source)
 		var program *lower.Program
 		if problem == nil {
-			program, problem = lower.Lower(cell.Unit, r.universe, hooks)
+			program, problem = r.lower(cell.Unit, hooks)
 		}
 		if c.Poll(); problem == nil {
 			keepPositions = cell.Declares()

@@ -13,6 +13,7 @@ import (
 	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/interp/check"
+	"github.com/gradbook/gradbook/interp/debug"
 	"github.com/gradbook/gradbook/interp/rt"
 	"github.com/gradbook/gradbook/kernel"
 	"github.com/gradbook/gradbook/tensor"
@@ -33,6 +34,7 @@ var ballast = sync.OnceValue(func() []byte { return make([]byte, 16<<20) })
 // time, since it has one tensor runtime.
 type Session struct {
 	universe *rt.Universe
+	debugger *debug.Debugger
 
 	// mu guards the declarations, which a running cell changes as it goes.
 	mu        sync.Mutex
@@ -54,6 +56,7 @@ func New() (*Session, error) {
 		return nil, err
 	}
 	s := &Session{universe: universe}
+	s.debugger = debug.New(debugged{s})
 	ballast()
 	s.forget()
 	rt.CaptureLog()
@@ -115,6 +118,7 @@ type execution struct {
 
 // Execute runs a cell.
 func (s *Session) Execute(ctx context.Context, cell kernel.Cell, out output.Sink) kernel.Outcome {
+	defer s.beginDebugging(out)()
 	s.Settle()
 	lifetime.BeginCell()
 	s.unsettled, s.latest = true, map[string]bool{}

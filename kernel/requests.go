@@ -9,13 +9,17 @@ import (
 )
 
 func (s *Server) kernelInfo(request) (object, error) {
+	features := []string{}
+	if s.debug.Debugger != nil {
+		features = append(features, "debugger")
+	}
 	return object{
 		"status": "ok", "protocol_version": wire.ProtocolVersion,
 		"implementation": "gradbook", "implementation_version": s.version,
 		"language_info": LanguageInfo(),
 		"banner":        fmt.Sprintf("gradbook %s: tensors in Go (%s). Type %%help for help.", s.version, runtime.Version()),
 		"help_links":    []object{{"text": "gradbook", "url": "https://github.com/gradbook/gradbook"}},
-		"debugger":      false, "supported_features": []string{},
+		"debugger":      s.debug.Debugger != nil, "supported_features": features,
 	}, nil
 }
 

@@ -3,10 +3,11 @@
 //
 // One goroutine answers the shell channel and makes every call to the Executor.
 // Another answers the control channel, so interrupts and shutdowns get through
-// while a cell runs.
+// while a cell runs. A third answers the debugger's requests, which may run code.
 package kernel
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -33,17 +34,18 @@ type Server struct {
 	iopub                 *wire.Publisher
 	sockets               []socket
 
-	shellInbox, controlInbox chan request
-	inputReplies             chan *wire.Message
-	asking                   sync.Mutex    // held while a question waits for one of inputReplies
-	arrivals                 atomic.Uint64 // how many requests have come
-	lastArrival              atomic.Pointer[time.Time]
-	dropped                  atomic.Int64
+	shellInbox, controlInbox, debugInbox chan request
+	inputReplies                         chan *wire.Message
+	asking                               sync.Mutex    // held while a question waits for one of inputReplies
+	arrivals                             atomic.Uint64 // how many requests have come
+	lastArrival                          atomic.Pointer[time.Time]
+	dropped                              atomic.Int64
 
 	life      context.Context // ends when the kernel is to shut down
 	stop      context.CancelFunc
 	budget    budget
 	interrupt atomic.Pointer[context.CancelFunc] // of the latest shell request
+	debug     debugging
 
 	// These belong to the shell goroutine.
 	executor     Executor
@@ -94,7 +96,7 @@ var shellHandlers = map[string]handler{
 func Listen(c wire.Connection, version string, log io.Writer) (_ *Server, err error) {
 	s := &Server{
 		version: version, log: log,
-		shellInbox: make(chan request, 4096), controlInbox: make(chan request, 64),
+		shellInbox: make(chan request, 4096), controlInbox: make(chan request, 64), debugInbox: make(chan request, 4096),
 		inputReplies: make(chan *wire.Message, 16),
 	}
 	if s.session, err = wire.NewSession(c); err != nil {
@@ -135,6 +137,10 @@ func Listen(c wire.Connection, version string, log io.Writer) (_ *Server, err er
 func (s *Server) Serve(ctx context.Context, e Executor) {
 	defer context.AfterFunc(ctx, s.stop)()
 	s.executor = Guard(e)
+	if d, ok := e.(Debuggable); ok {
+		s.debug.Debugger = d.Debugger()
+	}
+	go s.loop(s.debugInbox, func(r request) { s.answer(r, s.control, (*Server).debugRequest) })
 	s.status(nil, "starting")
 
 	closed := make(chan struct{})
@@ -152,9 +158,9 @@ func (s *Server) Serve(ctx context.Context, e Executor) {
 	s.closeSockets()
 }
 
-// Interrupt stops the running cell, if there is one.
+// Interrupt stops what the debugger is evaluating, else the running cell, if there is one.
 func (s *Server) Interrupt() {
-	if cancel := s.interrupt.Load(); cancel != nil {
+	if cancel := cmp.Or(s.debug.evaluating.Load(), s.interrupt.Load()); cancel != nil {
 		(*cancel)()
 	}
 }
@@ -187,6 +193,10 @@ func (s *Server) receiver(inbox chan<- request) func([][]byte) {
 		}
 		if m.Type == "execute_request" {
 			s.lastArrival.Store(new(time.Now()))
+		}
+		inbox := inbox
+		if m.Type == "debug_request" && inbox == s.controlInbox {
+			inbox = s.debugInbox
 		}
 		select {
 		case inbox <- request{Message: m, arrival: s.arrivals.Add(1)}:
@@ -248,7 +258,7 @@ func (r request) parse(v any) error {
 }
 
 // publish sends a message on IOPub, and returns its size.
-func (s *Server) publish(kind string, parent *wire.Message, content object) (size int) {
+func (s *Server) publish(kind string, parent *wire.Message, content any) (size int) {
 	m := s.session.New(kind, parent, content)
 	m.Route = [][]byte{[]byte(kind)}
 	frames := s.session.Encode(m)

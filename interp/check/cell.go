@@ -276,7 +276,7 @@ func (c *Cell) checkWhole(main *Decl) error {
 		c.warnOfDiscards(d.node)
 	}
 	c.warnOfDiscards(main.node)
-	c.Unit = v.watchErrors(u)
+	c.Unit = v.probe(v.watchErrors(u))
 	c.decls = slices.DeleteFunc(c.decls, func(d *Decl) bool { return len(d.Names) == 0 || slices.Contains(c.inits, d.Names[0]) })
 	return nil
 }

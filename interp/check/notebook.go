@@ -19,6 +19,7 @@ type Notebook struct {
 	meanings map[string]string
 	nowStale []*Decl
 	mends    []func() // undo what the latest Unit has patched
+	debug    bool     // units get probes
 }
 
 // NewNotebook returns an empty Notebook.

@@ -35,7 +35,7 @@ func (nb *Notebook) Refresh(change *Change) *Refresh {
 		}
 	}
 	nb.noteAll(r.Unit, working, newChange())
-	r.Unit = v.watchErrors(r.Unit)
+	r.Unit = v.probe(v.watchErrors(r.Unit))
 	return r
 }
 

@@ -18,6 +18,7 @@ type Unit struct {
 	Info  *types.Info
 	// Instance identifies the instance of a generic function that is being lowered.
 	Instance string
+	Probes   []*Probe // under the debugger, its functions
 
 	decls     []*Decl // one for each file
 	compiled  map[*Decl]bool

@@ -107,6 +107,15 @@ func fieldText(v reflect.Value) string {
 	case v.CanFloat():
 		return strconv.FormatFloat(v.Float(), 'g', 7, v.Type().Bits())
 	}
+	return Brief(v)
+}
+
+// Brief returns a value on one short line, as it reads inside another.
+func Brief(v reflect.Value) string {
 	p := printer{room: 200}
-	return strings.Join(strings.Fields(p.value(v, 1)), " ")
+	lines := strings.Split(p.value(v, 1), "\n")
+	for i, line := range lines {
+		lines[i] = strings.TrimSpace(line)
+	}
+	return strings.Join(lines, " ")
 }
