@@ -3,6 +3,8 @@ package interp
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -296,5 +298,36 @@ fmt.Print(alive)`, 13)
 	b.do("kept = nil")
 	if b.Settle(); tensor.Memory().Buffers != 0 {
 		t.Errorf("%d buffers are alive", tensor.Memory().Buffers)
+	}
+}
+
+// Probes must change no result. Stepping in makes every line and every return stop.
+func TestProgramsPrintTheSameUnderTheDebugger(t *testing.T) {
+	paths, _ := filepath.Glob("testdata/programs/*.go")
+	for i := 0; i < len(paths); i += 3 {
+		t.Run(filepath.Base(paths[i]), func(t *testing.T) {
+			code, err := os.ReadFile(paths[i])
+			want, _ := os.ReadFile(strings.TrimSuffix(paths[i], ".go") + ".out")
+			if err != nil {
+				t.Fatal(err)
+			}
+			b := debugging(open(t))
+			b.start(string(code), 1)
+			got := b.next()
+			for steps := 0; !strings.HasPrefix(got, "ended "); steps++ {
+				if _, err := b.d.Variables(t.Context(), b.d.Scopes(b.calls[0].ID)[0].VariablesReference); err != nil {
+					t.Error(err)
+				}
+				kind := kernel.StepIn
+				if b.breakAt(string(code)); steps > 40 {
+					kind = kernel.Continue
+				}
+				if err := b.d.Resume(kind); err != nil {
+					t.Fatal(err)
+				}
+				got = b.next()
+			}
+			b.same(got, "ended "+strings.TrimSpace(string(want)))
+		})
 	}
 }

@@ -121,10 +121,47 @@ func TestJupyterLab(t *testing.T) {
 		t.Errorf("the output is %.3000s", text)
 	}
 
+	debugInLab(t, b)
+
 	t.Log("a restart forgets the model")
 	b.script(`panel().sessionContext.restartKernel()`)
 	b.waitFor(`idle()`)
 	b.script(`runNew("model")`)
 	b.waitFor(`finished()`)
 	contains(t, lastOutput(), "undefined: model")
+}
+
+// debugInLab uses the debugger with the mouse, as far as that goes.
+func debugInLab(t *testing.T, b *browser) {
+	click := func(element string) {
+		b.waitFor(element)
+		at := b.script(`(e => { e.scrollIntoView({block: "center"}); const r = e.getBoundingClientRect(); return [r.x + r.width/2, r.y + r.height/2] })(` + element + `)`).([]any)
+		for _, kind := range []string{"mouseMoved", "mousePressed", "mouseReleased"} {
+			b.call("Input.dispatchMouseEvent", params{"type": kind, "x": at[0], "y": at[1], "button": "left", "clickCount": 1}, nil)
+		}
+	}
+	shows := func(selector, text string) {
+		b.waitFor(fmt.Sprintf(`document.querySelector(%q).textContent.includes(%q)`, selector, text))
+	}
+
+	t.Log("the debugger stops in a function of an earlier cell, and shows a tensor's shape")
+	b.script(`runNew("func héad(t *tensor.Tensor) *tensor.Tensor {\n\trows := t.Slice(0, 0, 5)\n\treturn rows\n}")`)
+	b.waitFor(`finished()`)
+	b.script(`window.declaring = cells().at(-1); 0`)
+	click(`panel().toolbar.node.querySelector(".jp-DebuggerBugButton")`)
+	shows(".jp-DebuggerVariables-body", "logits")
+	b.waitFor(`declaring.node.querySelector(".cm-breakpoint-gutter")`)
+	click(`declaring.node.querySelectorAll(".cm-lineNumbers .cm-gutterElement")[3]`)
+	b.waitFor(`document.querySelector(".jp-DebuggerBreakpoint")`)
+	b.script(`runNew('fmt.Println("rows", héad(x).Dim(0))')`)
+	shows(".jp-DebuggerCallstack-body", "héad")
+	shows(".jp-DebuggerVariables-body", "float32 [5 64] on cpu")
+	b.waitFor(`declaring.node.querySelector(".jp-DebuggerEditor-highlight").textContent.includes("return rows")`)
+	b.script(`void jupyterapp.commands.execute("debugger:render-mime-variable", {name: "rows"})`)
+	shows(".jp-DebuggerRichVariable", "float32 [5 64] on cpu")
+	b.screenshot("/tmp/plots/debug.png")
+	b.script(`[...jupyterapp.shell.widgets("main")].find(w => w.hasClass("jp-DebuggerRichVariable")).dispose(); command("debugger:continue")`)
+	b.waitFor(`finished() && outputs(cells().at(-1)).includes("rows 5")`)
+	click(`panel().toolbar.node.querySelector(".jp-DebuggerBugButton")`)
+	b.waitFor(`!declaring.node.querySelector(".cm-breakpoint-gutter")`)
 }

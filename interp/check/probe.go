@@ -12,8 +12,8 @@ import (
 )
 
 // Under the debugger, the syntax of a unit is patched so that each function reports its
-// calls, its lines and the addresses of its variables. That is ordinary Go, so lowering and
-// both tiers need no form of their own, and without the debugger none of it is there:
+// calls, its lines and the addresses of its variables. That is ordinary Go, so lowering
+// needs no form of its own, and without the debugger none of it is there:
 //
 //	func f(x int) {
 //		·frame := ·enter(0)

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/tools/go/ssa"
 
+	"github.com/gradbook/gradbook/interp/check"
 	"github.com/gradbook/gradbook/interp/core"
 	"github.com/gradbook/gradbook/interp/rt"
 )
@@ -106,6 +107,8 @@ func usesOf(address ssa.Value) (escapes, stores bool) {
 	for _, use := range *address.Referrers() {
 		switch use := use.(type) {
 		case *ssa.UnOp, *ssa.DebugRef:
+		case *ssa.MakeInterface:
+			escapes = escapes || !isProbe(use)
 		case *ssa.FieldAddr, *ssa.IndexAddr:
 			follow(use.(ssa.Value))
 		case *ssa.Store:
@@ -121,6 +124,13 @@ func usesOf(address ssa.Value) (escapes, stores bool) {
 		}
 	}
 	return escapes, stores
+}
+
+// isProbe reports whether an address goes only to the debugger, which must not change what
+// a Scope releases.
+func isProbe(address *ssa.MakeInterface) bool {
+	call, ok := onlyUse(address).(*ssa.Call)
+	return ok && call.Call.Value.Name() == check.HookBind
 }
 
 func isBuiltin(call *ssa.CallCommon, names ...string) bool {
@@ -163,6 +173,10 @@ func escapesBefore(root ssa.Value, at ssa.Instruction) bool {
 				return escapes(use.(ssa.Value))
 			case *ssa.UnOp, *ssa.Lookup, *ssa.Range, *ssa.MakeClosure:
 				return false
+			case *ssa.MakeInterface:
+				if isProbe(use) {
+					return false
+				}
 			case *ssa.Store:
 				if use.Val != v {
 					return false

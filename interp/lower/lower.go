@@ -95,7 +95,7 @@ func Lower(unit *check.Unit, universe *rt.Universe, hooks map[string]any) (progr
 			program, err = nil, l.failure(at, r)
 		}
 	}()
-	l.patience = must(patience())
+	l.patience = must(patience(unit.Probes != nil))
 	l.buildSSA()
 	for _, root := range unit.Roots() {
 		if fn := l.prog.FuncValue(root); root.Name() == check.Main {

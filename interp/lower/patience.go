@@ -14,9 +14,13 @@ import (
 const usualPatience = 40
 
 // patience returns the source of each function's rt.Function.Patience, which GRADBOOK_TIER
-// chooses. Its values other than "yaegi" are for testing the tiers against each other.
-func patience() (func() int, error) {
+// chooses. Its values other than "yaegi" are for testing the tiers against each other. Code
+// under the debugger stays in yaegi.
+func patience(debugged bool) (func() int, error) {
 	setting := os.Getenv("GRADBOOK_TIER")
+	if debugged {
+		setting = "yaegi"
+	}
 	if n, ok := map[string]int{"": usualPatience, "yaegi": math.MaxInt, "fast": 0}[setting]; ok {
 		return func() int { return n }, nil
 	}
