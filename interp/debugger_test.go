@@ -178,11 +178,13 @@ for i := range slices.Values([]int{7, 8}) {
 	b.same(b.locals(0)+" | "+b.locals(1), "list=[15] | i=7; y=15; x=[15]")
 	b.same(b.evaluate(0, "list"), "[15]")
 	b.same(b.evaluate(0, "len(list)"), "list can be evaluated only by itself, since its type, []T, has no name outside its function")
+	b.same(b.evaluate(1, "first(x)"), "15")
 	b.step(kernel.Continue, "breakpoint, a func literal in cell 1:12, cell 1:11")
 	b.same(b.locals(0), "v=15")
 	b.step(kernel.StepOver, "step, cell 1:11")
 	b.step(kernel.StepOver, "step, cell 1:5")
 	b.same(b.locals(0), `i=8; x="outer"`)
+	b.step(kernel.Continue, "breakpoint, first:2, cell 1:9") // which the evaluation has compiled again
 	b.d.Detach()
 	b.same(b.next(), "ended 1517")
 }
@@ -237,7 +239,7 @@ tensor.Scope(func() {
 	at(x.Shape(), 3)
 })`)
 	b.same(b.next(), "exception runtime error: index out of range [3] with length 1, at:2, a func literal in cell 1:12, cell 1:9")
-	b.same(b.locals(0)+" | "+b.locals(1), "list=[2]; i=3 | x=float32 [2] on cpu")
+	b.same(b.locals(0)+" | "+b.locals(1), "(panic)=runtime error: index out of range [3] with length 1; list=[2]; i=3 | x=float32 [2] on cpu")
 	b.step(kernel.Continue, "ended deferred panic")
 }
 

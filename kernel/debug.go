@@ -45,7 +45,7 @@ var debugCodec = sync.OnceValue(func() *dap.Codec {
 	return codec
 })
 
-const panicFilter = "panic"
+const jupyterLab = "jupyterlab"
 
 func (s *Server) debugRequest(r request) (object, error) {
 	var q dap.Request
@@ -93,7 +93,7 @@ func (s *Server) debugBody(r request) (body any, err error) {
 		return dap.Capabilities{
 			SupportsConfigurationDoneRequest: true, SupportsEvaluateForHovers: true,
 			ExceptionBreakpointFilters: []dap.ExceptionBreakpointsFilter{
-				{Filter: panicFilter, Label: "Panics", Description: "Stop where a panic or an error leaves a function or the cell"},
+				{Filter: "panic", Label: "Panics", Description: "Stop where a panic or an error leaves a function or the cell"},
 			},
 		}, nil
 	case *dap.AttachRequest:
@@ -124,7 +124,7 @@ func (s *Server) debugBody(r request) (body any, err error) {
 	case *dap.ScopesRequest:
 		return dap.ScopesResponseBody{Scopes: d.Scopes(q.Arguments.FrameId)}, nil
 	case *dap.VariablesRequest:
-		return variables(d.Variables(s.life, q.Arguments.VariablesReference))
+		return d.variables(d.Variables(s.life, q.Arguments.VariablesReference))
 	case *dap.SourceRequest:
 		if source := q.Arguments.Source; source != nil && d.cells[source.Path] != "" {
 			return dap.SourceResponseBody{Content: d.cells[source.Path], MimeType: "text/x-go"}, nil
@@ -147,7 +147,7 @@ func (d *debugging) jupyter(ctx context.Context, q *jupyterRequest) (any, error)
 		d.cells[path] = q.Arguments.Code
 		return object{"sourcePath": path}, nil
 	case "inspectVariables":
-		return variables(d.Globals(ctx))
+		return d.variables(d.Globals(ctx))
 	case "richInspectVariables":
 		ctx, end := d.interruptible(ctx)
 		defer end()
@@ -170,8 +170,14 @@ func (d *debugging) jupyter(ctx context.Context, q *jupyterRequest) (any, error)
 	}, nil
 }
 
-func variables(list []dap.Variable, err error) (any, error) {
-	return dap.VariablesResponseBody{Variables: append([]dap.Variable{}, list...)}, err
+func (d *debugging) variables(list []dap.Variable, err error) (any, error) {
+	list = append([]dap.Variable{}, list...)
+	if d.client == jupyterLab { // it shows a type that Python lacks in place of the value
+		for i := range list {
+			list[i].Type = ""
+		}
+	}
+	return dap.VariablesResponseBody{Variables: list}, err
 }
 
 func (d *debugging) setBreakpoints(q dap.SetBreakpointsArguments) (any, error) {
@@ -227,7 +233,7 @@ func (d *debugging) evaluateText(ctx context.Context, q dap.EvaluateArguments) (
 	for _, b := range shown {
 		texts = append(texts, b.Data["text/plain"])
 	}
-	if err != nil && d.client == "jupyterlab" && q.Context == "repl" { // its console drops the message of a failed request
+	if err != nil && d.client == jupyterLab && q.Context == "repl" { // its console drops the message of a failed request
 		texts, err = []string{"error: " + strings.TrimPrefix(err.Error(), "error: ")}, nil
 	}
 	return dap.EvaluateResponseBody{Result: strings.TrimSuffix(printed+strings.Join(texts, ", "), "\n")}, err

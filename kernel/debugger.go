@@ -60,9 +60,10 @@ type Call struct {
 	Line     int
 }
 
-// A client works out a cell's path from its text and these. No such file exists.
+// A client works out a cell's path from its text and these. No such file exists. JupyterLab
+// calls a path "Cell [3]" only if it has "ipykernel_" in it.
 const (
-	pathPrefix = "/gradbook/cell-"
+	pathPrefix = "/gradbook/ipykernel_cell/"
 	pathSuffix = ".go"
 	hashSeed   = 0xc70f6907
 )

@@ -59,7 +59,7 @@ func (nb *Notebook) Evaluate(code string, locals []Local) (_ *Evaluation, err er
 
 	nb.mend()
 	inner := *nb
-	inner.names, inner.absent, inner.debug = maps.Clone(nb.names), maps.Clone(nb.absent), false
+	inner.names, inner.absent = maps.Clone(nb.names), maps.Clone(nb.absent)
 	defer func() { nb.mends = inner.mends }()
 	source := NewSource(0, "", marked)
 	e := &Evaluation{Locals: map[string]int{}, decls: []*Decl{{typeSource: source}}}

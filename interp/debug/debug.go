@@ -64,6 +64,7 @@ type Debugger struct {
 // A stop lasts from one event to the next resume.
 type stop struct {
 	thread  *thread
+	panic   string // the message of the panic that it stopped for, if any
 	resumed chan struct{}
 	frames  []*frame // those that a client has been told of, each under its index plus 1
 }

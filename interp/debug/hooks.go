@@ -187,7 +187,7 @@ func (d *Debugger) arrive(t *thread, text string, why func() string) {
 				return
 			}
 			if reason := why(); reason != "" {
-				s, own = &stop{thread: t, resumed: make(chan struct{})}, true
+				s, own = &stop{thread: t, panic: text, resumed: make(chan struct{})}, true
 				d.stop, d.step, d.pausing = s, step{}, false
 				d.notify(&dap.StoppedEvent{Event: dap.Event{Event: "stopped"}, Body: dap.StoppedEventBody{
 					Reason: reason, Description: text, Text: text, ThreadId: t.id, AllThreadsStopped: true,

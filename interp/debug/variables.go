@@ -113,6 +113,11 @@ func (d *Debugger) Variables(ctx context.Context, reference int) ([]dap.Variable
 // statements have both.
 func (d *Debugger) scope(f *frame) (parts []part) {
 	if f != nil {
+		d.change(func() { // JupyterLab shows the message nowhere else
+			if s := d.stop; s != nil && s.panic != "" && s.thread.innermost() == f {
+				parts = []part{{name: "(panic)", typ: "panic", value: reflect.ValueOf(remark(s.panic))}}
+			}
+		})
 		locals, addresses := f.locals()
 		for i, l := range locals {
 			parts = append(parts, part{l.Name, l.Name, l.Type, reflect.ValueOf(addresses[i]).Elem()})
@@ -249,7 +254,7 @@ func (r remark) String() string { return string(r) }
 
 func withRest(parts []part, all int) []part {
 	if all > len(parts) {
-		parts = append(parts, part{name: grid.Dots, typ: " ", value: reflect.ValueOf(remark(grid.Count(int64(all-len(parts))) + " more"))})
+		parts = append(parts, part{name: grid.Dots, value: reflect.ValueOf(remark(grid.Count(int64(all-len(parts))) + " more"))})
 	}
 	return parts
 }

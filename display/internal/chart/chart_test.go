@@ -243,7 +243,7 @@ func BenchmarkRedraw(b *testing.B) {
 			b.Run(fmt.Sprintf("points=%d/final=%v", n, final), func(b *testing.B) {
 				for b.Loop() {
 					frame := Lines(Frame{Title: "loss"}, []Series{trace.Series("train", 512)}, true).Live(final)
-					b.ReportMetric(float64(len(frame.Data["image/svg+xml"])+len(frame.Data["image/png"])), "B/frame")
+					b.ReportMetric(float64(len(frame.Data["image/svg+xml"])+len(frame.Data["text/html"])+len(frame.Data["image/png"])), "B/frame")
 				}
 			})
 		}
