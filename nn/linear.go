@@ -28,12 +28,15 @@ func NewLinear(in, out int, opts ...Option) *Linear {
 // Forward maps [..., in] to [..., out].
 func (l *Linear) Forward(x *tensor.Tensor) *tensor.Tensor {
 	checkMade(l)
+	if a, ok := engine.Companion(l.Weight).(*adaptation); ok {
+		return a.forward(l, x)
+	}
 	return linear("Linear", x, l.Weight, l.Bias)
 }
 
 // String gives the layer's sizes.
 func (l *Linear) String() string {
-	return fmt.Sprintf("Linear(%d, %d%s)", side(l.Weight, 1), side(l.Weight, 0), note(l.Bias == nil, "no bias"))
+	return fmt.Sprintf("Linear(%d, %d%s%s)", l.inputs(), side(l.Weight, 0), note(l.Bias == nil, "no bias"), l.remarks())
 }
 
 func linear(name string, x, weight, bias *tensor.Tensor) *tensor.Tensor {

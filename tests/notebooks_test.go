@@ -30,6 +30,7 @@ func TestExampleNotebooks(t *testing.T) {
 		"tables": {"rows=500", []string{"Norway: 300 flights"}, figure{"typical error:", 2, 4}},
 		"images": {"epochs=2", []string{"32 images"}, figure{"test accuracy:", 0.8, 1}},
 		"gan":    {"epochs=20", []string{"32 images"}, figure{"spread of a pixel:", 0.05, 0.4}},
+		"lora":   {"steps=200", []string{"The dog says woof.\n", "The dog says ouaf in French.\n", "The cow says meuh in French.\n"}, figure{}},
 		// Guessing among the characters of the built-in text has a loss of 3.6.
 		"gpt": {"layers=1 heads=2 width=32 context=16 steps=100 rate=0.005", []string{"TransformerBlock(32)"}, figure{"validation loss:", 1, 3}},
 	}

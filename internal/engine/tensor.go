@@ -14,6 +14,7 @@ type handle = struct {
 	self        *Tensor // keeps the original alive for a copy of the struct
 	slot        *slot   // nil once released
 	id          uint64  // never reused, unlike slots
+	companion   *any    // see SetCompanion
 	made, ended site
 	cause       cause
 	frozen      bool

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/tensor"
 )
@@ -88,7 +89,14 @@ func (c *copier) follow(v reflect.Value, depth int) error {
 	}
 	switch {
 	case t == reflect.TypeFor[*tensor.Tensor]():
-		start(reflect.ValueOf(c.clone(v.Interface().(*tensor.Tensor))))
+		original := v.Interface().(*tensor.Tensor)
+		own := c.clone(original)
+		start(reflect.ValueOf(own))
+		if companion := engine.Companion(original); companion != nil && own != original {
+			err := c.deepen(reflect.ValueOf(&companion).Elem(), depth+1)
+			engine.SetCompanion(own, companion)
+			return err
+		}
 	case v.Kind() == reflect.Slice:
 		start(reflect.MakeSlice(t, old.Len(), old.Len()))
 		reflect.Copy(v, old)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/tensor"
 )
@@ -218,13 +219,11 @@ func (w *walker) parts(p *Place, depth int) error {
 	v := p.Value
 	switch v.Kind() {
 	case reflect.Struct:
-		for _, f := range infoOf(v.Type()).fields {
-			field := v.Field(f.index)
-			c := p.child(reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem(), f.name)
-			c.Frozen = c.Frozen || f.frozen
-			if err := w.visit(c, depth+1); err != nil {
-				return err
-			}
+		if err := w.fields(p, v, depth); err != nil {
+			return err
+		}
+		if more := adaptationOf(v); more != nil {
+			return w.fields(p, reflect.ValueOf(more).Elem(), depth)
 		}
 	case reflect.Slice, reflect.Array:
 		if isData(v.Type(), 0) {
@@ -246,6 +245,27 @@ func (w *walker) parts(p *Place, depth int) error {
 		}
 	}
 	return nil
+}
+
+// fields visits those of the struct v as parts of p.
+func (w *walker) fields(p *Place, v reflect.Value, depth int) error {
+	for _, f := range infoOf(v.Type()).fields {
+		field := v.Field(f.index)
+		c := p.child(reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem(), f.name)
+		c.Frozen = c.Frozen || f.frozen
+		if err := w.visit(c, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// adaptationOf returns a pointer to what nn.LoRA and nn.Quantize have added to an nn.Linear, or nil.
+func adaptationOf(v reflect.Value) any {
+	if v.Type().Name() != "Linear" || !IsBuiltin(v) {
+		return nil
+	}
+	return engine.Companion(v.Field(0).Interface().(*tensor.Tensor))
 }
 
 // An Entry is one key of a map, with its value.
