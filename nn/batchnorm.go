@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/internal/engine/elementwise"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -34,36 +34,34 @@ func NewBatchNorm(features int, opts ...Option) *BatchNorm {
 }
 
 // Forward normalises [batch, features, ...]. In training it also updates the running statistics.
-func (n *BatchNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
-	checkMade(n)
+func (n *BatchNorm) Forward(x *tensor.Tensor) *tensor.Tensor { return n.forward(x, false) }
+
+// forward may apply ReLU too, in the same pass.
+func (n *BatchNorm) forward(x *tensor.Tensor, rectify bool) *tensor.Tensor {
 	const op = "BatchNorm"
+	checkMade(n)
 	m := channelsOf(op, x, side(n.RunningMean, 0), n.Weight, n.Bias, n.RunningMean, n.RunningVar)
-	batch, features, space := m.Shape[0], m.Shape[1], product(m.Shape[2:m.Rank])
+	batch, space := m.Shape[0], product(m.Shape[2:m.Rank])
 	training := n.Training() && batch*space > 0
 	if training && batch*space == 1 {
 		failShape(op, "the input has shape %v, and training needs more than one value for each feature; "+
 			"predict inside nn.Eval, or leave out a last batch of one with data.DropLast", x.Shape())
 	}
 	return tensor.Scoped(func() *tensor.Tensor {
-		wide := widened(x).Reshape(batch, features, space)
-		var centred, scale *tensor.Tensor
 		if training {
-			m := measure(wide, devices.NormParams{Epsilon: n.epsilon}, 0, 2)
-			centred, scale = m.centred, m.scale.Flatten()
-			n.track(m.mean.Flatten(), m.variance.Flatten(), float64(batch*space))
-		} else {
-			centred, scale = wide.Sub(n.RunningMean.Unsqueeze(1)), widened(n.RunningVar).Add(n.epsilon).Rsqrt()
+			p := devices.ChannelNormParams{Epsilon: n.epsilon, Rectify: rectify}
+			results := engine.RunAll(op, channelNormalising{p}, x, n.Weight, n.Bias)
+			moments := results[1].Detach()
+			n.track(moments.At(0).Add(moments.At(1)), moments.At(2), float64(batch*space))
+			return results[0]
 		}
-		if n.Weight != nil {
-			scale = scale.Mul(n.Weight)
+		// The shape stays, so these steps fuse with the elementwise ones that follow.
+		scale := widened(n.RunningVar).Add(n.epsilon).Rsqrt()
+		y := scaleChannels(widened(x).Sub(perChannel(n.RunningMean, m.Rank)), perChannel(scale, m.Rank), n.Weight, n.Bias)
+		if y = restored(y, x.DType()); rectify {
+			return y.ReLU()
 		}
-		var y *tensor.Tensor
-		if n.Bias != nil {
-			y = elementwise.Of(devices.MulAdd, centred, scale.Unsqueeze(1), n.Bias.Unsqueeze(1))
-		} else {
-			y = centred.Mul(scale.Unsqueeze(1))
-		}
-		return restored(y.Reshape(m.Dims()...), x.DType())
+		return y
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/gradbook/gradbook/autodiff"
+	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/engine/enginetest"
 	"github.com/gradbook/gradbook/tensor"
 )
@@ -45,6 +46,34 @@ var samplers = map[string]func(n func(lo, hi int) int) sample{
 	"RMSNorm": func(n func(lo, hi int) int) sample {
 		width := n(4, 20)
 		return sample{func(x ...ten) ten { return (&RMSNorm{Weight: x[1]}).Forward(x[0]) }, [][]int{{n(1, 5), width}, {width}}}
+	},
+	"BatchNorm": func(n func(lo, hi int) int) sample {
+		channels, rectify := n(1, 4), n(0, 1) == 1
+		return sample{func(x ...ten) ten {
+			norm := NewBatchNorm(channels)
+			As(norm, x[0].DType())
+			norm.Weight, norm.Bias = x[1], x[2]
+			if rectify {
+				return Sequential{Sequential{Identity{}, norm}, ReLU{}}.Forward(x[0])
+			}
+			return norm.Forward(x[0])
+		}, [][]int{[]int{n(4, 6), channels, n(2, 5), n(4, 6)}[:n(2, 4)], {channels}, {channels}}}
+	},
+	"GroupNorm": func(n func(lo, hi int) int) sample {
+		groups := n(1, 3)
+		channels := groups * n(1, 3)
+		return sample{func(x ...ten) ten { return (&GroupNorm{x[1], x[2], groups, channels, 1e-5}).Forward(x[0]) },
+			[][]int{{n(1, 3), channels, n(4, 20)}, {channels}, {channels}}}
+	},
+	"Recurrence": func(n func(lo, hi int) int) sample {
+		p := devices.RecurrenceParams{GRU: n(0, 1) == 1, Reverse: n(0, 1) == 1}
+		batch, length, hidden, use := n(1, 3), n(1, 4), n(1, 5), n(0, 2)
+		within := []ten{nil, tensor.Rand(batch, length, 1).Lt(0.7)}[n(0, 1)]
+		return sample{func(x ...ten) ten {
+			state := x[3].Unstack(0)
+			y := scan("Recurrence", p, x[0], x[1], x[2], within, state)
+			return tensor.Concat(1, [][]ten{{y}, {tensor.Stack(1, state...)}, {y, tensor.Stack(1, state...)}}[use]...)
+		}, [][]int{{batch, length, p.Gates() * hidden}, {p.Gates() * hidden, hidden}, {p.Gates() * hidden}, {p.States(), batch, hidden}}}
 	},
 	"Attention": func(n func(lo, hi int) int) sample {
 		batch, heads, queries, keys, width := n(1, 2), n(1, 3), n(1, 6), n(1, 6), n(1, 9)

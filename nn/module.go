@@ -28,6 +28,12 @@ func (s Sequential) forward(x *tensor.Tensor, depth int) *tensor.Tensor {
 		fail("Sequential", "it nests more than %d levels deep, or holds itself", statedict.MaxDepth)
 	}
 	for i := 0; i < len(s); i++ {
+		if i+1 < len(s) && s[i+1] == (ReLU{}) {
+			if y := rectified(s[i], x, depth); y != nil {
+				x, i = y, i+1
+				continue
+			}
+		}
 		switch m := s[i].(type) {
 		case nil:
 			fail("Sequential", "module %d is nil", i)
@@ -47,6 +53,19 @@ func (s Sequential) forward(x *tensor.Tensor, depth int) *tensor.Tensor {
 		}
 	}
 	return x
+}
+
+// rectified returns the ReLU of a module's output if it ends in a batch norm, which does both in
+// one pass. Otherwise it does nothing, and returns nil.
+func rectified(m Module, x *tensor.Tensor, depth int) *tensor.Tensor {
+	var before Sequential
+	if s, ok := m.(Sequential); ok && len(s) > 0 {
+		before, m = s[:len(s)-1], s[len(s)-1]
+	}
+	if norm, ok := m.(*BatchNorm); ok {
+		return norm.forward(before.forward(x, depth+1), true)
+	}
+	return nil
 }
 
 func isMaxPool(m Module) bool {

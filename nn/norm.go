@@ -110,14 +110,9 @@ func NewGroupNorm(groups, channels int, opts ...Option) *GroupNorm {
 func (g *GroupNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
 	checkMade(g)
 	const op = "GroupNorm"
-	m := channelsOf(op, x, g.channels, g.Weight, g.Bias)
+	channelsOf(op, x, g.channels, g.Weight, g.Bias)
 	return tensor.Scoped(func() *tensor.Tensor {
-		grouped := x.Reshape(m.Shape[0], g.groups, product(m.Shape[1:m.Rank])/g.groups)
-		y := normalise(op, grouped, nil, nil, 0, devices.NormParams{Epsilon: g.epsilon}).Reshape(m.Dims()...)
-		if g.Weight != nil {
-			y = y.Mul(perChannel(g.Weight, m.Rank))
-		}
-		return addChannels(y, g.Bias)
+		return engine.Run(op, channelNormalising{devices.ChannelNormParams{Epsilon: g.epsilon, Groups: g.groups}}, x, g.Weight, g.Bias)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -40,18 +41,12 @@ func (l *LSTM) Run(x, h, c *tensor.Tensor) (y, lastH, lastC *tensor.Tensor) {
 // RunWith is Run with the option Lengths, for a padded batch.
 func (l *LSTM) RunWith(x, h, c *tensor.Tensor, opts ...Option) (y, lastH, lastC *tensor.Tensor) {
 	checkMade(l)
-	y, last := l.settings.run("LSTM", l.Weights, &l.Mode, lstmStep, opts, x, h, c)
+	y, last := l.settings.run("LSTM", l.Weights, &l.Mode, opts, x, h, c)
 	return y, last[0], last[1]
 }
 
 // String gives the network's sizes.
 func (l *LSTM) String() string { return l.settings.describe("LSTM") }
-
-func lstmStep(fromInput, fromState *tensor.Tensor, state []*tensor.Tensor) {
-	gates := fromInput.Add(fromState).Chunk(1, 4) // input, forget, candidate, output
-	state[1] = gates[1].Sigmoid().Mul(state[1]).Add(gates[0].Sigmoid().Mul(gates[2].Tanh()))
-	state[0] = gates[3].Sigmoid().Mul(state[1].Tanh())
-}
 
 // GRU is a gated recurrent network, as PyTorch's with batch_first=True.
 type GRU struct {
@@ -85,23 +80,12 @@ func (g *GRU) Run(x, h *tensor.Tensor) (y, last *tensor.Tensor) {
 // RunWith is Run with the option Lengths, for a padded batch.
 func (g *GRU) RunWith(x, h *tensor.Tensor, opts ...Option) (y, last *tensor.Tensor) {
 	checkMade(g)
-	y, states := g.settings.run("GRU", g.Weights, &g.Mode, gruStep, opts, x, h)
+	y, states := g.settings.run("GRU", g.Weights, &g.Mode, opts, x, h)
 	return y, states[0]
 }
 
 // String gives the network's sizes.
 func (g *GRU) String() string { return g.settings.describe("GRU") }
-
-func gruStep(fromInput, fromState *tensor.Tensor, state []*tensor.Tensor) {
-	i, s := fromInput.Chunk(1, 3), fromState.Chunk(1, 3)
-	reset, update := i[0].Add(s[0]).Sigmoid(), i[1].Add(s[1]).Sigmoid()
-	candidate := i[2].Add(reset.Mul(s[2])).Tanh()
-	state[0] = state[0].Sub(candidate).Mul(update).Add(candidate)
-}
-
-// A step replaces the state, whose first tensor is the output, given the projections of the
-// input and of that output.
-type step func(fromInput, fromState *tensor.Tensor, state []*tensor.Tensor)
 
 // recurrent is what LSTM and GRU have in common.
 type recurrent struct {
@@ -144,7 +128,7 @@ func (r *recurrent) describe(kind string) string {
 	return fmt.Sprintf("%s(%d, %d%s%s)", kind, r.in, r.hidden, note(r.layers > 1, r.layers, "layers"), note(r.directions == 2, "bidirectional"))
 }
 
-func (r *recurrent) run(op string, weights map[string]*tensor.Tensor, mode *Mode, f step, opts []Option, x *tensor.Tensor, first ...*tensor.Tensor) (y *tensor.Tensor, last []*tensor.Tensor) {
+func (r *recurrent) run(op string, weights map[string]*tensor.Tensor, mode *Mode, opts []Option, x *tensor.Tensor, first ...*tensor.Tensor) (y *tensor.Tensor, last []*tensor.Tensor) {
 	r.start(op, weights["weight_ih_l0"], x, first)
 	var within *tensor.Tensor // [batch, length, 1], or nil if nothing is padding
 	if lengths := accept(op, opts, "Lengths").tensor("Lengths"); lengths != nil {
@@ -162,10 +146,10 @@ func (r *recurrent) run(op string, weights map[string]*tensor.Tensor, mode *Mode
 			for i, t := range first {
 				state[i] = t.At(layer*r.directions + direction)
 			}
-			s := suffix(layer, direction)
+			s, p := suffix(layer, direction), devices.RecurrenceParams{GRU: op == "GRU", Reverse: direction == 1}
 			// The inputs of all steps are projected in one product.
 			projected := linear(op, x, weights["weight_ih"+s], weights["bias_ih"+s])
-			outputs[direction] = scan(op, f, projected, weights["weight_hh"+s], weights["bias_hh"+s], within, state, direction == 1)
+			outputs[direction] = scan(op, p, projected, weights["weight_hh"+s], weights["bias_hh"+s], within, state)
 			projected.Release()
 			for i, t := range state {
 				ends[i] = append(ends[i], t)
@@ -195,25 +179,4 @@ func (r *recurrent) start(op string, weight, x *tensor.Tensor, first []*tensor.T
 			failShape(op, "for an input of shape %v, a state must have shape %v, and one has %v", x.Shape(), shape, t.Shape())
 		}
 	}
-}
-
-// scan runs one direction of one layer, and leaves the last state in state.
-func scan(op string, f step, projected, weight, bias, within *tensor.Tensor, state []*tensor.Tensor, backward bool) *tensor.Tensor {
-	outputs := make([]*tensor.Tensor, projected.Dim(1))
-	for i := range outputs {
-		if backward {
-			i = len(outputs) - 1 - i
-		}
-		var before [2]*tensor.Tensor
-		copy(before[:], state)
-		f(projected.Select(1, i), linear(op, state[0], weight, bias), state)
-		for k := 0; within != nil && k < len(state); k++ {
-			state[k] = tensor.Where(within.Select(1, i), state[k], before[k])
-		}
-		outputs[i] = state[0]
-	}
-	if within != nil {
-		return tensor.Where(within, tensor.Stack(1, outputs...), 0)
-	}
-	return tensor.Stack(1, outputs...)
 }

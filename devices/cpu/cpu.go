@@ -54,6 +54,8 @@ var _ interface {
 	devices.Softmaxer
 	devices.CrossEntropier
 	devices.LayerNormer
+	devices.ChannelNormer
+	devices.Recurrer
 	devices.Attender
 	devices.Convolver
 	devices.MaxPooler

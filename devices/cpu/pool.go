@@ -65,13 +65,18 @@ var pool struct {
 
 func threads() int { return runtime.GOMAXPROCS(0) }
 
+// expect lets an interrupt stop the operation, if its cost makes that worth looking for.
+func (w *worker) expect(cost int) {
+	if cost >= longCost && w.ctx == nil && !w.steady {
+		w.ctx = task.Current()
+	}
+}
+
 // parallel runs the n items of a job, which cost about the same.
 func (w *worker) parallel(j job, n, itemCost int) {
 	itemCost = max(itemCost, 1)
 	total, grain := n*itemCost, ceilDiv(blockCost, itemCost)
-	if total >= longCost && w.ctx == nil && !w.steady {
-		w.ctx = task.Current()
-	}
+	w.expect(total)
 	if total >= parallelCost && n > grain && w.err == nil {
 		if team := min(threads(), ceilDiv(n, grain), 2*total/parallelCost); team > 1 && pool.TryLock() {
 			defer pool.Unlock()

@@ -208,6 +208,8 @@ func (c *checker) rowKernel(op RowOp, rows, cols int) {
 	switch op {
 	case Max:
 		next = c.uniform(-2, -1)
+	case Prod:
+		next = c.uniform(0.9, 1.1)
 	case Philox:
 		tolerance = 0
 	case PoolPairs, Contest:
@@ -217,6 +219,9 @@ func (c *checker) rowKernel(op RowOp, rows, cols int) {
 		switch kind {
 		case 'r', 's':
 			a.M[i] = c.operand(rows, len(PhiloxScalars(0, 0)), next)
+		case 'p':
+			a.M[i] = c.operand(rows, mostParts*(cols+1), next)
+			a.M[i].Col = (cols + 1) * c.size
 		case 'w':
 			a.M[i] = c.operand(rows, 2*cols, next)
 		default:

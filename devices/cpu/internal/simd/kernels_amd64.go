@@ -155,6 +155,14 @@ func installAVX2(s *Set) {
 	s.Float32.Row[Adam] = avx2RowAdamF32
 	s.Float32.Row[PoolPairs] = avx2RowPoolPairsF32
 	s.Float32.Row[Contest] = avx2RowContestF32
+	s.Float32.Row[Moments] = avx2RowMomentsF32
+	s.Float32.Row[Affine] = avx2RowAffineF32
+	s.Float32.Row[AffineSums] = avx2RowAffineSumsF32
+	s.Float32.Row[AffineGrad] = avx2RowAffineGradF32
+	s.Float32.Row[LSTM] = avx2RowLSTMF32
+	s.Float32.Row[GRU] = avx2RowGRUF32
+	s.Float32.Row[LSTMGrad] = avx2RowLSTMGradF32
+	s.Float32.Row[GRUGrad] = avx2RowGRUGradF32
 	s.Float32.Panel = 16
 	s.Float32.Block = 256 << 10
 	s.Float32.Narrow = 12
@@ -319,6 +327,14 @@ func installAVX2(s *Set) {
 	s.Float64.Row[Adam] = avx2RowAdamF64
 	s.Float64.Row[Contest] = avx2RowContestF64
 	s.Float64.Row[Philox] = avx2RowPhiloxF64
+	s.Float64.Row[Moments] = avx2RowMomentsF64
+	s.Float64.Row[Affine] = avx2RowAffineF64
+	s.Float64.Row[AffineSums] = avx2RowAffineSumsF64
+	s.Float64.Row[AffineGrad] = avx2RowAffineGradF64
+	s.Float64.Row[LSTM] = avx2RowLSTMF64
+	s.Float64.Row[GRU] = avx2RowGRUF64
+	s.Float64.Row[LSTMGrad] = avx2RowLSTMGradF64
+	s.Float64.Row[GRUGrad] = avx2RowGRUGradF64
 	s.Float64.Panel = 8
 	s.Float64.Block = 256 << 10
 	s.Float64.Narrow = 6
@@ -622,6 +638,30 @@ func avx2RowPoolPairsF32(args *Args)
 
 //go:noescape
 func avx2RowContestF32(args *Args)
+
+//go:noescape
+func avx2RowMomentsF32(args *Args)
+
+//go:noescape
+func avx2RowAffineF32(args *Args)
+
+//go:noescape
+func avx2RowAffineSumsF32(args *Args)
+
+//go:noescape
+func avx2RowAffineGradF32(args *Args)
+
+//go:noescape
+func avx2RowLSTMF32(args *Args)
+
+//go:noescape
+func avx2RowGRUF32(args *Args)
+
+//go:noescape
+func avx2RowLSTMGradF32(args *Args)
+
+//go:noescape
+func avx2RowGRUGradF32(args *Args)
 
 //go:noescape
 func avx2Tile1F32(args *TileArgs)
@@ -937,6 +977,30 @@ func avx2RowContestF64(args *Args)
 
 //go:noescape
 func avx2RowPhiloxF64(args *Args)
+
+//go:noescape
+func avx2RowMomentsF64(args *Args)
+
+//go:noescape
+func avx2RowAffineF64(args *Args)
+
+//go:noescape
+func avx2RowAffineSumsF64(args *Args)
+
+//go:noescape
+func avx2RowAffineGradF64(args *Args)
+
+//go:noescape
+func avx2RowLSTMF64(args *Args)
+
+//go:noescape
+func avx2RowGRUF64(args *Args)
+
+//go:noescape
+func avx2RowLSTMGradF64(args *Args)
+
+//go:noescape
+func avx2RowGRUGradF64(args *Args)
 
 //go:noescape
 func avx2Tile1F64(args *TileArgs)
@@ -1269,6 +1333,14 @@ func installAVX512(s *Set) {
 	s.Float32.Row[Adam] = avx512RowAdamF32
 	s.Float32.Row[PoolPairs] = avx512RowPoolPairsF32
 	s.Float32.Row[Contest] = avx512RowContestF32
+	s.Float32.Row[Moments] = avx512RowMomentsF32
+	s.Float32.Row[Affine] = avx512RowAffineF32
+	s.Float32.Row[AffineSums] = avx512RowAffineSumsF32
+	s.Float32.Row[AffineGrad] = avx512RowAffineGradF32
+	s.Float32.Row[LSTM] = avx512RowLSTMF32
+	s.Float32.Row[GRU] = avx512RowGRUF32
+	s.Float32.Row[LSTMGrad] = avx512RowLSTMGradF32
+	s.Float32.Row[GRUGrad] = avx512RowGRUGradF32
 	s.Float32.Panel = 64
 	s.Float32.Block = 512 << 10
 	s.Float32.Narrow = 24
@@ -1432,6 +1504,14 @@ func installAVX512(s *Set) {
 	s.Float64.Row[Adam] = avx512RowAdamF64
 	s.Float64.Row[Contest] = avx512RowContestF64
 	s.Float64.Row[Philox] = avx512RowPhiloxF64
+	s.Float64.Row[Moments] = avx512RowMomentsF64
+	s.Float64.Row[Affine] = avx512RowAffineF64
+	s.Float64.Row[AffineSums] = avx512RowAffineSumsF64
+	s.Float64.Row[AffineGrad] = avx512RowAffineGradF64
+	s.Float64.Row[LSTM] = avx512RowLSTMF64
+	s.Float64.Row[GRU] = avx512RowGRUF64
+	s.Float64.Row[LSTMGrad] = avx512RowLSTMGradF64
+	s.Float64.Row[GRUGrad] = avx512RowGRUGradF64
 	s.Float64.Panel = 32
 	s.Float64.Block = 512 << 10
 	s.Float64.Narrow = 12
@@ -1734,6 +1814,30 @@ func avx512RowPoolPairsF32(args *Args)
 
 //go:noescape
 func avx512RowContestF32(args *Args)
+
+//go:noescape
+func avx512RowMomentsF32(args *Args)
+
+//go:noescape
+func avx512RowAffineF32(args *Args)
+
+//go:noescape
+func avx512RowAffineSumsF32(args *Args)
+
+//go:noescape
+func avx512RowAffineGradF32(args *Args)
+
+//go:noescape
+func avx512RowLSTMF32(args *Args)
+
+//go:noescape
+func avx512RowGRUF32(args *Args)
+
+//go:noescape
+func avx512RowLSTMGradF32(args *Args)
+
+//go:noescape
+func avx512RowGRUGradF32(args *Args)
 
 //go:noescape
 func avx512Tile1F32(args *TileArgs)
@@ -2055,6 +2159,30 @@ func avx512RowContestF64(args *Args)
 
 //go:noescape
 func avx512RowPhiloxF64(args *Args)
+
+//go:noescape
+func avx512RowMomentsF64(args *Args)
+
+//go:noescape
+func avx512RowAffineF64(args *Args)
+
+//go:noescape
+func avx512RowAffineSumsF64(args *Args)
+
+//go:noescape
+func avx512RowAffineGradF64(args *Args)
+
+//go:noescape
+func avx512RowLSTMF64(args *Args)
+
+//go:noescape
+func avx512RowGRUF64(args *Args)
+
+//go:noescape
+func avx512RowLSTMGradF64(args *Args)
+
+//go:noescape
+func avx512RowGRUGradF64(args *Args)
 
 //go:noescape
 func avx512Tile1F64(args *TileArgs)

@@ -155,6 +155,14 @@ func installNEON(s *Set) {
 	s.Float32.Row[Adam] = neonRowAdamF32
 	s.Float32.Row[PoolPairs] = neonRowPoolPairsF32
 	s.Float32.Row[Contest] = neonRowContestF32
+	s.Float32.Row[Moments] = neonRowMomentsF32
+	s.Float32.Row[Affine] = neonRowAffineF32
+	s.Float32.Row[AffineSums] = neonRowAffineSumsF32
+	s.Float32.Row[AffineGrad] = neonRowAffineGradF32
+	s.Float32.Row[LSTM] = neonRowLSTMF32
+	s.Float32.Row[GRU] = neonRowGRUF32
+	s.Float32.Row[LSTMGrad] = neonRowLSTMGradF32
+	s.Float32.Row[GRUGrad] = neonRowGRUGradF32
 	s.Float32.Panel = 16
 	s.Float32.Block = 256 << 10
 	s.Float32.Narrow = 6
@@ -319,6 +327,14 @@ func installNEON(s *Set) {
 	s.Float64.Row[Adam] = neonRowAdamF64
 	s.Float64.Row[Contest] = neonRowContestF64
 	s.Float64.Row[Philox] = neonRowPhiloxF64
+	s.Float64.Row[Moments] = neonRowMomentsF64
+	s.Float64.Row[Affine] = neonRowAffineF64
+	s.Float64.Row[AffineSums] = neonRowAffineSumsF64
+	s.Float64.Row[AffineGrad] = neonRowAffineGradF64
+	s.Float64.Row[LSTM] = neonRowLSTMF64
+	s.Float64.Row[GRU] = neonRowGRUF64
+	s.Float64.Row[LSTMGrad] = neonRowLSTMGradF64
+	s.Float64.Row[GRUGrad] = neonRowGRUGradF64
 	s.Float64.Panel = 8
 	s.Float64.Block = 256 << 10
 	s.Float64.Narrow = 4
@@ -622,6 +638,30 @@ func neonRowPoolPairsF32(args *Args)
 
 //go:noescape
 func neonRowContestF32(args *Args)
+
+//go:noescape
+func neonRowMomentsF32(args *Args)
+
+//go:noescape
+func neonRowAffineF32(args *Args)
+
+//go:noescape
+func neonRowAffineSumsF32(args *Args)
+
+//go:noescape
+func neonRowAffineGradF32(args *Args)
+
+//go:noescape
+func neonRowLSTMF32(args *Args)
+
+//go:noescape
+func neonRowGRUF32(args *Args)
+
+//go:noescape
+func neonRowLSTMGradF32(args *Args)
+
+//go:noescape
+func neonRowGRUGradF32(args *Args)
 
 //go:noescape
 func neonTile1F32(args *TileArgs)
@@ -946,6 +986,30 @@ func neonRowContestF64(args *Args)
 
 //go:noescape
 func neonRowPhiloxF64(args *Args)
+
+//go:noescape
+func neonRowMomentsF64(args *Args)
+
+//go:noescape
+func neonRowAffineF64(args *Args)
+
+//go:noescape
+func neonRowAffineSumsF64(args *Args)
+
+//go:noescape
+func neonRowAffineGradF64(args *Args)
+
+//go:noescape
+func neonRowLSTMF64(args *Args)
+
+//go:noescape
+func neonRowGRUF64(args *Args)
+
+//go:noescape
+func neonRowLSTMGradF64(args *Args)
+
+//go:noescape
+func neonRowGRUGradF64(args *Args)
 
 //go:noescape
 func neonTile1F64(args *TileArgs)

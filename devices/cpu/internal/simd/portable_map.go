@@ -40,6 +40,8 @@ func floatTable[T float](t *Table, d devices.DType) {
 	t.Map[devices.Div] = inlined[T](devices.Div)
 	t.Row[Dot], t.Row[Deviation], t.Row[ExpSum], t.Row[ScoreGrad] = dot[T], deviation[T], expSum[T], scoreGrad[T]
 	t.Row[Normalize], t.Row[NormSums], t.Row[NormGrad], t.Row[Adam] = normalize[T], normSums[T], normGrad[T], adam[T]
+	t.Row[Moments], t.Row[Affine], t.Row[AffineSums], t.Row[AffineGrad] = moments[T], affine[T], affineSums[T], affineGrad[T]
+	t.Row[LSTM], t.Row[GRU], t.Row[LSTMGrad], t.Row[GRUGrad] = lstm[T], gru[T], lstmGrad[T], gruGrad[T]
 	t.Panel, t.Block = 64/t.Size, 256<<10
 	for i := range t.Tile {
 		t.Tile[i], t.Taps[i], t.Dots = tile[T](i+1, t.Panel), taps[T](i+1, t.Panel), append(t.Dots, dots[T](i+1))

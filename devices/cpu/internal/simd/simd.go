@@ -71,6 +71,16 @@ const (
 	Contest                // best, where, x, first, [step]: see below
 	Philox                 // first, second, offsets, [block, 20 round keys]: see below
 
+	Moments    // [Σd, Σd²], [centre], x: d = x - centre
+	Affine     // y, x, [the AffineConstants]: y = max(d*scale + shift, floor)
+	AffineSums // [Σg, Σgd], [the AffineConstants], x, dy: g is dy, but 0 where d*scale + shift <= gate
+	AffineGrad // dx, dy, x, [the AffineConstants]: dx = g*scale + d*slope + level
+
+	LSTM // y, next, saved, fromInput, fromState: see below
+	GRU
+	LSTMGrad // dinputs, dproducts, carried, dy, saved
+	GRUGrad
+
 	NumRowOps = iota
 )
 
@@ -81,6 +91,11 @@ const (
 // Contest is one tap of max pooling. Where x beats best, or is the first NaN, it replaces
 // it, and where becomes first+step. Those three are integers as wide as the floats.
 //
+// The operands of a recurrent cell, other than y and dy, have parts that lie Col bytes apart.
+// Saved starts with the state that the step is given, and gets four more: an LSTM's gates, or
+// a GRU's and the third part of fromState. Next gets the new state. Carried holds the gradient of
+// that, and gets the gradient of the old one, less what comes through dproducts.
+//
 // Philox is in the Float64 table alone, and all its numbers are uint64. For each
 // block+offset, first gets w0<<32|w1 of devices.Philox, and second gets w2<<32|w3.
 
@@ -88,15 +103,33 @@ var rowOps = [NumRowOps]struct{ name, operands string }{
 	Sum: {"Sum", "rv"}, Max: {"Max", "rv"}, Min: {"Min", "rv"}, Prod: {"Prod", "rv"}, Dot: {"Dot", "rvv"},
 	Deviation: {"Deviation", "rvs"}, ExpSum: {"ExpSum", "orvss"}, ScoreGrad: {"ScoreGrad", "ovvss"},
 	Normalize: {"Normalize", "ovvvs"}, NormSums: {"NormSums", "ruuvvvs"}, NormGrad: {"NormGrad", "ovvvss"},
-	Adam: {"Adam", "ouuvvs"}, PoolPairs: {"PoolPairs", "oowwvs"}, Contest: {"Contest", "uuvvs"}, Philox: {"Philox", "oovs"},
+	Adam: {"Adam", "ouuvvs"}, PoolPairs: {"PoolPairs", "oowwvs"}, Contest: {"Contest", "uuvvs"},
+	Moments: {"Moments", "rsv"}, Affine: {"Affine", "ovs"}, AffineSums: {"AffineSums", "rsvv"}, AffineGrad: {"AffineGrad", "ovvs"},
+	LSTM: {"LSTM", "opppp"}, GRU: {"GRU", "opppp"}, LSTMGrad: {"LSTMGrad", "pppvp"}, GRUGrad: {"GRUGrad", "pppvp"},
+	Philox: {"Philox", "oovs"},
 }
 
 func (op RowOp) String() string { return rowOps[op].name }
 
 // Operands has a letter for each operand: o for a vector that is written, u for one
-// that is updated, v for one that is read, w for one of twice the length, r for
-// results and s for scalars.
+// that is updated, v for one that is read, w for one of twice the length, p for one
+// that has parts, r for results and s for scalars.
 func (op RowOp) Operands() string { return rowOps[op].operands }
+
+const mostParts = 6
+
+// The AffineConstants are the scalars of the Affine kernels, in order.
+const (
+	AffineCentre = iota
+	AffineScale
+	AffineShift
+	AffineFloor
+	AffineGate // NaN lets every gradient through
+	AffineSlope
+	AffineLevel
+
+	AffineConstants
+)
 
 // The AdamConstants are the scalars of the Adam kernel, in order.
 const (

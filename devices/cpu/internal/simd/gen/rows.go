@@ -87,6 +87,26 @@ var rowFormulas = [simd.NumRowOps]rowFormula{
 		s.put(1, where)
 		return nil
 	}},
+	simd.Moments: {2, 4, func(s *stream) []vec {
+		d := s.sub(s.get(2), s.scalar(1, 0))
+		return []vec{d, s.mul(d, d)}
+	}},
+	simd.Affine: {0, 4, func(s *stream) []vec {
+		_, y := affine(s, 1, 2)
+		s.put(0, s.atLeast(y, s.scalar(2, simd.AffineFloor)))
+		return nil
+	}},
+	simd.AffineSums: {2, 2, func(s *stream) []vec {
+		g, d := gated(s, 3, 2, 1)
+		return []vec{g, s.mul(g, d)}
+	}},
+	simd.AffineGrad: {0, 2, func(s *stream) []vec {
+		g, d := gated(s, 1, 2, 3)
+		rest := s.addProduct(s.scalar(3, simd.AffineLevel), d, s.scalar(3, simd.AffineSlope))
+		s.put(0, s.addProduct(rest, g, s.scalar(3, simd.AffineScale)))
+		return nil
+	}},
+	simd.LSTM: {0, 1, lstm}, simd.GRU: {0, 1, gru}, simd.LSTMGrad: {0, 1, lstmGrad}, simd.GRUGrad: {0, 1, gruGrad},
 	simd.Contest: {0, 1, func(s *stream) []vec {
 		best, where, x := s.get(0), s.get(1), s.get(2)
 		place := s.addBits(s.get(3), s.scalar(4, 0))

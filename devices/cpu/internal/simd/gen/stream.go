@@ -77,14 +77,15 @@ func (s *stream) eachVector(unroll int, body func(copy int)) {
 	}
 	s.unless(s.left, eq, 0, func() {
 		top, count := s.here(s.newLabel("tail")), s.left
-		if s.costly {
+		looping := s.costly && unroll > 1
+		if looping {
 			count = s.register(s.left)
 			s.scalarOp(limit, count, s.lanes())
 		}
 		s.mask, s.ahead = s.firstLanes(count), 0
 		body(unroll - 1)
 		s.storeResults()
-		if s.mask = nil; s.costly {
+		if s.mask = nil; looping {
 			s.moveOn(1)
 			s.countDown(s.left, s.lanes(), gt, top)
 		}
