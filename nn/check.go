@@ -81,7 +81,7 @@ func indices(op, what string, t *tensor.Tensor, n int) *tensor.Tensor {
 	m := integers(op, what, t)
 	switch {
 	case m.Len() == 0:
-	case m.Dev.Queued:
+	case m.Dev.Queued || engine.Tracing():
 		t = t.As(tensor.Int64)
 		return tensor.Where(t.Lt(0), t.Sub(n), t)
 	default:

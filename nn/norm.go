@@ -155,7 +155,7 @@ type moments struct{ centred, scale, mean, variance *tensor.Tensor }
 
 func measure(x *tensor.Tensor, p devices.NormParams, axes ...int) moments {
 	axes = append(axes, tensor.KeepDims)
-	if engine.Describe("Norm", x).Dev.Queued && x.Len() > 0 { // asking whether care is needed would wait
+	if (engine.Describe("Norm", x).Dev.Queued || engine.Tracing()) && x.Len() > 0 { // asking whether care is needed would wait
 		return measureWithCare(x, p, axes)
 	}
 	m := moments{centred: x}

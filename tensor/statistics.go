@@ -68,7 +68,7 @@ func (t *Tensor) rescaled(name string, f folding, p float64, length func(x *Tens
 	}
 	bound := math.Pow(reach, 1/max(1, math.Abs(p)))
 	ordinary := func(x *Tensor) *Tensor { return x.Gt(1 / bound).And(x.Lt(bound)) }
-	if !t.meta(name).Dev.Queued { // so looking costs no wait
+	if !t.meta(name).Dev.Queued && !engine.Tracing() { // so looking costs no wait
 		if plain := length(t); ordinary(plain).All().Bool() {
 			return plain
 		}

@@ -3,6 +3,8 @@ package engine
 import (
 	"fmt"
 	"reflect"
+
+	"github.com/gradbook/gradbook/internal/task"
 )
 
 // A Tracer sees the operations of one goroutine. Its own operations are not traced.
@@ -47,6 +49,10 @@ func Trace(tracer Tracer, f func()) {
 		f()
 	})
 }
+
+// Tracing reports whether the calling goroutine is being traced. Code that looks at values to pick
+// a shortcut must then take the way that suits all values, as it does on a queued device.
+func Tracing() bool { return localOf(task.Current()).tracing() != nil }
 
 func (l *local) tracing() Tracer {
 	if l == nil {

@@ -304,8 +304,12 @@ func init() {
 		}},
 		{Path: "github.com/gradbook/gradbook/nn/onnx", Name: "onnx", Symbols: func() map[string]any {
 			return map[string]any{
-				"Load":  onnx7.Load,
-				"Model": (*onnx7.Model)(nil),
+				"Export":   onnx7.Export,
+				"FreeAxes": onnx7.FreeAxes,
+				"Load":     onnx7.Load,
+				"Model":    (*onnx7.Model)(nil),
+				"Names":    onnx7.Names,
+				"Option":   (*onnx7.Option)(nil),
 			}
 		}},
 		{Path: "github.com/gradbook/gradbook/nn/optim", Name: "optim", Symbols: func() map[string]any {

@@ -279,6 +279,11 @@ func (c *compiler) read(path string, m *Model, trained []bool) (err error) {
 			n.value = get(n.name, t)
 		}
 	}
+	for _, n := range c.nodes {
+		for _, a := range n.attributes {
+			a.Tensor, a.Graph = nil, nil // they point into the file's bytes, which can now go
+		}
+	}
 	largest := -1
 	for at, v := range c.values {
 		if v.tensor == nil {

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/gradbook/gradbook/nn/onnx/internal/wire"
 	"github.com/gradbook/gradbook/tensor"
@@ -32,7 +33,8 @@ type Model struct {
 	// Constants are its other float tensors, such as the statistics of batch norms.
 	Constants map[string]*tensor.Tensor `nn:"inline,frozen"`
 
-	program *program `nn:"-"`
+	program  *program                 `nn:"-"`
+	prepared atomic.Pointer[prepared] `nn:"-"`
 }
 
 // Load reads a model of opset 7 to 26, with its external data. The weights go on the default

@@ -17,8 +17,8 @@ import (
 	"github.com/gradbook/gradbook/tensor"
 )
 
-// step makes a node from text such as "y = Add a b".
-func step(text string, attributes ...*wire.Attribute) *wire.Node {
+// nodeOf makes a node from text such as "y = Add a b".
+func nodeOf(text string, attributes ...*wire.Attribute) *wire.Node {
 	out, in, _ := strings.Cut(text, "=")
 	words := strings.Fields(in)
 	return &wire.Node{Op: words[0], Inputs: words[1:], Outputs: strings.Fields(out), Attributes: attributes}
@@ -41,7 +41,7 @@ func sample() *wire.Model {
 			floats("mean", one, 3), floats("variance", one, 4), floats("top", nil, 6),
 		},
 		Nodes: []*wire.Node{
-			step("c = Conv x weight bias"), step("n = BatchNormalization c gain shift mean variance", wire.Attr("epsilon", 0.0)), step("y = Min n top"),
+			nodeOf("c = Conv x weight bias"), nodeOf("n = BatchNormalization c gain shift mean variance", wire.Attr("epsilon", 0.0)), nodeOf("y = Min n top"),
 		},
 	}}
 }
@@ -116,7 +116,7 @@ func TestMisuse(t *testing.T) {
 	wantError(t, caught(func() { m.Forward(tensor.Ones(1, 1, 3)) }), "[1 1 3]")
 	wantError(t, caught(func() { m.Forward(tensor.Ones(1, 1, 2).As(tensor.Int64)) }), "must be float32")
 	file := sample()
-	file.Graph.Nodes[2] = step("y = MatMul n x")
+	file.Graph.Nodes[2] = nodeOf("y = MatMul n x")
 	err := caught(func() { must(parse("", encoded(file))).Forward(tensor.Ones(1, 1, 2)) })
 	if wantError(t, err, `node "y" (MatMul)`, "[1 1 2]"); !errors.Is(err, tensor.ErrShape) {
 		t.Errorf("%v is no ErrShape", err)
@@ -127,9 +127,9 @@ func TestAllThatIsUnsupportedIsListed(t *testing.T) {
 	file := sample()
 	file.Graph.Initializers = append(file.Graph.Initializers, &wire.Tensor{Name: "small", Type: wire.Int8, Data: []byte{1}})
 	file.Graph.Nodes = append(file.Graph.Nodes,
-		step("a = Quux y"), &wire.Node{Domain: "com.example", Op: "Relu"}, step("b = Relu y", wire.Attr("slope", 2)),
-		step("d = Pad y", wire.Attr("mode", "mirror")), step("e = Cast y", wire.Attr("to", 17)), step("f = Add small small"),
-		step("g = If y", wire.Attr("then_branch", &wire.Graph{Nodes: []*wire.Node{step("h = Deep y")}})))
+		nodeOf("a = Quux y"), &wire.Node{Domain: "com.example", Op: "Relu"}, nodeOf("b = Relu y", wire.Attr("slope", 2)),
+		nodeOf("d = Pad y", wire.Attr("mode", "mirror")), nodeOf("e = Cast y", wire.Attr("to", 17)), nodeOf("f = Add small small"),
+		nodeOf("g = If y", wire.Attr("then_branch", &wire.Graph{Nodes: []*wire.Node{nodeOf("h = Deep y")}})))
 	_, err := parse("", encoded(file))
 	wantError(t, err, "operator Quux", "operator com.example.Relu", "Relu with the attribute slope", `Pad with mode "mirror"`,
 		"Cast with the type float8e4m3fn", "Add of int8", "operator Deep")
@@ -140,7 +140,7 @@ func TestInt8Weights(t *testing.T) {
 	file.Graph.Initializers = append(file.Graph.Initializers, &wire.Tensor{Name: "codes", Type: wire.Int8, Shape: []int{2}, Data: []byte{0xff, 3}},
 		&wire.Tensor{Name: "zero", Type: wire.Int8, Data: []byte{0}})
 	file.Graph.Nodes = []*wire.Node{
-		step("w = DequantizeLinear codes gain"), step("p = Mul x w"), step("q = QuantizeLinear p bias zero"), step("y = DequantizeLinear q bias zero"),
+		nodeOf("w = DequantizeLinear codes gain"), nodeOf("p = Mul x w"), nodeOf("q = QuantizeLinear p bias zero"), nodeOf("y = DequantizeLinear q bias zero"),
 	}
 	expect(t, must(parse("", encoded(file))).Forward(tensor.Of([][][]float32{{{2, 20}}})), -8, 127)
 }
@@ -148,13 +148,13 @@ func TestInt8Weights(t *testing.T) {
 func TestFunctions(t *testing.T) {
 	file := sample()
 	call := func(text string, attributes ...*wire.Attribute) *wire.Node {
-		n := step(text, attributes...)
+		n := nodeOf(text, attributes...)
 		n.Domain = "local"
 		return n
 	}
 	file.Functions = []*wire.Function{{
 		Domain: "local", Name: "Leak", Inputs: []string{"a"}, Outputs: []string{"b"}, Defaults: []*wire.Attribute{wire.Attr("slope", 0.5)},
-		Nodes: []*wire.Node{step("b = LeakyRelu a", &wire.Attribute{Name: "alpha", Ref: "slope"})},
+		Nodes: []*wire.Node{nodeOf("b = LeakyRelu a", &wire.Attribute{Name: "alpha", Ref: "slope"})},
 	}}
 	file.Graph.Nodes = []*wire.Node{call("h = Leak x"), call("y = Leak h", wire.Attr("slope", 3.0))}
 	expect(t, must(compile("", file)).Forward(tensor.Of([][][]float32{{{-2, 2}}})), -3, 2)
@@ -203,7 +203,7 @@ func TestDamagedFiles(t *testing.T) {
 
 	file = sample()
 	for range wire.MaxNesting {
-		file.Graph = &wire.Graph{Nodes: []*wire.Node{step("y = Loop", wire.Attr("body", file.Graph))}}
+		file.Graph = &wire.Graph{Nodes: []*wire.Node{nodeOf("y = Loop", wire.Attr("body", file.Graph))}}
 	}
 	_, err = parse("", encoded(file))
 	wantError(t, err, "nest more than 32")
@@ -219,7 +219,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add(encoded(sample()))
 	for _, op := range []string{"Gather", "Resize", "LSTM", "MaxPool", "Pad", "Split", "Scan", "Unique"} {
 		file := sample()
-		file.Graph.Nodes[2] = step("y z = "+op+" n top gain", wire.Attr(strings.Fields(operators()[op].heeds)[0], []int{1}))
+		file.Graph.Nodes[2] = nodeOf("y z = "+op+" n top gain", wire.Attr(strings.Fields(operators()[op].heeds)[0], []int{1}))
 		f.Add(encoded(file))
 	}
 	f.Fuzz(func(t *testing.T, file []byte) {

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/nn/onnx/internal/wire"
 	"github.com/gradbook/gradbook/tensor"
@@ -66,17 +67,42 @@ type frame struct {
 	made   []slot // by the setup
 }
 
+// A prepared is the result of a program's setup, which holds for as long as the model's tensors
+// are what the clones are.
+type prepared struct{ clones, values []*tensor.Tensor }
+
 func (m *Model) newFrame() *frame {
 	p := m.program
-	f := &frame{model: m, values: slices.Clone(p.fixed)}
+	own := make([]*tensor.Tensor, len(p.stored))
 	for i := range p.stored {
-		s := &p.stored[i]
-		if f.values[s.slot] = s.in(m); f.values[s.slot] == nil {
-			fail("Run", tensor.ErrArgument, "the tensor %q has been removed from the model", s.name)
+		if own[i] = p.stored[i].in(m); own[i] == nil {
+			fail("Run", tensor.ErrArgument, "the tensor %q has been removed from the model", p.stored[i].name)
 		}
 	}
-	f.steps(p.setup.nodes)
-	f.made = p.setup.last
+	if last := m.prepared.Load(); last != nil && engine.Unchanged(own, last.clones) {
+		return &frame{model: m, values: slices.Clone(last.values)}
+	}
+	m.prepared.Store(nil)
+	f := &frame{model: m, values: slices.Clone(p.fixed)}
+	for i, s := range p.stored {
+		f.values[s.slot] = own[i]
+	}
+	if slices.ContainsFunc(own, engine.Tracked) { // so the tape must see the setup
+		f.steps(p.setup.nodes)
+		f.made = p.setup.last
+		return f
+	}
+	for i, s := range p.stored {
+		own[i] = own[i].Detach().Keep()
+		f.values[s.slot] = own[i]
+	}
+	tensor.Autocast(tensor.Float32, func() { f.steps(p.setup.nodes) })
+	for _, s := range p.setup.last {
+		if t := f.values[s]; t != nil {
+			t.Keep()
+		}
+	}
+	m.prepared.Store(&prepared{own, slices.Clone(f.values)})
 	return f
 }
 

@@ -43,7 +43,7 @@ func (m *message) entries(n protowire.Number, entries map[string]string) {
 // Encode returns a model's file in pieces, and its size.
 func Encode(model *Model) (pieces [][]byte, size int) {
 	var m message
-	m.int(1, 9) // the version of the format that came with opset 19
+	m.int(1, 8) // the version of the format that came with opset 18
 	m.text(2, "gradbook")
 	m.nest(7, model.Graph.encode)
 	for _, domain := range slices.Sorted(maps.Keys(model.Opsets)) {
