@@ -46,7 +46,7 @@ func (d *Dropout) Forward(x *tensor.Tensor) *tensor.Tensor {
 	for axis := 2; axis < m.Rank; axis++ {
 		perChannel = perChannel.Slice(axis, 0, min(1, m.Shape[axis]))
 	}
-	return x.Mul(dropoutMask(perChannel, d.P))
+	return dropLike(x, perChannel, d.P)
 }
 
 // String gives the probability.
@@ -58,16 +58,18 @@ func dropout(x *tensor.Tensor, p float64) *tensor.Tensor {
 	if p == 0 {
 		return x
 	}
-	return x.Mul(dropoutMask(x, p))
+	return dropLike(x, x, p)
 }
 
-func dropoutMask(like *tensor.Tensor, p float64) *tensor.Tensor {
-	if p == 1 {
-		return tensor.ZerosLike(like)
-	}
+// dropLike makes one draw for each element of like, which broadcasts to x. It chooses, and does
+// not multiply by 0, which would turn an infinity into NaN.
+func dropLike(x, like *tensor.Tensor, p float64) *tensor.Tensor {
 	return tensor.Scoped(func() *tensor.Tensor {
+		if p == 1 {
+			return tensor.Where(tensor.ZerosLike(like).Ne(0), x, 0)
+		}
 		// A 16-bit uniform number has too few values to hit p.
-		return tensor.RandLike(widened(like.Detach())).Ge(p).As(like.DType()).Mul(1 / (1 - p))
+		return tensor.Where(tensor.RandLike(widened(like.Detach())).Ge(p), x.Mul(1/(1-p)), 0)
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gradbook/gradbook/internal/format/statedict"
 	"github.com/gradbook/gradbook/internal/format/tensorfile"
+	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -102,11 +103,11 @@ func (l *loader) load(path string, model any) (err error) {
 	case len(l.read) == 0 && len(l.tensors) > 0:
 		return fmt.Errorf("no tensor in %s fits the model:%s", path, left)
 	default:
-		warn(fmt.Sprintf("nn.Load took %d tensors from %s, and left the rest:%s\n", len(l.read), path, left))
+		notify(fmt.Sprintf("nn.Load took %d tensors from %s, and left the rest:%s\n", len(l.read), path, left))
 	}
 	l.change.commit()
 	for _, text := range l.warnings {
-		warn("warning: nn.Load: " + path + ": " + text + "\n")
+		task.Warn("nn.Load: " + path + ": " + text)
 	}
 	return nil
 }

@@ -43,3 +43,24 @@ func TestACheckpointOfVersion1Resumes(t *testing.T) {
 		t.Errorf("got %q with the losses %v, want %v", run.Name, run.Losses, unbroken)
 	}
 }
+
+// newSecondRun has what version 2 added: a group's rate, master weights and a loss scale.
+func newSecondRun(rate float64) *storedRun {
+	model := nn.Sequential{nn.NewLinear(3, 4), nn.ReLU{}, nn.NewLinear(4, 2)}
+	nn.As(model[0], tensor.BFloat16)
+	return &storedRun{Model: model, Opt: optim.NewAdam(nn.Params(model), rate, optim.Mixed(tensor.Float16), optim.Group(nn.Params(model[2]), optim.Rate(0.1)))}
+}
+
+func TestACheckpointOfVersion2Resumes(t *testing.T) {
+	enginetest.Fresh(t)
+	run := newSecondRun(1)
+	if err := nn.Load("testdata/version2.safetensors", run); err != nil {
+		t.Fatal(err)
+	}
+	run.step()
+	run.step()
+	unbroken := []float64{0.82372, 0.65252, 0.67685, 0.67880, 0.92484}
+	if !slices.EqualFunc(run.Losses, unbroken, func(a, b float64) bool { return math.Abs(a-b) < 2e-3 }) {
+		t.Errorf("got the losses %v, want %v", run.Losses, unbroken)
+	}
+}

@@ -10,8 +10,8 @@ import (
 	"github.com/gradbook/gradbook/internal/task"
 )
 
-// warn writes to the standard error of the cell, or else of the program.
-func warn(text string) {
+// notify writes to the standard error of the cell, or else of the program.
+func notify(text string) {
 	if c := task.Current(); c != nil && c.Job != nil && c.Job.Sink != nil {
 		c.Job.Sink.Stream(output.Stderr, text)
 		return
@@ -41,5 +41,5 @@ func warnOnce(format string, args ...any) {
 	if w.site != (task.Site{}) {
 		where = w.site.String() + ": "
 	}
-	warn("warning: " + where + fmt.Sprintf(format, args...) + "\n")
+	task.Warn(where + fmt.Sprintf(format, args...))
 }

@@ -181,26 +181,29 @@ func (j *attentionJob) score(w *worker, s *attentionScratch, m *[atOperands]matr
 	}
 }
 
-// finite sets the shifts of n queries, with 0 in place of the -Inf of one that sees
-// no key, whose exponentials are then 0 rather than NaN.
-func (j *attentionJob) finite(shifts, from matrix, n int) {
+// finite sets the shifts of n queries, with 0 in place of an infinity, so that no exponential
+// is NaN. A query that sees no key then gets zeros, and scores of +Inf share their row.
+func (j *attentionJob) finite(w *worker, s *attentionScratch, from matrix, n, keys int) {
 	for i := range n {
 		x := j.table.Get(from.At(i, 0).Addr)
-		if math.IsInf(x, -1) {
+		if math.IsInf(x, 1) {
+			w.call(j.table.Map[devices.Gap], 1, keys, s.scores.At(i, 0), s.scores.At(i, 0), matrix{Addr: from.At(i, 0).Addr})
+		}
+		if math.IsInf(x, 0) {
 			x = 0
 		}
-		j.table.Set(shifts.At(i, 0).Addr, x)
+		j.table.Set(s.shifts.At(i, 0).Addr, x)
 	}
 }
 
 func (j *attentionJob) mix(w *worker, s *attentionScratch, m *[atOperands]matrix, saved matrix, row, n int) {
 	t, keys, out := j.table, j.seen(row+n), m[atOut].At(row, 0)
 	w.call(t.Row[simd.Max], n, keys, s.shifts, s.scores)
-	w.call(t.Map[devices.Mul], 1, n, s.shifts.T(), s.shifts.T(), s.scale)
-	j.finite(s.shifts, s.shifts, n)
+	w.call(t.Map[devices.Mul], 1, n, saved.T(), s.shifts.T(), s.scale)
+	j.finite(w, s, saved, n, keys)
 	w.call(t.Row[simd.ExpSum], n, keys, s.scores, s.sums, s.scores, s.scale, s.shifts)
 	w.gemm(t, &product{c: out, a: s.scores, b: m[atV], m: n, n: j.valueWidth, k: keys})
-	w.call(t.Map[devices.Log], 1, n, saved.T(), s.sums.T())
+	w.call(t.Map[devices.Log], 1, n, s.shifts.T(), s.sums.T())
 	w.call(t.Map[devices.Add], 1, n, saved.T(), saved.T(), s.shifts.T())
 	for i := range n {
 		if sum := t.Get(s.sums.At(i, 0).Addr); sum != 0 {
@@ -212,11 +215,11 @@ func (j *attentionJob) mix(w *worker, s *attentionScratch, m *[atOperands]matrix
 
 func (j *attentionJob) gradients(w *worker, s *attentionScratch, m *[atOperands]matrix, saved matrix, row, n int) {
 	t, keys, dout := j.table, j.seen(row+n), m[atDout].At(row, 0)
-	j.finite(s.shifts, saved, n)
+	j.finite(w, s, saved, n, keys)
 	w.call(t.Row[simd.ExpSum], n, keys, s.scores, s.sums, s.scores, s.scale, s.shifts)
 	for i := range n {
 		// A large log-sum-exp has lost the digits that made its weights sum to 1.
-		if math.Abs(t.Get(s.shifts.At(i, 0).Addr)) > 256 {
+		if x := t.Get(saved.At(i, 0).Addr); math.Abs(x) > 256 && !math.IsInf(x, -1) {
 			w.call(t.Map[devices.Div], 1, keys, s.scores.At(i, 0), s.scores.At(i, 0), s.sums.At(i, 0))
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/gradbook/gradbook/autodiff"
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/cpu"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/internal/engine/enginetest"
 	"github.com/gradbook/gradbook/tensor"
 )
@@ -47,6 +48,7 @@ func init() {
 		targets[path] = func(t *testing.T) devices.Device { return open(t, path, path) }
 	}
 	targets["unfused"] = func(t *testing.T) devices.Device { return unfused{open(t, "", "unfused")} }
+	targets["eager"] = func(t *testing.T) devices.Device { return open(t, "", "eager") }
 	targets[enginetest.Queued] = nil
 }
 
@@ -63,7 +65,11 @@ func everywhere(t *testing.T, f func(t *testing.T, dtypes []tensor.DType)) {
 			if name == "hostmetal" {
 				dtypes = dtypes[:1]
 			}
-			enginetest.Fresh(t)
+			settings := engine.Settings{LeastFused: 1} // so that even these few elements take the fused chains
+			if name == "eager" || name == "unfused" {
+				settings.LeastFused = math.MaxInt
+			}
+			enginetest.FreshWith(t, settings)
 			if err := tensor.Use(name); err != nil {
 				t.Fatal(err)
 			}

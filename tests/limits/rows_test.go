@@ -235,10 +235,22 @@ func TestTheEndsOfEachRange(t *testing.T) {
 
 func TestAttentionSharesHugeEqualScores(t *testing.T) {
 	everywhere(t, func(t *testing.T, _ []tensor.DType) {
-		q, k, v := tensor.Full(1e15, 1, 1), tensor.Full(1e15, 2, 1), of(tensor.Float32, 1, 3).Reshape(2, 1)
-		attend := func(v ten) ten { return nn.Attention(q, k, v, nn.Scale(0.3)).Sum() }
-		expect(t, "the result", attend(v), 2)
-		expect(t, "the gradient", autodiff.Grad(attend)(v), 0.5, 0.5)
+		for _, huge := range []float64{1e15, 1e30} { // the second overflows
+			q, k, v := tensor.Full(huge, 1, 1), of(tensor.Float32, huge, 1, huge).Reshape(3, 1), of(tensor.Float32, 1, 9, 3).Reshape(3, 1)
+			attend := func(v ten) ten { return nn.Attention(q, k, v, nn.Scale(0.3)).Sum() }
+			expect(t, "the result", attend(v), 2)
+			expect(t, "the gradient", autodiff.Grad(attend)(v), 0.5, 0, 0.5)
+		}
+	})
+}
+
+func TestDropoutDropsInfinities(t *testing.T) {
+	everywhere(t, func(t *testing.T, _ []tensor.DType) {
+		x := tensor.Full(-inf, 8, 8)
+		for _, layer := range []*nn.Dropout{nn.NewDropout(0.5), nn.NewChannelDropout(0.5)} {
+			expect(t, layer.String(), layer.Forward(x).Unique(), -inf, 0)
+		}
+		expect(t, "Dropout(1)", nn.NewDropout(1).Forward(x).Unique(), 0)
 	})
 }
 

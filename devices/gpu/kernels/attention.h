@@ -25,9 +25,9 @@ KERNEL(S *out, T *saved, const S *queries, const S *keys, const S *values, const
         high = fmax(high, score[i][j]);
       }
       FOLD_ROW(high, fmax);
-      const T shift = high == D::least() ? T(0) : high, fade = exp(greatest[i] - shift);
+      const T fade = exp(below(greatest[i], high));
       EACH(j) {
-        const T weight = exp(score[i][j] - shift);
+        const T weight = exp(below(score[i][j], high));
         weights[row0 + i][col0 + j] = weight;
         added += weight;
         sum[i][j] *= fade;

@@ -5,7 +5,7 @@ import sys
 import warnings
 
 import numpy as np
-from sklearn import metrics  # type: ignore[import-untyped]
+from sklearn import metrics
 
 warnings.simplefilter("ignore")
 answers = []
