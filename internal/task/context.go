@@ -26,10 +26,10 @@ func (s Site) String() string { return fmt.Sprintf("cell %d, line %d", s.Cell, s
 // unless a method says otherwise. The methods accept a nil Context, which stands
 // for a goroutine that has none.
 type Context struct {
-	Job    *Job  // nil outside a notebook
-	At     *Site // the line that the innermost interpreted function is on, or nil
-	Frames any   // the interpreter's call stack
-	Memory any   // the tensor runtime's state: open Scopes and tapes
+	Job    *Job // nil outside a notebook
+	At     *Site
+	Frames interface{ Site() Site } // the interpreter's call stack, which knows the line that it is on
+	Memory any                      // the tensor runtime's state: open Scopes and tapes
 
 	// Locks holds the addresses of the latest locks that cell code has taken.
 	Locks []unsafe.Pointer
@@ -79,6 +79,9 @@ func (c *Context) Leave() {
 
 // Site returns the line that the goroutine is running.
 func (c *Context) Site() Site {
+	if c != nil && c.Frames != nil {
+		return c.Frames.Site()
+	}
 	if c == nil || c.At == nil {
 		return Site{}
 	}

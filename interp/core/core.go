@@ -184,9 +184,11 @@ const (
 	Imag         Builtin = "imag"
 	Invoke       Builtin = "invoke"
 	Lookup       Builtin = "lookup"
+	MakeMap      Builtin = "makeMap"
 	MakeSlice    Builtin = "makeSlice"
 	NextEntry    Builtin = "nextEntry"
 	NextRune     Builtin = "nextRune"
+	Range        Builtin = "begin" // a range over a map
 	Real         Builtin = "real"
 	Receive      Builtin = "receive"
 	ResultsAt    Builtin = "resultsAt"

@@ -59,11 +59,11 @@ func (c *compiler) shortWay(s *core.Statement, slow step) step {
 	case core.NextRune:
 		return c.nextRune(s)
 	case core.Lookup:
-		return c.lookup(s)
+		return c.hashed(s, c.lookup(s))
 	case core.Update:
-		return c.update(s)
+		return c.hashed(s, c.update(s, slow))
 	case core.Delete:
-		return c.delete(s)
+		return c.hashed(s, c.delete(s))
 	case core.NextEntry:
 		return c.nextEntry(s)
 	case core.Send:

@@ -12,8 +12,8 @@ import (
 
 // A site calls functions of one type, on slots.
 type site struct {
-	params, results native.Copy // to and from the frame of notebook code
-	compiled        func(fn, f unsafe.Pointer)
+	rt.Passage // for notebook code
+	compiled   func(fn, f unsafe.Pointer)
 }
 
 // newSite leaves out a parameter that is nowhere, and then serves only notebook code.
@@ -21,12 +21,12 @@ func newSite(typ reflect.Type, params, results native.Values) *site {
 	s, p := new(site), rt.PrototypeOf(typ)
 	for i, from := range params.Offsets {
 		if from != nowhere {
-			s.params.Add(p.Params.Offsets[i], from, params.Types[i])
+			s.Params.Add(p.Params.Offsets[i], from, params.Types[i])
 		}
 	}
 	for i, to := range results.Offsets {
 		if to != nowhere {
-			s.results.Add(to, p.Results.Offsets[i], results.Types[i])
+			s.Results.Add(to, p.Results.Offsets[i], results.Types[i])
 		}
 	}
 	if caller := native.NewCaller(params, results); caller != nil {
@@ -40,7 +40,7 @@ func newSite(typ reflect.Type, params, results native.Values) *site {
 
 func (s *site) call(f *frame, fn unsafe.Pointer) {
 	if closure := rt.AsClosure(fn); closure != nil {
-		f.Call(closure, s.params, s.results)
+		f.Call(closure, &s.Passage)
 	} else {
 		s.compiled(fn, unsafe.Pointer(f))
 	}
@@ -61,14 +61,14 @@ func (c *compiler) call(s *core.Statement) step {
 	}
 	fn, polls := native.FuncOf(callee.Value), s.Polls
 	closure := rt.AsClosure(fn)
-	if formula, ok := callee.Value.Interface().(func(float64) float64); ok && closure == nil {
-		return callFormula(formula, results.Offsets[0], params.Offsets[0], line)
+	if direct := callDirectly(callee.Value.Interface(), slices.Concat(results.Offsets, params.Offsets), line); direct != nil && closure == nil {
+		return direct
 	}
 	site := newSite(callee.Type, params, results)
-	if in, out := site.params, site.results; closure != nil && !polls {
+	if closure != nil && !polls {
 		return func(f *frame) {
 			f.Site.Line = line
-			f.Call(closure, in, out)
+			f.Call(closure, &site.Passage)
 		}
 	}
 	return func(f *frame) {
@@ -79,13 +79,46 @@ func (c *compiler) call(s *core.Statement) step {
 	}
 }
 
-// callFormula calls a function of the shape that most of package math has.
-//
+// callDirectly returns the step of a compiled function that is so small, as those of
+// packages math, cmp and unicode are, that a site's loops would take longer than it does.
+// It returns nil for any other shape. The slots are the result's, then the arguments'.
+func callDirectly(fn any, slots []uintptr, line int) step {
+	switch fn := fn.(type) {
+	case func(float64) float64:
+		return call1(fn, slots, line)
+	case func(rune) bool:
+		return call1(fn, slots, line)
+	case func(string) string:
+		return call1(fn, slots, line)
+	case func(float64, float64) float64:
+		return call2(fn, slots, line)
+	case func(float64, float64) int:
+		return call2(fn, slots, line)
+	case func(int, int) int:
+		return call2(fn, slots, line)
+	case func(string, string) int:
+		return call2(fn, slots, line)
+	}
+	return nil
+}
+
 //go:noinline
-func callFormula(formula func(float64) float64, to, from uintptr, line int) step {
+func call1[A, R any](fn func(A) R, slots []uintptr, line int) step {
+	to, x := slots[0], slots[1]
 	return func(f *frame) {
 		f.Site.Line = line
-		if *slot[float64](f, to) = formula(*slot[float64](f, from)); f.Stopping() {
+		if *slot[R](f, to) = fn(*slot[A](f, x)); f.Stopping() {
+			poll(f, line)
+		}
+	}
+}
+
+//go:noinline
+func call2[A, R any](fn func(A, A) R, slots []uintptr, line int) step {
+	to, x, y := slots[0], slots[1], slots[2]
+	return func(f *frame) {
+		f.Site.Line = line
+		if *slot[R](f, to) = fn(*slot[A](f, x), *slot[A](f, y)); f.Stopping() {
 			poll(f, line)
 		}
 	}

@@ -61,8 +61,15 @@ func Compile(f *rt.Function, body *core.Function) *rt.Code {
 
 //go:noinline
 func inOrder(steps []step) step {
-	if len(steps) == 1 {
+	switch len(steps) {
+	case 1:
 		return steps[0]
+	case 2:
+		first, second := steps[0], steps[1]
+		return func(f *frame) {
+			first(f)
+			second(f)
+		}
 	}
 	return func(f *frame) {
 		for _, s := range steps {
@@ -177,7 +184,7 @@ func (c *compiler) release(registers []core.Reg) []step {
 		}
 		wipe.Add(c.register(r), c.typeIn(r))
 	}
-	if wipe == nil {
+	if wipe.IsEmpty() {
 		return nil
 	}
 	return []step{func(f *frame) { wipe.Do(unsafe.Pointer(f)) }}

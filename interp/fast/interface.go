@@ -187,11 +187,9 @@ func (c *compiler) equal(s *core.Statement, slow step) step {
 // A target is the method that an interface call reaches for one dynamic type.
 type target struct {
 	*site
-	fn unsafe.Pointer
-	// For a method of notebook code that takes a value, to which the interface points.
-	closure    *rt.Closure
-	receiverAt uintptr
-	move       mover
+	fn       unsafe.Pointer
+	closure  *rt.Closure // of fn, if it has one
+	indirect bool        // the method takes what the interface points to
 }
 
 //go:noinline
@@ -208,14 +206,12 @@ func (c *compiler) invoke(s *core.Statement, slow step) step {
 		f.Site.Line = line
 		x := slot[native.Interface](f, from)
 		switch t := targets.of(x); {
-		case t == nil || t.closure != nil && x.Data == nil:
+		case t == nil || t.indirect && x.Data == nil:
 			slow(f)
-		case t.closure == nil:
-			t.call(f, t.fn)
+		case t.closure != nil:
+			f.Call(t.closure, &t.Passage)
 		default:
-			callee := f.Push(t.closure)
-			t.move(addressIn(callee, t.receiverAt), x.Data)
-			callee.Finish(t.params, t.results)
+			t.compiled(t.fn, unsafe.Pointer(f))
 		}
 		if f.Stopping() {
 			poll(f, line)
@@ -223,6 +219,7 @@ func (c *compiler) invoke(s *core.Statement, slow step) step {
 	}
 }
 
+//go:noinline
 func newTarget(dynamic reflect.Type, method rt.Signature, params, results native.Values) *target {
 	fn, indirect := rt.MethodOf(dynamic, method)
 	if !fn.IsValid() {
@@ -231,13 +228,18 @@ func newTarget(dynamic reflect.Type, method rt.Signature, params, results native
 	t, receiver := &target{fn: native.FuncOf(fn)}, fn.Type().In(0)
 	params = native.Values{Types: slices.Clone(params.Types), Offsets: slices.Clone(params.Offsets)}
 	params.Types[0] = receiver
-	params.Offsets[0] += native.Word
-	if indirect || !native.IsDirect(receiver) && receiver.Size() > 0 {
-		if t.closure = rt.AsClosure(t.fn); t.closure == nil {
-			return nil
-		}
-		params.Offsets[0], t.receiverAt, t.move = nowhere, rt.PrototypeOf(fn.Type()).Params.Offsets[0], moverOf(receiver)
+	data := params.Offsets[0] + native.Word
+	t.closure, t.indirect = rt.AsClosure(t.fn), indirect || !native.IsDirect(receiver) && receiver.Size() > 0
+	if params.Offsets[0] = data; !t.indirect {
+		t.site = newSite(fn.Type(), params, results)
+		return t
 	}
+	if t.closure == nil {
+		return nil
+	}
+	params.Offsets[0] = nowhere
 	t.site = newSite(fn.Type(), params, results)
+	at, move := rt.PrototypeOf(fn.Type()).Params.Offsets[0], moverOf(receiver)
+	t.Params.AddFunc(func(callee, f unsafe.Pointer) { move(unsafe.Add(callee, at), *(*unsafe.Pointer)(unsafe.Add(f, data))) })
 	return t
 }

@@ -2,6 +2,8 @@ package fast
 
 import (
 	"reflect"
+	"slices"
+	"sync"
 	"unsafe"
 
 	"github.com/gradbook/gradbook/interp/core"
@@ -9,55 +11,127 @@ import (
 	"github.com/gradbook/gradbook/interp/rt/native"
 )
 
-// Each access holds the map's lock, as rt's Ops do. A nil map or a key that cannot be
-// hashed panics under it.
+// An access is a statement's map and key. It holds the map's lock, as rt's Ops do, so it
+// must not panic: a nil map is left to them, and a doubtful key is hashed beforehand.
+type access struct {
+	maps       native.Map
+	mapAt, key uintptr
+	move       mover // of an element
+	private    bool
+}
 
-//go:noinline
-func (c *compiler) lookup(s *core.Statement) step {
+// lock returns the lock that it has taken, or nil if the map needs none.
+func (a *access) lock(m unsafe.Pointer) (lock *sync.Mutex) {
+	if !a.private {
+		lock = rt.LockMap(m)
+	}
+	return lock
+}
+
+func unlock(lock *sync.Mutex) {
+	if lock != nil {
+		lock.Unlock()
+	}
+}
+
+func (c *compiler) access(s *core.Statement) *access {
 	typ := s.Args[0].Type
-	maps, move, line := native.MapOf(typ), moverOf(typ.Elem()), s.Line
-	mapAt, key, to, okAt, zero := c.slotOf(s.Args[0]), c.slotOf(s.Args[1]), c.register(s.Defines[0]), c.flag(s, 1), c.zero(typ.Elem())
+	return &access{native.MapOf(typ), c.slotOf(s.Args[0]), c.slotOf(s.Args[1]), moverOf(typ.Elem()), s.Args[0].Kind == core.Read && c.private[s.Args[0].Reg]}
+}
+
+func holdsInterface(t reflect.Type) bool {
+	if t.Kind() == reflect.Struct {
+		return slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return holdsInterface(f.Type) })
+	}
+	return t.Kind() == reflect.Interface || t.Kind() == reflect.Array && holdsInterface(t.Elem())
+}
+
+// hashed returns a step that first hashes the key outside the lock, if that may panic.
+//
+//go:noinline
+func (c *compiler) hashed(s *core.Statement, quick step) step {
+	if !holdsInterface(s.Args[1].Type) {
+		return quick
+	}
+	a, line := c.access(s), s.Line
 	return func(f *frame) {
 		f.Site.Line = line
-		m := *slot[unsafe.Pointer](f, mapAt)
-		lock := rt.MapLock(m)
-		lock.Lock()
-		defer lock.Unlock()
-		element, found := maps.Find(m, addressIn(f, key))
-		if *slot[bool](f, okAt) = found; !found {
-			element = addressIn(f, zero)
-		}
-		if to != nowhere {
-			move(addressIn(f, to), element)
-		}
+		a.maps.Find(nil, addressIn(f, a.key))
+		quick(f)
 	}
 }
 
 //go:noinline
-func (c *compiler) update(s *core.Statement) step {
-	maps, move, line := native.MapOf(s.Args[0].Type), moverOf(s.Args[2].Type), s.Line
-	mapAt, key, value := c.slotOf(s.Args[0]), c.slotOf(s.Args[1]), c.slotOf(s.Args[2])
+func (c *compiler) lookup(s *core.Statement) step {
+	a, to, okAt, zero := c.access(s), c.register(s.Defines[0]), c.flag(s, 1), c.zero(s.Args[0].Type.Elem())
 	return func(f *frame) {
-		f.Site.Line = line
-		m := *slot[unsafe.Pointer](f, mapAt)
-		lock := rt.MapLock(m)
-		lock.Lock()
-		defer lock.Unlock()
-		move(maps.Assign(m, addressIn(f, key)), addressIn(f, value))
+		m := *slot[unsafe.Pointer](f, a.mapAt)
+		lock := a.lock(m)
+		element, found := a.maps.Find(m, addressIn(f, a.key))
+		if *slot[bool](f, okAt) = found; !found {
+			element = addressIn(f, zero)
+		}
+		if to != nowhere {
+			a.move(addressIn(f, to), element)
+		}
+		unlock(lock)
+	}
+}
+
+//go:noinline
+func (c *compiler) update(s *core.Statement, slow step) step {
+	a, value := c.access(s), c.slotOf(s.Args[2])
+	return func(f *frame) {
+		m := *slot[unsafe.Pointer](f, a.mapAt)
+		if m == nil {
+			slow(f)
+		}
+		lock := a.lock(m)
+		a.move(a.maps.Assign(m, addressIn(f, a.key)), addressIn(f, value))
+		unlock(lock)
 	}
 }
 
 //go:noinline
 func (c *compiler) delete(s *core.Statement) step {
-	maps, mapAt, key, line := native.MapOf(s.Args[0].Type), c.slotOf(s.Args[0]), c.slotOf(s.Args[1]), s.Line
+	a := c.access(s)
 	return func(f *frame) {
-		f.Site.Line = line
-		m := *slot[unsafe.Pointer](f, mapAt)
-		lock := rt.MapLock(m)
-		lock.Lock()
-		defer lock.Unlock()
-		maps.Delete(m, addressIn(f, key))
+		m := *slot[unsafe.Pointer](f, a.mapAt)
+		lock := a.lock(m)
+		a.maps.Delete(m, addressIn(f, a.key))
+		unlock(lock)
 	}
+}
+
+// tally returns the steps of three statements such as those of m[k] += n, which find the
+// key once. It returns nil for any others.
+//
+//go:noinline
+func (c *compiler) tally(next []statement) []step {
+	if len(next) < 3 || !next[0].Is(core.Lookup) || next[1].Do != core.Assign || !next[2].Is(core.Update) {
+		return nil
+	}
+	get, change, set := next[0], next[1], next[2]
+	sum := change.args[0]
+	if len(get.Defines) > 1 || !same(get.Args[0], set.Args[0]) || !same(get.Args[1], set.Args[1]) || holdsInterface(get.Args[1].Type) ||
+		sum.Kind != core.Binary || sum.Op == "/" || sum.Op == "%" || !c.isSlot(sum.args[0]) || !c.isSlot(sum.args[1]) ||
+		isRead(set.Args[1], get.Defines[0]) || isRead(set.Args[1], change.Defines[0]) {
+		return nil
+	}
+	a, old, value := c.access(set.Statement), c.register(get.Defines[0]), c.slotOf(set.Args[2])
+	compute, slow := classOf(sum.Type).assign(c, c.register(change.Defines[0]), sum), c.viaOp(set.Statement)
+	return append([]step{func(f *frame) {
+		m := *slot[unsafe.Pointer](f, a.mapAt)
+		if m == nil {
+			slow(f)
+		}
+		lock := a.lock(m)
+		element := a.maps.Assign(m, addressIn(f, a.key))
+		a.move(addressIn(f, old), element)
+		compute(f)
+		a.move(element, addressIn(f, value))
+		unlock(lock)
+	}}, c.release(slices.Concat(get.releases, change.releases, set.releases))...)
 }
 
 //go:noinline

@@ -33,6 +33,17 @@ const (
 
 func isArray(t reflect.Type) bool { return t.Kind() == reflect.Array }
 
+// isSlot reports whether a node is an operand, or a field of one or of a local.
+func (c *compiler) isSlot(n *node) bool {
+	switch n.Kind {
+	case core.Field:
+		return c.isSlot(n.args[0])
+	case core.Deref:
+		return n.args[0].Kind == core.Read && c.local[n.args[0].Reg]
+	}
+	return n.IsOperand()
+}
+
 // place returns the place of an operand, or of a node that stands for memory.
 func (c *compiler) place(n *node) place {
 	if n.IsOperand() {

@@ -21,13 +21,15 @@ type usage struct {
 	// to that array, which is then lent. No such slice is made.
 	appended map[core.Reg]core.Reg
 	lent     core.Set
+	// private holds each map that no other code can reach before the function returns.
+	private  core.Set
 	absorbed core.Set // those that have become trees
 }
 
 func survey(f *core.Function) *usage {
 	u := &usage{
 		reads: map[core.Reg]int{}, writes: map[core.Reg]int{}, carried: f.Carried(), cells: f.ResultCells(),
-		local: core.Set{}, appended: map[core.Reg]core.Reg{}, lent: core.Set{}, absorbed: core.Set{},
+		local: core.Set{}, appended: map[core.Reg]core.Reg{}, lent: core.Set{}, private: core.Set{}, absorbed: core.Set{},
 	}
 	elements := core.Set{}
 	for _, b := range f.Blocks {
@@ -41,13 +43,19 @@ func survey(f *core.Function) *usage {
 			if s.Do == core.Assign && s.Args[0].Kind == core.New && s.Args[0].Type.Elem().Size() <= largestLocal {
 				u.local[s.Defines[0]] = true
 			}
+			if s.Is(core.MakeMap) {
+				u.private[s.Defines[0]] = true
+			}
 			if s.Is(core.Append) && s.Args[1].Kind == core.Read {
 				elements[s.Args[1].Reg] = true
 			}
 		}
 	}
-	for r := range u.local {
-		u.local[r] = u.writes[r] == 1
+	for r, n := range u.writes {
+		if n > 1 {
+			delete(u.local, r)
+			delete(u.private, r)
+		}
 	}
 	for _, b := range f.Blocks {
 		u.noteEscapes(b.Condition, false)
@@ -64,6 +72,15 @@ func survey(f *core.Function) *usage {
 }
 
 func (u *usage) surveyStatement(s *core.Statement, elements core.Set) {
+	others := s.Args
+	if s.Is(core.Lookup) || s.Is(core.Update) || s.Is(core.Delete) || s.Is(core.Range) || s.Do == core.Assign && s.Args[0].Kind == core.Length {
+		others = s.Args[1:]
+	}
+	for _, arg := range others {
+		if s.Do != core.Return {
+			arg.EachRead(func(r core.Reg) { delete(u.private, r) })
+		}
+	}
 	if s.Do == core.Assign && s.Args[0].Kind == core.Whole && s.Args[0].Args[0].Kind == core.Deref {
 		slice, array := s.Defines[0], s.Args[0].Args[0].Args[0]
 		if _, carried := slices.BinarySearch(u.carried, slice); elements[slice] && u.once(slice) && !carried && array.Kind == core.Read {

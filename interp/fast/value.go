@@ -22,14 +22,6 @@ func get[T any](f *frame, at uintptr, tree func(*frame) T) T {
 	return *(*T)(unsafe.Add(unsafe.Pointer(f), at))
 }
 
-//go:noinline
-func (o operand[T]) closure() func(*frame) T {
-	if at := o.at; o.tree == nil {
-		return func(f *frame) T { return *slot[T](f, at) }
-	}
-	return o.tree
-}
-
 // valueOf returns a node as an operand. T is the type of its class or, for memory, of what
 // lies at its start.
 func valueOf[T any](c *compiler, n *node) operand[T] {

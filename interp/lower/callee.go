@@ -20,8 +20,8 @@ func (l *lowerer) function(fn *ssa.Function) reflect.Value {
 		return l.compiled(fn)
 	}
 	if obj := fn.Object(); obj != nil && obj.Pkg() != nil && obj.Pkg() != l.unit.Types && len(fn.TypeArgs()) > 0 {
-		if op := rt.Builtin(obj.Pkg().Path() + "." + obj.Name()); op != nil {
-			return reflect.MakeFunc(l.staticSignature(fn.Signature), op)
+		if builtin := rt.Builtin(obj.Pkg().Path()+"."+obj.Name(), l.staticSignature(fn.Signature)); builtin.IsValid() {
+			return builtin
 		}
 	}
 	in := func(slot *rt.Slot) reflect.Value {
@@ -103,23 +103,22 @@ func (l *lowerer) symbol(obj types.Object, static reflect.Type) reflect.Value {
 	return must(rt.Compiled(name, v, static))
 }
 
-// lenient resolves a method for a table. One that cannot be used fails when it is
+// define gives a method of a table its function. One that cannot be used fails when it is
 // called, since most methods in a table never are.
-func (l *lowerer) lenient(fn *ssa.Function) (op rt.Op, value reflect.Value) {
+func (l *lowerer) define(m *rt.Method, fn *ssa.Function) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
 		case refusal:
-			op = func([]reflect.Value) []reflect.Value { panic(r.error) }
+			m.Op = func([]reflect.Value) []reflect.Value { panic(r.error) }
 		default:
 			panic(r)
 		}
 	}()
-	value = l.function(fn)
-	if closure := rt.ClosureOf(value); closure != nil {
-		return closure.Call, value
+	m.Func = l.function(fn)
+	if m.Op, m.Closure = m.Func.Call, rt.ClosureOf(m.Func); m.Closure != nil {
+		m.Op = m.Closure.Call
 	}
-	return value.Call, value
 }
 
 // functionValue returns the constant of a function.

@@ -63,7 +63,7 @@ func (t *translator) instruction(instr ssa.Instruction) {
 	case *ssa.SliceToArrayPointer:
 		t.apply(i, core.Operation{Name: "arrayPointer", Op: rt.ArrayPointer(t.typeOf(i.Type()))}, i.X)
 	case *ssa.MakeMap:
-		t.apply(i, core.Operation{Name: "makeMap", Op: rt.MakeMap(t.typeOf(i.Type()))}, i.Reserve)
+		t.apply(i, core.Operation{Name: core.MakeMap, Op: rt.MakeMap(t.typeOf(i.Type()))}, i.Reserve)
 	case *ssa.Lookup:
 		t.apply(i, core.Operation{Name: core.Lookup, Op: rt.Lookup(i.CommaOk)}, i.X, i.Index)
 	case *ssa.MapUpdate:
@@ -74,7 +74,7 @@ func (t *translator) instruction(instr ssa.Instruction) {
 		if isString(i.X.Type()) {
 			t.operands[i] = t.temporary(intType, literal(0)) // the offset
 		} else {
-			t.apply(i, core.Operation{Name: "begin", Op: rt.Range}, i.X)
+			t.apply(i, core.Operation{Name: core.Range, Op: rt.Range}, i.X)
 		}
 	case *ssa.Next:
 		t.next(i)

@@ -208,7 +208,7 @@ func (l *lowerer) table(t types.Type) {
 		if promoted := l.typeOf(t).Promoted(path[:len(path)-1], sig, method.OnValue); promoted != nil {
 			method = promoted
 		} else {
-			method.Op, method.Func = l.lenient(l.prog.MethodValue(selection))
+			l.define(method, l.prog.MethodValue(selection))
 		}
 		table[sig.Name] = method
 		l.tableMethods(types.NewSignatureType(nil, nil, nil, nil, m.Signature().Results(), false))

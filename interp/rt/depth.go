@@ -10,7 +10,7 @@ import (
 
 const (
 	// maxDepth is how deep calls may nest, in either tier.
-	maxDepth = 128_000
+	maxDepth = 501 * depthStep
 	// depthStep is how many levels lie between two checks.
 	depthStep = 256
 	// exitMargin is for the deferred calls of the frames that the limit ends.

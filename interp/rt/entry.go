@@ -42,8 +42,8 @@ func serveMethod(cb *native.Callback, call *native.Call) {
 	e := (*entry)(unsafe.Pointer(cb))
 	m, s := e.owner.method(e.sig.Name), notebookStack()
 	var c *Closure
-	if m != nil && m.Type == e.sig.Type && m.Func.IsValid() && s != nil && !isFreezer() {
-		c = ClosureOf(m.Func)
+	if m != nil && m.Type == e.sig.Type && s != nil && !isFreezer() {
+		c = m.Closure
 	}
 	switch {
 	case c != nil && m.OnValue != e.viaPointer:

@@ -12,8 +12,8 @@ import (
 // A stack is the calls of notebook code on one goroutine.
 type stack struct {
 	context   *task.Context
-	stop      *bool // the job's interrupt flag
-	top       *Frame
+	stop      *bool        // the job's interrupt flag
+	top       *Frame       // the root, which is no call, at first
 	spare     []*Frame     // lists of frames to use again, each of one Code, by its number
 	moving    *move        // the call that is changing tiers
 	flight    *panicking   // the panic that is leaving a frame
@@ -24,13 +24,25 @@ type stack struct {
 	deep      bool  // it is among the deepStacks
 }
 
+var rootCode = &Code{function: new(Function)}
+
 func newStack(c *task.Context) *stack {
 	s := &stack{context: c, stop: new(bool), spare: make([]*Frame, 8)}
+	s.top = &Frame{stack: s, code: rootCode, depth: -1}
 	if c.Job != nil {
 		s.stop = c.Job.Flag()
 	}
 	c.Frames = s
 	return s
+}
+
+// Site returns the line of the innermost call that a cell wrote.
+func (s *stack) Site() task.Site {
+	fr := s.top
+	for fr.Site.Cell == 0 && fr.caller != nil {
+		fr = fr.caller
+	}
+	return fr.Site
 }
 
 func currentStack() *stack { return task.Current().Frames.(*stack) }
@@ -52,7 +64,7 @@ type Frame struct {
 	stack     *stack
 	code      *Code
 	caller    *Frame // or the next spare frame
-	callerAt  *task.Site
+	callee    *Frame // of its latest call, which serves again if the next is of the same Code
 	depth     int
 	resumes   bool // it goes on with the call of its caller, in the second tier
 	defers    *deferrals
@@ -65,32 +77,82 @@ func (fr *Frame) Context() *task.Context { return fr.stack.context }
 // Stopping reports whether the goroutine should Poll.
 func (fr *Frame) Stopping() bool { return *fr.stack.stop }
 
-// Call makes a call from fr. The copies take the parameters to the callee's frame, and
-// the results from it.
-func (fr *Frame) Call(c *Closure, params, results native.Copy) {
-	fr.stack.push(c).Finish(params, results)
+// A Passage is how one call site passes values: its parameters to the callee's frame, and
+// its results back.
+type Passage struct{ Params, Results native.Copy }
+
+// Call makes a call from fr. It repeats push and pop in line, for speed.
+func (fr *Frame) Call(c *Closure, p *Passage) {
+	s, f, callee := fr.stack, c.slot.function.Load(), fr.callee
+	if f == nil || *s.stop {
+		f = s.admit(c)
+	}
+	code := f.code.Load()
+	if callee == nil || callee.code != code {
+		callee = s.exchange(f, code)
+		code = callee.code
+	}
+	callee.Site.Line, s.top = f.Line, callee
+	if !f.capture.IsEmpty() {
+		f.capture.Do(unsafe.Pointer(callee), unsafe.Pointer(c))
+	}
+	p.Params.DoScalars(unsafe.Pointer(callee), unsafe.Pointer(fr))
+	p.Params.DoPointers(unsafe.Pointer(callee), unsafe.Pointer(fr))
+	p.Params.DoBulk(unsafe.Pointer(callee), unsafe.Pointer(fr))
+	if code.guarded {
+		callee.guard(code.Body)
+	} else {
+		code.Body(callee)
+	}
+	p.Results.DoScalars(unsafe.Pointer(fr), unsafe.Pointer(callee))
+	p.Results.DoPointers(unsafe.Pointer(fr), unsafe.Pointer(callee))
+	p.Results.DoBulk(unsafe.Pointer(fr), unsafe.Pointer(callee))
+	if s.top = fr; !code.wipe.IsEmpty() {
+		code.wipe.Do(unsafe.Pointer(callee))
+	}
 }
 
-// Push begins a call from fr, whose caller sets some parameters itself and calls Finish.
-func (fr *Frame) Push(c *Closure) *Frame { return fr.stack.push(c) }
-
-func (s *stack) push(c *Closure) *Frame {
-	f := c.slot.function.Load()
+// admit returns the function to call, unless the goroutine must stop or there is none.
+func (s *stack) admit(c *Closure) *Function {
 	if *s.stop {
 		s.context.Poll()
 	}
+	f := c.slot.function.Load()
 	if f == nil {
 		panic(*c.slot.problem.Load())
 	}
-	code := f.code.Load()
+	return f
+}
+
+// push begins a call. Its caller sets the parameters, runs it, reads the results and calls pop.
+func (s *stack) push(c *Closure) *Frame {
+	f := c.slot.function.Load()
+	if f == nil || *s.stop {
+		f = s.admit(c)
+	}
+	fr := s.top.callee
+	if code := f.code.Load(); fr == nil || fr.code != code {
+		fr = s.exchange(f, code)
+	}
+	if !f.capture.IsEmpty() {
+		f.capture.Do(unsafe.Pointer(fr), unsafe.Pointer(c))
+	}
+	fr.Site.Line, s.top = f.Line, fr
+	return fr
+}
+
+// exchange gives the top frame a callee for f, and makes spares of the chain that it had.
+// Only here does the stack get deeper than it has been.
+func (s *stack) exchange(f *Function, code *Code) *Frame {
 	if code == nil {
 		code = f.begin()
 	}
-	depth := 0
-	if s.top != nil {
-		if depth = s.top.depth + 1; depth%depthStep == 0 {
-			s.checkDepth(f, depth)
-		}
+	caller := s.top
+	if depth := caller.depth + 1; depth%depthStep == 0 && depth > 0 {
+		s.checkDepth(f, depth)
+	}
+	for old := caller.callee; old != nil; {
+		old = s.retire(old)
 	}
 	spare := &s.spare[code.number&(len(s.spare)-1)]
 	fr := *spare
@@ -99,45 +161,30 @@ func (s *stack) push(c *Closure) *Frame {
 	} else {
 		fr = code.newFrame(s)
 	}
-	if f.capture != nil {
-		f.capture.Do(unsafe.Pointer(fr), unsafe.Pointer(c))
-	}
-	fr.Site.Line = f.Line
-	s.link(fr, depth)
+	fr.caller, fr.depth, caller.callee = caller, caller.depth+1, fr
 	return fr
 }
 
-func (s *stack) link(fr *Frame, depth int) {
-	fr.caller, fr.callerAt, fr.depth, s.top = s.top, s.context.At, depth, fr
-	if fr.Site.Cell != 0 {
-		s.context.At = &fr.Site
-	}
-}
-
-// Finish does the rest of Call.
-func (fr *Frame) Finish(params, results native.Copy) {
-	params.Do(unsafe.Pointer(fr), unsafe.Pointer(fr.caller))
-	if fr.code.guarded {
-		fr.guard(fr.code.Body)
-	} else {
-		fr.code.Body(fr)
-	}
-	results.Do(unsafe.Pointer(fr.caller), unsafe.Pointer(fr))
-	fr.pop()
-}
-
-// pop ends a call that has returned, and keeps its frame for the next.
-func (fr *Frame) pop() {
+// retire makes a spare of an idle frame, and returns the callee that it had.
+func (s *stack) retire(fr *Frame) (callee *Frame) {
 	const deepestKept = 4096 // so that a deep recursion leaves little behind
-	s := fr.stack
-	s.top, s.context.At = fr.caller, fr.callerAt
-	fr.code.wipe.Do(unsafe.Pointer(fr))
+	if fr.depth >= deepestKept {
+		return nil
+	}
 	spare := &s.spare[fr.code.number&(len(s.spare)-1)]
 	if next := *spare; next != nil && next.code != fr.code {
 		spare = s.makeRoom(fr.code)
 	}
-	if fr.depth < deepestKept {
-		fr.caller, *spare = *spare, fr
+	callee, fr.callee = fr.callee, nil
+	fr.caller, *spare = *spare, fr
+	return callee
+}
+
+// pop ends a call. Its frame must not keep tensors.
+func (fr *Frame) pop() {
+	fr.stack.top = fr.caller
+	if !fr.code.wipe.IsEmpty() {
+		fr.code.wipe.Do(unsafe.Pointer(fr))
 	}
 }
 
@@ -157,16 +204,15 @@ func (s *stack) makeRoom(code *Code) **Frame {
 	return spare
 }
 
-// drop ends a call that will not return. A traceback may keep the frame, so it is never
-// used again, and must not keep tensors.
+// drop ends a call whose frame is never to be used again, since a traceback may keep it.
 func (fr *Frame) drop() {
-	fr.code.wipe.Do(unsafe.Pointer(fr))
-	fr.stack.top, fr.stack.context.At = fr.caller, fr.callerAt
+	fr.pop()
+	fr.caller.callee = nil
 }
 
 // outer returns the frame of the call that made fr's.
 func (fr *Frame) outer() *Frame {
-	if fr.resumes && fr.caller != nil {
+	if fr.resumes {
 		return fr.caller.caller
 	}
 	return fr.caller
@@ -179,7 +225,7 @@ func (s *stack) exit(cause error) {
 }
 
 // MarkLine records the line that the running call is on.
-func MarkLine(line int) { task.Current().At.Line = line }
+func MarkLine(line int) { currentStack().top.Site.Line = line }
 
 // Poll ends the goroutine if its job has been stopped.
 func Poll() { task.Current().Poll() }

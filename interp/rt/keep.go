@@ -13,10 +13,10 @@ import (
 func Keep(v any) { lifetime.Keep(task.Current(), v) }
 
 // KeepIn is Keep for a value that need outlive only the Scopes inside the given one.
-func KeepIn(v any, scope uint64) { Keep(v) }
+func KeepIn(v any, scope uint64) { lifetime.KeepIn(task.Current(), scope, v) }
 
 // Innermost returns the innermost open Scope, as KeepIn takes it.
-func Innermost() uint64 { return 0 }
+func Innermost() uint64 { return lifetime.Innermost(task.Current()) }
 
 // InScope reports whether the call has anything to keep tensors from.
 func (fr *Frame) InScope() bool { return lifetime.InScope(fr.stack.context) }

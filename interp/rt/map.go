@@ -11,14 +11,14 @@ import (
 // it catches two goroutines in one map.
 var mapLocks [61]sync.Mutex
 
-// MapLock returns the lock of a map.
-func MapLock(m unsafe.Pointer) *sync.Mutex { return &mapLocks[uintptr(m)%uintptr(len(mapLocks))] }
-
-func lockMap(m reflect.Value) *sync.Mutex {
-	lock := MapLock(m.UnsafePointer())
+// LockMap takes the lock of a map, and returns it.
+func LockMap(m unsafe.Pointer) *sync.Mutex {
+	lock := &mapLocks[uintptr(m)%uintptr(len(mapLocks))]
 	lock.Lock()
 	return lock
 }
+
+func lockMap(m reflect.Value) *sync.Mutex { return LockMap(m.UnsafePointer()) }
 
 // WithMapsLocked runs f, which may read any map, while no cell's code writes one.
 func WithMapsLocked(f func()) {

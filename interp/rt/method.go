@@ -13,6 +13,7 @@ type Method struct {
 	OnValue bool          // T has it too, and Op takes a T; otherwise Op takes a *T
 	Op      Op            // nil once a later declaration has replaced T
 	Func    reflect.Value // Op as a func value, if it has one
+	Closure *Closure      // of Func, if it has one
 
 	promotion *promotion // set by Promoted
 }

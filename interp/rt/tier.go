@@ -97,7 +97,7 @@ func (s *stack) resume(cold *Frame, results Views) {
 	if hot.defers, cold.defers = cold.defers, nil; hot.defers != nil {
 		hot.defers.cells = nil
 	}
-	s.link(hot, cold.depth)
+	hot.caller, hot.depth, s.top = cold, cold.depth, hot
 	hot.guard(hot.code.Loops[loop])
 	for _, v := range results {
 		v.in(unsafe.Pointer(cold)).Set(v.in(unsafe.Pointer(hot)))

@@ -9,13 +9,21 @@ import (
 )
 
 func (p *printer) statement(s *core.Statement) {
+	if (s.Do == core.Assign || s.Do == core.Store) && p.isHeavy(s) {
+		p.viaOp(s)
+		return
+	}
 	switch s.Do {
 	case core.Assign:
 		p.assign(s, p.value(s.Args[0]))
 	case core.Store:
 		p.line("%s = %s", p.value(s.Args[0]), p.value(s.Args[1]))
 	case core.Call:
-		p.call(s, p.value(s.Args[0]), s.Args[1:])
+		if typ := s.Args[0].Type; typ.NumOut() == 1 && typ.Out(0).Kind() == reflect.Func {
+			p.callOp(s, "call", func(args []reflect.Value) []reflect.Value { return args[0].Call(args[1:]) }, s.Args, typ.Out(0))
+		} else {
+			p.call(s, p.value(s.Args[0]), s.Args[1:])
+		}
 	case core.Apply:
 		p.apply(s)
 	case core.Check:
@@ -45,11 +53,7 @@ func (p *printer) call(s *core.Statement, fn string, args []*core.Expr) {
 		p.marked = s.Line
 		p.line("*at = %d", s.Line)
 	}
-	call := fmt.Sprintf("%s(%s)", fn, list(args, p.value))
-	if len(s.Defines) == 1 && p.body.Registers[s.Defines[0]].Type.Kind() == reflect.Func {
-		call = "(" + call + ")" // or yaegi would replace the variable and not its value
-	}
-	if p.assign(s, call); s.Polls {
+	if p.assign(s, fmt.Sprintf("%s(%s)", fn, list(args, p.value))); s.Polls {
 		p.poll(s)
 	}
 }
@@ -58,13 +62,13 @@ func (p *printer) apply(s *core.Statement) {
 	switch o := s.Operation; {
 	case o.Name == core.Hold && o.From.Kind != reflect.Interface && o.From.IsPlain():
 		p.assign(s, p.value(s.Args[0]))
-	case o.Name == core.Append && s.Args[0].Type == s.Args[1].Type && s.Args[0].Type.Elem().Size() > 0:
+	case o.Name == core.Append && s.Args[0].Type == s.Args[1].Type && s.Args[0].Type.Elem().Size() > 0 && !p.body.Registers[s.Defines[0]].Heavy:
 		to, more := p.inVariable(s.Args[0]), p.inVariable(s.Args[1])
 		length := p.scratch(intType, fmt.Sprintf("len(%s) + len(%s)", to, more))
 		p.failIf(s, fmt.Sprintf("%s > cap(%s)", length, to), fmt.Sprintf("%s(%s, %s)", p.op("reserve", rt.ReserveAppend, s.Args), to, more))
 		p.assign(s, fmt.Sprintf("append(%s, %s...)", to, more))
 	default:
-		p.call(s, p.op(string(o.Name), o.Op, s.Args, o.Results...), s.Args)
+		p.callOp(s, string(o.Name), o.Op, s.Args, o.Results...)
 	}
 }
 

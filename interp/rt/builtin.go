@@ -1,6 +1,7 @@
 package rt
 
 import (
+	"cmp"
 	"reflect"
 	"sort"
 	"unsafe"
@@ -8,12 +9,25 @@ import (
 	"github.com/gradbook/gradbook/interp/rt/native"
 )
 
-// Builtin returns the compiled form of a function that a package has as source, or nil.
-func Builtin(name string) Op {
-	algorithm := map[string]func(sort.Interface){"slices.SortFunc": sort.Sort, "slices.SortStableFunc": sort.Stable}[name]
-	if algorithm == nil {
-		return nil
+// Builtin returns the compiled form of an instance of a function that a package has as
+// source, or the zero Value.
+func Builtin(name string, static reflect.Type) reflect.Value {
+	switch name {
+	case "slices.SortFunc":
+		return reflect.MakeFunc(static, sortWith(sort.Sort))
+	case "slices.SortStableFunc":
+		return reflect.MakeFunc(static, sortWith(sort.Stable))
+	case "cmp.Compare":
+		for _, fn := range []any{cmp.Compare[int], cmp.Compare[float64], cmp.Compare[string]} {
+			if reflect.TypeOf(fn) == static {
+				return reflect.ValueOf(fn)
+			}
+		}
 	}
+	return reflect.Value{}
+}
+
+func sortWith(algorithm func(sort.Interface)) Op {
 	return func(args []reflect.Value) []reflect.Value {
 		list, compare := args[0], args[1]
 		s := sorter{list: list, data: list.UnsafePointer(), swap: reflect.Swapper(list.Interface()), compare: compare}
@@ -21,6 +35,7 @@ func Builtin(name string) Op {
 			s.closure = ClosureOf(compare)
 		}
 		s.element, s.stride = native.TypeOf(list.Type().Elem()), list.Type().Elem().Size()
+		s.word = s.stride == native.Word && !native.HasPointers(list.Type().Elem())
 		algorithm(&s)
 		return nil
 	}
@@ -33,6 +48,7 @@ type sorter struct {
 	data          unsafe.Pointer
 	element       native.Type
 	stride        uintptr
+	word          bool // an element is one word, and no pointer
 	swap          func(i, j int)
 	closure       *Closure
 	stack         *stack
@@ -46,8 +62,13 @@ func (s *sorter) Less(i, j int) bool {
 		return deferred{fn: s.compare, args: results(s.list.Index(i), s.list.Index(j))}.call(nil)[0].Int() < 0
 	}
 	fr, p := s.stack.push(s.closure), s.closure.prototype
-	s.element.Move(unsafe.Add(unsafe.Pointer(fr), p.Params.Offsets[0]), unsafe.Add(s.data, uintptr(i)*s.stride))
-	s.element.Move(unsafe.Add(unsafe.Pointer(fr), p.Params.Offsets[1]), unsafe.Add(s.data, uintptr(j)*s.stride))
+	for n, index := range [2]int{i, j} {
+		if to, from := unsafe.Add(unsafe.Pointer(fr), p.Params.Offsets[n]), unsafe.Add(s.data, uintptr(index)*s.stride); s.word {
+			*(*[native.Word]byte)(to) = *(*[native.Word]byte)(from)
+		} else {
+			s.element.Move(to, from)
+		}
+	}
 	fr.guard(fr.code.Body)
 	order := *(*int)(unsafe.Add(unsafe.Pointer(fr), p.Results.Offsets[0]))
 	fr.pop()
