@@ -16,6 +16,7 @@ require (
 	github.com/tidwall/gjson v1.21.0
 	github.com/traefik/yaegi v0.16.3
 	golang.org/x/crypto v0.60.0
+	golang.org/x/exp v0.0.0-20261121134650-e1094eeca1b5
 	golang.org/x/image v0.48.0
 	golang.org/x/mod v0.44.0
 	golang.org/x/sync v0.25.0

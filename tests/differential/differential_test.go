@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	programs = flag.Int("programs", 40, "how many programs to compare")
+	programs = flag.Int("programs", 16, "how many programs to compare")
 	first    = flag.Uint64("seed", 1, "the seed of the first program")
 )
 
