@@ -19,11 +19,12 @@ type Block struct {
 // The block freed last is lent first, while it is still in the processor's cache.
 // What is lent and what is cached together stay within twice the most that
 // was lent in the last few seconds, and the blocks unused for longest go first.
-// Any goroutine may use an Allocator.
+// Any goroutine may use an Allocator. It shares its owner's lock, which the caller holds for the
+// quick methods, Reuse, Put and Cached, and does not hold for the others.
 type Allocator struct {
 	dev Device
 
-	mu           sync.Mutex
+	mu           sync.Locker
 	classes      [numClasses][]cachedBlock // each is a stack, oldest first
 	lent, cached int64
 	clock        uint64    // counts calls of Put
@@ -48,7 +49,9 @@ const (
 )
 
 // NewAllocator returns an allocator for dev with an empty cache.
-func NewAllocator(dev Device) *Allocator { return &Allocator{dev: dev, since: time.Now()} }
+func NewAllocator(dev Device, lock sync.Locker) *Allocator {
+	return &Allocator{dev: dev, mu: lock, since: time.Now()}
+}
 
 // classOf returns the smallest class whose blocks hold size bytes.
 func classOf(size int) int {
@@ -65,13 +68,11 @@ func classSize(class int) int {
 // Reuse lends a cached block of at least size bytes, if there is one.
 func (a *Allocator) Reuse(size int) (Block, bool) {
 	class := classOf(size)
-	a.mu.Lock()
 	for last := class + slack; size >= largeBlock && class < last && len(a.classes[class]) == 0; {
 		class++
 	}
 	stack := a.classes[class]
 	if len(stack) == 0 {
-		a.mu.Unlock()
 		return Block{}, false
 	}
 	b := Block{stack[len(stack)-1].mem, classSize(class)}
@@ -79,12 +80,9 @@ func (a *Allocator) Reuse(size int) (Block, bool) {
 	a.cached -= int64(b.Size)
 	a.lent += int64(b.Size)
 	a.peak = max(a.peak, a.lent)
-	var stale []Block
 	if a.clock >= reviewPeriod && a.clock%reviewPeriod == 0 {
-		stale = a.evict(a.allowance())
+		a.free(a.evict(a.allowance()))
 	}
-	a.mu.Unlock()
-	a.free(stale)
 	return b, true
 }
 
@@ -115,15 +113,13 @@ func (a *Allocator) Fresh(size int, room int64) (Block, error) {
 	return Block{mem, size}, nil
 }
 
-// Put takes a block back. It never calls the device, so the caller may hold a lock.
+// Put takes a block back. It never calls the device.
 func (a *Allocator) Put(b Block) {
 	class := classOf(b.Size)
-	a.mu.Lock()
 	a.clock++
 	a.classes[class] = append(a.classes[class], cachedBlock{b.Mem, a.clock})
 	a.lent -= int64(b.Size)
 	a.cached += int64(b.Size)
-	a.mu.Unlock()
 }
 
 // Trim gives cached blocks back to the device until at most keep bytes remain, and
@@ -137,11 +133,7 @@ func (a *Allocator) Trim(keep int64) {
 }
 
 // Cached returns the bytes that are held for reuse.
-func (a *Allocator) Cached() int64 {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.cached
-}
+func (a *Allocator) Cached() int64 { return a.cached }
 
 // allowance returns how many bytes recent use justifies caching.
 func (a *Allocator) allowance() int64 {

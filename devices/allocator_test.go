@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"sync"
 	"testing"
 	"time"
 )
@@ -60,7 +61,7 @@ func TestSizeClassesHoldTheSizeAndWasteAnEighthAtMost(t *testing.T) {
 }
 
 func TestTheBlockFreedLastIsLentFirst(t *testing.T) {
-	a := NewAllocator(newLedger(1 << 20))
+	a := NewAllocator(newLedger(1<<20), new(sync.Mutex))
 	older, newer := borrow(t, a, 1000), borrow(t, a, 1000)
 	a.Put(older)
 	a.Put(newer)
@@ -74,7 +75,7 @@ func TestOnlyALargeBlockIsLentForASomewhatSmallerSize(t *testing.T) {
 		cached, size int
 		want         bool
 	}{{8 << 20, 7 << 20, true}, {8 << 20, 5 << 20, false}, {8 << 20, 8<<20 + 1, false}, {8 << 10, 7 << 10, false}} {
-		a := NewAllocator(newLedger(math.MaxInt))
+		a := NewAllocator(newLedger(math.MaxInt), new(sync.Mutex))
 		a.Put(borrow(t, a, c.cached))
 		if b, ok := a.Reuse(c.size); ok != c.want || ok && b.Size != c.cached {
 			t.Errorf("%+v: got %v, %v", c, b, ok)
@@ -84,7 +85,7 @@ func TestOnlyALargeBlockIsLentForASomewhatSmallerSize(t *testing.T) {
 
 func TestTheCacheStaysInProportionToRecentUse(t *testing.T) {
 	dev := newLedger(math.MaxInt)
-	a := NewAllocator(dev)
+	a := NewAllocator(dev, new(sync.Mutex))
 	r := rand.New(rand.NewPCG(2, 2))
 	const largest = 128 << 20
 	for range 2000 {
@@ -107,7 +108,7 @@ func TestTheCacheStaysInProportionToRecentUse(t *testing.T) {
 
 func TestAFullDeviceEmptiesTheCacheFirst(t *testing.T) {
 	dev := newLedger(4096)
-	a := NewAllocator(dev)
+	a := NewAllocator(dev, new(sync.Mutex))
 	a.Put(borrow(t, a, 3072))
 	held := borrow(t, a, 2048)
 	if _, err := a.Fresh(3072, math.MaxInt64); !errors.Is(err, ErrOutOfMemory) {

@@ -17,6 +17,7 @@ type Step struct {
 
 // Chainer runs a Chain without storing the intermediate results. It gives the very bits
 // that Map and Reduce would give step by step, since a result may be computed more than once.
+// It may return ErrDeclined.
 type Chainer interface {
 	// MapChain sets dst, which is dense and of the last step's dtype, to the result.
 	MapChain(dst View, c Chain) error

@@ -102,3 +102,17 @@ func TestOpenNamesTheProblem(t *testing.T) {
 		}
 	}
 }
+
+func TestPromotionIsPyTorchs(t *testing.T) {
+	for a := range DType(NumDTypes) {
+		for b := range DType(NumDTypes) {
+			want := max(a, b) // the released dtypes are numbered in the order of promotion
+			if min(a, b) == Float16 && max(a, b) == BFloat16 {
+				want = Float32
+			}
+			if got := Promote(a, b); got != want {
+				t.Errorf("%v with %v gave %v, want %v", a, b, got, want)
+			}
+		}
+	}
+}

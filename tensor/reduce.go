@@ -137,7 +137,8 @@ func (op *reduction) Gradient(b backward) {
 	default: // the elements that tie share it
 		x := b.In(0)
 		won := x.Eq(b.Out(0).Reshape(kept.Dims()...)).Or(x.IsNaN())
-		b.Set(0, Where(won, g.Div(won.reduce("Sum", devices.Sum, folding{axes: op.Axes, keep: true})), 0))
+		ties := won.As(DType(input.DType.Arithmetic())).reduce("Sum", devices.Sum, folding{axes: op.Axes, keep: true})
+		b.Set(0, Where(won, g.Div(ties), 0))
 	}
 }
 

@@ -17,13 +17,18 @@ func chains(t *trial) {
 		return
 	}
 	shapes := [][]int{{}, {0, 3}, {5}, {9001}, {3, 2500}, {700, 3}, {70, 1}, {5, 7, 130}, {33, 2, 1, 9}}
-	for round := range 6 * len(shapes) {
+	rounds := 6 * len(shapes)
+	if t.device.Info().Queued { // each chain is compiled
+		shapes, rounds = [][]int{{5, 7, 130}, {9001}}, 2
+	}
+	for round := range rounds {
 		c := devices.Chain{DType: t.dtype, Shape: shapes[round%len(shapes)]}
-		want := t.grow(&c, 1+round%7)
+		want := t.grow(&c, 7-round%7)
 		t.fetch(want)
 		got := t.output(want.DType, dense, c.Shape...)
-		t.must(fused.MapChain(got.View, c))
-		t.expectValues("MapChain", got, want.values())
+		if t.ran(fused.MapChain(got.View, c)) {
+			t.expectValues("MapChain", got, want.values())
+		}
 
 		for how := devices.Sum; how <= devices.ArgMin && want.Len() > 0 && want.DType.IsFloat(); how++ {
 			shape, dtype := slices.Clone(c.Shape), want.DType
@@ -35,9 +40,10 @@ func chains(t *trial) {
 			}
 			got, stepwise := t.output(dtype, dense, shape...), t.output(dtype, dense, shape...)
 			t.must(t.device.Reduce(how, stepwise.View, want.View))
-			t.must(fused.ReduceChain(how, got.View, c))
-			t.fetch(stepwise)
-			t.expectValues("ReduceChain "+how.String(), got, stepwise.values())
+			if t.ran(fused.ReduceChain(how, got.View, c)) {
+				t.fetch(stepwise)
+				t.expectValues("ReduceChain "+how.String(), got, stepwise.values())
+			}
 		}
 		t.next()
 	}

@@ -1,7 +1,10 @@
 package cpu
 
 import (
+	"math/bits"
+
 	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/devices/cpu/internal/native"
 	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
 )
 
@@ -15,7 +18,8 @@ func (d *Device) MapChain(dst view, c devices.Chain) (err error) {
 	j := scratchValue[chainJob](w)
 	j.chain, j.dst, j.length = w.newChain(&c), plane(&dst, 0, 1), dst.Len()
 	j.chain.stream = j.length*dst.DType.Size() >= streamBytes
-	if j.stretch = 4 * chainPiece; j.chain.cols < j.stretch {
+	j.chain.fetchDst = !j.chain.stream
+	if j.stretch = 2 * mapTile; j.chain.cols < j.stretch {
 		j.stretch -= j.stretch % j.chain.cols
 	}
 	w.parallel(j, ceilDiv(j.length, j.stretch), j.stretch*j.chain.cost/8)
@@ -39,8 +43,8 @@ func (d *Device) Cost(op devices.Op, compute devices.DType) int {
 	return d.kernels.For(compute).Cost[op]
 }
 
-// chainPiece is the elements that go through all steps together, in the first-level cache.
-const chainPiece = 1024
+// chainCache is the part of the first-level cache that a piece may fill, as it goes through all the steps.
+const chainCache = 28 << 10
 
 // A chain computes any stretch of the result of a devices.Chain. It sees that as planes of rows,
 // which every input steps through evenly. It lives in scratch memory.
@@ -51,15 +55,19 @@ type chain struct {
 	inputs     []chainInput
 	steps      []chainStep
 	registers  int  // pieces of scratch memory, which hold the results of steps
+	streams    int  // inputs that stream
 	cost       int  // of eight elements
+	piece      int  // the elements that go through all steps together
+	fetchDst   bool // whether the result goes to memory, through the cache
 	stream     bool // whether the result is written past the cache
 }
 
 type chainInput struct {
-	dtype  devices.DType
-	first  matrix
-	planes devices.Loop
-	direct bool // whether kernels can read it where it is
+	dtype   devices.DType
+	first   matrix
+	planes  devices.Loop
+	streams bool // whether it is as large as the result, and in the same order
+	direct  bool // whether kernels can read it where it is
 }
 
 type chainStep struct {
@@ -74,7 +82,10 @@ func (w *worker) newChain(from *devices.Chain) *chain {
 	c := scratchValue[chain](w)
 	c.table, c.dtype = w.kernels.For(from.DType), from.Steps[len(from.Steps)-1].DType
 	c.inputs, c.steps = scratchSlice[chainInput](w, len(from.Inputs)), scratchSlice[chainStep](w, len(from.Steps))
-	axes := from.Axes()
+	axes, length := from.Axes(), 1
+	for _, size := range from.Shape {
+		length *= size
+	}
 	c.rows, c.cols = axes.Size(-2), axes.Size(-1)
 	for i := range from.Inputs {
 		v, in := &from.Inputs[i], &c.inputs[i]
@@ -89,8 +100,13 @@ func (w *worker) newChain(from *devices.Chain) *chain {
 		if in.direct = v.DType == from.DType && (in.first.Col == 0 || in.first.Col == c.table.Size); !in.direct {
 			c.cost += 4
 		}
+		if in.streams = in.direct && v.IsDense() && v.Len() == length; in.streams {
+			c.streams++
+		}
 	}
 	c.assign(from, scratchSlice[int](w, len(from.Steps)))
+	c.piece = 1 << (bits.Len(uint(chainCache/c.table.Size/(c.registers+c.streams+1))) - 1)
+	c.piece = min(max(c.piece, 512), 2048)
 	return c
 }
 
@@ -132,17 +148,27 @@ func (c *chain) compute(w *worker, dst uintptr, at, n int) {
 	size := c.dtype.Size()
 	values := scratchSlice[matrix](w, len(c.inputs)+c.registers)
 	for i := range c.registers {
-		values[len(c.inputs)+i] = w.matrix(1, chainPiece, c.table.Size)
+		values[len(c.inputs)+i] = w.matrix(1, c.piece, c.table.Size)
 	}
+	ahead := scratchSlice[uintptr](w, len(c.inputs)+1)
 	level := w.mark()
 	for end := at + n; at < end; {
 		line, col := at/c.cols, at%c.cols
-		rows, cols := 1, min(c.cols-col, end-at, chainPiece)
+		rows, cols := 1, min(c.cols-col, end-at, c.piece)
 		if cols == c.cols {
-			rows = min(min(end-at, chainPiece)/cols, c.rows-line%c.rows)
+			rows = min(min(end-at, c.piece)/cols, c.rows-line%c.rows)
 		}
 		c.load(w, values, line/c.rows, line%c.rows, col, rows, cols)
-		c.run(w, values, matrix{Addr: dst, Row: cols * size, Col: size}, rows, cols)
+		ahead = ahead[:0]
+		for i := range c.inputs {
+			if c.inputs[i].streams {
+				ahead = append(ahead, values[i].Addr+uintptr(rows*cols*c.table.Size))
+			}
+		}
+		if c.fetchDst {
+			ahead = append(ahead, dst+uintptr(rows*cols*size))
+		}
+		c.run(w, values, matrix{Addr: dst, Row: cols * size, Col: size}, ahead, rows, cols)
 		w.release(level)
 		at, dst = at+rows*cols, dst+uintptr(rows*cols*size)
 	}
@@ -172,9 +198,11 @@ func (c *chain) load(w *worker, values []matrix, plane, row, col, rows, cols int
 	}
 }
 
-// run takes one piece through all the steps.
-func (c *chain) run(w *worker, values []matrix, dst matrix, rows, cols int) {
+// run takes one piece through all the steps. Between them it asks for the memory of the next, which
+// the processor would not foresee while the steps stay in its cache.
+func (c *chain) run(w *worker, values []matrix, dst matrix, ahead []uintptr, rows, cols int) {
 	t, a := c.table, &w.args
+	share := roundUp(ceilDiv(rows*cols*t.Size, len(c.steps)), 128)
 	for i := range c.steps {
 		s, last := &c.steps[i], i == len(c.steps)-1
 		out, flat := values[len(c.inputs)+s.register], true
@@ -191,6 +219,9 @@ func (c *chain) run(w *worker, values []matrix, dst matrix, rows, cols int) {
 		}
 		a.M[0] = out
 		s.kernel(a)
+		for _, addr := range ahead {
+			native.Prefetch(addr+uintptr(i*share), share)
+		}
 		a.Stream = false
 		switch {
 		case last && c.dtype != t.DType:

@@ -33,6 +33,8 @@ type Device struct {
 	mu       sync.Mutex
 	err      error // the first failure of this operation; later steps do nothing
 	programs map[Kernel]Program
+	chains   map[string]Kernel // by the structure of their chains; the zero Kernel if one did not compile
+	key      []byte
 	live     int // allocations that callers hold
 	scratch  []allocation
 	used     int // entries of scratch that this operation has taken
@@ -58,6 +60,7 @@ func New(driver Driver, dialect Dialect, name, description string, memory int64)
 		driver:    driver,
 		maxGroups: maxGroups,
 		programs:  map[Kernel]Program{},
+		chains:    map[string]Kernel{},
 	}
 	if err := d.faults.open(driver); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)

@@ -5,7 +5,8 @@
 // to a [Driver], which knows only buffers, a compiler and one queue. The kernels are
 // written once, in the C++ that both dialects accept: kernels/ has one file for
 // each, and prelude/ what they have in common. Elementwise kernels take their
-// expressions from devices.Ops. A kernel is compiled when it is first launched.
+// expressions from devices.Ops. A chain of them gets a kernel that is generated for it.
+// A kernel is compiled when it is first launched.
 //
 // No kernel uses atomics, so the order of every sum is fixed by the shapes, and a
 // result repeats from run to run.

@@ -98,7 +98,7 @@ func (d *Device) elementwise(op devices.Op, compute devices.DType, dst, a, b, c 
 
 	k := mapAnyKernels.of(compute)
 	if dtype, ok := uniform(op, dst, a, b, c); ok && compute == devices.Float32 {
-		k = Kernel{mapKernels, dtype, uint8(op)}
+		k = Kernel{family: mapKernels, dtype: dtype, op: uint8(op)}
 		args.fours = flag(byFours(&l, &args, [4]int{dst.Offset, a.Offset, b.Offset, c.Offset}))
 	}
 	args.loop = loopOf(&l, dst, a, b, c)

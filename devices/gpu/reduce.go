@@ -11,10 +11,11 @@ import (
 var (
 	reduceKernels = newFamily[reduceArgs]("reduce", devices.Float32).with(
 		func(k Kernel) string { return fmt.Sprintf("enum { OP = %d };\n", k.op) }, reductionNames()...)
-	reduceAnyKernels = newFamily[reduceArgs]("reduce", arithmetic...).with(
-		func(Kernel) string { return "enum { OP = -1 };\n" })
-	scanKernels = newFamily[scanArgs]("scan", arithmetic...)
+	reduceAnyKernels = newFamily[reduceArgs]("reduce", arithmetic...).with(anyReduction)
+	scanKernels      = newFamily[scanArgs]("scan", arithmetic...)
 )
+
+func anyReduction(Kernel) string { return "enum { OP = -1 };\n" }
 
 // busyGroups is about how many groups keep a large GPU busy. Work that would make
 // fewer is cut into parts.
@@ -45,6 +46,11 @@ func (d *Device) Reduce(op devices.Reduction, dst, src devices.View) (err error)
 }
 
 func (d *Device) reduce(op devices.Reduction, dst, src *devices.View) {
+	d.reduceFrom(nil, op, dst, src)
+}
+
+// reduceFrom takes the elements of src from a chain, unless that is nil.
+func (d *Device) reduceFrom(chain *source, op devices.Reduction, dst, src *devices.View) {
 	finds := op == devices.ArgMax || op == devices.ArgMin
 	compute := dst.DType.Arithmetic()
 	if finds {
@@ -52,7 +58,7 @@ func (d *Device) reduce(op devices.Reduction, dst, src *devices.View) {
 	}
 	k := reduceAnyKernels.of(compute)
 	if src.DType == devices.Float32 && (finds || dst.DType == devices.Float32) {
-		k = Kernel{reduceKernels, devices.Float32, uint8(op)}
+		k = Kernel{family: reduceKernels, dtype: devices.Float32, op: uint8(op)}
 	}
 
 	kept, folded := *src, *src
@@ -81,12 +87,19 @@ func (d *Device) reduce(op devices.Reduction, dst, src *devices.View) {
 
 	groups := args.share(true)
 	parts := args.parts.size
+	var partials, places devices.View
+	if parts > 1 {
+		partials, places = d.temp(compute, outputs, parts), d.temp(devices.Int64, outputs*flag(finds), parts)
+	}
+	if buffers := [4 + chainTensors]devices.Memory{dst.Mem, src.Mem, partials.Mem, places.Mem}; chain == nil {
+		launch(d, k, groups, &args, buffers[:4]...)
+	} else {
+		copy(buffers[4:], chain.buffers[:])
+		launch(d, chain.kernel, groups, &chainReduceArgs{args, chain.chain}, buffers[:]...)
+	}
 	if parts == 1 {
-		launch(d, k, groups, &args, dst.Mem, src.Mem, 0, 0)
 		return
 	}
-	partials, places := d.temp(compute, outputs, parts), d.temp(devices.Int64, outputs*flag(finds), parts)
-	launch(d, k, groups, &args, dst.Mem, src.Mem, partials.Mem, places.Mem)
 
 	line := devices.Dense(partials.Mem, compute, parts)
 	args.inner, args.carried, args.across, args.srcType = rowMajor(&line, 1, &line), 1, 0, int(compute)

@@ -89,23 +89,32 @@ func cFields(t reflect.Type) string {
 // arguments as p, its group's number as group, its thread's number in the group as
 // tid, and that among all groups as item.
 type family struct {
-	name   string
-	args   reflect.Type
-	dtypes []devices.DType
-	ops    []string              // if the family has a kernel for each operation, their names
-	define func(k Kernel) string // writes what else the file needs; may be nil
+	name    string
+	file    string // of kernels/, which is the name unless the family is generated
+	recipes bool   // whether each kernel is generated for a chain
+	args    reflect.Type
+	dtypes  []devices.DType
+	ops     []string              // if the family has a kernel for each operation, their names
+	define  func(k Kernel) string // writes what else the file needs; may be nil
 }
 
 var families []*family
 
 func newFamily[A any](name string, dtypes ...devices.DType) *family {
-	f := &family{name: name, args: reflect.TypeFor[A](), dtypes: dtypes}
+	f := &family{name: name, file: name, args: reflect.TypeFor[A](), dtypes: dtypes}
 	families = append(families, f)
 	return f
 }
 
 func (f *family) with(define func(k Kernel) string, ops ...string) *family {
 	f.define, f.ops = define, ops
+	return f
+}
+
+// generated makes each kernel of f from a file and a recipe. In the file, "SOURCE(i)" is then
+// element i of the chain's result. Other families read that from their buffer src.
+func (f *family) generated(file string) *family {
+	f.file, f.recipes = file, true
 	return f
 }
 
@@ -125,9 +134,11 @@ type Kernel struct {
 	family *family
 	dtype  devices.DType
 	op     uint8
+	recipe string
 }
 
-// Kernels returns every kernel that a device of the dialect can launch.
+// Kernels returns every kernel that a device of the dialect can launch, with a sample of those
+// that it generates.
 func Kernels(d Dialect) []Kernel {
 	var all []Kernel
 	for _, f := range families {
@@ -136,7 +147,11 @@ func Kernels(d Dialect) []Kernel {
 				continue
 			}
 			for op := range max(len(f.ops), 1) {
-				all = append(all, Kernel{f, dtype, uint8(op)})
+				k := Kernel{family: f, dtype: dtype, op: uint8(op)}
+				if f.recipes {
+					k.recipe = sampleRecipe(dtype)
+				}
+				all = append(all, k)
 			}
 		}
 	}
@@ -148,10 +163,16 @@ func (k Kernel) Name() string {
 	if k.family.ops != nil {
 		return fmt.Sprintf("%s_%s_%v", k.family.name, k.family.ops[k.op], k.dtype)
 	}
+	if k.recipe != "" {
+		return fmt.Sprintf("%s_%v%s", k.family.name, k.dtype, recipeName(k.recipe))
+	}
 	return fmt.Sprintf("%s_%v", k.family.name, k.dtype)
 }
 
-var opening = regexp.MustCompile(`(?m)^KERNEL\((.*)\) \{$`)
+var (
+	opening = regexp.MustCompile(`(?m)^KERNEL\((.*)\) \{$`)
+	reading = regexp.MustCompile(`\bSOURCE\((\w+)\)`)
+)
 
 // Source returns the kernel's text, less the prelude. The texts of several kernels
 // can share a translation unit if each has a namespace of its own.
@@ -164,7 +185,15 @@ func (k Kernel) Source(d Dialect) string {
 		b.WriteString(k.family.define(k))
 	}
 
-	text := file("kernels/" + k.family.name + ".h")
+	b.WriteString(k.recipe)
+
+	text := file("kernels/" + k.family.file + ".h")
+	if k.recipe == "" {
+		text = reading.ReplaceAllString(text, "fetch<D>(src, $1, srcType)")
+	} else {
+		text = reading.ReplaceAllString(text, "chained(p.chain, ${1}"+inputs("")+")")
+		text = opening.ReplaceAllString(text, "KERNEL(${1}"+inputs("const u8 *")+") {")
+	}
 	at := opening.FindStringSubmatchIndex(text)
 	buffers, body := expandSlots(text[at[2]:at[3]], text[at[1]:], d)
 	b.WriteString(text[:at[0]])

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gradbook/gradbook/autodiff"
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/gpu/host"
 	"github.com/gradbook/gradbook/nn"
@@ -78,6 +79,24 @@ func TestTrainingAgreesWithTheCPUAndNeverWaits(t *testing.T) {
 				t.Logf("%d launches a step", launches/2)
 			})
 		}
+
+		t.Run("formula/"+name, func(t *testing.T) {
+			gradient := func(x, w *tensor.Tensor) *tensor.Tensor {
+				tape := autodiff.Watch(x)
+				h := x.Mul(w).Add(1)
+				h = tensor.Where(h.Gt(0), h, h.As(tensor.BFloat16).Tanh())
+				return tape.Grad(h.Square().Mean()).Of(x)
+			}
+			x, w := tensor.Randn(256, 128), tensor.Randn(128)
+			want := gradient(x, w)
+			x, w = x.To(name), w.To(name)
+			before := driver.Launches
+			got := gradient(x, w).To("cpu")
+			// The mean takes two, and its gradient two on scalars.
+			if launches := driver.Launches - before; launches > 5 || !got.AllClose(want, 1e-2, 1e-9) {
+				t.Errorf("%d launches gave %v, want %v", launches, got, want)
+			}
+		})
 
 		t.Run("errors/"+name, func(t *testing.T) {
 			x := tensor.Arange(4).To(name)

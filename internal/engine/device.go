@@ -55,7 +55,7 @@ func OpenDevice(name string) (*Device, error) {
 			return d, nil
 		}
 	}
-	d := &Device{Info: backend.Info(), backend: backend, cache: devices.NewAllocator(backend)}
+	d := &Device{Info: backend.Info(), backend: backend, cache: devices.NewAllocator(backend, &rt.Mutex)}
 	d.chainer, _ = backend.(devices.Chainer)
 	rt.opened = append(rt.opened, d)
 	return d, nil

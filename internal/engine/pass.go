@@ -320,7 +320,14 @@ func (p *pass) dropInstance() {
 // accumulate adds g to its total.
 func (p *pass) accumulate(g gradient) {
 	to := &p.totals[g.total]
-	if m := Describe(p.op, g.grad); m.Dev != to.meta.Dev || m.DType != to.meta.DType || !slices.Equal(m.Dims(), to.meta.Dims()) {
+	s := g.grad.lock(p.op)
+	fits := s.Dev == to.meta.Dev && s.DType == to.meta.DType && slices.Equal(s.Dims(), to.meta.Dims())
+	if fits && to.grad == nil {
+		defer rt.Unlock()
+		to.grad = p.adoptSlot(g.grad, s)
+		return
+	}
+	if rt.Unlock(); !fits {
 		g.grad = p.arithmetic.Conform(p.op, g.grad, *to.meta)
 	}
 	if to.grad == nil {
@@ -353,6 +360,10 @@ func (p *pass) inUse(t *Tensor) bool {
 func (p *pass) adopt(g *Tensor) *Tensor {
 	s := g.lock(p.op)
 	defer rt.Unlock()
+	return p.adoptSlot(g, s)
+}
+
+func (p *pass) adoptSlot(g *Tensor, s *slot) *Tensor {
 	if p.sums.closed {
 		panic(p.handle.closedError(p.name))
 	}

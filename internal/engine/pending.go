@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"hash/maphash"
 	"math"
 	"slices"
 	"sync/atomic"
@@ -16,8 +17,8 @@ import (
 // computed again; see plan.go.
 //
 // Pending work holds its operands, so no Assign or Release can change it, and its room under
-// the limit is reserved, so it cannot run out later. No work is skipped, and none keeps
-// memory past the point where it would have been released.
+// the limit is reserved, so it cannot run out later. No work is skipped, and past a point of
+// release none holds more memory than its result would.
 
 const (
 	// leastFused is the fewest elements that repay the bookkeeping.
@@ -34,19 +35,32 @@ type pending struct {
 	compute devices.DType
 	args    [3]holder
 	label   label
-	passes  int // how often it has been computed and not stored
+	habit   uint64 // the same for the work that a loop repeats
+	passes  int    // how often it has been computed and not stored
 
 	prev, next *pending
 	visit      uint64 // the last plan to reach it, and its place in that
 	index      int
+	search     uint64 // the last search for readers to reach it
+}
+
+// A habit tells the work at one place in a program from that at others, well enough for a guess.
+type habit struct {
+	site     site
+	label    label
+	row      devices.Op
+	operands [3]uint64 // their values or sizes
 }
 
 type pendingState struct {
 	pendings    pool[pending]
-	lastPending *pending  // the newest of a list
+	lastPending *pending // the newest of a list
+	seed        maphash.Seed
 	unread      []*buffer // pending, and read by nothing so far; oldest first
 	stranded    []*buffer // may have memory that only pending work holds
 	visits      uint64
+	audit       plan
+	reused      [256]uint64  // habits of results that were wanted again after a pass over them
 	leastFused  atomic.Int64 // a copy of the setting, which every elementwise operation reads
 }
 
@@ -157,7 +171,9 @@ func (c *Call) promise(out *Value, row devices.Op, compute devices.DType, operan
 	b, p := rt.buffers.get(), rt.pendings.get()
 	*b = buffer{pending: p, dev: out.Dev, bytes: out.bytes(), refs: 1, cell: c.site.cell}
 	p.Meta, p.buf, p.row, p.compute, p.label, p.passes = out.Meta(), b, row, compute, c.label(), 0
+	h := habit{site: c.site, label: p.label, row: row}
 	for i, v := range operands {
+		h.operands[i] = v.Bits + uint64(v.Len())
 		operand := Value{View: v.View, Dev: v.Dev, buf: v.buf}
 		p.args[i].reader = b
 		p.args[i].hold(&operand)
@@ -165,6 +181,7 @@ func (c *Call) promise(out *Value, row devices.Op, compute devices.DType, operan
 			v.buf.markRead()
 		}
 	}
+	p.habit = maphash.Comparable(rt.seed, h)
 	if p.prev, p.next = rt.lastPending, nil; p.prev != nil {
 		p.prev.next = p
 	}
@@ -270,15 +287,13 @@ func computeUnread(doomed func(*buffer) bool) {
 	})
 }
 
-// freeStranded computes the pending work that alone holds some memory, which then goes.
+// freeStranded computes the pending work that alone holds more memory than its result would take.
 func freeStranded() {
 	tidy(func() *buffer {
 		for n := len(rt.stranded); n > 0; n-- {
 			b := rt.stranded[n-1]
 			if b.refs > 0 && b.refs == b.readers && b.pending == nil {
-				rt.visits++
-				// A small operand is not worth a break in the chain.
-				if reader := b.wantedReader(8 * b.bytes); reader != nil {
+				if reader := b.wantedReader(overdrawn); reader != nil {
 					return reader
 				}
 			}
@@ -288,18 +303,37 @@ func freeStranded() {
 	})
 }
 
-// wantedReader returns a pending buffer of at most that size that depends on b, and that more
-// than other pending work holds. The caller holds the lock, and has raised rt.visits.
-func (b *buffer) wantedReader(most int64) *buffer {
+// overdrawn reports whether the pending b alone holds more memory than its own, small operands aside.
+func overdrawn(b *buffer) bool {
+	p := &rt.audit
+	p.reset()
+	p.addWork(b.pending)
+	held := int64(0)
+	for _, v := range p.leaves {
+		if v.buf.refs == v.buf.readers {
+			held += v.buf.bytes
+		}
+	}
+	return held > b.bytes+b.bytes/8
+}
+
+// wantedReader returns a pending buffer that depends on b, that more than other pending work holds,
+// and that is chosen. It may be nil. The caller holds the lock.
+func (b *buffer) wantedReader(chosen func(*buffer) bool) *buffer {
+	rt.visits++
+	return b.searchReaders(rt.visits, chosen)
+}
+
+func (b *buffer) searchReaders(search uint64, chosen func(*buffer) bool) *buffer {
 	for h := b.holders; h != nil; h = h.older {
 		r := h.reader
-		if r == nil || r.bytes > most || r.pending.visit == rt.visits {
+		if r == nil || r.pending.search == search {
 			continue
 		}
-		if r.pending.visit = rt.visits; r.refs > r.readers {
+		if r.pending.search = search; r.refs > r.readers && chosen(r) {
 			return r
 		}
-		if r = r.wantedReader(math.MaxInt64); r != nil {
+		if r = r.searchReaders(search, chosen); r != nil {
 			return r
 		}
 	}

@@ -109,6 +109,9 @@ func (p *plan) worthStoring(n int) *buffer {
 }
 
 func (s *planned) expectedUses() int {
+	if s.passes == 0 && *s.memory() == s.habit {
+		return 2
+	}
 	saved, awaited := 0, 0
 	for h := s.buf.holders; h != nil; h = h.older {
 		switch {
@@ -121,6 +124,9 @@ func (s *planned) expectedUses() int {
 	}
 	return max(saved, awaited)
 }
+
+// memory is where it is noted that results with this habit are wanted again.
+func (p *pending) memory() *uint64 { return &rt.reused[p.habit%uint64(len(rt.reused))] }
 
 // cost is that of computing s from its leaves, over that of loading it.
 func (p *plan) cost(s *planned) int {
@@ -220,6 +226,9 @@ func (c *Call) fill(b *buffer) {
 	defer rt.Unlock()
 	if b.pending == nil {
 		return
+	}
+	if p := b.pending; p.passes > 1 {
+		*p.memory() = p.habit
 	}
 	b.block = out.buf.block
 	out.buf.refs = 0

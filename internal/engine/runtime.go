@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"hash/maphash"
 	"sync"
 	"sync/atomic"
 )
@@ -37,7 +38,7 @@ func newRuntime() *state {
 	s := &state{settings: Settings{}.withDefaults()}
 	s.calls.New, s.passes.New = func() any { return new(Call) }, func() any { return new(pass) }
 	s.reclaimed.L, s.written.L = s, s
-	s.tapeBudget = minTapeBudget
+	s.tapeBudget, s.seed = minTapeBudget, maphash.MakeSeed()
 	s.leastFused.Store(leastFused)
 	return s
 }
@@ -70,6 +71,7 @@ func Reset(settings Settings) {
 	rt.leastFused.Store(int64(settings.LeastFused))
 	rt.survived, rt.lowWater, rt.tapeBudget, rt.owed = 0, weight(), minTapeBudget, false
 	rt.heapBudget = 0
+	clear(rt.reused[:])
 	rt.Unlock()
 	for _, d := range openedDevices() {
 		d.cache.Trim(0)

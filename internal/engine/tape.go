@@ -34,13 +34,16 @@ func (t *Tape) Watch(name string, n int, tensor func(i int) *Tensor) {
 	c := task.Current()
 	c.Poll()
 	t.watched = make([]uint64, n)
-	t.open(name, c, tensor)
+	due := t.open(name, c, tensor)
 	slices.Sort(t.watched)
 	t.watched = slices.Compact(t.watched)
-	sweepIfDue(localOf(c))
+	if due {
+		sweepIfDue(localOf(c))
+	}
 }
 
-func (t *Tape) open(name string, c *task.Context, tensor func(i int) *Tensor) {
+// open reports whether a sweep is due.
+func (t *Tape) open(name string, c *task.Context, tensor func(i int) *Tensor) bool {
 	state := new(tape)
 	state.alone[0] = state
 	rt.Lock()
@@ -65,6 +68,7 @@ func (t *Tape) open(name string, c *task.Context, tensor func(i int) *Tensor) {
 		t.watched[i] = s.id
 		s.watch(state)
 	}
+	return overBudget(state.opener)
 }
 
 // Watched returns the sorted ids of the watched tensors. The caller must not change them.

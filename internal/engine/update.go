@@ -118,7 +118,14 @@ func Update(name string, f func(c *Call)) {
 func Writable[T Handle](c *Call, handle *T) *Value {
 	t := Convert[Tensor](handle)
 	c.startWriting()
-	v := c.takeToChange(t, Const(c, t))
+	if s := t.lock(c.Name); s.buf.refs == 1 && s.Mem != 0 && s.IsDense() {
+		defer rt.Unlock()
+		s.buf.writing = true
+		s.forget()
+		return c.share(&s.Value)
+	}
+	rt.Unlock()
+	v := c.takeToChange(Const(c, t))
 	if !c.claim(t, v) {
 		v = c.Copy(v, v.DType)
 	}
@@ -130,15 +137,12 @@ func Writable[T Handle](c *Call, handle *T) *Value {
 	return v
 }
 
-// takeToChange readies v, which the call took from t. A view that is alone in a larger buffer
+// takeToChange readies v, which the call is to change. A view that is alone in a larger buffer
 // is changed there, so pending work on that buffer is done first, as it would have been.
-func (c *Call) takeToChange(t *Tensor, v *Value) *Value {
+func (c *Call) takeToChange(v *Value) *Value {
 	if c.ready(v); v.bytes() < v.buf.bytes {
 		c.computeFirst(func() *buffer {
-			if rt.visits++; v.buf.readers == 0 || t.find() == nil {
-				return nil
-			}
-			return v.buf.wantedReader(maxElements)
+			return v.buf.wantedReader(func(*buffer) bool { return true })
 		})
 	}
 	return v
@@ -217,7 +221,7 @@ func Store[T Handle](name string, handle *T, value Operand, pick func(devices.Vi
 		dropAxis(&from.View, 0)
 	}
 
-	dst := c.takeToChange(t, old)
+	dst := c.takeToChange(old)
 	if c.claim(t, old) {
 		c.ctx.Critical(func() { c.CopyTo(old.Dev, within(&old.View, &window), from.View) })
 	} else {

@@ -31,6 +31,9 @@ type Library struct {
 	launch func(k *Kernel, groups uint32, buffers *unsafe.Pointer, args *byte) bool
 	texts  map[string]string // each kernel's source, less the prelude
 	common string
+
+	dialect   gpu.Dialect
+	generated sync.Map // a generated *Kernel to the *Library that has it
 }
 
 // A Kernel is the harness's description of one kernel.
@@ -63,7 +66,7 @@ func Sources(d gpu.Dialect) []Source {
 // Build compiles kernels as one translation unit, or finds that done in the user's
 // cache, and loads them. $GRADBOOK_TEST_CXXFLAGS adds to the compiler's flags.
 func Build(d gpu.Dialect, sources []Source) (*Library, error) {
-	l := &Library{texts: map[string]string{}, common: gpu.Prelude(d)}
+	l := &Library{texts: map[string]string{}, common: gpu.Prelude(d), dialect: d}
 	var unit, table strings.Builder
 	unit.WriteString(l.common)
 	for _, s := range sources {
@@ -188,7 +191,17 @@ func compile(unit string, flags, dialect []string) (string, error) {
 
 // Find stands in for a driver's compiler. It refuses a source that is not, to the
 // letter, what the library was built from, so gpu.Kernels can leave none out.
+// Only the kernel of a chain is compiled now.
 func (l *Library) Find(name, source string) (*Kernel, error) {
+	if text, ok := strings.CutPrefix(source, l.common); ok && strings.HasPrefix(name, "chain_") {
+		own, err := Build(l.dialect, []Source{{name, text}})
+		if err != nil {
+			return nil, err
+		}
+		k := own.find(name)
+		l.generated.Store(k, own)
+		return k, nil
+	}
 	if text, ok := l.texts[name]; !ok || source != l.common+text {
 		return nil, fmt.Errorf("kernel %s is not among those compiled for the host", name)
 	}
@@ -197,6 +210,9 @@ func (l *Library) Find(name, source string) (*Kernel, error) {
 
 // Run runs a launch to its end.
 func (l *Library) Run(k *Kernel, groups int, buffers []unsafe.Pointer, args []byte) error {
+	if own, ok := l.generated.Load(k); ok {
+		l = own.(*Library)
+	}
 	if len(buffers) != k.Buffers || len(args) != k.ArgsSize {
 		return fmt.Errorf("the kernel takes %d buffers and %d bytes, and was given %d and %d", k.Buffers, k.ArgsSize, len(buffers), len(args))
 	}

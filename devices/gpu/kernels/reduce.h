@@ -34,7 +34,7 @@ KERNEL(u8 *dst, const u8 *src, T *partials, i64 *partialPlaces) {
     T run = neutral<D>(op);
     for (const i64 stop = lesser(end, i + 128 * lanes); i < stop; i += lanes) {
       const i64 where = base + (p.inner.rank > 1 ? walk(p.inner, i).a : i * p.inner.strides[0][0]);
-      const T x = fetch<D>(src, where, srcType);
+      const T x = SOURCE(where);
       if (finds) {
         const i64 origin = p.carried != 0 ? partialPlaces[where] : i;
         if (beats(op, x, origin, value, place)) value = x, place = origin;

@@ -28,8 +28,15 @@ func apply(row devices.Op, args ...any) ten {
 // Power returns t to a power. The commonest powers of floats have rows of their own, which are far faster.
 func Power[T engine.Handle](t *T, power engine.Operand) *T {
 	const name = "Pow"
-	if p, ok := power.Number(); ok && engine.Describe(name, t).DType.IsFloat() {
+	d := engine.Describe(name, t).DType
+	if p, ok := power.Number(); ok && d.IsFloat() {
 		switch p {
+		case 3:
+			if d == d.Arithmetic() { // a 16-bit float would round twice
+				s := engine.Open()
+				defer s.Close()
+				return engine.Pass(s, Apply[T](name, devices.Mul, engine.Of(Apply[T](name, devices.Square, engine.Of(t))), engine.Of(t)))
+			}
 		case 1:
 			return engine.Share(name, t)
 		case 2:
