@@ -259,3 +259,16 @@ func TestANilLayerIsNamed(t *testing.T) {
 		panics(t, tensor.ErrArgument, func() { layer.Forward(tensor.Ones(1, 1, 1)) }, name+": the layer is nil", "nn.New"+name)
 	}
 }
+
+func TestSequentialReleasesOnlyWhatNoLayerCanHaveKept(t *testing.T) {
+	enginetest.Fresh(t)
+	var seen, made ten
+	spy := Func(func(x ten) ten { seen, made = x, x.Neg(); return made })
+	x := tensor.Ones(2, 3)
+	model := Sequential{Identity{}, NewLinear(3, 3), Tanh{}, Identity{}, Sigmoid{}, spy, Identity{}, Tanh{}, Sigmoid{}}
+	before := tensor.Memory().Buffers
+	y := model.Forward(x)
+	if grown := tensor.Memory().Buffers - before; x.Released() || y.Released() || seen.Released() || made.Released() || grown != 3 {
+		t.Errorf("got %v, %v, %v and %v, in %d new buffers", x, y, seen, made, grown)
+	}
+}

@@ -27,10 +27,15 @@ func (s Sequential) forward(x *tensor.Tensor, depth int) *tensor.Tensor {
 	if depth > statedict.MaxDepth {
 		fail("Sequential", "it nests more than %d levels deep, or holds itself", statedict.MaxDepth)
 	}
+	private := false // whether nothing but this loop has x
 	for i := 0; i < len(s); i++ {
+		in, known := x, keepsNothing(s[i])
 		if i+1 < len(s) && s[i+1] == (ReLU{}) {
 			if y := rectified(s[i], x, depth); y != nil {
-				x, i = y, i+1
+				if private && known {
+					x.Release()
+				}
+				x, i, private = y, i+1, true
 				continue
 			}
 		}
@@ -45,12 +50,20 @@ func (s Sequential) forward(x *tensor.Tensor, depth int) *tensor.Tensor {
 			// Pooling first gives the same values and gradients, and leaves ReLU fewer elements.
 			if i+1 < len(s) && isMaxPool(s[i+1]) {
 				i++
-				x = s[i].Forward(x)
+				pooled := s[i].Forward(x)
+				x = pooled.ReLU()
+				pooled.Release()
+			} else {
+				x = x.ReLU()
 			}
-			x = x.ReLU()
 		default:
 			x = m.Forward(x)
 		}
+		// Left to a sweep, the results in between would cost a run of Go's collector.
+		if private && known && x != in {
+			in.Release()
+		}
+		private = known && (private || x != in)
 	}
 	return x
 }
@@ -66,6 +79,17 @@ func rectified(m Module, x *tensor.Tensor, depth int) *tensor.Tensor {
 		return norm.forward(before.forward(x, depth+1), true)
 	}
 	return nil
+}
+
+// keepsNothing reports whether m is known to store neither its input nor its result.
+func keepsNothing(m Module) bool {
+	switch m.(type) {
+	case *Linear, *Conv, *ConvTranspose, *Embedding, *LayerNorm, *RMSNorm, *GroupNorm, *BatchNorm, *Dropout,
+		ReLU, LeakyReLU, ELU, GELU, SiLU, Softplus, Tanh, Sigmoid, Softmax, LogSoftmax,
+		AvgPool1D, AvgPool2D, AvgPool3D, Identity, Flatten, Unflatten:
+		return true
+	}
+	return isMaxPool(m)
 }
 
 func isMaxPool(m Module) bool {

@@ -87,7 +87,7 @@ func TestALargeGoHeapMakesSweepsRare(t *testing.T) {
 		for range 200 {
 			x.Add(1)
 		}
-	}); n > 1 {
+	}); n > 2 {
 		t.Errorf("a loop forced %d collections", n)
 	}
 	lifetime.EndCell()

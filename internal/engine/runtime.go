@@ -70,7 +70,7 @@ func Reset(settings Settings) {
 	rt.settings = settings
 	rt.leastFused.Store(int64(settings.LeastFused))
 	rt.survived, rt.lowWater, rt.tapeBudget, rt.owed = 0, weight(), minTapeBudget, false
-	rt.heapBudget = 0
+	rt.heapBudget, rt.loopSweeps = 0, 0
 	clear(rt.reused[:])
 	rt.Unlock()
 	for _, d := range openedDevices() {

@@ -20,10 +20,11 @@ const (
 	slotWeight = 2 << 10
 	// nodeWeight is how much a surviving record adds to the budget, since each sweep visits it.
 	nodeWeight = 4 << 10
-	// A sweep costs about a millisecond for each MiB of pointers on Go's heap. Each byte of them
-	// beyond smallHeap adds heapFactor to the budget, and beyond dearHeap a cell's end may put it off.
-	smallHeap, dearHeap = 12 << 20, 32 << 20
-	heapFactor          = 24
+	// A sweep's cost follows the pointers on Go's heap. Beyond dearHeap, a cell's end may put it off.
+	// Each byte beyond smallHeap adds to the budget: leastFactor at first, since fresh memory is
+	// not free either, and twice as much after each sweep of a cell, up to leastFactor<<doublings.
+	smallHeap, dearHeap    = 12 << 20, 32 << 20
+	leastFactor, doublings = 3, 2
 	// minTapeBudget is how many tapes may be open before a sweep looks for abandoned
 	// ones, each of which slows every operation on what it watches.
 	minTapeBudget = 32
@@ -38,6 +39,7 @@ type sweepState struct {
 	lowWater   int64 // the least weight since then
 	largest    int64 // the largest buffer made since then
 	heapBudget int64 // what the size of Go's heap allows
+	loopSweeps int   // those that the budget has brought on since the last that was asked for
 	tapeBudget int
 	sweptID    uint64    // lastID at the last sweep
 	rested     time.Time // from when on another sweep keeps their share of the time small
@@ -63,7 +65,7 @@ func weighHeap() int64 {
 	metrics.Read(sample[:])
 	heap := int64(sample[0].Value.Uint64()) - int64(rt.liveSlots+rt.liveNodes)*objectSize
 	room := rt.settings.HostLimit - 2*heap - rt.lowWater
-	rt.heapBudget = min(heapFactor*(heap-smallHeap), room/3)
+	rt.heapBudget = min((leastFactor<<min(rt.loopSweeps, doublings))*(heap-smallHeap), room/4)
 	return heap
 }
 
@@ -74,7 +76,9 @@ func sweepIfDue(l *local) {
 	due := overBudget(l) // unless another goroutine has just swept
 	if due {
 		weighHeap()
-		due = overBudget(l)
+		if due = overBudget(l); due {
+			rt.loopSweeps++
+		}
 	}
 	rt.Unlock()
 	if due {
@@ -94,7 +98,10 @@ func sweepIfRested() {
 
 // Sweep releases every tensor and tape that the program can no longer reach.
 func Sweep() Released {
-	before := Freed()
+	rt.Lock()
+	before := rt.freed
+	rt.loopSweeps = 0
+	rt.Unlock()
 	sweepNow()
 	freeStranded()
 	return before.Since()

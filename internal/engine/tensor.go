@@ -104,12 +104,21 @@ func (s *slot) release(why cause, at site) {
 
 // Release gives up t's reference to its buffer, unless that is done already.
 func (t *Tensor) Release() {
+	at := siteOf(task.Current())
+	rt.Lock()
+	s := t.find()
+	if s == nil || s.buf == nil || s.buf.pending == nil && s.buf.readers == 0 {
+		if s != nil {
+			s.release(byCall, at)
+		}
+		rt.Unlock()
+		return
+	}
+	b := s.buf
+	rt.Unlock()
 	defer freeStranded()
 	defer t.release(byCall)
-	computeUnread(func(b *buffer) bool {
-		s := t.find()
-		return s != nil && s.buf == b && b.refs == 1
-	})
+	computeUnread(func(unread *buffer) bool { return unread == b && b.refs == 1 })
 }
 
 func (t *Tensor) release(why cause) {
