@@ -4,7 +4,7 @@ import (
 	"iter"
 	"math"
 
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -91,12 +91,12 @@ func trainRows(n int, testShare float64) int {
 }
 
 func rowsOf(op string, x, y *tensor.Tensor) int {
-	a := ext.Describe(op, x)
+	a := engine.Describe(op, x)
 	if a.Rank == 0 {
 		fail(op, tensor.ErrShape, "x is a scalar, and has no rows")
 	}
 	if y != nil {
-		if b := ext.Describe(op, y); b.Rank == 0 || b.Shape[0] != a.Shape[0] {
+		if b := engine.Describe(op, y); b.Rank == 0 || b.Shape[0] != a.Shape[0] {
 			fail(op, tensor.ErrShape, "x %v and y %v must have equally many rows", x.Shape(), y.Shape())
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/gradbook/gradbook/data/internal/csvfile"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -41,7 +41,7 @@ func settle(op string, opts []Option, allowed ...string) settings {
 // random is asked at each epoch, since the default differs between goroutines.
 func (s settings) random() *tensor.Generator { return cmp.Or(s.generator, tensor.DefaultGenerator()) }
 
-func fail(op string, kind error, format string, args ...any) { ext.Fail(op, kind, format, args...) }
+func fail(op string, kind error, format string, args ...any) { engine.Fail(op, kind, format, args...) }
 
 func misuse(op, format string, args ...any) { fail(op, tensor.ErrArgument, format, args...) }
 

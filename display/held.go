@@ -3,7 +3,7 @@ package display
 import (
 	"math"
 
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/tensor"
 )
@@ -15,12 +15,12 @@ type held struct {
 }
 
 type place struct {
-	device *ext.Device
+	device *engine.Device
 	dtype  int
 }
 
-func hold(op string, t *tensor.Tensor, m ext.Meta) *held {
-	return &held{ext.Hold(op, t), place{m.Dev, int(m.DType)}}
+func hold(op string, t *tensor.Tensor, m engine.Meta) *held {
+	return &held{engine.Hold(op, t), place{m.Dev, int(m.DType)}}
 }
 
 // readHeld gives each entry the value that is held for it. Those of one device and dtype

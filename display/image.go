@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/gradbook/gradbook/display/internal/chart"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -25,7 +25,7 @@ const maxImages = 256
 func Image(t *tensor.Tensor, opts ...Option) {
 	const op = "Image"
 	s := settle(op, opts, anyFigure+"Range Columns Labels Names")
-	ext.Describe(op, t)
+	engine.Describe(op, t)
 	var stack chart.Stack
 	tensor.Scope(func() {
 		all := asBatch(t.Detach(), s.labels != nil)
@@ -60,7 +60,7 @@ func asBatch(t *tensor.Tensor, captioned bool) *tensor.Tensor {
 	case rank == 4 && channels(3):
 		return t.Permute(0, 3, 1, 2)
 	}
-	ext.Fail("Image", tensor.ErrShape, "the shape %v is no image: it takes [H W], [3 H W], [N H W], or [N C H W] with 1, 3 or 4 channels; Reshape it first", t.Shape())
+	engine.Fail("Image", tensor.ErrShape, "the shape %v is no image: it takes [H W], [3 H W], [N H W], or [N C H W] with 1, 3 or 4 channels; Reshape it first", t.Shape())
 	return nil
 }
 
@@ -99,7 +99,7 @@ func (s *settings) captions(op string, shown, images int) []string {
 		texts = s.namesOf(op, values[:min(n, shown)])
 	}
 	if n != images {
-		ext.Fail(op, tensor.ErrShape, "there are %d images, but Labels has %d", images, n)
+		engine.Fail(op, tensor.ErrShape, "there are %d images, but Labels has %d", images, n)
 	}
 	return texts[:shown]
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/gradbook/gradbook/display/internal/chart"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/internal/show/grid"
 	"github.com/gradbook/gradbook/tensor"
 )
@@ -62,14 +62,14 @@ func (s *settings) linesOf(op string, x, y any) (xs, ys [][]float64) {
 		longest, total = max(longest, r.length), total+r.length
 	}
 	if checkCount(op, "y", total); len(yRuns) > maxSeries {
-		ext.Fail(op, tensor.ErrShape, "y has %d lines, and the limit is %d", len(yRuns), maxSeries)
+		engine.Fail(op, tensor.ErrShape, "y has %d lines, and the limit is %d", len(yRuns), maxSeries)
 	}
 	for k, r := range yRuns {
 		if ys = append(ys, vectorOf(op, "each line of y", r.values)); !ownX {
 			continue
 		}
 		if xs = append(xs, s.positions(op, xRuns[k].values, 0)); len(xs[k]) != len(ys[k]) {
-			ext.Fail(op, tensor.ErrShape, "line %d has %d values, but its x has %d", k, len(ys[k]), len(xs[k]))
+			engine.Fail(op, tensor.ErrShape, "line %d has %d values, but its x has %d", k, len(ys[k]), len(xs[k]))
 		}
 	}
 	if ownX {
@@ -77,7 +77,7 @@ func (s *settings) linesOf(op string, x, y any) (xs, ys [][]float64) {
 	}
 	shared := s.positions(op, x, longest)
 	if len(shared) != longest {
-		ext.Fail(op, tensor.ErrShape, "x has %d values, but the longest line has %d", len(shared), longest)
+		engine.Fail(op, tensor.ErrShape, "x has %d values, but the longest line has %d", len(shared), longest)
 	}
 	return [][]float64{shared}, ys
 }
@@ -145,9 +145,9 @@ func (s *settings) splitLines(op string, x any, a array) (xs, ys [][]float64) {
 	}
 	switch {
 	case len(shape) > 2 || n != len(shared):
-		ext.Fail(op, tensor.ErrShape, "x has %d values, which does not fit a y of shape %v as %s", len(shared), a.shape, grid.Plural(lines, "line"))
+		engine.Fail(op, tensor.ErrShape, "x has %d values, which does not fit a y of shape %v as %s", len(shared), a.shape, grid.Plural(lines, "line"))
 	case lines > maxSeries:
-		ext.Fail(op, tensor.ErrShape, "a y of shape %v makes %d lines, and the limit is %d", a.shape, lines, maxSeries)
+		engine.Fail(op, tensor.ErrShape, "a y of shape %v makes %d lines, and the limit is %d", a.shape, lines, maxSeries)
 	}
 	ys = make([][]float64, lines)
 	for k := range ys {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/gradbook/gradbook/display/internal/chart"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -61,7 +61,7 @@ func (s *settings) checkDates(op string, zone *time.Location) {
 	}
 }
 
-func misuse(op, format string, args ...any) { ext.Fail(op, tensor.ErrArgument, format, args...) }
+func misuse(op, format string, args ...any) { engine.Fail(op, tensor.ErrArgument, format, args...) }
 
 // Title sets the title of a figure.
 func Title(text string) Option { return Option{"Title", func(s *settings) { s.Title = text }} }

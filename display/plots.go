@@ -7,7 +7,7 @@ import (
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/display/internal/chart"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -20,7 +20,7 @@ func Scatter(x, y any, opts ...Option) {
 	s, ys := settle(op, opts, anyFigure+numbered+"Groups Names"), vectorOf(op, "y", y)
 	xs := s.positions(op, x, len(ys))
 	if len(xs) != len(ys) {
-		ext.Fail(op, tensor.ErrShape, "x has %d values, but y has %d", len(xs), len(ys))
+		engine.Fail(op, tensor.ErrShape, "x has %d values, but y has %d", len(xs), len(ys))
 	}
 	s.show(op, chart.Scatter(s.Frame, xs, ys, s.groupsOf(op, len(xs))))
 }
@@ -61,11 +61,11 @@ func Bar(names []string, values any, opts ...Option) {
 	if len(a.shape) == 2 && a.shape[0] == len(names) && a.shape[1] > 0 {
 		m.Columns = a.shape[1]
 	} else if len(a.squeezed()) > 1 || len(a.values) != len(names) {
-		ext.Fail(op, tensor.ErrShape, "there are %d names, so the values must have the shape [%[1]d] or [%[1]d k], not %v", len(names), a.shape)
+		engine.Fail(op, tensor.ErrShape, "there are %d names, so the values must have the shape [%[1]d] or [%[1]d k], not %v", len(names), a.shape)
 	}
 	switch {
 	case m.Columns > maxSeries:
-		ext.Fail(op, tensor.ErrShape, "the shape %v gives each name %d bars, and the limit is %d", a.shape, m.Columns, maxSeries)
+		engine.Fail(op, tensor.ErrShape, "the shape %v gives each name %d bars, and the limit is %d", a.shape, m.Columns, maxSeries)
 	case s.names != nil && len(s.names) != m.Columns:
 		misuse(op, "each name has %d bars, but Names has %d", m.Columns, len(s.names))
 	case s.names == nil && m.Columns > 1:
@@ -88,7 +88,7 @@ func Heatmap(t *tensor.Tensor, opts ...Option) {
 		shape = a.squeezed()
 	}
 	if len(shape) > 2 {
-		ext.Fail(op, tensor.ErrShape, "the shape %v is not a matrix; pick one with At, or use Image for several", a.shape)
+		engine.Fail(op, tensor.ErrShape, "the shape %v is not a matrix; pick one with At, or use Image for several", a.shape)
 	}
 	shape = append([]int{1, 1}, shape...)[len(shape):]
 	m := chart.Matrix{Values: a.values, Rows: shape[0], Columns: shape[1], RowNames: s.yNames, ColumnNames: s.xNames}
@@ -111,14 +111,14 @@ func Confusion(predicted, labels *tensor.Tensor, opts ...Option) {
 	s, truth := settle(op, opts, anyFigure+labelled+"Names"), vectorOf(op, "labels", labels)
 	classes := len(s.names)
 	var guesses []float64
-	if m := ext.Describe(op, predicted); m.Rank == 2 && m.Shape[1] > 1 {
+	if m := engine.Describe(op, predicted); m.Rank == 2 && m.Shape[1] > 1 {
 		classes = max(classes, m.Shape[1])
 		tensor.Scope(func() { guesses = predicted.Detach().ArgMax(1).Float64s() })
 	} else {
 		guesses = vectorOf(op, "predicted", predicted)
 	}
 	if len(guesses) != len(truth) {
-		ext.Fail(op, tensor.ErrShape, "the predictions %v and the labels %v must have equally many rows", predicted.Shape(), labels.Shape())
+		engine.Fail(op, tensor.ErrShape, "the predictions %v and the labels %v must have equally many rows", predicted.Shape(), labels.Shape())
 	}
 	for _, v := range slices.Concat(truth, guesses, []float64{float64(max(classes-1, 0))}) {
 		if v != math.Trunc(v) || v < 0 || v >= maxClasses {

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/gradbook/gradbook/display/internal/chart"
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/internal/show/grid"
 	"github.com/gradbook/gradbook/tensor"
 )
@@ -29,7 +29,7 @@ type array struct {
 
 func arrayOf(op, what string, v any) array {
 	if t, ok := v.(*tensor.Tensor); ok {
-		m := ext.Describe(op, t)
+		m := engine.Describe(op, t)
 		checkCount(op, what, m.Len())
 		return array{t.Float64s(), t.Shape()}
 	}
@@ -40,7 +40,7 @@ func arrayOf(op, what string, v any) array {
 
 func checkCount(op, what string, n int) {
 	if n > maxValues {
-		ext.Fail(op, tensor.ErrShape, "%s has more than %d values, which is the limit of a figure; show a part of it", what, maxValues)
+		engine.Fail(op, tensor.ErrShape, "%s has more than %d values, which is the limit of a figure; show a part of it", what, maxValues)
 	}
 }
 
@@ -51,7 +51,7 @@ func (a *array) append(op, what string, v reflect.Value, depth int) {
 	}
 	if k := v.Kind(); k != reflect.Slice && k != reflect.Array {
 		if depth != len(a.shape) {
-			ext.Fail(op, tensor.ErrShape, "%s mixes numbers and slices", what)
+			engine.Fail(op, tensor.ErrShape, "%s mixes numbers and slices", what)
 		}
 		a.values = append(a.values, numberOf(op, what, v))
 		return
@@ -60,7 +60,7 @@ func (a *array) append(op, what string, v reflect.Value, depth int) {
 		a.shape = append(a.shape, v.Len())
 	}
 	if depth >= len(a.shape) || a.shape[depth] != v.Len() {
-		ext.Fail(op, tensor.ErrShape, "the slices in %s must be equally long and deep, and one of length %d does not fit %v", what, v.Len(), a.shape)
+		engine.Fail(op, tensor.ErrShape, "the slices in %s must be equally long and deep, and one of length %d does not fit %v", what, v.Len(), a.shape)
 	}
 	checkCount(op, what, len(a.values)+v.Len())
 	for i := range v.Len() {
@@ -92,10 +92,10 @@ func numberOf(op, what string, v reflect.Value) float64 {
 	return t.Item()
 }
 
-func checkScalar(op, what string, t *tensor.Tensor) ext.Meta {
-	m := ext.Describe(op, t)
+func checkScalar(op, what string, t *tensor.Tensor) engine.Meta {
+	m := engine.Describe(op, t)
 	if m.Len() != 1 {
-		ext.Fail(op, tensor.ErrShape, "%s must be one number, and has the shape %v; reduce it, as with Mean", what, t.Shape())
+		engine.Fail(op, tensor.ErrShape, "%s must be one number, and has the shape %v; reduce it, as with Mean", what, t.Shape())
 	}
 	return m
 }
@@ -109,7 +109,7 @@ func (a array) squeezed() []int {
 func vectorOf(op, what string, v any) []float64 {
 	a := arrayOf(op, what, v)
 	if len(a.squeezed()) > 1 {
-		ext.Fail(op, tensor.ErrShape, "%s must have one axis, and has the shape %v", what, a.shape)
+		engine.Fail(op, tensor.ErrShape, "%s must have one axis, and has the shape %v", what, a.shape)
 	}
 	return a.values
 }
@@ -153,7 +153,7 @@ func (s *settings) groupsOf(op string, n int) (g chart.Groups) {
 		g.Names = s.namesOf(op, distinct)
 	}
 	if len(g.Of) != n {
-		ext.Fail(op, tensor.ErrShape, "there are %d items, but Groups has %d", n, len(g.Of))
+		engine.Fail(op, tensor.ErrShape, "there are %d items, but Groups has %d", n, len(g.Of))
 	}
 	return g
 }

@@ -16,15 +16,20 @@ import (
 
 // layers lists the module from the top down. A package belongs to the longest
 // entry that it is at or under, and imports only from that entry and later ones.
-// The other packages of internal/ serve several layers, and what they import counts
-// as imported by each package that uses them.
 var layers = []string{
 	"tests", "cmd", ".", "internal/cli", "install", "notebooks",
 	"interp",
-	"kernel/headless", "kernel/kerneltest", "kernel", "kernel/wire",
 	"display", "nn/pretrained", "nn/onnx", "nn/metrics", "nn/optim", "nn/dist", "nn",
-	"data/vision", "data/tokenizer", "data", "tensor/linalg", "autodiff", "tensor",
+	"data/vision", "data/tokenizer", "data",
+	"internal/show/render", "internal/show/summary", "internal/format/tensorfile", "internal/format/statedict",
+	"tensor/linalg", "autodiff", "tensor",
+	"internal/engine/lifetime", "internal/engine/enginetest", "internal/engine/elementwise", "internal/engine",
+	"internal/format/arrayfile",
 	"devices/cuda", "devices/metal", "devices/gpu", "devices/cpu", "devices",
+	// From here on, nothing knows of tensors.
+	"kernel/headless", "kernel/kerneltest", "kernel/child", "kernel", "kernel/wire",
+	"internal/system/hub", "internal/show/live", "internal/show/picture", "internal/show/grid",
+	"internal/task", "internal/show/output", "internal/system",
 }
 
 var public = []string{
@@ -78,33 +83,18 @@ func sourcePackages() map[string]*sourcePackage {
 }
 
 func TestImportsRunDownward(t *testing.T) {
-	packages := sourcePackages()
-	for dir := range packages {
+	for dir, p := range sourcePackages() {
 		if layer(dir) < 0 {
-			if !strings.HasPrefix(dir, "internal/") {
-				t.Errorf("%s has no place in the list of layers", dir)
-			}
+			t.Errorf("%s has no place in the list of layers", dir)
 			continue
 		}
-		seen := map[string]bool{}
-		var visit func(from, route string)
-		visit = func(from, route string) {
-			for _, imported := range packages[from].imports {
-				if seen[imported] {
-					continue
-				}
-				seen[imported] = true
-				switch {
-				case layer(imported) < 0:
-					visit(imported, route+" imports "+imported+", which")
-				case layer(imported) < layer(dir):
-					t.Errorf("%s imports %s, from a higher layer", route, imported)
-				case strings.HasPrefix(dir, "kernel") && !strings.HasPrefix(imported, "kernel"):
-					t.Errorf("%s imports %s, but the protocol knows no tensors", route, imported)
-				}
+		for _, imported := range slices.Compact(slices.Sorted(slices.Values(p.imports))) {
+			if layer(imported) < layer(dir) {
+				t.Errorf("%s imports %s, from a higher layer", dir, imported)
+			} else if strings.HasPrefix(imported, "kernel") && layer(dir) > layer("interp") && !strings.HasPrefix(dir, "kernel") {
+				t.Errorf("%s imports %s, but only the interpreter and the program know the protocol", dir, imported)
 			}
 		}
-		visit(dir, dir)
 	}
 }
 

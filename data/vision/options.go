@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -33,7 +33,7 @@ func settle(op string, opts []Option, allowed ...string) settings {
 }
 
 func fail(op string, kind error, format string, args ...any) {
-	ext.Fail(op, kind, format, args...)
+	engine.Fail(op, kind, format, args...)
 }
 
 // Nearest makes a resizing copy the nearest pixel, as PyTorch's mode "nearest" does. It

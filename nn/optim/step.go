@@ -129,7 +129,7 @@ func (o *Optimizer) Accumulate(n int, loss func() *tensor.Tensor) *tensor.Tensor
 
 // addShare adds t/n to a sum, which may be nil. The sum is never of 16-bit floats.
 func addShare(sum **tensor.Tensor, t *tensor.Tensor, n int) {
-	share := t.Detach().As(max(t.DType(), tensor.Float32)).Div(n)
+	share := t.Detach().As(stateType(t.DType())).Div(n)
 	if *sum == nil {
 		*sum = share.Keep()
 		return

@@ -12,26 +12,24 @@ import (
 	"math"
 	"slices"
 
+	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/task"
 )
 
-// A DType is an element type. The values are those of tensor.DType.
-type DType int
+// A DType is an element type.
+type DType = devices.DType
 
 // The element types.
 const (
-	Bool DType = iota
-	Uint8
-	Int32
-	Int64
-	Float16
-	BFloat16
-	Float32
-	Float64
+	Bool     = devices.Bool
+	Uint8    = devices.Uint8
+	Int32    = devices.Int32
+	Int64    = devices.Int64
+	Float16  = devices.Float16
+	BFloat16 = devices.BFloat16
+	Float32  = devices.Float32
+	Float64  = devices.Float64
 )
-
-// Size returns the bytes of one element.
-func (d DType) Size() int { return [...]int{1, 1, 4, 8, 2, 2, 4, 8}[d] }
 
 // maxRank is NumPy's limit on the number of axes.
 const maxRank = 64

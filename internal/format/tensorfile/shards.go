@@ -11,7 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -19,7 +20,7 @@ const maxIndex = 64 << 20
 
 // Read makes a tensor from little-endian elements, on the default device for "".
 func Read(r io.Reader, device string, dtype tensor.DType, shape []int) (*tensor.Tensor, error) {
-	return ext.ReadFrom("Load", r, device, dtype, shape)
+	return engine.ReadFrom[tensor.Tensor]("Load", r, device, devices.DType(dtype), shape)
 }
 
 // Beside returns the path and size of a file that a model's main file names. It must lie in

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/gradbook/gradbook/internal/engine"
-	"github.com/gradbook/gradbook/internal/engine/ext"
 	"github.com/gradbook/gradbook/internal/format/arrayfile"
 	"github.com/gradbook/gradbook/tensor"
 )
@@ -21,7 +20,7 @@ func HeapLimit() int64 { return engine.HostLimit() / 3 }
 // Load reads a .npy or IDX file onto a device, which is the default one for "".
 func Load(path, device string) (t *tensor.Tensor, err error) {
 	err = arrayfile.Read(path, HeapLimit(), func(a arrayfile.Array) error {
-		t, err = ext.ReadFrom("Load", a.Data, device, tensor.DType(a.DType), a.Shape)
+		t, err = engine.ReadFrom[tensor.Tensor]("Load", a.Data, device, a.DType, a.Shape)
 		return err
 	})
 	if err != nil && t != nil {
@@ -41,7 +40,7 @@ func LoadAll(path, device string) (map[string]*tensor.Tensor, map[string]string,
 func LoadSome(path, device string, wanted func(name string) bool) (map[string]*tensor.Tensor, map[string]string, error) {
 	tensors := map[string]*tensor.Tensor{}
 	metadata, err := arrayfile.ReadSome(path, HeapLimit(), wanted, func(name string, a arrayfile.Array) error {
-		t, err := ext.ReadFrom("Load", a.Data, device, tensor.DType(a.DType), a.Shape)
+		t, err := engine.ReadFrom[tensor.Tensor]("Load", a.Data, device, a.DType, a.Shape)
 		if err == nil {
 			tensors[name] = t
 		}
@@ -79,7 +78,7 @@ func save(path string, tensors map[string]*tensor.Tensor, write func([]arrayfile
 			return fmt.Errorf("cannot save %s: %s: %v", path, name, t) // its text says what is wrong
 		}
 		entries = append(entries, arrayfile.Entry{Name: name, DType: arrayfile.DType(t.DType()), Shape: t.Shape(),
-			Write: func(w io.Writer) error { return ext.WriteTo("Save", w, t) }})
+			Write: func(w io.Writer) error { return engine.WriteTo("Save", w, t) }})
 	}
 	if err := write(entries); err != nil {
 		return fmt.Errorf("cannot save %s: %w", path, err)

@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/gradbook/gradbook/internal/engine/ext"
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/internal/format/statedict"
 	"github.com/gradbook/gradbook/tensor"
 )
@@ -117,7 +117,7 @@ func Of(v any) (rows []Row, ok bool) {
 			switch {
 			case buffer[t]:
 				n.Buffers += int64(t.Len())
-			case frozen[t] || ext.Frozen(t):
+			case frozen[t] || engine.Frozen(t):
 				n.Frozen += int64(t.Len())
 			default:
 				n.Params += int64(t.Len())
