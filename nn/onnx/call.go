@@ -55,6 +55,9 @@ func (c *call) from(i int) (inputs []*tensor.Tensor) {
 // here moves t to the node's device. Shapes, and what is computed from them alone, stay on
 // the CPU until they meet a tensor that is elsewhere.
 func (c *call) here(t *tensor.Tensor) *tensor.Tensor {
+	if c.onCPU {
+		return t
+	}
 	device := "cpu"
 	for _, s := range c.in {
 		if u := c.values[s]; u != nil && device == "cpu" {
@@ -148,6 +151,9 @@ func (c *call) list(i int, attribute string) []int {
 func (c *call) ints(i int) []int {
 	if !c.has(i) {
 		refuse("its input %d is missing", i)
+	}
+	if c.lists != nil && c.lists[c.in[i]] != nil {
+		return slices.Clone(c.lists[c.in[i]])
 	}
 	t := c.host(i)
 	limited(t.Len())

@@ -194,6 +194,10 @@ func (c *compiler) node(g *graph, from *wire.Node, in []slot, attributes []*wire
 		c.define(s, value{name: from.Outputs[0], tensor: c.constant(attributes[0])})
 		return
 	}
+	if n.op == "Identity" && len(in) == 1 && in[0] != 0 && len(from.Outputs) == 1 && len(attributes) == 0 {
+		s.names[from.Outputs[0]] = in[0]
+		return
+	}
 	var known bool
 	if n.operator, known = operators()[n.op]; !known || n.op == "Scan" && n.opset < 9 {
 		c.lacks("the operator %s", n.op)

@@ -132,7 +132,7 @@ func (m *Model) run(op string, inputs []*tensor.Tensor) []*tensor.Tensor {
 			fail(op, tensor.ErrShape, "the model takes %s, and was given the shape %v", signature([]*wire.Value{v}), t.Shape())
 		}
 	}
-	f := m.newFrame()
+	f := m.newFrame(inputs)
 	defer f.close()
 	return f.run(m.program.main, inputs)
 }

@@ -84,7 +84,9 @@ func TestFineTuning(t *testing.T) {
 	}
 	must(0, nn.Load(path, m))
 	expect(t, m.Forward(x), 1, 5, -3, 6)
+	twin := nn.Clone(m)
 	m.Constants["mean"].Assign(4)
+	expect(t, twin.Forward(x), 1, 5, -3, 6)
 	expect(t, m.Forward(x), -1, 3, -5, 6)
 	nn.As(m, tensor.Float64)
 	expect(t, m.Forward(x.As(tensor.Float64)), -1, 3, -5, 6)
@@ -105,6 +107,22 @@ func TestRunsLeaveNothingBehind(t *testing.T) {
 		wg.Go(func() { expect(t, m.Forward(x), 5, 5) })
 	}
 	wg.Wait()
+}
+
+func TestResultsFromShapesFollowTheInput(t *testing.T) {
+	file := sample()
+	zero := wire.IntTensor([]int{0}, true)
+	zero.Name = "zero"
+	file.Graph.Initializers = append(file.Graph.Initializers, zero)
+	file.Graph.Nodes = []*wire.Node{nodeOf("shape = Shape x"), nodeOf("n = Gather shape zero"), nodeOf("y = Mul n n")}
+	m := must(parse("", encoded(file)))
+	for _, batch := range []int{2, 2, 3, 3, 2} {
+		tensor.Scope(func() {
+			y := m.Forward(tensor.Ones(batch, 1, 2))
+			expect(t, y, float64(batch*batch))
+			y.Assign(-1)
+		})
+	}
 }
 
 func TestMisuse(t *testing.T) {

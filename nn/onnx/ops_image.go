@@ -31,6 +31,7 @@ func imageOperators() table {
 			points := tensor.Stack(-1, append(coordinates, tensor.OnesLike(coordinates[0]))...).Flatten(0, -2)
 			return points.MatMul(theta.T()).Reshape(slices.Concat(theta.Shape()[:1], space, []int{len(space)})...)
 		}),
+		"RoiAlign":          formula("coordinate_transformation_mode=half_pixel|output_half_pixel mode=avg output_height output_width sampling_ratio spatial_scale", alignRegions),
 		"NonMaxSuppression": {"center_point_box", suppress},
 	}
 }
@@ -259,6 +260,38 @@ func gridSample(c *call, x val) (y val) {
 		y = plus(y, x.Flatten(2).Gather(2, corner.index.BroadcastTo(-1, x.Dim(1), -1)).Mul(corner.weight))
 	}
 	return y.Reshape(slices.Concat(x.Shape()[:2], grid.Shape()[1:grid.Rank()-1])...)
+}
+
+// alignRegions averages bilinear samples, which is a matrix product along each axis.
+func alignRegions(c *call, x val) val {
+	sizes, shift := [2]int{c.int("output_height", 1), c.int("output_width", 1)}, 0.0
+	if c.opset >= 16 && c.text("coordinate_transformation_mode", "half_pixel") == "half_pixel" {
+		shift = 0.5
+	}
+	limited(c.x(1).Len())
+	corners := c.x(1).Float64s()
+	regions := []val{c.here(tensor.Zeros(0, x.Dim(1), sizes[0], sizes[1])).As(x.DType())}
+	for i, image := range c.ints(2) {
+		regions = append(regions, tensor.Scoped(func() val {
+			y := x.At(image)
+			for a, out := range sizes { // the corners are x1, y1, x2, y2
+				n, scale := x.Dim(2+a), c.float("spatial_scale", 1)
+				start, length := corners[4*i+1-a]*scale-shift, (corners[4*i+3-a]-corners[4*i+1-a])*scale
+				if shift == 0 {
+					length = max(length, 1)
+				}
+				samples := c.int("sampling_ratio", 0)
+				if samples <= 0 {
+					samples = int(max(0, math.Ceil(length/float64(out))))
+				}
+				at := c.count(out*samples, 0, 2).As(x.DType()).Add(0.5).Mul(length / float64(out*samples)).Add(start)
+				weights := at.Clamp(0, n-1).Sub(c.count(n, 1, 2)).Abs().Neg().Add(1).ReLU().MaskedFill(at.Lt(-1).Or(at.Gt(n)), 0)
+				y = weights.Reshape(out, samples, n).Sum(1).Div(max(samples, 1)).MatMul(y).T()
+			}
+			return y.Unsqueeze(0)
+		}))
+	}
+	return tensor.Concat(0, regions...)
 }
 
 // suppress picks, for each class, the best boxes that do not overlap a better one.

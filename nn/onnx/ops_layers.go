@@ -5,6 +5,7 @@ import (
 
 	"github.com/gradbook/gradbook/nn"
 	"github.com/gradbook/gradbook/tensor"
+	"github.com/gradbook/gradbook/tensor/linalg"
 )
 
 func layerOperators() table {
@@ -12,6 +13,7 @@ func layerOperators() table {
 	return table{
 		"MatMul": {"", func(c *call) val { return c.x(0).MatMul(c.x(1)) }},
 		"Einsum": {"equation", func(c *call) val { return as(tensor.Einsum(c.text("equation", ""), c.from(0)...), c.x(0).DType()) }},
+		"Det":    formula("", func(_ *call, x val) val { return linalg.Det(x) }),
 		"Gemm":   {"alpha beta transA transB", gemm},
 
 		"BatchNormalization": formula("epsilon momentum spatial=1 training_mode", func(c *call, x val) val {

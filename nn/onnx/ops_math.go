@@ -3,6 +3,7 @@ package onnx
 import (
 	"math"
 
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -26,7 +27,7 @@ func mathOperators() table {
 		}},
 		"Pow": {"", func(c *call) val {
 			a, b := c.x(0), c.x(1)
-			if b.Len() == 1 && b.Rank() <= a.Rank() && b.Device() == "cpu" && b.Item() == 2 {
+			if b.Len() == 1 && b.Rank() <= a.Rank() && b.Device() == "cpu" && !engine.Tracked(b) && b.Item() == 2 {
 				return a.Square()
 			}
 			if !a.DType().IsFloat() && b.DType().IsFloat() {
@@ -42,7 +43,7 @@ func mathOperators() table {
 				if given := c.attribute(name).Floats; given != nil {
 					bounds[i] = given[0]
 				} else if c.has(1 + i) {
-					bounds[i] = c.x(1 + i).Reshape()
+					bounds[i] = scalar(c.x(1 + i))
 				}
 			}
 			if bounds == [2]any{} {
@@ -125,6 +126,14 @@ func mathOperators() table {
 		t[name] = operator{"", func(c *call) val { return fold(c, f) }}
 	}
 	return t
+}
+
+// scalar takes a tensor of one element, to which exporters often give an axis.
+func scalar(x val) val {
+	if x.Rank() == 0 {
+		return x
+	}
+	return x.Reshape()
 }
 
 func fold(c *call, f func(val, any) val) val {

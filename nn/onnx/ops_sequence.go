@@ -58,14 +58,14 @@ func (r *cell) gru(in val) {
 
 func (r *cell) lstm(in val) {
 	const input, output, forget, candidate = 0, 1, 2, 3
-	sums := in.Add(r.recurrence.Forward(r.h)).Chunk(1, 4)
-	gate := func(i int) val {
-		if r.peepholes != nil {
-			return r.activate(0, sums[i].Add(r.c.Mul(r.peepholes[i])))
-		}
-		return r.activate(0, sums[i])
+	sums, n := in.Add(r.recurrence.Forward(r.h)), r.h.Dim(1)
+	part := func(of val, i int) val { return of.Slice(1, i*n, (i+1)*n) }
+	gate := func(i int) val { return r.activate(0, part(sums, i).Add(r.c.Mul(r.peepholes[i]))) }
+	if r.peepholes == nil {
+		all := r.activate(0, sums)
+		gate = func(i int) val { return part(all, i) }
 	}
-	r.c = gate(forget).Mul(r.c).Add(gate(input).Mul(r.activate(1, sums[candidate])))
+	r.c = gate(forget).Mul(r.c).Add(gate(input).Mul(r.activate(1, part(sums, candidate))))
 	r.h = gate(output).Mul(r.activate(2, r.c))
 }
 

@@ -9,7 +9,6 @@ import (
 
 func shapeOperators() table {
 	return table{
-		"Identity": unary(func(x val) val { return x }),
 		"Shape": {"start end", func(c *call) val {
 			shape := c.x(0).Shape()
 			start, end := bound(c.int("start", 0), len(shape), 0, 0), bound(c.int("end", len(shape)), len(shape), 0, 0)
@@ -159,7 +158,9 @@ func slice(c *call) val {
 			x, step = x.Flip(axis), -step
 			lo, hi = n-1-bound(starts[i], n, 0, -1), n-1-bound(ends[i], n, -1, -1)
 		}
-		x = x.SliceStep(axis, lo, max(lo, hi), step)
+		if hi-lo < n || step != 1 {
+			x = x.SliceStep(axis, lo, max(lo, hi), step)
+		}
 	}
 	return x
 }

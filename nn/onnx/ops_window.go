@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/gradbook/gradbook/nn"
 	"github.com/gradbook/gradbook/tensor"
@@ -102,17 +103,24 @@ func convOptions(c *call, spans []span) []nn.Option {
 	for i, s := range spans {
 		strides[i], dilations[i] = s.stride, s.dilation
 	}
-	return append(make([]nn.Option, 0, 4), nn.Stride(strides...), nn.Dilation(dilations...), nn.Groups(c.int("group", 1)))
+	return []nn.Option{nn.Stride(strides...), nn.Dilation(dilations...), nn.Groups(c.int("group", 1))}
 }
 
 func convolve(c *call, x, weight, bias val) val {
+	if opts := c.settings.Load(); opts != nil && x.Rank() == weight.Rank() {
+		return nn.Convolve(x, weight, bias, *opts...)
+	}
 	spans := spansOf(c, x.Shape()[2:], weight.Shape()[2:])
-	padding := make([]int, len(spans))
+	padding, constant := make([]int, len(spans)), !strings.HasPrefix(c.text("auto_pad", ""), "SAME")
 	for i, s := range spans {
-		padding[i] = min(s.before, s.after)
+		padding[i], constant = min(s.before, s.after), constant && s.before == s.after
 		x = padOrCrop(x, 2+i, s.before-padding[i], s.after-padding[i], 0)
 	}
-	return nn.Convolve(x, weight, bias, append(convOptions(c, spans), nn.Padding(padding...))...)
+	opts := append(convOptions(c, spans), nn.Padding(padding...))
+	if constant {
+		c.settings.Store(&opts)
+	}
+	return nn.Convolve(x, weight, bias, opts...)
 }
 
 func convolveTransposed(c *call) val {

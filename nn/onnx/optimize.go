@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/gradbook/gradbook/tensor"
 )
@@ -10,7 +11,7 @@ import (
 // convolutions there, and notes where each value is last used. It changes no function of the
 // weights, so gradients stay right.
 func (c *compiler) optimize(p *program) {
-	o := optimizer{compiler: c, setup: new(graph), static: map[slot]bool{0: true}, uses: map[slot]int{}}
+	o := optimizer{compiler: c, setup: new(graph), static: map[slot]bool{0: true}, shaped: map[slot]bool{}, uses: map[slot]int{}}
 	for at, v := range c.values {
 		o.static[at] = at == 0 || v.tensor != nil
 	}
@@ -25,7 +26,8 @@ func (c *compiler) optimize(p *program) {
 type optimizer struct {
 	*compiler
 	setup  *graph
-	static map[slot]bool
+	static map[slot]bool // it depends on no input
+	shaped map[slot]bool // or on shapes alone
 	uses   map[slot]int
 }
 
@@ -72,6 +74,10 @@ func (o *optimizer) hoist(g *graph, optional bool) {
 			o.toSetup(n, optional)
 			continue
 		}
+		varies := func(s slot) bool { return !o.static[s] && !o.shaped[s] }
+		if n.graphs == nil && !n.random() && len(n.out) == 1 && n.out[0] != 0 && (n.measures() || !slices.ContainsFunc(n.in, varies)) {
+			n.memo, o.shaped[n.out[0]] = new(atomic.Pointer[memo]), true
+		}
 		if conv := makers[firstOr(n.in, 0)]; conv != nil && o.foldNorm(conv, n, optional) {
 			continue
 		}
@@ -88,7 +94,7 @@ func (o *optimizer) foldNorm(conv, norm *node, optional bool) bool {
 		len(conv.in) < 2 || o.uses[norm.in[0]] != 1 || !o.allStatic(norm.in[1:]) || !o.allStatic(conv.in[1:]) {
 		return false
 	}
-	fold := *norm
+	fold := node{op: norm.op, name: norm.name, attributes: norm.attributes}
 	fold.in = slices.Concat(conv.in[1:2], norm.in[1:], conv.in[2:])
 	fold.out = []slot{o.newSlot(value{}), o.newSlot(value{})}
 	fold.run = func(c *call) *tensor.Tensor {

@@ -11,7 +11,7 @@ func moved(n *node) []slot {
 	switch n.op {
 	case "Concat":
 		return n.in
-	case "Identity", "Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze", "Slice", "Split", "Expand", "Tile", "Gather",
+	case "Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze", "Slice", "Split", "Expand", "Tile", "Gather",
 		"Cast", "CastLike", "Resize", "Pad":
 		return n.in[:min(1, len(n.in))]
 	}
