@@ -200,3 +200,24 @@ func TestARowIsOneLiveOutput(t *testing.T) {
 		}
 	}
 }
+
+func TestALaterRunIsSmoothedAsTheFirstIs(t *testing.T) {
+	for _, run := range []string{"tttvtttvtttv", "vtttvtttv", "tvtvtv"} {
+		for _, given := range []bool{false, true} {
+			c := NewCurve("", Smooth(0.9))
+			for _, prefix := range []string{"a", "b"} {
+				for i, name := range run {
+					if given {
+						c.AddAt(prefix+string(name), i, i*i)
+					} else {
+						c.Add(prefix+string(name), i*i)
+					}
+				}
+			}
+			all := c.state().record()
+			if a, b := fmt.Sprint(all[0].smoothed, all[1].smoothed), fmt.Sprint(all[2].smoothed, all[3].smoothed); a != b {
+				t.Errorf("%s, with x %v: got %s and %s", run, given, a, b)
+			}
+		}
+	}
+}

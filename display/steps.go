@@ -23,6 +23,9 @@ type counter struct {
 	// start is the x that the first point turns out to have, if it was placed wrongly.
 	start *float64
 
+	leader   *counter // the series that it last landed on
+	leaderAt int      // the points that that had then
+
 	counts  bool // it has counted from its start
 	stepped bool // it has counted at some time
 	since   int  // the clock's ticks when it was found to count
@@ -60,7 +63,15 @@ func (c *clock) place(s *counter, given *float64) (at step) {
 				*s.start = 1
 			}
 		}
-		at.x, at.gap = lead.x, max(1, c.ticks-s.tick)
+		if s.leader != lead { // it is in a new run, before or after that one's first step
+			if s.leader, s.leaderAt = lead, 0; s.n == 1 && lead.first < s.first {
+				s.leaderAt = 1
+			}
+		}
+		if at.x = lead.x; s.n > 0 {
+			at.gap = max(1, lead.n-s.leaderAt)
+		}
+		s.leaderAt = lead.n
 	}
 	if given != nil {
 		at.x = *given
