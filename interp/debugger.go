@@ -25,8 +25,8 @@ func (s *Session) lower(unit *check.Unit, hooks map[string]any) (*lower.Program,
 
 // beginDebugging comes before a cell, and end after it. If the debugger has been switched
 // on or off since the last cell, the notebook's functions gain or lose their probes.
-func (s *Session) beginDebugging(out output.Sink) (end func()) {
-	on, end := s.debugger.BeginCell()
+func (s *Session) beginDebugging(cell kernel.Cell, out output.Sink) (end func()) {
+	on, end := s.debugger.BeginCell(cell, out)
 	if err := s.setProbes(on); err != nil {
 		out.Stream(output.Stderr, "warning: the functions of earlier cells could not be compiled again for the debugger: "+err.Error()+"\n")
 	}

@@ -156,6 +156,19 @@ func twice(v int) int {
 	}
 }
 
+func TestALiteralFromBeforeTheDebuggerDrawsAWarning(t *testing.T) {
+	n := open(t)
+	const code = "f := func() {\n\tfmt.Print(1)\n}"
+	n.do(code)
+	b := debugging(n)
+	b.breakAt(code, 2)
+	n.gives("f()", "warning: a func literal of cell 1 was made before the debugger was on; run that cell again to stop in it\n1")
+	n.do(code)
+	b.start("f()")
+	b.same(b.next(), "breakpoint, a func literal in cell 3:2, cell 4:1")
+	b.step(kernel.Continue, "ended 1")
+}
+
 func TestWhatIsInScope(t *testing.T) {
 	b := debugging(open(t))
 	b.start(`func first[T any](list []T) T {

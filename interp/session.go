@@ -118,7 +118,7 @@ type execution struct {
 
 // Execute runs a cell.
 func (s *Session) Execute(ctx context.Context, cell kernel.Cell, out output.Sink) kernel.Outcome {
-	defer s.beginDebugging(out)()
+	defer s.beginDebugging(cell, out)()
 	s.Settle()
 	lifetime.BeginCell()
 	s.unsettled, s.latest = true, map[string]bool{}

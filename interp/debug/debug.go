@@ -8,13 +8,16 @@ package debug
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/google/go-dap"
 
+	"github.com/gradbook/gradbook/internal/show/output"
 	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/interp/check"
 	"github.com/gradbook/gradbook/kernel"
@@ -57,6 +60,10 @@ type Debugger struct {
 	stop    *stop // nil while the code runs
 	pausing bool
 	step    step
+	// unprobed has the number of each cell that may have made func literals without probes,
+	// and inLiteral the cells with a breakpoint in one that has not been warned of. Both are by path.
+	unprobed  map[string]int
+	inLiteral map[string]bool
 
 	panel panel
 }
@@ -78,15 +85,19 @@ type step struct {
 
 // New returns a Debugger that is switched off.
 func New(notebook Notebook) *Debugger {
-	d := &Debugger{notebook: notebook}
+	d := &Debugger{notebook: notebook, unprobed: map[string]int{}, inLiteral: map[string]bool{}}
 	d.breakpoints.Store(&map[string][]int{})
 	return d
 }
 
 // BeginCell reports whether the cell that starts needs probes. The caller calls end after it.
-func (d *Debugger) BeginCell() (on bool, end func()) {
+func (d *Debugger) BeginCell(cell kernel.Cell, out output.Sink) (on bool, end func()) {
 	d.idle.Lock()
-	return d.attached.Load(), func() {
+	on = d.attached.Load()
+	for _, number := range d.missed(cell, on) {
+		out.Stream(output.Stderr, fmt.Sprintf("warning: a func literal of cell %d was made before the debugger was on; run that cell again to stop in it\n", number))
+	}
+	return on, func() {
 		defer d.idle.Unlock()
 		for c := range d.threads.Range { // os.Exit and an abandoned cell skip deferred calls
 			if c.(*task.Context).Job.Cause() != nil {
@@ -95,6 +106,26 @@ func (d *Debugger) BeginCell() (on bool, end func()) {
 		}
 		d.change(func() { d.pausing, d.step = false, step{} })
 	}
+}
+
+// missed returns the cells whose breakpoints cannot stop the one that starts, each once.
+func (d *Debugger) missed(starting kernel.Cell, on bool) (cells []int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !on {
+		if strings.Contains(starting.Code, "func(") {
+			d.unprobed[kernel.CellPath(starting.Code)] = starting.Number
+		}
+		return nil
+	}
+	delete(d.unprobed, kernel.CellPath(starting.Code))
+	for path, has := range d.inLiteral {
+		if number, ran := d.unprobed[path]; has && ran {
+			cells, d.inLiteral[path] = append(cells, number), false
+		}
+	}
+	slices.Sort(cells)
+	return cells
 }
 
 // change runs f with the lock held.
@@ -116,7 +147,10 @@ func (d *Debugger) Detach() {
 	d.attached.Store(false)
 	d.onPanic.Store(false)
 	d.breakpoints.Store(&map[string][]int{})
-	d.change(func() { d.resume(step{}) })
+	d.change(func() {
+		d.resume(step{})
+		clear(d.inLiteral)
+	})
 	d.panel = panel{}
 }
 
@@ -124,6 +158,8 @@ func (d *Debugger) Detach() {
 func (d *Debugger) SetBreakpoints(path, code string, lines []int) []int {
 	if code != "" {
 		lines = check.StopLines(code, lines)
+		inLiteral := check.InLiteral(code, lines)
+		d.change(func() { d.inLiteral[path] = inLiteral })
 	}
 	all := maps.Clone(*d.breakpoints.Load())
 	if all[path] = lines; len(lines) == 0 {
