@@ -297,6 +297,7 @@ func (r *run) points(name string) (x, y []float64) {
 	}
 	if found == nil {
 		misuse("Points", "there is no series %q among %s", r.label(name), grid.Clean(fmt.Sprintf("%q", names), 600))
+		return nil, nil
 	}
 	x, y = make([]float64, len(found.points)), make([]float64, len(found.points))
 	for i, p := range found.points {
