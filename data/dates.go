@@ -1,10 +1,14 @@
 package data
 
 import (
+	"fmt"
+	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gradbook/gradbook/data/internal/column"
+	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -51,3 +55,17 @@ func parseTimes(v *view, layout string) *column.Column {
 	}
 	return b.Column()
 }
+
+// warnOfTextDates keeps dates such as 31/01/2024 from being sorted by their days in silence.
+func warnOfTextDates(op string, v *view) {
+	for row := 0; v.Kind() == column.Text && row < v.N; row++ {
+		if !v.Missing(row) {
+			if dayFirst().MatchString(v.Text(row)) {
+				task.Warn(fmt.Sprintf("%s sorts column %q as text, though %.40q looks like a date; call ParseTimes first", op, v.Name, v.Text(row)))
+			}
+			return
+		}
+	}
+}
+
+var dayFirst = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\d\d?[./ -](\d\d?|\pL+)[./ -]\d\d(\d\d)?\b`) })

@@ -23,6 +23,7 @@ func (t *Table) SortByDescending(columns ...string) *Table {
 func (t *Table) sortBy(op string, columns []string, descending bool) *Table {
 	var rows []int32
 	for _, v := range slices.Backward(t.keyColumns(op, columns)) {
+		warnOfTextDates(op, v)
 		ranks, count := v.Ranks(descending)
 		rows, _ = column.Bucket(rows, ranks, count)
 	}

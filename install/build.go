@@ -50,16 +50,7 @@ func newBuild(o Options, log io.Writer) (*build, error) {
 		return nil, err
 	}
 	b := &build{log: log, cuda: o.CUDA, mod: mod, env: []string{"GOWORK=off", "GOOS=" + runtime.GOOS, "GOARCH=" + runtime.GOARCH}}
-	source, err := findSource()
-	if err != nil {
-		return nil, err
-	}
-	if source == "" {
-		err = mod.AddRequire(buildinfo.Module, buildinfo.Version())
-	} else {
-		_, err = b.addLocal(source)
-	}
-	if err != nil {
+	if err := b.requireGradbook(); err != nil {
 		return nil, err
 	}
 	for _, with := range o.With {
@@ -69,6 +60,19 @@ func newBuild(o Options, log io.Writer) (*build, error) {
 	}
 	b.dir, err = os.MkdirTemp("", "gradbook-build-")
 	return b, err
+}
+
+// requireGradbook requires this program's version, or its checkout.
+func (b *build) requireGradbook() error {
+	source, err := findSource()
+	switch {
+	case err != nil:
+		return err
+	case source == "":
+		return b.mod.AddRequire(buildinfo.Module, buildinfo.Version())
+	}
+	_, err = b.addLocal(source)
+	return err
 }
 
 // findSource returns the checkout to build gradbook from, or "" if the go command
@@ -94,7 +98,7 @@ func findSource() (string, error) {
 		}
 	}
 	if v := buildinfo.Version(); v == buildinfo.Development || strings.HasSuffix(v, "+dirty") {
-		return "", errors.New("a custom kernel is built from gradbook's source, which this program cannot find; " +
+		return "", errors.New("a custom kernel or an exported program is built from gradbook's source, which this program cannot find; " +
 			"run the command in a checkout, or set GRADBOOK_SOURCE to one")
 	}
 	return "", nil

@@ -27,6 +27,9 @@ func expandPath(argument string) string {
 	return path
 }
 
+// MaxLoads is how deep files may load each other.
+const MaxLoads = 16
+
 func (e *execution) load(p part, argument string) error {
 	name, path := strings.Fields(p.text)[0], expandPath(argument)
 	if kind := filepath.Ext(path); kind == ".ipynb" || kind == ".py" {
@@ -39,9 +42,13 @@ func (e *execution) load(p part, argument string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	source := check.NewSource(e.cell.Number, e.cell.ID, strings.TrimPrefix(string(text), "\ufeff"))
-	source.Run = e.job
-	return e.runCode(source)
+	if e.loads == MaxLoads {
+		return fmt.Errorf("%s: %s is within %d other files; does it load itself?", name, path, MaxLoads)
+	}
+	// Errors quote the lines of the cell, which are now the file's.
+	defer func(code string) { e.cell.Code, e.loads = code, e.loads-1 }(e.cell.Code)
+	e.cell.Code, e.loads = strings.TrimPrefix(string(text), "\ufeff"), e.loads+1
+	return e.runParts(e.split(e.cell.Code, true))
 }
 
 func (e *execution) env(_ part, argument string) error {

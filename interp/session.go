@@ -112,6 +112,7 @@ type execution struct {
 	job    *task.Job
 	result *output.Bundle
 
+	loads     int           // how many files are being run within each other
 	compiling time.Duration // so far
 	givenUp   []string      // the variables that it let go of early, guarded by mu
 }
@@ -126,7 +127,7 @@ func (s *Session) Execute(ctx context.Context, cell kernel.Cell, out output.Sink
 
 	e := &execution{Session: s, cell: cell, ctx: ctx}
 	e.begin(out)
-	err := e.runParts(e.parts(cell.Code))
+	err := e.runParts(e.split(cell.Code, cell.Script))
 	err = e.end(err)
 	for _, notice := range s.notices() {
 		e.warn("warning: " + notice)

@@ -35,6 +35,7 @@ type Cell struct {
 	Code   string
 	ID     string // the client's id for the cell, or empty
 	Number int    // the execution count, which errors call the cell by; 0 for code that is not counted
+	Script bool   // it is a file, which may hold several cells end to end
 }
 
 // An Outcome is how a cell ended. At most one field is set.

@@ -53,6 +53,7 @@ type command struct {
 var commands = []command{
 	{"lab", labHelp, (*Program).lab},
 	{"run", runHelp, (*Program).run},
+	{"export", exportHelp, (*Program).export},
 	{"install", installHelp, (*Program).install},
 	{"uninstall", uninstallHelp, (*Program).uninstall},
 	{"doctor", doctorHelp, (*Program).doctor},

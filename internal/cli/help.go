@@ -35,6 +35,13 @@ const runHelp = `gradbook run [NOTEBOOK.ipynb | FILE.go] [FLAGS]
   and 2 on bad usage or a file that cannot be read or written.
 `
 
+const exportHelp = `gradbook export NOTEBOOK.ipynb -o DIR [--package NAME]
+  Write a Go module that needs no interpreter: a program that does what the cells do,
+  with a flag for each parameter. Cells tagged "skip-export" are left out.
+    -o DIR              the folder; no file of yours in it is overwritten
+    --package NAME      write a library of the types and functions instead
+`
+
 const installHelp = `gradbook install [FLAGS]
   Install the kernel for this user, with a copy of this program, and give papermill
   its Go translator.
@@ -71,5 +78,5 @@ const kernelHelp = `gradbook kernel CONNECTION_FILE
 const environmentHelp = `Environment
   GRADBOOK_DEVICE        the device that a session starts on
   GRADBOOK_MEMORY_LIMIT  the most memory that a session's tensors may hold
-  GRADBOOK_SOURCE        the checkout of gradbook that --with and --cuda compile
+  GRADBOOK_SOURCE        the checkout of gradbook that --with, --cuda and export use
 `

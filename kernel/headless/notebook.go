@@ -94,6 +94,25 @@ type cell struct {
 
 func (c *cell) tagged(tag string) bool { return c.isCode && slices.Contains(c.tags, tag) }
 
+// A Cell is the text of a cell of code or of Markdown.
+type Cell struct {
+	Code   bool
+	Source string
+	Tags   []string
+}
+
+// Cells returns the notebook's cells, but for raw ones and what earlier runs have added.
+func (nb *Notebook) Cells() (cells []Cell) {
+	for _, c := range nb.cells {
+		var kind string
+		_ = c.fields.get("cell_type", &kind) // it was read before
+		if (c.isCode || kind == "markdown") && !slices.Contains(c.tags, tagOldError) && !c.tagged(tagInjected) {
+			cells = append(cells, Cell{c.isCode, c.source, c.tags})
+		}
+	}
+	return cells
+}
+
 // Read reads a notebook, or a Go file if the path ends in .go.
 func Read(path string) (*Notebook, error) {
 	f, err := os.Open(path)

@@ -233,7 +233,7 @@ func (r *runner) execute(ctx context.Context, s *step) {
 	done := make(chan kernel.Outcome, 1)
 	go func() {
 		code := strings.ReplaceAll(s.source, "\r\n", "\n")
-		done <- r.executor.Execute(cellCtx, kernel.Cell{Code: code, ID: s.id, Number: s.number}, &sink{r, s, cellCtx})
+		done <- r.executor.Execute(cellCtx, kernel.Cell{Code: code, ID: s.id, Number: s.number, Script: r.nb.Script}, &sink{r, s, cellCtx})
 	}()
 	var outcome kernel.Outcome
 	select {

@@ -57,3 +57,6 @@ func (t *terminal) flush() {
 		v.(*View).Flush()
 	}
 }
+
+// FlushConsole draws the frames that a compiled program has yet to print.
+func FlushConsole() { console.flush() }

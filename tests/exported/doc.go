@@ -1,0 +1,3 @@
+// Package exported compares what notebooks print with what their exported programs print. It is
+// not public API.
+package exported
