@@ -78,7 +78,8 @@ func compareAliases(t *testing.T, released, present *types.Package) map[string]b
 	aliases := map[string]bool{}
 	for _, name := range released.Scope().Names() {
 		old, now := released.Scope().Lookup(name), present.Scope().Lookup(name)
-		if _, isAlias := old.Type().(*types.Alias); !isAlias || now == nil || !strings.Contains(types.Unalias(old.Type()).String(), "/internal/") {
+		alias, ok := now.(*types.TypeName)
+		if !ok || !alias.IsAlias() || !strings.Contains(types.Unalias(alias.Type()).String(), "/internal/") {
 			continue
 		}
 		aliases[name] = true
