@@ -58,7 +58,8 @@ func (c *compiler) trees(b *core.Block) (statements []statement, condition *node
 			s.args[0] = g.grow(s.args[0])
 			s.args[1] = g.grow(s.args[1])
 		}
-		s.releases = append(g.releases, s.Releases...)
+		// An old value that died in an absorbed statement needs no release if s replaces it.
+		s.releases = append(slices.DeleteFunc(g.releases, func(r core.Reg) bool { return slices.Contains(s.Defines, r) }), s.Releases...)
 		g.done = append(g.done, s)
 	}
 	if g.mayRelease = false; b.Condition != nil {
