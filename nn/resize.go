@@ -1,6 +1,8 @@
 package nn
 
 import (
+	"slices"
+
 	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
@@ -37,6 +39,10 @@ func (p AdaptiveAvgPool) Forward(x *tensor.Tensor) *tensor.Tensor {
 		y := widened(x)
 		for axis := 2; axis < rank; axis++ {
 			n := y.Dim(axis)
+			if n%p.Size == 0 {
+				y = y.Reshape(slices.Concat(y.Shape()[:axis], []int{p.Size, n / p.Size}, y.Shape()[axis+1:])...).Mean(axis + 1)
+				continue
+			}
 			var means []*tensor.Tensor
 			for i := range p.Size {
 				means = append(means, y.Slice(axis, i*n/p.Size, ((i+1)*n+p.Size-1)/p.Size).Mean(axis))

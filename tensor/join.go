@@ -196,7 +196,11 @@ func (t *Tensor) triangle(name string, keep devices.Op, offset int) *Tensor {
 	rows, columns := m.Shape[m.Rank-2], m.Shape[m.Rank-1]
 	offset = min(max(offset, -rows), columns)
 	return Scoped(func() *Tensor {
-		return Where(t.indices(name, columns).binary(keep, t.indices(name, rows).Add(offset).Unsqueeze(1)), t, false)
+		column, edge := t.indices(name, columns), t.indices(name, rows).Add(offset).Unsqueeze(1)
+		if rows*columns > 1024 && rows+columns < 1<<24 { // floats hold them exactly, and are faster to compare
+			column, edge = column.As(Float32), edge.As(Float32)
+		}
+		return Where(column.binary(keep, edge), t, false)
 	})
 }
 

@@ -64,9 +64,30 @@ func (t *Tensor) TopK(axis, k int) (values, indices *Tensor) {
 	}
 	s := engine.Open()
 	defer s.Close()
-	_, order := t.Detach().sort(name, axis, true)
-	indices = order.Slice(axis, 0, k).Copy()
+	indices = engine.Run(name, selecting{axis, k}, t.Detach())
 	return engine.Pass(s, t.Gather(axis, indices)), engine.Pass(s, indices)
+}
+
+// A selecting gives the indices of TopK.
+type selecting struct{ Axis, K int }
+
+func (op *selecting) Shape(c *engine.Call) {
+	m := c.In(0).Meta()
+	m.Shape[op.Axis] = op.K
+	c.Result(m.Dev, devices.Int64, m.Dims()...)
+}
+
+func (op *selecting) Kernel(c *engine.Call, d devices.Device) error {
+	k, ok := d.(devices.TopKer)
+	if !ok {
+		return devices.ErrDeclined
+	}
+	return k.TopK(c.Out(0).View, c.In(0).View, op.Axis)
+}
+
+func (op *selecting) Composed(in []*Tensor) []*Tensor {
+	_, order := in[0].sort("TopK", op.Axis, true)
+	return []*Tensor{order.Slice(op.Axis, 0, op.K).Copy()}
 }
 
 // Unique returns the distinct elements of t, in rising order. It waits for the device.

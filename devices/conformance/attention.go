@@ -19,7 +19,7 @@ func attentions(t *trial, device devices.Attender) {
 	for _, s := range []attentionShape{
 		{nil, 1, 1, 1, 1, false, false}, {[]int{2}, 5, 9, 7, 3, false, false}, {[]int{2, 3}, 33, 33, 16, 16, true, false},
 		{[]int{2}, 7, 40, 5, 9, true, false}, {[]int{1}, 40, 7, 5, 9, true, true}, {[]int{2, 2}, 9, 3, 8, 8, false, true},
-		{nil, 131, 139, 9, 17, true, false},
+		{nil, 131, 139, 9, 17, true, false}, {[]int{3}, 1, 150, 19, 6, false, true}, {[]int{2}, 3, 6, 32, 17, true, false},
 	} {
 		for _, l := range []layout{dense, pick(t, padded, scattered)} {
 			checkAttention(t, device, s, l)

@@ -34,7 +34,7 @@ type Report struct {
 
 // Cases returns all the cases.
 func Cases() []Case {
-	return slices.Concat(memoryCases(), mapCases(), chainCases(), reduceCases(), indexCases(), matMulCases(), rowCases(), attentionCases(), windowCases(), layerCases(), tileCases())
+	return slices.Concat(memoryCases(), mapCases(), chainCases(), reduceCases(), indexCases(), matMulCases(), rowCases(), attentionCases(), windowCases(), layerCases(), each("TopK", all, false, fused(topKs)), tileCases())
 }
 
 // each returns a case for each dtype. The one for Float32 is quick if quick is set.

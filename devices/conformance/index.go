@@ -142,3 +142,27 @@ func sorting(t *trial) {
 		}
 	}
 }
+
+func topKs(t *trial, device devices.TopKer) {
+	for _, s := range [][2]int{{1, 1}, {9, 0}, {9, 9}, {300, 3}, {4200, 70}} {
+		length, k := s[0], s[1]
+		src := t.input(t.dtype, t.anyLayout(), t.sometimes(90, t.between(-50, 50), floatValue(math.NaN()), floatValue(math.Inf(1))), length, 2)
+		indices := t.output(devices.Int64, t.anyLayout(), k, 2)
+		if t.ran(device.TopK(indices.View, src.View, 0)) {
+			xs, want := src.floats(), make([]int64, 2*k)
+			for line := range 2 {
+				order := make([]int, length)
+				for i := range order {
+					order[i] = i
+				}
+				// Negated, since Compare puts NaN first.
+				slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(-xs[2*a+line], -xs[2*b+line]) })
+				for i, at := range order[:k] {
+					want[2*i+line] = int64(at)
+				}
+			}
+			t.expectInts("TopK", indices, want)
+		}
+		t.next()
+	}
+}

@@ -142,7 +142,7 @@ func drift(t *trial) {
 	}
 }
 
-var lineShapes = [][]int{{1}, {0}, {3, 0}, {9, 5}, {4, 7, 3}, {3, 300}, {5003}}
+var lineShapes = [][]int{{1}, {0}, {3, 0}, {9, 5}, {4, 7, 3}, {3, 300}, {19, 530}, {5003}}
 
 func scan(t *trial, op devices.Reduction) {
 	for _, shape := range lineShapes {

@@ -13,7 +13,7 @@ func tileCases() []Case {
 	return slices.Concat(
 		each("Map/Aligned", floats, true, alignedMaps), each("MatMul/Tiles", numbers, false, tiledMatMuls),
 		each("Attention/Wide", one, false, fused(wideAttentions)), each("Conv/Wide", one, false, fused(wideConvs)),
-		each("Conv/Patches", floats[2:], false, fused(patchedConvs)), each("MaxPool/Patches", floats[2:], false, fused(patchedMaxPools)),
+		each("Conv/Patches", floats[1:], false, fused(patchedConvs)), each("MaxPool/Patches", floats[2:], false, fused(patchedMaxPools)),
 		each("Adam/Many", one, false, fused(manyAdams)),
 	)
 }

@@ -71,12 +71,13 @@ func (j *attentionJob) start(w *worker, saved *view, p devices.AttentionParams, 
 	for i := range j.views {
 		if x := &j.views[i]; i >= firstOutput {
 			w.output(x, x.Strides[last] == 1)
-		} else if i != atMask {
+		} else if i != atMask && (j.backward || i == atQ || x.Strides[last] != 1) { // otherwise a head is converted when its turn comes
 			w.input(x, x.Strides[last] == 1)
 		}
 	}
 
 	j.block = min(96, max(simd.TileRows, 32768/j.keys/simd.TileRows*simd.TileRows))
+	j.block = min(j.block, j.queries)
 	if p.Causal && j.queries <= 256 {
 		j.block = min(j.block, 16) // so that less of the hidden triangle is computed
 	}
@@ -102,7 +103,7 @@ func (j *attentionJob) head(index int) (m [atOperands]matrix) {
 		if v := &j.views[i]; !v.Absent() {
 			m[i] = plane(v, v.StrideAlong(rank-2, rank), v.StrideAlong(rank-1, rank))
 			if i != atMask {
-				m[i].Col = j.table.Size
+				m[i].Col = v.DType.Size()
 			}
 		}
 	}
@@ -121,17 +122,25 @@ func (j *attentionJob) head(index int) (m [atOperands]matrix) {
 func (j *attentionJob) run(w *worker, lo, hi int) {
 	t := j.table
 	s := attentionScratch{
-		keys: w.padded(j.width, j.keys, t.Size), scores: w.padded(j.block, j.keys, t.Size), scale: w.constant(t, j.Scale),
+		scores: w.padded(j.block, j.keys, t.Size), scale: w.constant(t, j.Scale),
 		shifts: matrix{Addr: w.scratch(j.block * t.Size), Row: t.Size}, sums: matrix{Addr: w.scratch(j.block * t.Size), Row: t.Size},
 	}
 	if j.backward {
 		s.values, s.dscores = w.padded(j.valueWidth, j.keys, t.Size), w.padded(j.block, j.keys, t.Size)
 	}
-	for item := lo; item < hi; item++ {
+	if !j.few() {
+		s.keys = w.padded(j.width, j.keys, t.Size)
+	}
+	for item, level := lo, w.mark(); item < hi; item++ {
+		w.release(level)
 		m, saved := j.head(item/j.spans), j.saved.At(item/j.spans, 0).T()
 		first := item % j.spans * j.span
 		end := min(first+j.span, j.queries)
-		w.convert(t.DType, s.keys, t.DType, m[atK].T(), j.width, j.seen(end))
+		m[atK] = w.fetch(t, t.DType, j.views[atK].DType, m[atK], j.seen(end), j.width)
+		m[atV] = w.fetch(t, t.DType, j.views[atV].DType, m[atV], j.seen(end), j.valueWidth)
+		if !j.few() {
+			w.convert(t.DType, s.keys, t.DType, m[atK].T(), j.width, j.seen(end))
+		}
 		if j.backward {
 			w.convert(t.DType, s.values, t.DType, m[atV].T(), j.valueWidth, j.seen(end))
 			zero(m[atDk].At(j.seen(end), 0), j.keys-j.seen(end), j.width)
@@ -157,6 +166,9 @@ type attentionScratch struct {
 	scale           matrix
 }
 
+// few reports whether there are too few queries to repay transposing the keys, as in decoding.
+func (j *attentionJob) few() bool { return j.queries <= 4 && j.width >= 16 }
+
 // seen returns how many keys the queries before end can see.
 func (j *attentionJob) seen(end int) int {
 	if j.Causal {
@@ -168,7 +180,13 @@ func (j *attentionJob) seen(end int) int {
 // score computes the unscaled scores of n queries, with -Inf for what is hidden.
 func (j *attentionJob) score(w *worker, s *attentionScratch, m *[atOperands]matrix, row, n int) {
 	t, keys := j.table, j.seen(row+n)
-	w.gemm(t, &product{c: s.scores, a: m[atQ].At(row, 0), b: s.keys, m: n, n: keys, k: j.width})
+	if p := (product{c: s.scores, a: m[atQ].At(row, 0), b: s.keys, m: n, n: keys, k: j.width}); j.few() {
+		stored := storedAs(t.DType)
+		p.b = m[atK].T()
+		w.dots(t, &p, &stored)
+	} else {
+		w.gemm(t, &p)
+	}
 	// Only the keys past the block's first query can lie in the future.
 	if future := keys - row - 1; j.Causal && future > 0 {
 		scores := s.scores.At(0, row+1)

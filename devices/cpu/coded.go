@@ -130,3 +130,28 @@ func (w *worker) pair(dst, src matrix, rows, cols int) {
 	w.convert(devices.BFloat16, dst, devices.BFloat16, src, rows, cols)
 	w.convert(devices.BFloat16, moved(dst, 2), devices.BFloat16, moved(src, second), rows, cols)
 }
+
+// pairUp takes a BFloat16 view as an even number of rows, and replaces it by a vector of the
+// elements of paired products, in which each row joins the next.
+func (w *worker) pairUp(v *view, rows int) {
+	w.compact(v)
+	j := scratchValue[pairJob](w)
+	j.rows, j.cols = rows/2, v.Len()/rows
+	j.dst, j.src = w.matrix(j.rows, j.cols, 4), plane(v, j.cols, 1)
+	j.tileRows, j.across = max(1, mapTile/j.cols), ceilDiv(j.cols, mapTile)
+	w.parallel(j, ceilDiv(j.rows, j.tileRows)*j.across, mapTile/4)
+	*v = devices.Dense(devices.Memory(j.dst.Addr), devices.Float32, j.rows*j.cols)
+}
+
+type pairJob struct {
+	dst, src         matrix
+	rows, cols       int
+	tileRows, across int
+}
+
+func (j *pairJob) run(w *worker, lo, hi int) {
+	for item := lo; item < hi; item++ {
+		row, col := item/j.across*j.tileRows, item%j.across*mapTile
+		w.pair(j.dst.At(row, col), j.src.At(2*row, col), min(j.tileRows, j.rows-row), min(mapTile, j.cols-col))
+	}
+}

@@ -35,8 +35,8 @@ func (c *convolution) set(w *worker, y, x, weight *view, window *devices.Window,
 
 // place takes the dense tensors that are read and written.
 func (c *convolution) place(y, x *view) {
-	c.x, c.y = plane(x, x.Len()/(c.images*x.Shape[1]), 1), plane(y, y.Len()/(c.images*y.Shape[1]), 1)
-	c.imageBytes = x.Shape[1] * c.x.Row
+	c.x, c.y = plane(x, x.Len()/(c.images*c.groups*c.channels), 1), plane(y, y.Len()/(c.images*c.groups*c.filters), 1)
+	c.imageBytes = c.groups * c.channels * c.x.Row
 }
 
 // cut chooses the patches and bundles, for some channels of each group at a time.
@@ -70,6 +70,11 @@ func (d *Device) Conv(y, x, weight, bias view, window devices.Window, groups int
 }
 
 func (j *convJob) start(w *worker, y, x, weight, bias *view) {
+	if x.DType == devices.BFloat16 && w.kernels.Paired != nil && j.channels%2 == 0 {
+		w.pairUp(x, j.images*j.groups*j.channels)
+		w.pairUp(weight, j.groups*j.filters*j.channels)
+		j.table, j.channels = w.kernels.Paired, j.channels/2
+	}
 	w.denseInputs(x, weight, bias)
 	w.denseOutputs(y)
 	j.place(y, x)
@@ -123,16 +128,18 @@ func (j *convJob) multiply(w *worker, y matrix, unfolded uintptr, first, filters
 		zero(y, filters, n)
 		return
 	}
-	strip, width := evenly(filters, simd.TileRows, 1), n
-	if filters > strip { // the strips share what fits L1, or else one panel
+	strips, width := ceilDiv(filters, simd.TileRows), n
+	if strips > 1 { // the strips share what fits L1, or else one panel
 		width = t.Panel * max(1, bundleBytes*j.together*j.rows*j.cols/(j.channels*j.channelBytes*t.Panel))
 	}
 	tile.Depth, tile.Steps = len(steps), native.Addr(&steps[0])
 	for col := 0; col < n && (len(steps)*filters < 1<<12 || !w.stopped()); col += width {
 		tile.Cols, tile.B = min(width, n-col), matrix{Addr: unfolded + uintptr(col*t.Size), Col: t.Panel * t.Size}
-		for f := 0; f < filters; f += strip {
+		for f, left := 0, strips; left > 0; left-- {
+			rows := ceilDiv(filters-f, left)
 			tile.C, tile.A, tile.Init = y.At(f, col), j.weight.At(first+f, 0), j.bias.At(first+f, 0)
-			t.Taps[min(strip, filters-f)-1](tile)
+			t.Taps[rows-1](tile)
+			f += rows
 		}
 	}
 }

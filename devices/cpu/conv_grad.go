@@ -13,12 +13,12 @@ func (d *Device) ConvGrad(dx, dweight, dbias, dy, x, weight view, window devices
 	}
 	w := d.begin()
 	defer w.end(&err)
-	w.denseInputs(&dy)
+	w.compact(&dy)
 	if !dx.Absent() {
-		w.convInputGrad(&dx, &dy, &weight, &window, groups)
+		w.convInputGrad(&dx, dy, &weight, &window, groups)
 	}
 	if !dweight.Absent() {
-		w.convWeightGrad(&dweight, &dy, &x, &window, groups)
+		w.convWeightGrad(&dweight, dy, &x, &window, groups)
 	}
 	if !dbias.Absent() {
 		total := devices.Dense(dbias.Mem, dbias.DType, 1, dy.Shape[1], 1, 1, 1)
@@ -29,16 +29,16 @@ func (d *Device) ConvGrad(dx, dweight, dbias, dy, x, weight view, window devices
 }
 
 // convInputGrad convolves dy with the weights, whose filters and channels change places.
-func (w *worker) convInputGrad(dx, dy, weight *view, window *devices.Window, groups int) {
+func (w *worker) convInputGrad(dx *view, dy view, weight *view, window *devices.Window, groups int) {
 	j := scratchValue[convJob](w)
-	if !j.set(w, dy, dx, weight, window, groups, true) {
+	if !j.set(w, &dy, dx, weight, window, groups, true) {
 		return
 	}
-	w.denseInputs(weight)
+	w.compact(weight)
 	turned := devices.Dense(weight.Mem, weight.DType, groups, j.channels, j.filters, j.window.taps()).Transposed(1, 2)
 	turned.Offset = weight.Offset
 	var bias view
-	j.start(w, dx, dy, &turned, &bias)
+	j.start(w, dx, &dy, &turned, &bias)
 }
 
 // A weightGradJob's item is a block of channels of a bundle of groups, over a chunk of the
@@ -52,13 +52,18 @@ type weightGradJob struct {
 	chunk         int
 }
 
-func (w *worker) convWeightGrad(dweight, dy, x *view, window *devices.Window, groups int) {
+func (w *worker) convWeightGrad(dweight *view, dy view, x *view, window *devices.Window, groups int) {
 	j := scratchValue[weightGradJob](w)
-	if !j.set(w, dy, x, dweight, window, groups, false) {
+	if !j.set(w, &dy, x, dweight, window, groups, false) {
 		return
 	}
-	w.denseInputs(x)
-	j.place(dy, x)
+	if x.DType == devices.BFloat16 && w.kernels.Paired != nil && j.images%2 == 0 {
+		w.pairUp(x, j.images)
+		w.pairUp(&dy, j.images)
+		j.table, j.images = w.kernels.Paired, j.images/2
+	}
+	w.denseInputs(x, &dy)
+	j.place(&dy, x)
 	t, taps := j.table, j.window.taps()
 	j.block = min(j.channels, evenly(j.channels, max(4, 144/taps), 4))
 	j.blocks = ceilDiv(j.channels, j.block)

@@ -55,7 +55,11 @@ func truncate[D integer, S float](dst uintptr, dstStep int, src uintptr, srcStep
 		d = devices.Int32
 	}
 	for ; n > 0; n, dst, src = n-1, dst+uintptr(dstStep), src+uintptr(srcStep) {
-		*native.At[D](dst) = D(devices.Truncate(float64(*native.At[S](src)), d))
+		if x := *native.At[S](src); x*x < 1<<60 {
+			*native.At[D](dst) = D(int64(x))
+		} else {
+			*native.At[D](dst) = D(devices.Truncate(float64(x), d))
+		}
 	}
 }
 
@@ -85,10 +89,16 @@ func (w *worker) convert(to devices.DType, dst matrix, from devices.DType, src m
 			return
 		}
 	}
-	m := w.mark()
+	m, turned := w.mark(), src.Row == from.Size() && abs(src.Col) > from.Size() && min(rows, cols) >= simd.TransposeBlock
 	switch c := casts[to][from]; {
-	case to != from && size >= 4 && src.Row == from.Size() && src.Col != 0 && min(rows, cols) >= simd.TransposeBlock:
+	case to != from && src.Col == 0 && cols > 1: // what it repeats is converted once
+		repeated := w.converted(to, from, src, rows, 1)
+		repeated.Col = 0
+		w.convert(to, dst, to, repeated, rows, cols)
+	case to != from && turned && size >= 4:
 		w.convert(to, dst, to, w.converted(to, from, src.T(), cols, rows).T(), rows, cols)
+	case to != from && turned && from.Size() >= 4:
+		w.convert(to, dst, from, w.converted(from, from, src, rows, cols), rows, cols)
 	case c != nil:
 		c.over(dst, src, rows, cols)
 	default:
@@ -99,7 +109,6 @@ func (w *worker) convert(to devices.DType, dst matrix, from devices.DType, src m
 
 // move is convert within one dtype, to adjacent elements. It reports whether it has a fast way.
 func (w *worker) move(d devices.DType, dst, src matrix, rows, cols int) bool {
-	const side = simd.TransposeBlock
 	size, t := d.Size(), &w.kernels.Float32 // copies keep every bit, so these serve the integers too
 	if size == 8 {
 		t = &w.kernels.Float64
@@ -124,12 +133,16 @@ func (w *worker) move(d devices.DType, dst, src matrix, rows, cols int) bool {
 		w.call(t.Map[devices.Copy], rows, cols, dst, src)
 	case src.Col == 2*size && cols >= simd.LeastBox:
 		w.onePlane(t.HalveBox, rows, cols, dst, src)
-	case src.Row == size && rows >= side && cols >= side:
+	case src.Row == size && min(rows, cols) >= simd.TransposeBlock:
+		kernel, side := t.Transpose, simd.TransposeBlock
+		if t.TransposeLines != nil && min(rows, cols)*size >= 64 {
+			kernel, side = t.TransposeLines, 64/size
+		}
 		// The last squares overlap those before them.
 		r, c := rows/side*side, cols/side*side
-		w.call(t.Transpose, r, c, dst, src.T())
+		w.call(kernel, r, c, dst, src.T())
 		if c < cols {
-			w.call(t.Transpose, r, side, dst.At(0, cols-side), src.At(0, cols-side).T())
+			w.call(kernel, r, side, dst.At(0, cols-side), src.At(0, cols-side).T())
 		}
 		if r < rows {
 			w.move(d, dst.At(rows-side, 0), src.At(rows-side, 0), side, cols)

@@ -56,6 +56,7 @@ var _ interface {
 	devices.LayerNormer
 	devices.ChannelNormer
 	devices.Recurrer
+	devices.TopKer
 	devices.Attender
 	devices.Convolver
 	devices.MaxPooler

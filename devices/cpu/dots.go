@@ -60,10 +60,12 @@ func (w *worker) dots(t *simd.Table, p *product, s *storage) {
 // dotStrips does the work of w.dot for m rows.
 func (w *worker) dotStrips(kernels []func(*simd.DotArgs), m int) {
 	d := &w.dot
-	c, a, strip := d.C, d.A, evenly(m, len(kernels), 1)
-	for row := 0; row < m; row += strip {
+	c, a := d.C, d.A
+	for row, left := 0, ceilDiv(m, len(kernels)); left > 0; left-- {
+		rows := ceilDiv(m-row, left)
 		d.C, d.A = c.At(row, 0), a.At(row, 0)
-		kernels[min(strip, m-row)-1](d)
+		kernels[rows-1](d)
+		row += rows
 	}
 	d.C, d.A = c, a
 }

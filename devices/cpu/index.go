@@ -35,41 +35,35 @@ var (
 	gathers = [devices.NumDTypes]mover{gather[uint8], gather[uint8], gather[int32], gather[int64], gather[uint16], gather[uint16], gather[int32], gather[int64]}
 	stores  = [devices.NumDTypes]mover{store[uint8], store[uint8], store[int32], store[int64], store[uint16], store[uint16], store[int32], store[int64]}
 	adds    = [devices.NumDTypes]mover{
-		devices.Bool: merge(func(a, b uint8) uint8 { return a | b }), devices.Uint8: add[uint8], devices.Int32: add[int32], devices.Int64: add[int64],
+		devices.Bool: merge, devices.Uint8: add[uint8], devices.Int32: add[int32], devices.Int64: add[int64],
 		devices.Float32: add[float32], devices.Float64: add[float64],
 	}
 )
 
-func gather[T number](dst matrix, x indexed, n int) error {
-	for i := range n {
-		addr := x.at(i)
-		if addr == 0 {
-			return x.errorAt(i)
+func gather[T number](dst matrix, x indexed, n int) error { return moveEach[T](gathering, dst, &x, n) }
+func store[T number](src matrix, x indexed, n int) error  { return moveEach[T](storing, src, &x, n) }
+func add[T number](src matrix, x indexed, n int) error    { return moveEach[T](adding, src, &x, n) }
+func merge(src matrix, x indexed, n int) error            { return moveEach[uint8](merging, src, &x, n) }
+
+// moveEach keeps all that its loop needs in local variables, which a store cannot change.
+func moveEach[T number](how movement, row matrix, x *indexed, n int) error {
+	plain, base, index := row.Addr, x.base.Addr, x.index.Addr
+	plainStep, baseStep, indexStep, stride, size := uintptr(row.Col), uintptr(x.base.Col), uintptr(x.index.Col), x.stride, x.size
+	for ; n > 0; n, plain, base, index = n-1, plain+plainStep, base+baseStep, index+indexStep {
+		k := int(*native.At[int64](index))
+		if k += size & (k >> 63); uint(k) >= uint(size) {
+			return &devices.IndexError{Index: *native.At[int64](index), Size: size}
 		}
-		*simd.Elem[T](dst, 0, i) = *native.At[T](addr)
-	}
-	return nil
-}
-
-func store[T number](src matrix, x indexed, n int) error {
-	return scatterWith(src, &x, n, func(_, b T) T { return b })
-}
-
-func add[T number](src matrix, x indexed, n int) error {
-	return scatterWith(src, &x, n, func(a, b T) T { return a + b })
-}
-
-func merge[T number](f func(a, b T) T) mover {
-	return func(src matrix, x indexed, n int) error { return scatterWith(src, &x, n, f) }
-}
-
-func scatterWith[T number](src matrix, x *indexed, n int, f func(old, value T) T) error {
-	for i := range n {
-		addr := x.at(i)
-		if addr == 0 {
-			return x.errorAt(i)
+		switch own, named := native.At[T](plain), native.At[T](base+uintptr(k*stride)); how {
+		case gathering:
+			*own = *named
+		case adding:
+			*named += *own
+		case storing:
+			*named = *own
+		default:
+			*named = max(*named, *own)
 		}
-		*native.At[T](addr) = f(*native.At[T](addr), *simd.Elem[T](src, 0, i))
 	}
 	return nil
 }
@@ -103,6 +97,7 @@ const (
 	gathering movement = iota
 	storing
 	adding
+	merging // adding, for Bool
 )
 
 // An indexJob's item is a tile with a row for each position along the axis, and

@@ -1,10 +1,6 @@
 package cpu
 
 import (
-	"cmp"
-	"math"
-	"slices"
-
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/cpu/internal/native"
 )
@@ -51,151 +47,91 @@ func (d *Device) Scan(op devices.Reduction, dst, src view, axis int) (err error)
 		j := scratchValue[scanJob](w)
 		j.op = op
 		j.set(axis, &dst, &src)
-		w.parallel(j, j.others.Len(), 40+3*j.length)
+		var strides [4]int
+		j.width, j.strip = 1, 1
+		if last := j.others.Rank - 1; last >= 0 && j.others.Strides[last][1] == 1 && j.others.Shape[last] >= 8 {
+			j.width, strides = popAxis(&j.others)
+			j.strip = min(j.width, 512)
+		}
+		for i := range 2 {
+			j.first[i].Row = strides[i] * j.dtypes[i].Size()
+		}
+		w.parallel(j, j.others.Len()*ceilDiv(j.width, j.strip), 40+j.length*(2+j.strip/2))
 	}
 	return nil
 }
 
+// A scanJob's item is a strip of lines that lie side by side, and so run in one vector, or else
+// one line. They are the rows of its matrices.
 type scanJob struct {
 	lines
-	op devices.Reduction
+	op           devices.Reduction
+	width, strip int
 }
 
 func (j *scanJob) run(w *worker, lo, hi int) {
-	for line := lo; line < hi; line++ {
-		if j.dtypes[0].IsFloat() {
-			scanLine[float64](w, j, line)
-		} else {
-			scanLine[int64](w, j, line)
+	strips := ceilDiv(j.width, j.strip)
+	for item := lo; item < hi; item++ {
+		m, first := j.at(item/strips), item%strips*j.strip
+		switch {
+		case j.strip > 1:
+			j.scanStrip(w, m[0].At(first, 0).T(), m[1].At(first, 0).T(), min(j.strip, j.width-first))
+		case j.dtypes[0].IsFloat():
+			scanLine[float64](w, j, m[0], m[1])
+		default:
+			scanLine[int64](w, j, m[0], m[1])
 		}
 	}
 }
 
-func scanLine[W wide](w *worker, j *scanJob, line int) {
-	m, to, level := j.at(line), j.dtypes[0], w.mark()
+// scanStrip scans down the columns.
+func (j *scanJob) scanStrip(w *worker, dst, src matrix, cols int) {
+	defer w.release(w.mark())
+	to, step := j.dtypes[0], max(1, mapTile/2/cols)
+	t, totals := w.kernels.For(wideType(to)), w.matrix(step+1, cols, 8)
+	kernel := t.Map[[...]devices.Op{devices.Sum: devices.Add, devices.Prod: devices.Mul, devices.ReduceMax: devices.Maximum, devices.ReduceMin: devices.Minimum}[j.op]]
+	for at, level := 0, w.mark(); at < j.length && !w.stopped(); {
+		n, x := min(step, j.length-at), src.At(at, 0)
+		if at == 0 {
+			n = 1
+			w.convert(t.DType, totals.At(1, 0), t.DType, w.widened(to.Arithmetic(), j.dtypes[1], x, 1, cols), 1, cols)
+		} else {
+			w.call(kernel, n, cols, totals.At(1, 0), totals, w.widened(to.Arithmetic(), j.dtypes[1], x, n, cols))
+		}
+		w.convert(to, dst.At(at, 0), t.DType, totals.At(1, 0), n, cols)
+		w.convert(t.DType, totals, t.DType, totals.At(n, 0), 1, cols)
+		at += n
+		w.release(level)
+	}
+}
+
+func scanLine[W wide](w *worker, j *scanJob, dst, src matrix) {
+	to, level := j.dtypes[0], w.mark()
 	var total W
 	for at := 0; at < j.length && !w.stopped(); at += mapTile {
 		n := min(mapTile, j.length-at)
-		totals := scratchSlice[W](w, n)
-		for i, x := range native.Slice[W](w.widened(to.Arithmetic(), j.dtypes[1], m[1].At(0, at), 1, n).Addr, n) {
-			if at+i > 0 {
-				x = folded(j.op, total, x)
-			}
-			total, totals[i] = x, x
+		xs, totals := native.Slice[W](w.widened(to.Arithmetic(), j.dtypes[1], src.At(0, at), 1, n).Addr, n), scratchSlice[W](w, n)
+		if totals[0] = xs[0]; at > 0 {
+			totals[0] = folded(j.op, total, xs[0])
 		}
-		w.convert(to, m[0].At(0, at), wideType(to), column(totals).T(), 1, n)
+		total = accumulate(j.op, totals[1:], xs[1:], totals[0])
+		w.convert(to, dst.At(0, at), wideType(to), column(totals).T(), 1, n)
 		w.release(level)
 	}
 }
 
-// Sort implements devices.Device.
-func (d *Device) Sort(values, indices, src view, axis int, descending bool) (err error) {
-	w := d.begin()
-	defer w.end(&err)
-	if src.Len() > 0 {
-		j := scratchValue[sortJob](w)
-		j.descending = descending
-		j.set(axis, &values, &indices, &src)
-		w.parallel(j, j.others.Len(), 40*j.length)
-	}
-	return nil
-}
-
-type sortJob struct {
-	lines
-	descending bool
-}
-
-// A ranked element's key orders as an unsigned number.
-type ranked struct {
-	key   uint64
-	place int64
-}
-
-func (j *sortJob) run(w *worker, lo, hi int) {
-	items, spare := scratchSlice[ranked](w, j.length), scratchSlice[ranked](w, j.length)
-	d := j.dtypes[2]
-	for line := lo; line < hi; line++ {
-		m := j.at(line)
-		j.rank(w, items, m[2])
-		if w.err != nil {
-			return
+//go:noinline // its loops would spill among the caller's variables
+func accumulate[W wide](op devices.Reduction, totals, xs []W, total W) W {
+	if totals = totals[:len(xs)]; op == devices.Sum {
+		for i, x := range xs {
+			total += x
+			totals[i] = total
 		}
-		sorted := w.sortRanked(items, spare)
-		if w.stopped() {
-			return
-		}
-		places := matrix{Addr: native.Addr(&sorted[0].place), Col: 16}
-		w.convert(devices.Int64, m[1], devices.Int64, places, 1, j.length)
-		src := indexed{matrix{Addr: m[2].Addr}, places, m[2].Col, j.length}
-		w.fail(gathers[d](m[0], src, j.length))
+		return total
 	}
-}
-
-func (j *sortJob) rank(w *worker, items []ranked, src matrix) {
-	d, level := j.dtypes[2], w.mark()
-	flip := uint64(1 << 63)
-	if j.descending {
-		flip = ^flip
+	for i, x := range xs {
+		total = folded(op, total, x)
+		totals[i] = total
 	}
-	for at := 0; at < len(items) && !w.stopped(); at += mapTile {
-		n := min(mapTile, len(items)-at)
-		for i, key := range native.Slice[int64](w.widened(d.Arithmetic(), d, src.At(0, at), 1, n).Addr, n) {
-			if d.IsFloat() {
-				key = ordinal(math.Float64frombits(uint64(key)))
-			}
-			items[at+i] = ranked{uint64(key) ^ flip, int64(at + i)}
-		}
-		w.release(level)
-	}
-}
-
-// ordinal returns an integer that orders as x does, with NaN last and one zero.
-func ordinal(x float64) int64 {
-	if math.IsNaN(x) {
-		return math.MaxInt64
-	}
-	bits := int64(math.Float64bits(x))
-	negative := bits >> 63
-	return (bits&math.MaxInt64 ^ negative) - negative
-}
-
-// sortRanked sorts stably, and returns whichever of its arguments holds the result.
-// Long lines get a radix sort, which skips the bytes that all keys share.
-func (w *worker) sortRanked(items, spare []ranked) []ranked {
-	if len(items) < 128 {
-		slices.SortFunc(items, func(a, b ranked) int {
-			if a.key == b.key {
-				return int(a.place - b.place)
-			}
-			return cmp.Compare(a.key, b.key)
-		})
-		return items
-	}
-	var differing uint64
-	for _, item := range items {
-		differing |= item.key ^ items[0].key
-	}
-	for shift := 0; shift < 64 && !w.stopped(); shift += 8 {
-		if uint8(differing>>shift) == 0 {
-			continue
-		}
-		var next [256]int
-		for _, item := range items {
-			next[uint8(item.key>>shift)]++
-		}
-		start := 0
-		for digit, count := range next {
-			next[digit], start = start, start+count
-		}
-		for at := 0; at < len(items) && !w.stopped(); at += 1 << 16 {
-			for _, item := range items[at:min(at+1<<16, len(items))] {
-				digit := uint8(item.key >> shift)
-				spare[next[digit]] = item
-				next[digit]++
-			}
-		}
-		items, spare = spare, items
-	}
-	return items
+	return total
 }

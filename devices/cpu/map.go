@@ -86,14 +86,17 @@ func (w *worker) mapViews(op devices.Op, compute devices.DType, dst, a, b, c *vi
 	}
 	j.stream = dst.Len()*dst.DType.Size() >= streamBytes && dst.Mem != a.Mem && dst.Mem != b.Mem && dst.Mem != c.Mem
 	cost := j.cost(transposed)
-	j.tileCols = min(j.cols, mapTile)
-	if j.stream && cost == j.table.Cost[op] { // nothing is converted, and each break stalls the stream
-		j.tileCols = min(j.cols, 8*mapTile)
+	tile := mapTile
+	if cost == j.table.Cost[op] { // nothing is converted, and each break stalls the stream
+		tile *= 2 + 6*int(simd.Bit(j.stream))
+	} else if !transposed && op != devices.Copy {
+		tile /= 2
 	}
+	j.tileCols = min(j.cols, tile)
 	if transposed {
 		j.tileCols = min(j.cols, max(64, mapTile/j.rows))
 	}
-	j.tileRows = min(j.rows, max(1, mapTile/j.tileCols))
+	j.tileRows = min(j.rows, max(1, min(tile, mapTile)/j.tileCols))
 	j.down, j.across = ceilDiv(j.rows, j.tileRows), ceilDiv(j.cols, j.tileCols)
 	w.parallel(j, j.outer.Len()*j.down*j.across, 20+j.tileRows*(2+j.tileCols*cost/8))
 }
@@ -180,6 +183,7 @@ func (j *mapJob) tile(w *worker, m *[4]matrix, rows, cols int) {
 		w.convert(to, dst, from, m[1], rows, cols)
 		return
 	}
+	var spare matrix // a copy of an input, which the result can replace
 	for i := 1; i < j.operands; i++ {
 		// What an input repeats is converted once.
 		r, c := rows, cols
@@ -189,7 +193,10 @@ func (j *mapJob) tile(w *worker, m *[4]matrix, rows, cols int) {
 		if m[i].Col == 0 {
 			c = 1
 		}
-		m[i] = w.fetch(t, j.compute, j.dtypes[i], m[i], r, c)
+		given := m[i].Addr
+		if m[i] = w.fetch(t, j.compute, j.dtypes[i], m[i], r, c); m[i].Addr != given && r == rows && c == cols {
+			spare = m[i]
+		}
 		if r == 1 {
 			m[i].Row = 0
 		}
@@ -208,7 +215,9 @@ func (j *mapJob) tile(w *worker, m *[4]matrix, rows, cols int) {
 		w.args.Stream = false
 		return
 	}
-	m[0] = w.matrix(rows, cols, t.Size)
+	if m[0] = spare; spare.Addr == 0 {
+		m[0] = w.matrix(rows, cols, t.Size)
+	}
 	w.call(t.Map[j.op], rows, cols, m[:j.operands]...)
 	result, from := m[0], t.DType
 	if wraps && to != j.compute {

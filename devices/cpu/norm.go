@@ -27,8 +27,7 @@ func (d *Device) LayerNorm(y, saved, x, weight, bias view, p devices.NormParams)
 	w := d.begin()
 	defer w.end(&err)
 	if j := scratchValue[normJob](w); j.set(w, &x) {
-		w.denseInputs(&x)
-		w.denseOutputs(&y)
+		j.take(w, &y, &x)
 		j.NormParams, j.y, j.saved, j.x = p, j.of(&y), plane(&saved, 2, 1), j.of(&x)
 		j.weight, j.bias = j.vector(w, &weight, 1), j.vector(w, &bias, 0)
 		w.parallel(j, j.rows, 20+j.cols/3)
@@ -38,8 +37,9 @@ func (d *Device) LayerNorm(y, saved, x, weight, bias view, p devices.NormParams)
 
 func (j *normJob) run(w *worker, lo, hi int) {
 	t := j.table
-	for ; lo < hi; lo += j.block {
-		n, x, stats := min(j.block, hi-lo), j.x.At(lo, 0), j.saved.At(lo, 0)
+	for level := w.mark(); lo < hi; lo += j.block {
+		n := min(j.block, hi-lo)
+		y, x, stats := j.draft(w, j.y, lo, n), j.read(w, j.x, lo, n), j.saved.At(lo, 0)
 		if j.RMS {
 			zero(stats, n, 2)
 		} else {
@@ -55,7 +55,9 @@ func (j *normJob) run(w *worker, lo, hi int) {
 				j.measure(w, stats.At(i, 0), x.At(i, 0), !(variance <= math.MaxFloat64))
 			}
 		}
-		w.call(t.Row[simd.Normalize], n, j.cols, j.y.At(lo, 0), x, j.weight, j.bias, stats)
+		w.call(t.Row[simd.Normalize], n, j.cols, y, x, j.weight, j.bias, stats)
+		j.write(w, j.y, lo, n, y)
+		w.release(level)
 	}
 }
 
@@ -112,8 +114,7 @@ func (d *Device) LayerNormGrad(dx, dweight, dbias, dy, saved, x, weight view, p 
 	if !j.set(w, &x) {
 		return nil
 	}
-	w.denseInputs(&dy, &x)
-	w.denseOutputs(&dx)
+	j.take(w, &dx, &dy, &x)
 	j.rms, j.dy, j.saved, j.x, j.weight = p.RMS, j.of(&dy), plane(&saved, 2, 1), j.of(&x), j.vector(w, &weight, 1)
 	if !dx.Absent() {
 		j.dx = j.of(&dx)
@@ -142,13 +143,15 @@ func (w *worker) sumParts(dst *view, parts uintptr, count int) {
 
 func (j *normGradJob) run(w *worker, lo, hi int) {
 	t, means, share := j.table, j.perRow(w, 2), w.constant(j.table, 1/float64(j.cols))
-	for chunk := lo; chunk < hi; chunk++ {
+	for chunk, level := lo, w.mark(); chunk < hi; chunk++ {
 		dw, db := j.dweights.At(chunk, 0), j.dbiases.At(chunk, 0)
 		zero(dw, 1, j.cols)
 		zero(db, 1, j.cols)
 		dw.Row, db.Row = 0, 0
 		for row, end := chunk*j.chunk, min((chunk+1)*j.chunk, j.rows); row < end; row += j.block {
-			n, dy, x, stats := min(j.block, end-row), j.dy.At(row, 0), j.x.At(row, 0), j.saved.At(row, 0)
+			w.release(level)
+			n := min(j.block, end-row)
+			dy, x, stats := j.read(w, j.dy, row, n), j.read(w, j.x, row, n), j.saved.At(row, 0)
 			w.call(t.Row[simd.NormSums], n, j.cols, means, dw, db, dy, x, j.weight, stats)
 			if j.dx.Addr == 0 {
 				continue
@@ -158,7 +161,9 @@ func (j *normGradJob) run(w *worker, lo, hi int) {
 			for i := 0; j.rms && i < n; i++ {
 				t.Set(means.At(i, 0).Addr, 0)
 			}
-			w.call(t.Row[simd.NormGrad], n, j.cols, j.dx.At(row, 0), dy, x, j.weight, stats, means)
+			dx := j.draft(w, j.dx, row, n)
+			w.call(t.Row[simd.NormGrad], n, j.cols, dx, dy, x, j.weight, stats, means)
+			j.write(w, j.dx, row, n, dx)
 		}
 	}
 }

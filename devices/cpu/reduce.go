@@ -59,6 +59,9 @@ func identity(op devices.Reduction, d devices.DType) view {
 	return devices.IntScalar(0)
 }
 
+// longestRun is the most elements that a kernel folds in their own precision.
+const longestRun = 1024
+
 // A reduceJob's item folds one chunk of the elements of a strip of outputs. Vector
 // kernels fold short runs, whose results add up in the wide type W, so sums do not
 // drift.
@@ -110,8 +113,11 @@ func reduceIn[W wide](w *worker, op devices.Reduction, as devices.DType, dst, sr
 		j.strip = min(j.outputs, 1024)
 		j.step = 32
 	} else {
-		j.step = min(j.inner, 1024)
+		j.step = min(j.inner, longestRun)
 		j.strip = min(j.outputs, 256, block/j.step)
+		if j.strip == 1 && op < devices.ArgMax {
+			j.step = min(j.inner, block/2)
+		}
 	}
 	j.strips = ceilDiv(j.outputs, j.strip)
 	strips := j.kept.Len() * j.strips
@@ -125,7 +131,7 @@ func reduceIn[W wide](w *worker, op devices.Reduction, as devices.DType, dst, sr
 	}
 	cost := j.strip * (4 + min(j.chunk, j.length)/8)
 	if op >= devices.ArgMax || op == devices.Prod || j.from != j.table.DType {
-		cost *= 8
+		cost *= 4
 	}
 	if source != nil {
 		cost += j.strip * min(j.chunk, j.length) * source.cost / 8
@@ -191,15 +197,20 @@ func column[W wide](values []W) matrix { return matrix{Addr: native.Addr(&values
 // the kernels saw it.
 func (j *reduceJob[W]) fold(w *worker, results []W, block matrix, count int) matrix {
 	t, n := j.table, len(results)
+	if count > longestRun { // there is one result, so its runs go through the kernel as rows
+		runs, whole := scratchSlice[W](w, ceilDiv(count, longestRun)), count/longestRun
+		block.Row = longestRun * block.Col
+		if j.fold(w, runs[:whole], block, longestRun); whole < len(runs) {
+			j.fold(w, runs[whole:], block.At(whole, 0), count%longestRun)
+		}
+		for results[0], runs = runs[0], runs[1:]; len(runs) > 0; runs = runs[1:] {
+			results[0] = folded(j.op, results[0], runs[0])
+		}
+		return block
+	}
 	if j.op == devices.Prod {
 		block = w.widened(j.as, j.from, block, n, count)
-		for i := range results {
-			product := W(1)
-			for _, x := range native.Slice[W](block.At(i, 0).Addr, count) {
-				product *= x
-			}
-			results[i] = product
-		}
+		w.call(w.kernels.For(wideType(j.as)).Row[simd.Prod], n, count, column(results), block)
 		return block
 	}
 	across, along := devices.Add, simd.Sum

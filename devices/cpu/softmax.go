@@ -14,6 +14,7 @@ const longestRow = 1 << 18
 // rowBlocks cuts dense rows into blocks that stay in the L1 cache over several passes.
 type rowBlocks struct {
 	table             *simd.Table
+	dtype             devices.DType // in which the rows are stored
 	rows, cols, block int
 }
 
@@ -31,6 +32,41 @@ func (r *rowBlocks) set(w *worker, v *view) bool {
 
 // of returns the rows of a dense view.
 func (r *rowBlocks) of(v *view) matrix { return plane(v, r.cols, 1) }
+
+// take makes the operands dense, of which the first is a result and may be absent. If they are so
+// already, those of 16 bits stay as they are, and are converted a block at a time.
+func (r *rowBlocks) take(w *worker, operands ...*view) {
+	for _, v := range operands {
+		if !v.Absent() && !v.IsDense() {
+			w.denseOutputs(operands[0])
+			w.denseInputs(operands[1:]...)
+			break
+		}
+	}
+	r.dtype = operands[1].DType
+}
+
+// read returns n rows of an operand for the kernels.
+func (r *rowBlocks) read(w *worker, m matrix, first, n int) matrix {
+	if m = m.At(first, 0); r.dtype == r.table.DType || m.Addr == 0 {
+		return m
+	}
+	return w.converted(r.table.DType, r.dtype, m, n, r.cols)
+}
+
+// draft returns where the kernels should put n rows of a result, and write delivers them.
+func (r *rowBlocks) draft(w *worker, m matrix, first, n int) matrix {
+	if r.dtype == r.table.DType {
+		return m.At(first, 0)
+	}
+	return w.matrix(n, r.cols, r.table.Size)
+}
+
+func (r *rowBlocks) write(w *worker, m matrix, first, n int, draft matrix) {
+	if r.dtype != r.table.DType {
+		w.convert(r.dtype, m.At(first, 0), r.table.DType, draft, n, r.cols)
+	}
+}
 
 // cost returns the cost of a row.
 func (r *rowBlocks) cost() int { return 20 + r.cols*r.table.Cost[devices.Exp]/6 }
@@ -91,8 +127,7 @@ func (d *Device) Softmax(y, x view, log bool) (err error) {
 	w := d.begin()
 	defer w.end(&err)
 	if j := scratchValue[softmaxJob](w); j.set(w, &x) {
-		w.denseInputs(&x)
-		w.denseOutputs(&y)
+		j.take(w, &y, &x)
 		j.dst, j.x, j.log = j.of(&y), j.of(&x), log
 		w.parallel(j, j.rows, j.cost())
 	}
@@ -104,8 +139,7 @@ func (d *Device) SoftmaxGrad(dx, dy, y view, log bool) (err error) {
 	w := d.begin()
 	defer w.end(&err)
 	if j := scratchValue[softmaxJob](w); j.set(w, &y) {
-		w.denseInputs(&dy, &y)
-		w.denseOutputs(&dx)
+		j.take(w, &dx, &dy, &y)
 		j.dst, j.x, j.dy, j.log, j.backward = j.of(&dx), j.of(&y), j.of(&dy), log, true
 		w.parallel(j, j.rows, j.cost())
 	}
@@ -115,7 +149,8 @@ func (d *Device) SoftmaxGrad(dx, dy, y view, log bool) (err error) {
 func (j *softmaxJob) run(w *worker, lo, hi int) {
 	t, tops, sums := j.table, j.perRow(w, 1), j.perRow(w, 1)
 	for level := w.mark(); lo < hi; lo += j.block {
-		n, dst, x, dy := min(j.block, hi-lo), j.dst.At(lo, 0), j.x.At(lo, 0), j.dy.At(lo, 0)
+		n := min(j.block, hi-lo)
+		dst, x, dy := j.draft(w, j.dst, lo, n), j.read(w, j.x, lo, n), j.read(w, j.dy, lo, n)
 		switch {
 		case j.backward && j.log:
 			w.call(t.Row[simd.Sum], n, j.cols, sums, dy)
@@ -134,6 +169,7 @@ func (j *softmaxJob) run(w *worker, lo, hi int) {
 			j.exponentials(w, dst, tops, sums, x, n)
 			w.call(t.Map[devices.Div], n, j.cols, dst, dst, sums)
 		}
+		j.write(w, j.dst, lo, n, dst)
 		w.release(level)
 	}
 }
@@ -148,8 +184,8 @@ type crossEntropyJob struct {
 }
 
 // prepare checks the labels, and returns how many count.
-func (j *crossEntropyJob) prepare(w *worker, logits, labels *view, p devices.CrossEntropyParams) (count int) {
-	w.denseInputs(logits)
+func (j *crossEntropyJob) prepare(w *worker, dlogits, logits, labels *view, p devices.CrossEntropyParams) (count int) {
+	j.take(w, dlogits, logits)
 	j.logits, j.labels = j.of(logits), scratchSlice[int64](w, j.rows)
 	w.convert(devices.Int64, column(j.labels), labels.DType, plane(labels, labels.Strides[0], 0), j.rows, 1)
 	for i, label := range j.labels {
@@ -174,7 +210,7 @@ func (d *Device) CrossEntropy(loss, saved, logits, labels view, p devices.CrossE
 	if !j.set(w, &logits) {
 		return nil
 	}
-	count := float64(j.prepare(w, &logits, &labels, p))
+	count := float64(j.prepare(w, &absent, &logits, &labels, p))
 	j.saved, j.losses = plane(&saved, 1, 0), scratchSlice[float64](w, j.rows)
 	w.parallel(j, j.rows, j.cost())
 	j.table.Set(j.saved.At(j.rows, 0).Addr, count)
@@ -201,9 +237,8 @@ func (d *Device) CrossEntropyGrad(dlogits, dloss, _, logits, labels view, p devi
 	if !j.set(w, &logits) {
 		return nil
 	}
-	count := j.prepare(w, &logits, &labels, p)
+	count := j.prepare(w, &dlogits, &logits, &labels, p)
 	w.input(&dloss, true)
-	w.denseOutputs(&dlogits)
 	j.dlogits, j.dloss, j.divisor = j.of(&dlogits), plane(&dloss, dloss.StrideAlong(0, 1), 0), 1
 	if dloss.Rank == 0 && p.Mean {
 		j.divisor = float64(count)
@@ -216,10 +251,12 @@ func (j *crossEntropyJob) run(w *worker, lo, hi int) {
 	t, tops, sums := j.table, j.perRow(w, 1), j.perRow(w, 1)
 	unused := matrix{Addr: w.scratch(j.cols * t.Size)}
 	for level := w.mark(); lo < hi; lo += j.block {
-		n, x := min(j.block, hi-lo), j.logits.At(lo, 0)
-		if j.dlogits.Addr != 0 {
-			j.exponentials(w, j.dlogits.At(lo, 0), tops, sums, x, n)
-			j.gradients(w, sums, lo, n)
+		n := min(j.block, hi-lo)
+		if x := j.read(w, j.logits, lo, n); j.dlogits.Addr != 0 {
+			dx := j.draft(w, j.dlogits, lo, n)
+			j.exponentials(w, dx, tops, sums, x, n)
+			j.gradients(w, dx, sums, lo, n)
+			j.write(w, j.dlogits, lo, n, dx)
 		} else {
 			lowered := j.exponentials(w, unused, tops, sums, x, n)
 			w.each(t, devices.Log, sums, n)
@@ -242,8 +279,8 @@ func (j *crossEntropyJob) run(w *worker, lo, hi int) {
 }
 
 // gradients turns n rows of exponentials into (softmax - one-hot) * dloss.
-func (j *crossEntropyJob) gradients(w *worker, sums matrix, first, n int) {
-	t, dx := j.table, j.dlogits.At(first, 0)
+func (j *crossEntropyJob) gradients(w *worker, dx, sums matrix, first, n int) {
+	t := j.table
 	for i, label := range j.labels[first : first+n] {
 		sum, factor := t.Get(sums.At(i, 0).Addr), 0.0
 		if label < 0 {

@@ -36,7 +36,8 @@ type spill struct {
 	size int
 }
 
-const arenaSize = 4 << 20
+// arenaSize is address space, of which only what has been used takes memory.
+const arenaSize = 16 << 20
 
 // idle holds the workers of callers between operations.
 var idle struct {
@@ -117,7 +118,7 @@ func (w *worker) release(m mark) {
 // block that asks. If there is none, it panics with an error that end returns.
 func (w *worker) scratch(size int) uintptr {
 	size = roundUp(size, 64)
-	if size > arenaSize/2 || w.used+size > arenaSize {
+	if size > arenaSize/4*3 || w.used+size > arenaSize {
 		s := spill{mustAlloc(size), size}
 		w.spilled = append(w.spilled, s)
 		return s.addr
@@ -208,6 +209,15 @@ func (w *worker) updated(v *view, usable bool) {
 	staged := len(w.staged)
 	if w.output(v, usable); len(w.staged) > staged {
 		w.copyView(v, &w.staged[staged][0])
+	}
+}
+
+// compact replaces v by a dense copy in its own dtype, unless it is dense.
+func (w *worker) compact(v *view) {
+	if !v.IsDense() {
+		tmp := w.temporary(v, v.DType)
+		w.copyView(&tmp, v)
+		*v = tmp
 	}
 }
 

@@ -15,7 +15,8 @@ import (
 
 // A request is code in the contestant's language. Setup runs once. Then the step runs
 // Warmup times that are not timed, and Steps times that are. For as long as less than
-// Budget seconds have passed, it runs again, twice as many times.
+// Budget seconds have passed, it runs again, twice as many times. It does so too until it has
+// run four times over, unless that takes long.
 type request struct {
 	Reset  bool    `json:"reset"` // first forget what earlier requests made
 	Setup  string  `json:"setup"`

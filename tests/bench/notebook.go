@@ -88,7 +88,7 @@ for steps, timed, start := %d, 0, time.Now(); ; {
 	}
 	tensor.Sync()
 	fmt.Println(timed)
-	if timed > 0 && time.Since(start).Seconds() >= %g {
+	if passed := time.Since(start).Seconds(); timed > 0 && passed >= %g && (timed >= 4 || passed >= 0.1) {
 		break
 	}
 	timed = max(%d, 2*timed)
@@ -126,7 +126,7 @@ func (n *notebook) Stream(name, text string) {
 		return
 	}
 	now := n.clock()
-	if steps > 0 {
+	if steps > 0 && now > n.printed {
 		n.fastest = min(n.fastest, (now-n.printed).Seconds()/float64(steps))
 	}
 	n.printed = now

@@ -214,9 +214,9 @@ def answer(request: dict[str, Any], names: dict[str, Any], clock: Callable[[], f
     if request["steps"] == 0:
         return 0
     exec(f"def repeat(steps):\n for _ in range(steps): {request['step']}\n peer.wait()", names)
-    deadline, steps, times = time.perf_counter() + request["budget"], request["steps"], list[float]()
+    began, steps, times = time.perf_counter(), request["steps"], list[float]()
     names["repeat"](request["warmup"])
-    while not times or time.perf_counter() < deadline:
+    while not times or time.perf_counter() - began < max(request["budget"], 0.1 if steps <= 4 else 0):
         start = clock()
         names["repeat"](steps)
         times.append((clock() - start) / steps)

@@ -148,6 +148,10 @@ func (c *checker) kernels(mapCols, rowCols int) {
 	a := Args{Rows: side, Cols: 2 * TransposeBlock}
 	a.M[0], a.M[1] = c.operand(a.Rows, a.Cols, c.varied), c.operand(a.Cols, a.Rows, c.varied)
 	c.compareKernel(label("Transpose"), a, 0, func(t *Table) Kernel { return t.Transpose })
+	if a.Rows = 2 * side; c.tables[0].TransposeLines != nil {
+		a.M[0], a.M[1] = c.operand(a.Rows, a.Cols, c.varied), c.operand(a.Cols, a.Rows, c.varied)
+		c.compareKernel(label("TransposeLines"), a, 0, func(t *Table) Kernel { return [...]Kernel{t.TransposeLines, t.Transpose}[Bit(t.TransposeLines == nil)] })
+	}
 }
 
 // set returns the set that a table belongs to.

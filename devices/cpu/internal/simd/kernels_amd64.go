@@ -1354,6 +1354,7 @@ func installAVX512(s *Set) {
 	s.Float32.CopyBox = avx512CopyBoxF32
 	s.Float32.HalveBox = avx512HalveBoxF32
 	s.Float32.ZipBox = avx512ZipBoxF32
+	s.Float32.TransposeLines = avx512TransposeLinesF32
 	s.Float64.Map[devices.Copy] = avx512CopyF64
 	s.Float64.Cost[devices.Copy] = 2
 	s.Float64.Map[devices.Neg] = avx512NegF64
@@ -1525,6 +1526,7 @@ func installAVX512(s *Set) {
 	s.Float64.CopyBox = avx512CopyBoxF64
 	s.Float64.HalveBox = avx512HalveBoxF64
 	s.Float64.ZipBox = avx512ZipBoxF64
+	s.Float64.TransposeLines = avx512TransposeLinesF64
 	s.Casts[devices.Bool][devices.Uint8] = avx512Uint8ToBoolF32
 	s.Casts[devices.Bool][devices.Float16] = avx512Float16ToBoolF32
 	s.Casts[devices.Bool][devices.BFloat16] = avx512BFloat16ToBoolF32
@@ -1906,6 +1908,9 @@ func avx512HalveBoxF32(args *BoxArgs)
 func avx512ZipBoxF32(args *BoxArgs)
 
 //go:noescape
+func avx512TransposeLinesF32(args *Args)
+
+//go:noescape
 func avx512CopyF64(args *Args)
 
 //go:noescape
@@ -2249,6 +2254,9 @@ func avx512HalveBoxF64(args *BoxArgs)
 
 //go:noescape
 func avx512ZipBoxF64(args *BoxArgs)
+
+//go:noescape
+func avx512TransposeLinesF64(args *Args)
 
 //go:noescape
 func avx512Uint8ToBoolF32(args *BoxArgs)

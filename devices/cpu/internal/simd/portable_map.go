@@ -55,7 +55,7 @@ func numberTable[T number](t *Table, d devices.DType) {
 	for op := range t.Cost {
 		t.Cost[op] = 48
 	}
-	for _, op := range []devices.Op{devices.Add, devices.Sub, devices.Mul, devices.ReLUGrad, devices.Eq, devices.Lt, devices.Gt} {
+	for _, op := range []devices.Op{devices.Add, devices.Sub, devices.Mul, devices.ReLUGrad, devices.Eq, devices.Ne, devices.Lt, devices.Le, devices.Gt, devices.Ge} {
 		t.Map[op], t.Cost[op] = inlined[T](op), 6
 	}
 	t.Map[devices.Copy], t.Map[devices.ReLU] = copyRows[T], relu[T]
@@ -122,6 +122,18 @@ func inlined[T number](op devices.Op) Kernel {
 			case devices.Eq:
 				for j := range dst {
 					dst[j] = T(Bit(x[j&xm] == y[j&ym]))
+				}
+			case devices.Ne:
+				for j := range dst {
+					dst[j] = T(Bit(x[j&xm] != y[j&ym]))
+				}
+			case devices.Le:
+				for j := range dst {
+					dst[j] = T(Bit(x[j&xm] <= y[j&ym]))
+				}
+			case devices.Ge:
+				for j := range dst {
+					dst[j] = T(Bit(x[j&xm] >= y[j&ym]))
 				}
 			case devices.Lt:
 				for j := range dst {

@@ -179,6 +179,8 @@ type Table struct {
 	// Transpose sets M[0] [Rows, Cols] to the transpose of M[1]. Both counts are
 	// multiples of TransposeBlock.
 	Transpose Kernel
+	// TransposeLines is nil, or a faster Transpose for counts that are multiples of 64 bytes.
+	TransposeLines Kernel
 
 	CopyBox  func(*BoxArgs)
 	HalveBox func(*BoxArgs) // reads every other element of Src

@@ -48,6 +48,8 @@ func (u *unit) kernels() {
 		e.boxes()
 		if e.bytes <= 32 { // AVX-512 keeps that of AVX2, whose squares are small enough
 			e.transpose()
+		} else {
+			e.transposeLines()
 		}
 	}
 	e := u.emitter(u.width, 4)

@@ -154,6 +154,8 @@ func (e *emitter) mapKernel(name string, arity int, f formula, totalled bool) st
 	switch {
 	case f.cost == 1 && arity < 3:
 		most = 4
+	case f.cost > 1 && f.cost <= 6 && e.registers == 32:
+		most = 4
 	case f.cost <= 4:
 		most = 3
 	case f.cost <= 12:

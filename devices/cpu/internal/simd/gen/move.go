@@ -49,6 +49,44 @@ func (e *emitter) transpose() {
 	}))
 }
 
+// transposeLines reads and writes whole cache lines, so rows that compete for one set of the
+// cache do not matter. It needs vectors of that length.
+func (e *emitter) transposeLines() {
+	side := e.lanes()
+	e.set("TransposeLines", e.function("TransposeLines", "Args", func(args place) {
+		s := e.newStream(args, 2)
+		dstRow, srcRow := e.register(s.operand(0).plus(rowStride)), e.register(s.operand(1).plus(rowStride))
+		band := e.register(side)
+		e.scalarOp(multiply, band, srcRow)
+		e.while(e.register(s.cols()), side, func() {
+			to, corner := e.register(s.rows[0]), e.register(s.rows[1])
+			e.while(e.register(args), side, func() {
+				v, from := make([]vec, side), e.register(corner)
+				for i := range v {
+					v[i] = e.load(at(from), nil)
+					e.prefetch(at(from).indexed(band, 1), 2)
+					e.advance(from, srcRow)
+				}
+				for n := 1; n < side; n *= 2 {
+					next := make([]vec, side)
+					for i := range side / 2 {
+						next[2*i], next[2*i+1] = e.zip(v[i], v[i+side/2])
+					}
+					v = next
+				}
+				for i := range v {
+					e.store(at(to), v[i], nil)
+					e.prefetch(at(to).plus(e.bytes), 2)
+					e.advance(to, dstRow)
+				}
+				e.advance(corner, e.bytes)
+			})
+			e.advance(s.rows[0], e.bytes)
+			e.advance(s.rows[1], band)
+		})
+	}))
+}
+
 // A mover moves a piece of a row: the lanes of its emitter.
 type mover struct {
 	dstSize, srcSize int // bytes for each column
@@ -76,6 +114,7 @@ func (e *emitter) box(name string, m mover) string {
 						i := e.register(0)
 						top := e.here(e.newLabel("piece"))
 						moveAt(i)
+						e.prefetch(e.column(src, i, m.srcSize).plus(1024), 1)
 						e.advance(i, piece.lanes())
 						e.jumpIf(i, lt, last, top)
 					} else {

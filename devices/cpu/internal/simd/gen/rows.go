@@ -149,6 +149,8 @@ func (e *emitter) rowKernel(op simd.RowOp, f rowFormula) {
 	}
 	e.set("Row["+op.String()+"]", e.unrolled("Row"+op.String(), "Args", f.unroll, func(args place, unroll int) {
 		s := e.newStream(args, len(op.Operands()))
+		// These make the first pass over rows that lie far apart.
+		s.fetched = map[simd.RowOp][]int{simd.Moments: {2}, simd.AffineSums: {2, 3}, simd.Affine: {0}, simd.AffineGrad: {0}}[op]
 		s.eachRow(func() {
 			totals := make([][]vec, f.results)
 			for r := range totals {

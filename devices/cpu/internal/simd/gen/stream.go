@@ -10,13 +10,14 @@ import (
 // A stream is the loops of a simd.Kernel.
 type stream struct {
 	*emitter
-	args   place
-	rows   []word // where each operand's current row starts
-	offset word   // bytes into the row
-	ahead  int    // and more, in an unrolled loop
-	mask   mask   // the elements of a row's last, partial vector, while that is in hand
-	left   word   // and their number
-	costly bool   // whether the body is so long that a loop under a mask is as fast as one with none
+	args    place
+	rows    []word // where each operand's current row starts
+	offset  word   // bytes into the row
+	ahead   int    // and more, in an unrolled loop
+	mask    mask   // the elements of a row's last, partial vector, while that is in hand
+	left    word   // and their number
+	fetched []int  // the operands whose next row is prefetched
+	costly  bool   // whether the body is so long that a loop under a mask is as fast as one with none
 
 	cursors []cursor // these three are a map's
 	results []vec    // waiting to be stored
@@ -70,6 +71,13 @@ func (s *stream) eachVector(unroll int, body func(copy int)) {
 			for _, c := range s.cursors {
 				for line := 0; line < copies*s.bytes; line += 64 {
 					s.prefetch(at(c.at).plus(1024+line), 1) // hardware alone stops at each page, and a long formula runs little ahead
+				}
+			}
+			for _, i := range s.fetched {
+				next := s.register(s.operand(i).plus(rowStride))
+				s.advance(next, s.rows[i])
+				for line := 0; line < copies*s.bytes; line += 64 {
+					s.prefetch(at(next).indexed(s.offset, 1).plus(line), 2)
 				}
 			}
 			s.moveOn(copies)
@@ -128,7 +136,11 @@ func (s *stream) storeResults() {
 		each(func(v vec) { s.stream(s.place(0), v) })
 		s.jump(stored)
 	})
-	each(func(v vec) { s.put(0, v) })
+	each(func(v vec) {
+		if s.put(0, v); s.ahead%64 == 0 && !s.costly {
+			s.prefetch(s.place(0).plus(1024), 1)
+		}
+	})
 	s.here(stored)
 	s.results = nil
 }
