@@ -72,6 +72,9 @@ func patchedConvs(t *trial, device devices.Convolver) {
 	shapes := []convShape{
 		{slide([]int{7, 7}, []int{3, 3}, 1, 1, 1), 7, 37, 1, 1}, {slide([]int{16, 16}, []int{3, 3}, 2, 1, 1), 5, 9, 1, 2},
 		{slide([]int{3, 3}, []int{2, 2}, 2, 1, 1), 3, 1, 101, 103}, {slide([]int{2, 3, 5}, []int{1, 1, 1}, 1, 0, 1), 9, 1, 150, 7},
+		{slide([]int{13, 15}, []int{1, 1}, 1, 0, 1), 2, 2, 8, 14}, {slide([]int{1100}, []int{1}, 1, 0, 1), 1, 1, 148, 2},
+		{slide([]int{80}, []int{32}, 16, 0, 1), 1, 1, 1, 9}, {slide([]int{2}, []int{3}, 1, 1, 1), 1, 1, 21, 5}, {slide([]int{1, 1}, []int{1, 1}, 1, 0, 1), 2, 1, 40, 9},
+		{slide([]int{3, 4, 4}, []int{2, 3, 3}, 3, 1, 2), 1, 1, 3, 2},
 	}
 	for i, g := range largeGeometries {
 		shapes = append(shapes, convShape{g, 1 + i%2, 1, 2, 1 + i%3})

@@ -63,10 +63,43 @@ type convJob struct {
 func (d *Device) Conv(y, x, weight, bias view, window devices.Window, groups int) (err error) {
 	w := d.begin()
 	defer w.end(&err)
-	if j := scratchValue[convJob](w); j.set(w, &y, &x, &weight, &window, groups, false) {
+	switch j := scratchValue[convJob](w); {
+	case !j.set(w, &y, &x, &weight, &window, groups, false):
+	case groups == 1 && 2*j.images*j.window.outputs() <= j.table.Narrow:
+		j.fewOutputs(w, &y, &x, &weight, &bias)
+	default:
 		j.start(w, &y, &x, &weight, &bias)
 	}
 	return nil
+}
+
+// fewOutputs serves where the outputs would not fill a vector. It gathers what each one reads
+// into a row, so that the product runs along the weights.
+func (c *convolution) fewOutputs(w *worker, y, x, weight, bias *view) {
+	w.denseOutputs(y)
+	w.denseInputs(x, weight, bias)
+	t, depth, height, width := c.table, &c.window[0], &c.window[1], &c.window[2]
+	outputs, taps := c.window.outputs(), c.window.taps()
+	rows := w.matrix(c.images*outputs, c.channels*taps, t.Size)
+	if c.window.overhangs() {
+		zero(rows, c.images*outputs, c.channels*taps)
+	}
+	for row := range c.images * outputs {
+		d, h, o := row%outputs/(height.out*width.out), row/width.out%height.out, row%width.out
+		front, back := depth.tapsInside(d)
+		top, bottom := height.tapsInside(h)
+		left, right := width.tapsInside(o)
+		for kd := front; kd < back && top < bottom && left < right; kd++ {
+			dst := matrix{Addr: rows.At(row, (kd*height.kernel+top)*width.kernel+left).Addr, Row: taps * t.Size, Col: width.kernel * t.Size}
+			src := plane(x, c.window.inputs(), 1).At(row/outputs*c.channels, (depth.source(d, kd)*height.in+height.source(h, top))*width.in+width.source(o, left))
+			src.Col = height.dilation * width.in * t.Size
+			w.gatherBox(t, dst, src, c.channels, bottom-top, right-left, width.dilation)
+		}
+	}
+	dst := devices.Dense(y.Mem, y.DType, c.images, c.filters, outputs).Transposed(1, 2)
+	a, b := devices.Dense(devices.Memory(rows.Addr), t.DType, c.images, outputs, c.channels*taps), devices.Dense(weight.Mem, t.DType, c.filters, c.channels*taps).Transposed(0, 1)
+	dst.Offset, b.Offset = y.Offset, weight.Offset
+	w.matMul(&dst, &a, &b, bias)
 }
 
 func (j *convJob) start(w *worker, y, x, weight, bias *view) {
@@ -83,6 +116,9 @@ func (j *convJob) start(w *worker, y, x, weight, bias *view) {
 		j.bias = plane(bias, 1, 0)
 	}
 	j.cut(w, j.channels, 1024)
+	if j.x.Row%1024 != 0 || j.filters <= 2*simd.TileRows { // otherwise the strips would find its rows evicting each other
+		j.readInPlace()
+	}
 	j.steps, j.bounds = j.listSteps(w, j.channels)
 	// Each block unfolds the input again, so there are several only where threads would idle.
 	items := j.patches() * ceilDiv(j.groups, j.bundle)
@@ -98,7 +134,7 @@ func (j *convJob) start(w *worker, y, x, weight, bias *view) {
 const stagedFilters = 16 * simd.TileRows
 
 func (j *convJob) run(w *worker, lo, hi int) {
-	unfolded, bundles := w.scratch(j.bundle*j.channels*j.channelBytes), ceilDiv(j.groups, j.bundle)
+	room, bundles := j.room(w, j.bundle*j.channels), ceilDiv(j.groups, j.bundle)
 	var staged matrix
 	if !j.adjacent() {
 		staged = w.padded(j.axes[2].phases*min(j.filters, stagedFilters), j.together*j.rows*j.cols, j.table.Size)
@@ -106,7 +142,11 @@ func (j *convJob) run(w *worker, lo, hi int) {
 	for item := lo; item < hi; item++ {
 		first, group, p := item%j.blocks*j.block, item/j.blocks%bundles*j.bundle, j.patch(item/(j.blocks*bundles))
 		groups, end := min(j.bundle, j.groups-group), min(first+j.block, j.filters)
-		j.unfold(w, unfolded, group*j.channels, groups*j.channels, p)
+		unfolded := j.unfold(w, room, group*j.channels, groups*j.channels, p)
+		if staged.Addr == 0 && j.filters <= simd.TileRows && j.bounds[1] == len(j.steps) {
+			j.multiplyGroups(w, unfolded, group, groups, p)
+			continue
+		}
 		for g := range groups {
 			from, base := unfolded+uintptr(g*j.channels*j.channelBytes), (group+g)*j.filters
 			if staged.Addr == 0 {
@@ -130,7 +170,7 @@ func (j *convJob) multiply(w *worker, y matrix, unfolded uintptr, first, filters
 	}
 	strips, width := ceilDiv(filters, simd.TileRows), n
 	if strips > 1 { // the strips share what fits L1, or else one panel
-		width = t.Panel * max(1, bundleBytes*j.together*j.rows*j.cols/(j.channels*j.channelBytes*t.Panel))
+		width = t.Panel * max(1, bundleBytes/(j.channels*j.copies*t.Size*t.Panel))
 	}
 	tile.Depth, tile.Steps = len(steps), native.Addr(&steps[0])
 	for col := 0; col < n && (len(steps)*filters < 1<<12 || !w.stopped()); col += width {
@@ -141,6 +181,20 @@ func (j *convJob) multiply(w *worker, y matrix, unfolded uintptr, first, filters
 			t.Taps[rows-1](tile)
 			f += rows
 		}
+	}
+}
+
+// multiplyGroups is multiply for groups that are each one strip, as in a depthwise convolution.
+func (j *convJob) multiplyGroups(w *worker, unfolded uintptr, group, groups int, p patch) {
+	t, tile, first := j.table, &w.tile, group*j.filters
+	*tile = simd.TileArgs{
+		Cols: j.positions(p), Depth: len(j.steps), Steps: native.Addr(&j.steps[0]), B: matrix{Addr: unfolded, Col: t.Panel * t.Size},
+		C: j.y.At(p.image*j.groups*j.filters+first, j.position(p)), A: j.weight.At(first, 0), Init: j.bias.At(first, 0),
+	}
+	for range groups {
+		t.Taps[j.filters-1](tile)
+		tile.B.Addr += uintptr(j.channels * j.channelBytes)
+		tile.C.Addr, tile.A.Addr, tile.Init.Addr = tile.C.At(j.filters, 0).Addr, tile.A.At(j.filters, 0).Addr, tile.Init.At(j.filters, 0).Addr
 	}
 }
 

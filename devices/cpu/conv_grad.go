@@ -70,6 +70,9 @@ func (w *worker) convWeightGrad(dweight *view, dy view, x *view, window *devices
 	if j.cut(w, j.block, (4<<10)/t.Size); j.blocks > 1 {
 		j.bundle = 1
 	}
+	if j.channels%simd.DotCols == 0 {
+		j.readInPlace()
+	}
 	steps, _ := j.listSteps(w, j.block)
 	j.columns = scratchSlice[int64](w, roundUp(len(steps), simd.DotCols))
 	for i := range j.columns {
@@ -109,7 +112,7 @@ func (u *unfolder) outputs(w *worker, y matrix, channels int) unfolder {
 
 func (j *weightGradJob) run(w *worker, lo, hi int) {
 	t, taps, bundles := j.table, j.window.taps(), ceilDiv(j.groups, j.bundle)
-	unfolded, sums := w.scratch(j.bundle*j.block*j.channelBytes), w.matrix(j.bundle*j.filters, len(j.columns), t.Size)
+	room, sums := j.room(w, j.bundle*j.block), w.matrix(j.bundle*j.filters, len(j.columns), t.Size)
 	dys := matrix{Row: j.dy.channelBytes}
 	if !j.adjacent() {
 		dys.Addr = w.scratch(j.bundle * j.filters * dys.Row)
@@ -117,13 +120,13 @@ func (j *weightGradJob) run(w *worker, lo, hi int) {
 	for item := lo; item < hi; item++ {
 		first, group, chunk := item%j.blocks*j.block, item/j.blocks%bundles*j.bundle, item/(j.blocks*bundles)
 		channels, groups := min(j.block, j.channels-first), min(j.bundle, j.groups-group)
-		if channels < j.block { // the last tile reads the next channel's runs
-			clear(native.Slice[byte](unfolded, j.block*j.channelBytes)[channels*j.channelBytes:])
+		if channels < j.block && room != 0 { // the last tile reads the next channel's runs
+			clear(native.Slice[byte](room, j.block*j.channelBytes)[channels*j.channelBytes:])
 		}
 		zero(sums, groups*j.filters, len(j.columns))
 		for i := chunk * j.chunk; i < min((chunk+1)*j.chunk, j.patches()) && !w.stopped(); i++ {
 			p, dy := j.patch(i), dys
-			j.unfold(w, unfolded, group*j.channels+first, groups*channels, p)
+			unfolded := j.unfold(w, room, group*j.channels+first, groups*channels, p)
 			if dys.Addr != 0 {
 				j.dy.unfold(w, dys.Addr, group*j.filters, groups*j.filters, p)
 			} else {

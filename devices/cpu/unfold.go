@@ -24,7 +24,9 @@ type unfolder struct {
 	rows, cols   int // outputs in a patch
 	down, across int // patches in a plane
 
+	copies                            int // of each channel
 	rowBytes, copyBytes, channelBytes int
+	inPlace                           bool
 	padding                           uintptr // a row of it
 }
 
@@ -78,22 +80,24 @@ func (u *unfolder) set(w *worker, t *simd.Table, s *sliding, backward bool) {
 // share gives each tap a copy. Taps that are up to some outputs apart get the same one.
 // It returns the most extra outputs of any copy.
 func (a *unfoldedAxis) share(apart int) (extra int) {
+	last := len(a.taps) - 1
+	rising := func(i int) *axisTap {
+		if a.taps[0].start > a.taps[last].start {
+			i = last - i
+		}
+		return &a.taps[i]
+	}
+	period := 1 // between taps whose starts are a whole number of strides apart
+	for period <= last && (rising(period).start-rising(0).start)%a.stride != 0 {
+		period++
+	}
 	a.copies = a.copies[:0]
 	for i := range a.taps {
-		tap := &a.taps[i]
-		if a.taps[0].start > a.taps[len(a.taps)-1].start {
-			tap = &a.taps[len(a.taps)-1-i]
-		}
-		// Starts rise, so only the latest copies can be near.
-		for tap.copy = len(a.copies) - 1; tap.copy >= 0; tap.copy-- {
-			c := a.copies[tap.copy]
-			if tap.shift = (tap.start - c.start) / a.stride; apart == 0 && tap.start > c.start {
-				tap.copy = 0
-			} else if c.start+tap.shift*a.stride == tap.start && tap.shift <= c.extra+apart {
-				break
-			}
-		}
-		if tap.copy < 0 {
+		tap := rising(i)
+		if i >= period && tap.start-rising(i-period).start <= apart*a.stride {
+			tap.copy = rising(i - period).copy
+			tap.shift = (tap.start - a.copies[tap.copy].start) / a.stride
+		} else {
 			tap.copy, tap.shift, a.copies = len(a.copies), 0, append(a.copies, axisCopy{start: tap.start})
 		}
 		a.copies[tap.copy].extra, extra = tap.shift, max(extra, tap.shift)
@@ -112,8 +116,8 @@ func (u *unfolder) cut(w *worker, channels, most int, adjacent bool, padding flo
 	if height.out == 1 && below == 0 && !small {
 		beside = width.share(256)
 	}
-	copies := len(depth.copies) * len(height.copies) * len(width.copies)
-	positions := min(max(patchBytes/(channels*copies*size), 128), most)
+	u.copies = len(depth.copies) * len(height.copies) * len(width.copies)
+	positions := min(max(patchBytes/(channels*u.copies*size), 128), most)
 	u.together, u.rows, u.cols = 1, 1, width.out
 	switch {
 	case small:
@@ -129,7 +133,7 @@ func (u *unfolder) cut(w *worker, channels, most int, adjacent bool, padding flo
 	u.down, u.across = ceilDiv(height.out, u.rows), ceilDiv(width.out, u.cols)
 	u.rowBytes = (u.together*u.cols + beside) * size
 	u.copyBytes = (ceilDiv((u.rows+below)*u.rowBytes, 64) | 1) * 64 // so that copies fall in different sets of the cache
-	u.channelBytes = copies * u.copyBytes
+	u.channelBytes = u.copies * u.copyBytes
 	u.padding = w.converted(u.table.DType, u.table.DType, w.constant(u.table, padding), 1, u.rowBytes/size).Addr
 }
 
@@ -196,8 +200,31 @@ func (a *unfoldedAxis) inside(start, first, n int) (lo, hi int) {
 	return ceilDiv(max(-at, 0), a.stride), min(ceilDiv(max(a.in-at, 0), a.stride), n)
 }
 
-// unfold lays a patch of some channels out at dst.
-func (u *unfolder) unfold(w *worker, dst uintptr, channel, channels int, p patch) {
+// readInPlace makes unfold copy nothing, if the window is a single tap that moves nothing.
+func (u *unfolder) readInPlace() {
+	u.inPlace = u.adjacent()
+	for i := range u.axes {
+		a := &u.axes[i]
+		u.inPlace = u.inPlace && len(a.taps) == 1 && a.taps[0].start == 0 && a.stride == 1 && a.in == a.out
+	}
+	if u.inPlace {
+		u.channelBytes = u.x.Row
+	}
+}
+
+// room returns scratch memory for unfolding some channels.
+func (u *unfolder) room(w *worker, channels int) uintptr {
+	if u.inPlace {
+		return 0
+	}
+	return w.scratch(channels * u.channelBytes)
+}
+
+// unfold lays a patch of some channels out at dst, and returns where it lies.
+func (u *unfolder) unfold(w *worker, dst uintptr, channel, channels int, p patch) uintptr {
+	if u.inPlace {
+		return moved(u.x.At(channel, u.position(p)), p.image*u.imageBytes).Addr
+	}
 	t, depth, height, width := u.table, &u.axes[0], &u.axes[1], &u.axes[2]
 	length := u.rowBytes / t.Size
 	to := matrix{Addr: dst - uintptr(u.copyBytes), Row: u.channelBytes, Col: u.rowBytes}
@@ -232,6 +259,7 @@ func (u *unfolder) unfold(w *worker, dst uintptr, channel, channels int, p patch
 			}
 		}
 	}
+	return dst
 }
 
 // gatherRows copies a box whose columns are step elements apart in src. It may spoil what lies
@@ -240,6 +268,11 @@ func (w *worker) gatherRows(t *simd.Table, dst, src matrix, planes, rows, cols, 
 	if dst.Col*step == src.Col && dst.Col < 2*cols*t.Size && step <= 2 {
 		rows, cols = 1, (rows-1)*dst.Col/t.Size+cols
 	}
+	w.gatherBox(t, dst, src, planes, rows, cols, step)
+}
+
+// gatherBox is gatherRows, and writes nothing else.
+func (w *worker) gatherBox(t *simd.Table, dst, src matrix, planes, rows, cols, step int) {
 	switch {
 	case step == 1 || cols == 1:
 		w.boxes(t.CopyBox, planes, rows, cols, dst, src)

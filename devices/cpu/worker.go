@@ -234,7 +234,7 @@ func (w *worker) denseOutputs(vs ...*view) {
 }
 
 func (w *worker) deliver() {
-	for i := range w.staged {
+	for i := len(w.staged) - 1; i >= 0; i-- { // a later one may wait for its place in an earlier one
 		w.copyView(&w.staged[i][0], &w.staged[i][1])
 	}
 	w.staged = w.staged[:0]
