@@ -31,6 +31,7 @@ func magics() []magic {
 		{name: "%timeit", arguments: "CODE", help: "time an expression or a statement over many runs", run: (*execution).timeit},
 		{name: "%%timeit", help: "time the cell over many runs", wrap: (*execution).timeitCell},
 		{name: "%%profile", help: "show the cell's time, calls and bytes by tensor operation", wrap: (*execution).profile},
+		{name: "%get", arguments: "MODULE[@VERSION]...", help: "fetch modules with the go command, so that cells can import them", run: (*execution).get},
 		{name: "%run", arguments: "FILE.go", help: "run a file as a cell", run: (*execution).load},
 		{name: "%load", arguments: "FILE.go", help: "run a file as a cell, as %run does", run: (*execution).load},
 		{name: "%%writefile", arguments: "[-a] FILE", help: "write the cell to a file, or with -a add it", run: (*execution).writeFile},

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gradbook/gradbook/internal/engine/lifetime"
+	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/interp/check"
 	"github.com/gradbook/gradbook/interp/rt"
 )
@@ -114,7 +115,7 @@ func (e *execution) mem(part, string) error {
 		rows = append(rows, "", "made in\tlive")
 	}
 	for _, c := range usage.Cells {
-		place := fmt.Sprint("cell ", c.Cell)
+		place := task.Place(c.Cell)
 		if c.Cell == 0 {
 			place = "no cell"
 		}

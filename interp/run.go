@@ -29,6 +29,9 @@ func (e *execution) runCode(source *check.Source) error {
 	hooks := &hooks{r}
 	defer hooks.disarm(e.Session)
 	start := time.Now()
+	if err := e.loadPackages(source); err != nil {
+		return err
+	}
 	if err := r.compile(source, hooks.table()); err != nil {
 		return err
 	}
@@ -54,36 +57,46 @@ func (e *execution) runCode(source *check.Source) error {
 	return err
 }
 
-// compile readies the run, and commits what the cell declares other than variables. It
-// works on a goroutine of the job, which an interrupt ends.
-func (r *run) compile(source *check.Source, hooks map[string]any) error {
+// compiler runs f with the declarations locked, on a goroutine of the job, which an
+// interrupt ends.
+func (e *execution) compiler(f func() error) error {
 	done := make(chan error)
 	go func() {
 		var err error = errInterrupted
 		defer func() { done <- err }()
-		c := task.Enter(r.job)
-		defer c.Leave()
-		r.mu.Lock()
-		defer r.mu.Unlock()
+		defer task.Enter(e.job).Leave()
+		e.mu.Lock()
+		defer e.mu.Unlock()
 		defer catchOwnFault(&err)
-		keepPositions := false
-		defer func() {
-			if !keepPositions {
-				source.Release()
-			}
-		}()
-		cell, problem := r.notebook.Check(source)
-		var program *lower.Program
-		if problem == nil {
-			program, problem = r.lower(cell.Unit, hooks)
+		if err = f(); err != nil && e.job.Cause() != nil { // a command that it ran was stopped
+			err = errInterrupted
 		}
-		if c.Poll(); problem == nil {
-			keepPositions = cell.Declares()
-			c.Critical(func() { r.commit(source, cell, program) })
-		}
-		err = problem
 	}()
 	return <-done
+}
+
+// compile readies the run, and commits what the cell declares other than variables.
+func (r *run) compile(source *check.Source, hooks map[string]any) error {
+	keepPositions := false
+	defer func() {
+		if !keepPositions {
+			source.Release()
+		}
+	}()
+	return r.compiler(func() error {
+		cell, err := r.notebook.Check(source)
+		if err != nil {
+			return err
+		}
+		program, err := r.lower(cell.Unit, hooks)
+		if err != nil {
+			return err
+		}
+		task.Current().Poll()
+		keepPositions = cell.Declares()
+		task.Current().Critical(func() { r.commit(source, cell, program) })
+		return nil
+	})
 }
 
 func (r *run) commit(source *check.Source, cell *check.Cell, program *lower.Program) {

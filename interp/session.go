@@ -45,6 +45,11 @@ type Session struct {
 	latest    map[string]bool // the variables that the latest cell declared
 	running   *run            // the code that runs now, if any
 
+	// Only the goroutine of Execute uses these.
+	libraries map[*check.Package]library
+	gone      map[*check.Package]bool // their folders, as the user has been told
+	rejected  rejection
+
 	unsettled, failed bool
 	released          lifetime.Released // by the latest cell
 }
@@ -70,6 +75,7 @@ func (s *Session) forget() {
 	defer s.mu.Unlock()
 	s.notebook, s.variables = check.NewNotebook(), map[*check.Decl]*rt.Variable{}
 	s.shared, s.slots, s.latest = map[*rt.Variable]bool{}, map[*rt.Slot]*check.Decl{}, map[string]bool{}
+	s.libraries, s.gone, s.rejected = map[*check.Package]library{}, map[*check.Package]bool{}, rejection{}
 	s.universe.Reset()
 }
 

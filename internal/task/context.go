@@ -7,7 +7,6 @@
 package task
 
 import (
-	"fmt"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -16,11 +15,6 @@ import (
 
 	"github.com/petermattis/goid"
 )
-
-// A Site is a line of a cell. The zero Site is unknown.
-type Site struct{ Cell, Line int }
-
-func (s Site) String() string { return fmt.Sprintf("cell %d, line %d", s.Cell, s.Line) }
 
 // A Context is the state of one goroutine. Only that goroutine may use it,
 // unless a method says otherwise. The methods accept a nil Context, which stands

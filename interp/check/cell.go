@@ -34,8 +34,8 @@ type Cell struct {
 // source.
 func (c *Cell) Declares() bool { return len(c.decls) > 0 }
 
-// Check checks a cell against the notebook, which it leaves unchanged. The error is
-// of type Errors.
+// Check checks a cell against the notebook, which it leaves unchanged. What the cell
+// imports from source must have come through Imports and Adopt. The error is of type Errors.
 func (nb *Notebook) Check(source *Source) (*Cell, error) {
 	syn, err := source.parse()
 	if err != nil {
@@ -110,14 +110,14 @@ func (nb *Notebook) newCell(source *Source, syn *syntax) (*Cell, error) {
 
 func (c *Cell) addImport(spec *ast.ImportSpec) (problem string) {
 	path, _ := strconv.Unquote(spec.Path.Value) // the parser has checked it
-	switch {
-	case symbols.Has(path):
-	case symbols.IsStandard(path):
-		return fmt.Sprintf("package %s cannot be imported in a cell; for a package of your own, build a kernel that has it: gradbook install --with MODULE", path)
-	default:
-		return fmt.Sprintf("package %s is not built in; build a kernel that has it: gradbook install --with %[1]s", path)
+	if !symbols.Has(path) {
+		meant := c.view.nb.written[path]
+		if !symbols.Has(meant) && c.view.nb.packages[meant] == nil {
+			return fmt.Sprintf("package %s cannot be imported in a cell", path)
+		}
+		path = meant
 	}
-	name := symbols.Name(path)
+	name := c.view.nb.packageName(path)
 	if spec.Name != nil {
 		name = spec.Name.Name
 	}
@@ -168,7 +168,7 @@ func (c *Cell) selectsFromPackage(name string) (found bool) {
 	ast.Inspect(c.syntax.body, func(n ast.Node) bool {
 		if sel, ok := n.(*ast.SelectorExpr); ok && !found {
 			if base, ok := sel.X.(*ast.Ident); ok && base.Name == name {
-				pkg, err := symbols.Import(c.packageHolding(name, sel.Sel.Name))
+				pkg, err := importFrom(c.view.nb.packages, c.packageHolding(name, sel.Sel.Name))
 				found = err == nil && pkg.Scope().Lookup(sel.Sel.Name) != nil
 			}
 		}
@@ -232,9 +232,10 @@ func (c *Cell) mainDecl(stmts []ast.Stmt) *Decl {
 	return newDecl(c.source, node)
 }
 
+const mostErrors = 10
+
 // report returns the problems as the cell's Errors, or nil.
 func (c *Cell) report(u *Unit, problems []problem) error {
-	const most = 10
 	if len(problems) == 0 {
 		return nil
 	}
@@ -243,7 +244,7 @@ func (c *Cell) report(u *Unit, problems []problem) error {
 		message := strings.Replace(c.view.explain(p.Msg), " in argument to "+HookShow, "", 1)
 		if p.in == nil || p.in.IsVariable() {
 			p.Pos = token.NoPos
-		} else if message == p.Msg && i < most {
+		} else if message == p.Msg && i < mostErrors {
 			if hint := c.hint(u, p); hint != "" {
 				message += "; " + hint
 			}
@@ -252,7 +253,7 @@ func (c *Cell) report(u *Unit, problems []problem) error {
 	}
 	slices.SortStableFunc(errs, func(a, b Error) int { return a.Line - b.Line })
 	errs = slices.Compact(errs)
-	return errs[:min(len(errs), most)]
+	return errs[:min(len(errs), mostErrors)]
 }
 
 // checkWhole is the second check, which has the variables at package level.

@@ -112,6 +112,7 @@ func (nb *Notebook) Complete(code string, cursor int) (start int, list []Candida
 		}
 		return cursor - len(m[1]), list
 	}
+	defer nb.previewImports(NewSource(1, "", code))()
 	start, end := wordAt(code, cursor)
 	const placeholder = "_cursor"
 	p, source := nb.probe(code[:start]+placeholder+code[end:], start, start+len(placeholder))

@@ -8,8 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/gradbook/gradbook/interp/symbols"
 )
 
 // People bring habits from Python and PyTorch. An error that such a habit causes says
@@ -214,7 +212,7 @@ func (h hinter) member(sel *ast.SelectorExpr, p problem) string {
 	}
 	obj := h.info.Uses[id]
 	name := Plain(id.Name)
-	pkg, err := symbols.Import(h.cell.packageNamed(name))
+	pkg, err := importFrom(h.cell.view.nb.packages, h.cell.packageNamed(name))
 	if _, isPackage := obj.(*types.PkgName); isPackage || err != nil || pkg.Scope().Lookup(sel.Sel.Name) == nil || p.Pos < sel.Pos() {
 		return ""
 	}

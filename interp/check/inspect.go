@@ -19,6 +19,7 @@ type Help struct {
 // Inspect describes the name at the cursor, or else the function whose call the
 // cursor is in.
 func (nb *Notebook) Inspect(code string, cursor int) (Help, bool) {
+	defer nb.previewImports(NewSource(1, "", code))()
 	if help, ok := nb.inspectWord(code, cursor); ok {
 		return help, true
 	}
@@ -49,22 +50,22 @@ func (nb *Notebook) inspectWord(code string, at int) (Help, bool) {
 	selector, isMember := p.path[1].(*ast.SelectorExpr)
 	isMember = isMember && selector.Sel == p.id
 	if path := p.cell.packageNamed(word); obj == nil && !isMember && path != "" {
-		return packageHelp(path), true
+		return nb.packageHelp(path), true
 	}
 	switch obj := obj.(type) {
 	case nil:
 		return Help{}, false
 	case *types.PkgName:
-		return packageHelp(obj.Imported().Path()), true
+		return nb.packageHelp(obj.Imported().Path()), true
 	}
 	help := Help{Signature: signatureOf(obj)}
 	switch d := p.DeclAt(obj.Pos()); {
 	case obj.Pkg() == nil:
 		help.Doc = symbols.Doc("builtin", obj.Name())
 	case obj.Pkg() != p.Types && isMember && p.Info.Selections[selector] != nil:
-		help.Doc = symbols.Doc(obj.Pkg().Path(), ownerOf(p.Info.Selections[selector])+"."+obj.Name())
+		help.Doc = nb.doc(obj.Pkg().Path(), ownerOf(p.Info.Selections[selector])+"."+obj.Name())
 	case obj.Pkg() != p.Types:
-		help.Doc = symbols.Doc(obj.Pkg().Path(), obj.Name())
+		help.Doc = nb.doc(obj.Pkg().Path(), obj.Name())
 	case d != nil && (obj.Parent() == p.Types.Scope() || nameOf(d.node).Pos() == obj.Pos()):
 		help.Doc = d.doc()
 	}
@@ -75,8 +76,8 @@ func (nb *Notebook) inspectWord(code string, at int) (Help, bool) {
 	return help, true
 }
 
-func packageHelp(path string) Help {
-	return Help{Signature: "package " + symbols.Name(path) + ` // import "` + path + `"`, Doc: symbols.Doc(path, "")}
+func (nb *Notebook) packageHelp(path string) Help {
+	return Help{Signature: "package " + nb.packageName(path) + ` // import "` + path + `"`, Doc: nb.doc(path, "")}
 }
 
 // signatureOf returns a declaration, without what is private to another package.

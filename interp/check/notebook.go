@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/gradbook/gradbook/interp/internal/locate"
 )
 
 // A Notebook is the declarations that cells have made so far.
@@ -20,11 +22,15 @@ type Notebook struct {
 	nowStale []*Decl
 	mends    []func() // undo what the latest Unit has patched
 	debug    bool     // units get probes
+
+	finder   locate.Finder
+	packages map[string]*Package // those that are run from source
+	written  map[string]string   // what the paths that the latest cell imports mean
 }
 
 // NewNotebook returns an empty Notebook.
 func NewNotebook() *Notebook {
-	return &Notebook{names: map[string]*Decl{}, methods: map[string]set{}, imports: map[string]string{}, absent: map[string]string{}, meanings: map[string]string{}}
+	return &Notebook{names: map[string]*Decl{}, methods: map[string]set{}, imports: map[string]string{}, absent: map[string]string{}, meanings: map[string]string{}, packages: map[string]*Package{}}
 }
 
 // The hooks are functions that lowered code calls, and the session supplies.
@@ -40,18 +46,21 @@ const (
 // Main is the function that holds a cell's statements.
 const Main = "·cell"
 
+// patchPrelude is what patched syntax calls, in a cell or in a package.
+const patchPrelude = `
+func _nonNil[T any](p *T) *T { _ = *p; return p }
+func _dropped(int, int, string, error) {}
+func _watch(int, int, string, any) {}
+func _watched[F any](cell, line int, name string, f F) F { _watch(cell, line, name, &f); return f }`
+
 var prelude = sync.OnceValue(func() map[string]*Decl {
 	source, nodes := generated(`
 // must returns v, or fails the cell with err.
 func must[T any](v T, err error) T { _fail(err); return v }
-func _nonNil[T any](p *T) *T { _ = *p; return p }
 func _declare(int, any) {}
 func _show(...any) {}
 func _fail(error) {}
-func _timeit(func()) {}
-func _dropped(int, int, string, error) {}
-func _watch(int, int, string, any) {}
-func _watched[F any](cell, line int, name string, f F) F { _watch(cell, line, name, &f); return f }`)
+func _timeit(func()) {}` + patchPrelude)
 	decls := map[string]*Decl{}
 	for _, node := range nodes {
 		d := split(source, node)[0]
@@ -85,13 +94,14 @@ func (nb *Notebook) Absence(name string) string {
 
 // A Change is what declaring or removing names did to a notebook.
 type Change struct {
-	Removed []*Decl // no longer in it
-	names   set     // the names that mean something else now
-	touched set     // all that were declared, which may revive stale code
-	by      *Source // the cell that made it, whose own code is up to date
+	Removed  []*Decl // no longer in it
+	names    set     // the names that mean something else now
+	touched  set     // all that were declared, which may revive stale code
+	packages set     // the paths of those that have a new version
+	by       *Source // the cell that made it, whose own code is up to date
 }
 
-func newChange() *Change { return &Change{names: set{}, touched: set{}} }
+func newChange() *Change { return &Change{names: set{}, touched: set{}, packages: set{}} }
 
 func (nb *Notebook) put(d *Decl, change *Change) {
 	for _, name := range d.Names {
@@ -248,7 +258,10 @@ func (nb *Notebook) Remember(obj types.Object, typeArgs []types.Type) {
 		}
 		args = append(args, text)
 	}
-	expr := obj.Name()
+	expr, declared := obj.Name(), nb.names[obj.Name()] != nil
+	if path := obj.Pkg().Path(); path != "main" {
+		expr, declared = aliasOf(path, imports)+"."+expr, args != nil // a package compiles all else itself
+	}
 	if args != nil {
 		expr += "[" + strings.Join(args, ", ") + "]"
 	}
@@ -256,7 +269,7 @@ func (nb *Notebook) Remember(obj types.Object, typeArgs []types.Type) {
 		expr = "new(" + expr + ")"
 	}
 	name := "·" + expr
-	if old := nb.names[name]; old != nil && old.Stale == "" || nb.names[obj.Name()] == nil || obj.Parent() != obj.Pkg().Scope() {
+	if old := nb.names[name]; old != nil && old.Stale == "" || !declared || obj.Parent() != obj.Pkg().Scope() {
 		return
 	}
 	source, nodes := generated("func _() { " + HookShow + "(" + expr + ") }")

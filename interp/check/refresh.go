@@ -59,17 +59,22 @@ func (nb *Notebook) Notices() (lines []string) {
 	return slices.Compact(lines)
 }
 
-// dependants returns the declarations that use a changed name, the stale ones that
+// dependants returns the declarations that use a changed name or package, the stale ones that
 // mention a declared name, and in turn those that use any of these.
 func (nb *Notebook) dependants(change *Change) (list []*Decl) {
 	changed, found := maps.Clone(change.names), map[*Decl]bool{}
 	affected := func(d *Decl) bool {
+		for _, path := range d.imports {
+			if change.packages[path] {
+				return true
+			}
+		}
 		if d.Stale != "" {
 			return intersect(d.mentions, change.touched) || intersect(d.mentions, changed)
 		}
 		return intersect(d.uses, changed)
 	}
-	for more := len(change.touched)+len(changed) > 0; more; {
+	for more := len(change.touched)+len(changed)+len(change.packages) > 0; more; {
 		more = false
 		for name, d := range nb.names {
 			if found[d] || change.touched[name] || d.Source == change.by || !affected(d) {

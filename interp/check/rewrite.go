@@ -41,10 +41,8 @@ func callAt(pos token.Pos, name string, args ...ast.Expr) ast.Stmt {
 // checkDereferences makes &*p panic for a nil p, as in Go. go/ssa takes it for p.
 func (syn *syntax) checkDereferences() {
 	visit := func(n ast.Node) bool {
-		if address, ok := n.(*ast.UnaryExpr); ok && address.Op == token.AND {
-			if star, ok := ast.Unparen(address.X).(*ast.StarExpr); ok {
-				star.X = callAt(star.Star, "_nonNil", star.X).(*ast.ExprStmt).X
-			}
+		if star := addressOfStar(n); star != nil {
+			star.X = nonNil(star)
 		}
 		return true
 	}
@@ -52,6 +50,18 @@ func (syn *syntax) checkDereferences() {
 	for _, decl := range syn.decls {
 		ast.Inspect(decl, visit)
 	}
+}
+
+// addressOfStar returns the *p of a node &*p, or nil.
+func addressOfStar(n ast.Node) (star *ast.StarExpr) {
+	if address, ok := n.(*ast.UnaryExpr); ok && address.Op == token.AND {
+		star, _ = ast.Unparen(address.X).(*ast.StarExpr)
+	}
+	return star
+}
+
+func nonNil(star *ast.StarExpr) ast.Expr {
+	return callAt(star.Star, "_nonNil", star.X).(*ast.ExprStmt).X
 }
 
 // time makes the statements a function that HookTime gets. The call is at no line of

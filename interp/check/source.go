@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/interp/symbols"
 )
 
@@ -16,9 +17,9 @@ const (
 	MaxDepth     = 10_000 // of the syntax tree
 )
 
-// A Source is the code of one cell.
+// A Source is the code of one cell, or of one file of a package.
 type Source struct {
-	Cell  int    // the number that messages give it; 0 for generated code
+	Cell  int    // the number that messages give it; 0 for generated code, and negative for a file
 	ID    string // the client's id, or empty
 	Run   any    // tells one run of a cell from another, when magics split it into sources
 	Text  string
@@ -79,7 +80,7 @@ func (e Error) Error() string {
 	if e.Line == 0 || e.Source.Cell == 0 {
 		return e.Message
 	}
-	return fmt.Sprintf("cell %d, line %d: %s", e.Source.Cell, e.Line, e.Message)
+	return fmt.Sprintf("%s: %s", task.Site{Cell: e.Source.Cell, Line: e.Line}, e.Message)
 }
 
 // Excerpt returns the line of the error with a caret under it, or "".

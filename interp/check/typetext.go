@@ -17,6 +17,7 @@ type printer struct {
 	name      func(*types.Named) string
 	argument  func(*types.Named) string    // for the names inside type arguments, if different
 	alias     func(*types.TypeName) string // if set, it names an embedded alias
+	qualified bool                         // an unexported member of another package is written with that package
 	parameter func(*types.TypeParam)       // if set, it is told of each type parameter
 }
 
@@ -57,7 +58,7 @@ func (p *printer) write(t types.Type) {
 		})
 	case *types.Interface:
 		p.members("interface", t.NumMethods(), func(i int) {
-			p.WriteString(t.Method(i).Name())
+			p.WriteString(p.member(t.Method(i)))
 			p.signature(t.Method(i).Signature())
 		})
 	case *types.Named:
@@ -71,6 +72,13 @@ func (p *printer) write(t types.Type) {
 	}
 }
 
+func (p *printer) member(obj types.Object) string {
+	if p.qualified && !obj.Exported() && obj.Pkg() != nil && obj.Pkg().Path() != "main" {
+		return obj.Id()
+	}
+	return obj.Name()
+}
+
 // field writes a field. One that is embedded through an alias has the alias's name.
 func (p *printer) field(f *types.Var) {
 	base, star := f.Type(), ""
@@ -80,7 +88,7 @@ func (p *printer) field(f *types.Var) {
 	alias, isAlias := base.(*types.Alias)
 	switch {
 	case !f.Embedded():
-		p.around(f.Name()+" ", f.Type(), "")
+		p.around(p.member(f)+" ", f.Type(), "")
 	case !isAlias || alias.Obj().Pkg() == nil:
 		p.write(f.Type())
 	case p.alias != nil:
@@ -183,13 +191,18 @@ func spell(t types.Type, imports map[string]string) (text string, ok bool) {
 		if ok = ok && !isLocal(obj); path == "main" {
 			return obj.Name()
 		}
-		alias := fmt.Sprintf("_%x", sha256.Sum256([]byte(path)))[:13]
-		imports[alias] = path
-		return alias + "." + obj.Name()
+		return aliasOf(path, imports) + "." + obj.Name()
 	}
 	p := printer{name: func(t *types.Named) string { return name(t.Obj()) }, alias: name}
 	text = p.text(t)
 	return text, ok
+}
+
+// aliasOf imports a package under a name that no cell uses.
+func aliasOf(path string, imports map[string]string) string {
+	alias := fmt.Sprintf("_%x", sha256.Sum256([]byte(path)))[:13]
+	imports[alias] = path
+	return alias
 }
 
 // Fingerprint returns a text that two types share if they are identical in every
@@ -198,7 +211,7 @@ func (u *Unit) Fingerprint(t types.Type) string {
 	var queue []*types.Named
 	seen := map[*types.Named]bool{}
 	p := printer{name: func(t *types.Named) string {
-		if t = t.Origin(); t.Obj().Pkg() != u.Types {
+		if t = t.Origin(); !u.Interprets(t.Obj().Pkg()) {
 			return byPath(t)
 		}
 		if !seen[t] {
@@ -209,6 +222,7 @@ func (u *Unit) Fingerprint(t types.Type) string {
 		}
 		return byPath(t)
 	}}
+	p.qualified = true
 	text, definitions := p.text(t), map[string]bool{}
 	for i := 0; i < len(queue); i++ {
 		definitions[p.text(queue[i])+"="+p.text(queue[i].Underlying())] = true

@@ -11,7 +11,7 @@ import (
 )
 
 // A Unit is a type-checked package main: some declarations to compile, and the
-// headers of the earlier ones that they use.
+// headers of the earlier ones that they use. Or it is a whole Package.
 type Unit struct {
 	Types *types.Package
 	Files []*ast.File
@@ -23,19 +23,27 @@ type Unit struct {
 	decls     []*Decl // one for each file
 	compiled  map[*Decl]bool
 	instances map[*types.TypeName]string
-	last      *Decl // the latest answer of DeclAt
+	own       *Package            // if the unit is one
+	packages  map[string]*Package // all that it can reach and that are run from source
+	last      *Decl               // the latest answer of DeclAt
 }
 
 // DeclAt returns the declaration that holds a position, or nil.
 func (u *Unit) DeclAt(pos token.Pos) *Decl {
-	holds := func(d *Decl) bool { return d != nil && d.node.Pos() <= pos && pos <= d.node.End() }
-	for i := 0; !holds(u.last); i++ {
+	for i := 0; !u.last.holds(pos); i++ {
 		if i == len(u.decls) {
-			return nil
+			if u.last = u.fileAt(pos); u.last == nil {
+				return nil
+			}
+			break
 		}
 		u.last = u.decls[i]
 	}
 	return u.last
+}
+
+func (d *Decl) holds(pos token.Pos) bool {
+	return d != nil && d.node.Pos() <= pos && pos <= d.node.End()
 }
 
 // Compiles reports whether the unit has the body of a declaration.
@@ -44,6 +52,9 @@ func (u *Unit) Compiles(d *Decl) bool { return u.compiled[d] }
 // Roots returns the functions and methods to compile. Generic ones are compiled as
 // they are instantiated.
 func (u *Unit) Roots() (roots []*types.Func) {
+	if u.own != nil {
+		return u.own.roots()
+	}
 	for _, d := range u.decls {
 		if fn, ok := u.Info.Defs[nameOf(d.node)].(*types.Func); ok && u.compiled[d] && !d.generic && fn.Name() != "_" {
 			roots = append(roots, fn)

@@ -137,7 +137,7 @@ type problem struct {
 
 // once type-checks the view.
 func (v *view) once() (*Unit, []problem) {
-	u := &Unit{Info: symbols.NewInfo(), compiled: map[*Decl]bool{}, instances: map[*types.TypeName]string{}}
+	u := &Unit{Info: symbols.NewInfo(), compiled: map[*Decl]bool{}, instances: map[*types.TypeName]string{}, packages: v.nb.packages}
 	order, names := v.gather()
 	slices.SortFunc(order, func(a, b *Decl) int { return int(a.node.Pos() - b.node.Pos()) }) // the order of initialisation
 	for _, d := range order {
@@ -146,7 +146,7 @@ func (v *view) once() (*Unit, []problem) {
 	}
 	var problems []problem
 	config := types.Config{
-		Importer:                 symbols.ImporterFunc(symbols.Mentioned),
+		Importer:                 symbols.ImporterFunc(func(path string) (*types.Package, error) { return importFrom(u.packages, path) }),
 		DisableUnusedImportCheck: true,
 		Sizes:                    pollingSizes{types.SizesFor("gc", "amd64")},
 		Error: func(err error) {
@@ -186,7 +186,7 @@ func excused(e types.Error, in *Decl) bool {
 	return strings.HasPrefix(e.Msg, "\t") || // the second part of an error
 		e.Soft && strings.Contains(e.Msg, "declared and not used") ||
 		strings.Contains(e.Msg, "already declared through") || // a variable with a package's name
-		in != nil && in.IsVariable() && strings.Contains(e.Msg, "not exported") // a type that the user never named
+		in != nil && (in.IsVariable() || in.Source.Cell == 0) && strings.Contains(e.Msg, "not exported") // a type that the user never named
 }
 
 // check type-checks the view. An earlier declaration that fails is left out, as

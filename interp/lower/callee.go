@@ -16,10 +16,12 @@ import (
 
 // function returns a function that captures nothing, as a value of its static type.
 func (l *lowerer) function(fn *ssa.Function) reflect.Value {
-	if fn.Blocks == nil {
+	obj, _ := fn.Object().(*types.Func)
+	interpreted := obj != nil && l.unit.Interprets(obj.Pkg())
+	if fn.Blocks == nil && !interpreted {
 		return l.compiled(fn)
 	}
-	if obj := fn.Object(); obj != nil && obj.Pkg() != nil && obj.Pkg() != l.unit.Types && len(fn.TypeArgs()) > 0 {
+	if obj != nil && obj.Pkg() != nil && !interpreted && len(fn.TypeArgs()) > 0 {
 		if builtin := rt.Builtin(obj.Pkg().Path()+"."+obj.Name(), l.staticSignature(fn.Signature)); builtin.IsValid() {
 			return builtin
 		}
@@ -27,19 +29,19 @@ func (l *lowerer) function(fn *ssa.Function) reflect.Value {
 	in := func(slot *rt.Slot) reflect.Value {
 		return slot.Closure(rt.PrototypeOf(l.staticSignature(fn.Signature))).Func()
 	}
-	obj, _ := fn.Object().(*types.Func)
-	if obj == nil || fn.Syntax() == nil || obj.Pkg() != l.unit.Types {
+	if !interpreted || fn.Syntax() == nil {
 		return in(l.compile(fn).Slot()) // a literal, a wrapper or the standard library's
 	}
-	if hook, ok := l.hooks[obj.Name()]; ok {
+	decl := l.unit.DeclAt(obj.Pos())
+	if hook, ok := l.hooks[obj.Name()]; ok && decl.Source.Cell == 0 {
 		return reflect.ValueOf(hook)
 	}
-	decl := l.unit.DeclAt(obj.Pos())
-	if decl.Source.Cell == 0 || strings.HasPrefix(obj.Name(), "init·") {
+	if decl.Source.Cell == 0 || strings.HasPrefix(obj.Name(), "init·") || obj.Name() == "init" && fn.Signature.Recv() == nil {
 		return in(l.compile(fn).Slot())
 	}
-	slot := l.universe.Slot(l.slotKey(fn), displayName(fn))
-	if _, done := l.Definitions[slot]; !done && l.unit.Compiles(decl) {
+	slot := l.universe.Slot(obj.Pkg().Path()+" "+l.slotKey(fn), displayName(fn))
+	instanceOfPackage := obj.Pkg() != l.unit.Types && fn.Blocks != nil
+	if _, done := l.Definitions[slot]; !done && (l.unit.Compiles(decl) || instanceOfPackage) {
 		l.Definitions[slot] = Definition{l.compile(fn), decl}
 		if recv := fn.Signature.Recv(); recv == nil && len(fn.TypeArgs()) > 0 {
 			l.Instances = append(l.Instances, Instance{obj, fn.TypeArgs()})
@@ -126,9 +128,12 @@ func (l *lowerer) functionValue(fn *ssa.Function) *core.Expr {
 	return l.once(fn, fn.Name(), func() reflect.Value { return l.function(fn) })
 }
 
-// variable returns the notebook variable that a global stands for, or nil if it is
+// variable returns the variable that a global stands for, or nil if it is
 // a compiled package's.
 func (l *lowerer) variable(g *ssa.Global) *rt.Variable {
+	if p := l.unit.PackageOf(g.Pkg.Pkg); p != nil {
+		return l.Variable(p.Path+"."+g.Name(), g.Object().Type())
+	}
 	if g.Pkg.Pkg != l.unit.Types {
 		return nil
 	}

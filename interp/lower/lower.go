@@ -22,7 +22,8 @@ import (
 // A Program is a Unit made runnable. None of it takes effect until the session
 // installs it.
 type Program struct {
-	Main        *rt.Function // the cell's statements, if the unit has any
+	Main        *rt.Function   // the cell's statements, or what initialises a package
+	Globals     []*rt.Variable // a package's variables
 	Definitions map[*rt.Slot]Definition
 	Methods     map[*rt.Type]map[string]*rt.Method
 	Instances   []Instance
@@ -104,13 +105,23 @@ func Lower(unit *check.Unit, universe *rt.Universe, hooks map[string]any) (progr
 			l.function(fn)
 		}
 	}
+	if p := unit.PackageOf(unit.Types); p != nil {
+		l.packageRoots(p)
+	}
 	for i := 0; i < len(l.queue); i++ {
 		task.Current().Poll()
-		body, f := l.translate(l.queue[i], &at), l.functions[l.queue[i]]
+		body, f := l.translateLeniently(l.queue[i], &at), l.functions[l.queue[i]]
+		if body == nil {
+			continue
+		}
 		body.Coalesce()
 		body.Release()
 		f.Compile, l.cores = func() *rt.Code { return fast.Compile(f, body) }, append(l.cores, body)
-		l.first.Add(f, body)
+		if l.isPublished(l.queue[i]) && f.Patience != neverHot {
+			f.Patience = 0
+		} else {
+			l.first.Add(f, body)
+		}
 	}
 	at = token.NoPos
 	task.Current().Poll()
@@ -138,7 +149,10 @@ func (l *lowerer) buildSSA() {
 			if l.prog.Package(pkg) != nil {
 				continue
 			}
-			if source := symbols.SourceOf(pkg.Path()); source != nil {
+			if p := l.unit.PackageOf(pkg); p != nil {
+				l.prog.CreatePackage(pkg, p.Files, p.Info, true)
+				create(pkg.Imports())
+			} else if source := symbols.SourceOf(pkg.Path()); source != nil {
 				l.prog.CreatePackage(pkg, source.Files, source.Info, true)
 				create(pkg.Imports())
 			} else {
@@ -182,12 +196,15 @@ func displayName(fn *ssa.Function) string {
 			return "a func literal in " + strings.TrimPrefix(outer, "a func literal in ")
 		}
 		return "a func literal"
-	case fn.Name() == check.Main:
+	case fn.Name() == check.Main, fn.Synthetic == "package initializer":
 		return ""
 	case fn.Object() == nil:
 		return fn.Name()
 	case fn.Signature.Recv() != nil:
 		return strings.TrimPrefix(check.Text(fn.Signature.Recv().Type()), "*") + "." + fn.Object().Name()
+	}
+	if pkg := fn.Object().Pkg(); pkg != nil && pkg.Path() != "main" {
+		return pkg.Name() + "." + fn.Object().Name()
 	}
 	return check.Plain(fn.Object().Name())
 }

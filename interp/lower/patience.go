@@ -13,6 +13,8 @@ import (
 // the second tier takes.
 const usualPatience = 40
 
+const neverHot = math.MaxInt
+
 // patience returns the source of each function's rt.Function.Patience, which GRADBOOK_TIER
 // chooses. Its values other than "yaegi" are for testing the tiers against each other. Code
 // under the debugger stays in yaegi.
@@ -21,7 +23,7 @@ func patience(debugged bool) (func() int, error) {
 	if debugged {
 		setting = "yaegi"
 	}
-	if n, ok := map[string]int{"": usualPatience, "yaegi": math.MaxInt, "fast": 0}[setting]; ok {
+	if n, ok := map[string]int{"": usualPatience, "yaegi": neverHot, "fast": 0}[setting]; ok {
 		return func() int { return n }, nil
 	}
 	digits, isRandom := strings.CutPrefix(setting, "random:")

@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"slices"
 
+	"golang.org/x/tools/go/types/typeutil"
+
 	"github.com/gradbook/gradbook/interp/check"
 	"github.com/gradbook/gradbook/interp/rt"
 	"github.com/gradbook/gradbook/interp/symbols"
@@ -45,10 +47,12 @@ func (l *lowerer) typeOf(t types.Type) *rt.Type {
 		defer func() {
 			if !complete {
 				l.universe.Forget(d)
+				l.types = typeutil.Map{}
 			}
 		}()
 		l.describe(d, t)
-		d.Declared = d.PkgPath == l.unit.Types.Path() && !check.NamesLocalType(key)
+		named, ok := t.(*types.Named)
+		d.Declared = ok && l.unit.Interprets(named.Obj().Pkg()) && !check.NamesLocalType(key)
 		complete = true
 	}
 	return d
@@ -129,14 +133,18 @@ func (l *lowerer) name(d *rt.Type, t *types.Named) {
 
 func (l *lowerer) isCompiled(t *types.Named) bool {
 	pkg := t.Obj().Pkg()
-	return pkg == nil || pkg != l.unit.Types && t.TypeArgs().Len() == 0 && !symbols.IsSource(pkg.Path())
+	return pkg == nil || !l.unit.Interprets(pkg) && t.TypeArgs().Len() == 0 && !symbols.IsSource(pkg.Path())
 }
 
 // signature returns the key of a method. An unexported one of another package gets
 // a name that no cell's method can match.
 func (l *lowerer) signature(m *types.Func) rt.Signature {
 	name := m.Name()
-	if !m.Exported() && m.Pkg() != l.unit.Types {
+	switch {
+	case m.Exported():
+	case l.unit.PackageOf(m.Pkg()) != nil:
+		name = "_" + m.Id()
+	case m.Pkg() != l.unit.Types:
 		name = fmt.Sprintf("%s.%s", m.Pkg().Name(), name)
 	}
 	return rt.Signature{Name: name, Type: l.typeOf(m.Signature())}
@@ -171,7 +179,7 @@ func (l *lowerer) tableMethods(t types.Type) {
 	if _, isStruct := t.(*types.Struct); isStruct || isNamed && !types.IsInterface(t) {
 		l.table(t)
 	}
-	if isNamed && named.Obj().Pkg() == l.unit.Types {
+	if isNamed && l.unit.Interprets(named.Obj().Pkg()) {
 		l.Instances = append(l.Instances, Instance{named.Obj(), slices.Collect(named.TypeArgs().Types())})
 	}
 	switch u := t.Underlying().(type) {
@@ -196,7 +204,7 @@ func (l *lowerer) table(t types.Type) {
 	onValue := l.prog.MethodSets.MethodSet(t)
 	for selection := range l.prog.MethodSets.MethodSet(types.NewPointer(t)).Methods() {
 		m := selection.Obj().(*types.Func)
-		if !m.Exported() && m.Pkg() != l.unit.Types {
+		if !m.Exported() && !l.unit.Interprets(m.Pkg()) {
 			continue
 		}
 		sig := l.signature(m)

@@ -76,7 +76,7 @@ func (f *Fault) describe(value any) {
 	}
 	f.Message = describePanic(value)
 	if _, stale := value.(Stale); stale && len(f.Calls) > 0 {
-		f.Message = strings.Replace(f.Message, "the cell that made the code", fmt.Sprint("cell ", f.Calls[0].Site.Cell), 1)
+		f.Message = strings.Replace(f.Message, "the cell that made the code", task.Place(f.Calls[0].Site.Cell), 1)
 	}
 }
 

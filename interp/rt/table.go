@@ -19,10 +19,10 @@ func (t *Type) SetMethods(methods map[string]*Method) (outdated bool) {
 	defer u.mu.Unlock()
 	defer epoch.Add(1)
 	if t.Declared {
-		if old := u.declared[t.Text]; old != nil && old != t {
+		if old := u.declared[t.PkgPath+" "+t.Text]; old != nil && old != t {
 			old.retire()
 		}
-		u.declared[t.Text] = t
+		u.declared[t.PkgPath+" "+t.Text] = t
 	}
 	before := t.exportedMethods()
 	t.methods.Store(&methods)

@@ -20,7 +20,7 @@ type Type struct {
 	Kind     reflect.Kind
 	Text     string       // as reflect prints it
 	PkgPath  string       // of a named type; empty for any other
-	Declared bool         // a cell declared it at top level, so it replaces any other of its Text
+	Declared bool         // it is declared at top level, so it replaces any other of its PkgPath and Text
 	Compiled reflect.Type // set for a basic type, and a named one of a compiled package
 
 	Elem, Key *Type

@@ -33,6 +33,9 @@ func (u *Universe) Variable(name string, t *Type) *Variable {
 // Address returns the **T that lowered code goes through.
 func (v *Variable) Address() reflect.Value { return v.cell }
 
+// NewStorage returns a *T for Bind.
+func (v *Variable) NewStorage() any { return reflect.New(v.Type.Static()).Interface() }
+
 // Bind makes the *T in storage the variable.
 func (v *Variable) Bind(storage any) {
 	v.cell.Elem().Set(reflect.ValueOf(forge.Retype(storage, v.cell.Type().Elem())))

@@ -20,10 +20,12 @@ import (
 	"io"
 	"reflect"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/traefik/yaegi/interp"
 
+	"github.com/gradbook/gradbook/internal/task"
 	"github.com/gradbook/gradbook/interp/core"
 	"github.com/gradbook/gradbook/interp/rt"
 	"github.com/gradbook/gradbook/interp/rt/forge"
@@ -52,6 +54,29 @@ func (p *Program) Text() string { return p.text.String() }
 // Load gives each function its Body. Nothing else holds the interpreter, so it lives as
 // long as they do. An error of yaegi's is a panic.
 func (p *Program) Load() {
+	if len(p.functions) == 0 {
+		return
+	}
+	// yaegi cannot poll, so an interrupt leaves it to finish on its own.
+	done := make(chan any, 1)
+	go func() {
+		defer func() { done <- recover() }()
+		p.load()
+	}()
+	for ticks := time.Tick(10 * time.Millisecond); ; {
+		select {
+		case fault := <-done:
+			if fault != nil {
+				panic(fault)
+			}
+			return
+		case <-ticks:
+			task.Current().Poll()
+		}
+	}
+}
+
+func (p *Program) load() {
 	p.helper("poll", rt.Poll) // a package cannot be empty
 	yaegi := interp.New(interp.Options{Stdout: io.Discard, Stderr: io.Discard, Args: []string{}})
 	if err := yaegi.Use(interp.Exports{"bound/bound": p.values}); err != nil {
