@@ -49,7 +49,7 @@ func TestCompileErrorHasACaretAndChangesNothing(t *testing.T) {
 	n.fails("func g() {}\ng := 1", "g redeclared")
 	n.fails("template.New(\"\")", "import one of html/template, text/template")
 	n.fails("x++\nimport \"unsafe\"", "line 2", "unsafe cannot be imported")
-	n.fails(`import "example.com/m"`, "gradbook install --with example.com/m")
+	n.fails(`import "example.com/m"`, "%get example.com/m")
 	n.gives("x", "1")
 }
 

@@ -19,7 +19,7 @@ import (
 // A library is one version of a package that is run from source, made runnable.
 type library struct {
 	program *lower.Program
-	storage []any // of its variables
+	storage map[*rt.Variable]any
 }
 
 // A rejection is edits that compiled, and whose initialisation failed. It is not tried
@@ -92,7 +92,11 @@ func (e *execution) warnOfBroken(broken map[string]error) {
 		} else if gone {
 			e.gone[p] = true // no edit is waiting, so once is enough
 		}
-		cause := strings.Join(strings.Fields(err.Error()), " ")
+		cause := err.Error()
+		if fault, ok := errors.AsType[*rt.Fault](err); ok && len(fault.Calls) > 0 {
+			cause = fmt.Sprintf("%s: %s: %s", fault.Calls[0].Site, fault.Name, fault.Message)
+		}
+		cause = strings.Join(strings.Fields(cause), " ")
 		e.warn(fmt.Sprintf("warning: the last working version of package %s stays in use: %s", p.Types.Name(), cause))
 	}
 }
@@ -106,7 +110,8 @@ func (e *execution) adopt(load *check.Load) error {
 	var programs []*lower.Program
 	err := e.compiler(func() error {
 		for _, p := range load.New {
-			program, err := e.lower(p.Unit, (&hooks{}).table())
+			p.Hooks = (&hooks{}).table()
+			program, err := e.lower(p.Unit, p.Hooks)
 			if err != nil {
 				return err
 			}
@@ -116,13 +121,17 @@ func (e *execution) adopt(load *check.Load) error {
 	})
 	var started []library
 	for i := 0; i < len(programs) && err == nil; i++ {
-		lib := library{program: programs[i]}
+		p, lib := load.New[i], library{programs[i], map[*rt.Variable]any{}}
 		for _, v := range lib.program.Globals {
-			lib.storage = append(lib.storage, v.NewStorage())
+			lib.storage[v] = v.NewStorage()
+		}
+		if p.Unedited {
+			maps.Copy(lib.storage, e.libraries[e.notebook.Package(p.Path)].storage)
 		}
 		started = append(started, lib)
-		e.use(lib)
-		err = e.await(rt.Start(e.job, func() { lib.program.Main.Call(nil) }))
+		if e.use(lib); !p.Unedited {
+			err = e.await(rt.Start(e.job, func() { lib.program.Main.Call(nil) }))
+		}
 	}
 	if err != nil {
 		e.revert(load, started)
@@ -135,8 +144,8 @@ func (e *execution) adopt(load *check.Load) error {
 func (s *Session) use(lib library) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for i, v := range lib.program.Globals {
-		v.Bind(lib.storage[i])
+	for v, storage := range lib.storage {
+		v.Bind(storage)
 	}
 	if s.install(lib.program, map[*rt.Slot]bool{}) {
 		s.universe.Renew()
@@ -186,8 +195,8 @@ func (s *Session) retire(p *check.Package, lib, successor library) {
 		}
 		return p.Holds(d)
 	})
-	for _, v := range lib.program.Globals {
-		if successor.program == nil || !slices.Contains(successor.program.Globals, v) {
+	for v := range lib.storage {
+		if successor.storage[v] == nil {
 			v.Unbind(problem)
 		}
 	}

@@ -2,11 +2,14 @@ package interp
 
 import (
 	"archive/zip"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/gradbook/gradbook/kernel"
 )
 
 // write makes files in the working folder, from pairs of a name and a text.
@@ -248,4 +251,21 @@ func TestGetFetchesModules(t *testing.T) {
 	t.Setenv("GOMODCACHE", t.TempDir())
 	n.do("%reset")
 	n.gives("import \"example.com/sum\"\nsum.Of(2)", "20")
+}
+
+func TestTheDebuggerReachesIntoAPackage(t *testing.T) {
+	const text = "package walk\n\nvar Steps int\n\nfunc First[T any](list []T) T {\n\treturn list[next(0)]\n}\n\nfunc next(i int) int {\n\tSteps++\n\treturn i\n}\n"
+	n := openInFolder(t)
+	n.write("walk/walk.go", text)
+	n.do("import \"./walk\"\nwalk.Steps = 5")
+	b := debugging(n)
+	b.same(fmt.Sprint(b.breakAt(text, 5)), "[6]")
+	b.start("fmt.Print(walk.First([]int{7}), walk.Steps)")
+	b.same(b.next(), "breakpoint, walk.First:6, cell 2:1")
+	b.same(b.locals(0), "list=[7]")
+	b.step(kernel.StepIn, "step, walk.next:10, walk.First:6, cell 2:1")
+	b.same(b.evaluate(0, "i + walk.Steps"), "5")
+	b.step(kernel.Continue, "ended 7 6")
+	b.d.Detach()
+	n.gives("fmt.Print(walk.First([]int{7}), walk.Steps)", "7 7")
 }

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 
 	"github.com/google/go-dap"
+
+	"github.com/gradbook/gradbook/internal/task"
 )
 
 // debugging is the server's side of the Debug Adapter Protocol, which Jupyter carries in
@@ -207,7 +209,7 @@ func (d *debugging) stackTrace(q dap.StackTraceArguments) (any, error) {
 	body := dap.StackTraceResponseBody{StackFrames: []dap.StackFrame{}, TotalFrames: len(calls)}
 	for i, c := range calls {
 		if i >= q.StartFrame && (q.Levels == 0 || i < q.StartFrame+q.Levels) {
-			source := &dap.Source{Name: fmt.Sprint("cell ", c.Cell), Path: CellPath(c.Code)}
+			source := &dap.Source{Name: task.Place(c.Cell), Path: CellPath(c.Code)}
 			d.cells[source.Path] = c.Code
 			body.StackFrames = append(body.StackFrames, dap.StackFrame{Id: c.ID, Name: c.Function, Source: source, Line: c.Line, Column: 1})
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"go/ast"
-	"go/build"
 	"maps"
 	"slices"
 	"strconv"
@@ -173,7 +172,7 @@ func (l *Load) visit(place locate.Place) (p *Package, err error) {
 		}
 	}()
 
-	p = &Package{Place: place, imports: map[string]string{}}
+	p = &Package{Place: place, imports: map[string]string{}, debugged: l.nb.debug && !place.Fixed}
 	if old != nil && (l.pinned[place.Path] || place.Fixed && place.Dir == old.Dir) {
 		p.contents = old.contents
 	} else if p.contents, err = locate.Read(place); errors.Is(err, locate.ErrEmpty) && locate.UsesCgo(place) {
@@ -185,10 +184,15 @@ func (l *Load) visit(place locate.Place) (p *Package, err error) {
 	if old != nil && !slices.Equal(p.contents.Files, old.contents.Files) {
 		l.edited[place.Path] = true
 	} else if old != nil {
-		if same, err := l.sameImports(old); same || err != nil {
-			l.packages[place.Path] = old
-			return old, err
+		now, err := l.importsOf(old)
+		if err != nil {
+			return nil, err
 		}
+		if slices.Equal(now, old.deps) && p.debugged == old.debugged {
+			l.packages[place.Path] = old
+			return old, nil
+		}
+		p.Unedited = !slices.ContainsFunc(now, func(dep *Package) bool { return !dep.Unedited && slices.Contains(l.New, dep) })
 	}
 	if err := l.compile(p); err != nil {
 		p.Release()
@@ -198,13 +202,16 @@ func (l *Load) visit(place locate.Place) (p *Package, err error) {
 	return p, nil
 }
 
-func (l *Load) sameImports(old *Package) (bool, error) {
+// importsOf returns what has become of the packages that an old version imports.
+func (l *Load) importsOf(old *Package) (now []*Package, err error) {
 	for _, dep := range old.deps {
-		if now, err := l.again(dep); now != dep || err != nil {
-			return false, err
+		p, err := l.again(dep)
+		if err != nil {
+			return nil, err
 		}
+		now = append(now, p)
 	}
-	return true, nil
+	return now, nil
 }
 
 func (l *Load) compile(p *Package) error {
@@ -233,14 +240,17 @@ func (l *Load) compile(p *Package) error {
 		maps.Copy(visible, dep.packages)
 		visible[dep.Path] = dep
 	}
-	return p.check(visible)
+	if err := p.check(visible); err != nil || !p.debugged {
+		return err
+	}
+	return p.probe()
 }
 
 // isForCompiler reports whether a path is that of a standard package which cells lack,
 // and no slip of the pen.
 func isForCompiler(path string) bool {
 	first, _, _ := strings.Cut(path, "/")
-	return slices.Contains(strings.Fields("unsafe syscall embed plugin unique weak structs expvar runtime log net time testing"), first) && !build.IsLocalImport(path)
+	return slices.Contains(strings.Fields("unsafe syscall embed plugin unique weak structs expvar runtime log net time testing"), first)
 }
 
 // Adopt makes the notebook use a Load's packages. The Change is for Refresh.

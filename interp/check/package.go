@@ -23,7 +23,14 @@ import (
 type Package struct {
 	*Unit
 	locate.Place
+	// Hooks are what its code calls in any unit, since its probes have numbers of their own.
+	// The session sets them.
+	Hooks map[string]any
+	// Unedited says that it differs from the version in use only by the debugger's probes, so
+	// it takes over that one's variables.
+	Unedited bool
 
+	debugged bool
 	contents locate.Contents
 	imports  map[string]string // each path as it is written, to the package that it means
 	deps     []*Package        // those of them that are run from source
@@ -82,6 +89,14 @@ func (p *Package) add(source *Source) (*ast.File, error) {
 	return file, nil
 }
 
+func (p *Package) addPrelude(text string) (*ast.File, error) {
+	file, err := p.add(NewSource(0, "", "package "+p.Types.Name()+text))
+	if err == nil {
+		file.GoVersion = "go1.21" // it is generic, whatever language the package is in
+	}
+	return file, err
+}
+
 // A use is an import declaration of one of the files.
 type use struct {
 	path   string
@@ -134,7 +149,7 @@ func (p *Package) check(packages map[string]*Package) error {
 	if patches.mends == nil {
 		return nil
 	}
-	if _, err := p.add(NewSource(0, "", "package "+p.Types.Name()+patchPrelude)); err != nil {
+	if _, err := p.addPrelude(patchPrelude); err != nil {
 		return err
 	}
 	if len(p.once()) > 0 { // the code hides nil, or the like
@@ -147,12 +162,8 @@ func (p *Package) check(packages map[string]*Package) error {
 
 func (p *Package) once() (problems []types.Error) {
 	p.Info = symbols.NewInfo()
-	language := p.contents.Language
-	if len(p.Files) > len(p.contents.Files) {
-		p.Files[len(p.Files)-1].GoVersion = "go1.21" // the prelude is generic
-	}
 	config := types.Config{
-		GoVersion: language,
+		GoVersion: p.contents.Language,
 		Sizes:     pollingSizes{types.SizesFor("gc", "amd64")},
 		Importer:  symbols.ImporterFunc(func(path string) (*types.Package, error) { return importFrom(p.packages, p.imports[path]) }),
 		Error: func(err error) {

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/gradbook/gradbook/interp/symbols/comments"
 )
 
 // Under the debugger, the syntax of a unit is patched so that each function reports its
@@ -31,12 +33,14 @@ const (
 
 const frameName = "·frame"
 
-var probeHooks = sync.OnceValue(func() (decls []*Decl) {
-	source, nodes := generated(`
+const probePrelude = `
 func enter(int) any { return 0 }
 func leave(any) {}
 func bind(any, int, any) {}
-func line(any, int) {}`)
+func line(any, int) {}`
+
+var probeHooks = sync.OnceValue(func() (decls []*Decl) {
+	source, nodes := generated(probePrelude)
 	for _, node := range nodes {
 		nameOf(node).Name = "·" + nameOf(node).Name
 		decls = append(decls, split(source, node)[0])
@@ -106,16 +110,7 @@ func (v *view) probe(u *Unit) *Unit {
 		} else if d.receiver != "" {
 			name = d.Names[0]
 		}
-		add := func(p *Probe, body *ast.BlockStmt, start []*types.Var) {
-			(&prober{Probe: p, nb: v.nb, unit: u}).function(len(probes), body, start)
-			probes = append(probes, p)
-		}
-		for _, n := range slices.Collect(ast.Preorder(fn.Body)) {
-			if lit, ok := n.(*ast.FuncLit); ok {
-				add(&Probe{Name: "a func literal in " + name, Source: d.Source}, lit.Body, append(u.captured(lit), u.parameters(lit.Type.Params, lit.Type.Results)...))
-			}
-		}
-		add(&Probe{Name: name, IsCell: isCell, Source: d.Source}, fn.Body, u.parameters(fn.Recv, fn.Type.Params, fn.Type.Results))
+		probes = u.addProbes(probes, v.nb, fn, &Probe{Name: name, IsCell: isCell, Source: d.Source})
 	}
 	v.roots = slices.Concat(v.roots, probeHooks())
 	probed, problems := v.once()
@@ -124,6 +119,43 @@ func (v *view) probe(u *Unit) *Unit {
 	}
 	probed.Probes = probes
 	return probed
+}
+
+// addProbes patches a function and the literals in it, and appends their probes.
+func (u *Unit) addProbes(probes []*Probe, nb *Notebook, fn *ast.FuncDecl, own *Probe) []*Probe {
+	add := func(p *Probe, body *ast.BlockStmt, start []*types.Var) {
+		(&prober{Probe: p, nb: nb, unit: u}).function(len(probes), body, start)
+		probes = append(probes, p)
+	}
+	for _, n := range slices.Collect(ast.Preorder(fn.Body)) {
+		if lit, ok := n.(*ast.FuncLit); ok {
+			add(&Probe{Name: "a func literal in " + own.Name, Source: own.Source}, lit.Body, append(u.captured(lit), u.parameters(lit.Type.Params, lit.Type.Results)...))
+		}
+	}
+	add(own, fn.Body, u.parameters(fn.Recv, fn.Type.Params, fn.Type.Results))
+	return probes
+}
+
+// probe gives a checked package its probes, for good.
+func (p *Package) probe() error {
+	var probes []*Probe
+	for i, file := range p.Files[:len(p.contents.Files)] {
+		for _, decl := range file.Decls {
+			if fn, ok := decl.(*ast.FuncDecl); ok {
+				name := strings.TrimPrefix(comments.Receiver(fn)+"."+fn.Name.Name, ".")
+				probes = p.addProbes(probes, new(Notebook), fn, &Probe{Name: p.Types.Name() + "." + name, Source: p.decls[i].Source})
+			}
+		}
+	}
+	hooks, err := p.addPrelude(probePrelude)
+	if err != nil {
+		return err
+	}
+	for _, decl := range hooks.Decls {
+		nameOf(decl).Name = "·" + nameOf(decl).Name
+	}
+	p.Probes = probes
+	return p.report(p.once())
 }
 
 // defined returns the variables that the identifiers among the expressions declare.

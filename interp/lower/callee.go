@@ -33,7 +33,11 @@ func (l *lowerer) function(fn *ssa.Function) reflect.Value {
 		return in(l.compile(fn).Slot()) // a literal, a wrapper or the standard library's
 	}
 	decl := l.unit.DeclAt(obj.Pos())
-	if hook, ok := l.hooks[obj.Name()]; ok && decl.Source.Cell == 0 {
+	hooks := l.hooks
+	if p := l.unit.PackageOf(obj.Pkg()); p != nil {
+		hooks = p.Hooks
+	}
+	if hook, ok := hooks[obj.Name()]; ok && decl.Source.Cell == 0 {
 		return reflect.ValueOf(hook)
 	}
 	if decl.Source.Cell == 0 || strings.HasPrefix(obj.Name(), "init·") || obj.Name() == "init" && fn.Signature.Recv() == nil {

@@ -196,7 +196,7 @@ func displayName(fn *ssa.Function) string {
 			return "a func literal in " + strings.TrimPrefix(outer, "a func literal in ")
 		}
 		return "a func literal"
-	case fn.Name() == check.Main, fn.Synthetic == "package initializer":
+	case fn.Name() == check.Main, isInitialiser(fn):
 		return ""
 	case fn.Object() == nil:
 		return fn.Name()

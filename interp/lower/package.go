@@ -63,3 +63,17 @@ func (l *lowerer) translateLeniently(fn *ssa.Function, at *token.Pos) *core.Func
 	}()
 	return l.translate(fn, at)
 }
+
+func isInitialiser(fn *ssa.Function) bool { return fn.Synthetic == "package initializer" }
+
+// followFile keeps a package's initialiser, whose code comes from all of its files, on the
+// right one.
+func (t *translator) followFile() {
+	if !isInitialiser(t.fn) {
+		return
+	}
+	if d := t.unit.DeclAt(*t.at); d != nil && d.Source.Cell != t.file {
+		t.file = d.Source.Cell
+		t.apply(nil, core.Operation{Name: "file", Op: rt.InFile(t.file)})
+	}
+}

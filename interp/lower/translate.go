@@ -29,6 +29,7 @@ type translator struct {
 	checked  map[any]*ssa.BasicBlock  // where a pointer, or a value and its index, was checked
 	starts   map[*ssa.BasicBlock]*core.Block
 
+	file int // in a package's initialiser, the number of the file that it has come to
 	source *ssa.BasicBlock
 	block  *core.Block
 }
@@ -76,6 +77,7 @@ func (l *lowerer) translate(fn *ssa.Function, at *token.Pos) *core.Function {
 			if instr.Pos().IsValid() {
 				*at = instr.Pos()
 			}
+			t.followFile()
 			t.instruction(instr)
 		}
 	}
@@ -164,7 +166,7 @@ func (t *translator) temporary(typ types.Type, e *core.Expr) *core.Expr {
 
 // line returns the line for a statement that may panic or make a tensor.
 func (t *translator) line() int {
-	if t.functions[t.fn].Cell == 0 {
+	if t.functions[t.fn].Cell == 0 && t.file == 0 {
 		return 0
 	}
 	return check.Line(*t.at)

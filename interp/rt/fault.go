@@ -127,7 +127,7 @@ func shallow(v reflect.Value, depth int) bool {
 func calls(fr *Frame) (list []Call) {
 	for ; fr != nil; fr = fr.outer() {
 		f := fr.code.function
-		if f.Cell == 0 || fr.Site.Line == 0 {
+		if fr.Site.Cell == 0 || fr.Site.Line == 0 {
 			continue
 		}
 		call := Call{Function: f.Name, Site: fr.Site}
@@ -137,6 +137,15 @@ func calls(fr *Frame) (list []Call) {
 		list = append(list, call)
 	}
 	return list
+}
+
+// InFile returns an Op that says which file the lines of the running call are in.
+func InFile(number int) Op {
+	return func([]reflect.Value) []reflect.Value {
+		s := currentStack()
+		s.top.Site.Cell, s.context.At = number, &s.top.Site
+		return nil
+	}
 }
 
 // Traceback returns the calls as text, with repeats folded and a long middle cut.
@@ -155,7 +164,7 @@ func (f *Fault) Traceback() (lines []string) {
 		if run > 1 {
 			entry += fmt.Sprintf(" (%d calls)", run)
 		}
-		entries = append(entries, entry+"\n    "+call.Source)
+		entries = append(entries, strings.TrimSuffix(entry+"\n    "+call.Source, "\n    "))
 	}
 	if cut := len(entries) - head - tail; cut > 1 {
 		return append(append(entries[:head:head], fmt.Sprintf("... %d more calls", cut)), entries[len(entries)-tail:]...)
