@@ -8,4 +8,7 @@
 // A cell is checked twice. First its statements stand in a function, which gives
 // the types of the variables that they declare. Then those variables stand at
 // package level, where functions can see them, and the statements assign to them.
+//
+// A Package that is run from source is checked whole, once for each version. A Load
+// finds the versions that imports and edits call for.
 package check

@@ -273,7 +273,7 @@ func (s *Source) importPaths() func(yield func(string, int) bool) {
 		scratch, syn := NewSource(s.Cell, "", s.Text), &syntax{}
 		defer scratch.Release()
 		if decls, _, _ := scratch.halves(syn); decls != nil {
-			scratch.parseImportsAnywhere(decls, syn)
+			_, _ = scratch.parseImportsAnywhere(decls, syn) // Check reports the error
 		}
 		for _, spec := range syn.imports {
 			path, err := strconv.Unquote(spec.Path.Value)
