@@ -235,6 +235,30 @@ fmt.Print(f(1, P{2}, map[string]int{"b": 2, "a": 1}), n)`, 4, 7)
 	b.step(kernel.Continue, "ended 30 101")
 }
 
+func TestLookingInsideATrainingStepChangesNoResult(t *testing.T) {
+	const code = `w := tensor.Ones(2)
+opt := optim.NewSGD([]*tensor.Tensor{w}, 0.25)
+%time opt.Minimize(func() *tensor.Tensor { return w.Sum() });
+opt.Minimize(func() *tensor.Tensor {
+	square := w.Mul(w)
+	return square.Sum()
+})
+fmt.Print(w.Float64s())`
+	b := debugging(open(t))
+	b.start(code, 4)
+	b.same(b.next(), "breakpoint, cell 1:4")
+	b.step(kernel.StepIn, "step, a func literal in cell 1:5, cell 1:4")
+	b.step(kernel.StepOver, "step, a func literal in cell 1:6, cell 1:4")
+	b.same(b.locals(0), "square=float32 [2] on cpu")
+	b.same(b.evaluate(0, "square.Add(w).Sum().Item()"), "2.625")
+	if err := b.d.Resume(kernel.Continue); err != nil {
+		t.Fatal(err)
+	}
+	if got := b.next(); !strings.HasSuffix(got, "[0.375 0.375]") {
+		t.Error(got)
+	}
+}
+
 func TestStoppingOnAPanic(t *testing.T) {
 	b := debugging(open(t))
 	b.d.StopOnPanic(true)
