@@ -2,6 +2,7 @@ package data
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"iter"
 	"runtime"
@@ -75,7 +76,7 @@ type epoch struct {
 }
 
 func (s settings) startEpoch(n, size int, get func(int) (x, y *tensor.Tensor)) *epoch {
-	e := &epoch{get: get}
+	e := &epoch{get: get, job: currentJob()}
 	tensor.Scope(func() {
 		e.order = s.order(n).Ints()
 		for _, bits := range s.random().RandInt(1<<16, 4).Ints() {
@@ -84,9 +85,6 @@ func (s settings) startEpoch(n, size int, get func(int) (x, y *tensor.Tensor)) *
 	})
 	if s.dropLast {
 		e.order = e.order[:n-n%size]
-	}
-	if c := task.Current(); c != nil {
-		e.job = c.Job
 	}
 	workers := cmp.Or(s.workers, min(runtime.GOMAXPROCS(0), 8))
 	e.slots = make([]chan sample, min(2*min(size, n)+workers, len(e.order)))
@@ -112,8 +110,11 @@ func (e *epoch) enqueue() {
 func (e *epoch) work() {
 	place := -1
 	task.Work(e.job, func() {
-		for place = range e.queue {
-			if !e.deliver(place, e.load(e.order[place])) {
+		for more := true; more; {
+			select {
+			case place, more = <-e.queue:
+				more = more && e.deliver(place, e.load(e.order[place]))
+			case <-doneOf(e.job): // an iter.Pull may have left the loop hanging
 				return
 			}
 		}
@@ -172,20 +173,33 @@ func (e *epoch) batch(lo, hi int) (x, y *tensor.Tensor) {
 	return stack("x", samples, func(s sample) *tensor.Tensor { return s.x }), stack("y", samples, func(s sample) *tensor.Tensor { return s.y })
 }
 
+// doneOf returns nil, which never receives, in a compiled program.
+func doneOf(job *task.Job) <-chan struct{} {
+	if job == nil {
+		return nil
+	}
+	return job.Done()
+}
+
+func currentJob() *task.Job {
+	if c := task.Current(); c != nil {
+		return c.Job
+	}
+	return nil
+}
+
+// await may be called by a later cell than began the epoch, through iter.Pull.
 func (e *epoch) await(place int) sample {
-	var interrupted <-chan struct{}
-	if e.job != nil {
-		interrupted = e.job.Done()
-	}
+	s := sample{row: e.order[place], err: errors.New("the cell that began the epoch was stopped")}
 	select {
-	case s := <-e.slots[place%len(e.slots)]:
-		if s.err == nil || e.job == nil || e.job.Cause() == nil {
-			return s
-		}
-	case <-interrupted:
+	case s = <-e.slots[place%len(e.slots)]:
+	case <-doneOf(e.job):
+	case <-doneOf(currentJob()):
 	}
-	task.Current().Exit()
-	return sample{}
+	if s.err != nil && task.Current().Stopped() {
+		task.Current().Exit()
+	}
+	return s
 }
 
 func stack(name string, samples []sample, part func(sample) *tensor.Tensor) *tensor.Tensor {

@@ -139,3 +139,14 @@ func TestRunLeavesNoKernelBehindWhenItIsKilled(t *testing.T) {
 	must(io.ReadAll(stdout)) // the kernel holds the pipe for as long as it lives
 	_ = cmd.Wait()
 }
+
+func TestAGoroutinesPanicFailsTheRunAfterItsCellHasEnded(t *testing.T) {
+	u := newUser(t)
+	u.write("nb.ipynb", notebook("start := make(chan bool)\ngo func() { <-start; panic(\"worker\") }()", "close(start)\nselect {}", `fmt.Println("never")`))
+	stdout, stderr := u.run(1, gradbook(t), "run", "nb.ipynb", "--junit", "report.xml")
+	contains(t, stderr, "worker", "cell 1 (start := make(chan bool)) failed")
+	contains(t, u.read("report.xml"), "worker", `skipped="1"`)
+	if stdout != "" {
+		t.Errorf("printed %q", stdout)
+	}
+}

@@ -89,6 +89,7 @@ func (x *exporter) newSource(text *check.Source, cell *check.Cell) *source {
 			s.marks[at] = span{len(name), mark(markPackage, obj.Pkg().Path()) + "." + name} // of a dot import
 		}
 	}
+	s.offsets = slices.Sorted(maps.Keys(s.marks))
 	return s
 }
 
@@ -106,14 +107,15 @@ func (s *source) at(pos token.Pos) int {
 }
 
 func (s *source) setMark(id *ast.Ident, text string) {
-	s.marks[s.at(id.Pos())], s.offsets = span{len(id.Name), text}, nil
+	at := s.at(id.Pos())
+	if i, known := slices.BinarySearch(s.offsets, at); !known {
+		s.offsets = slices.Insert(s.offsets, i, at)
+	}
+	s.marks[at] = span{len(id.Name), text}
 }
 
 // between returns the text between two offsets, with its marks.
 func (s *source) between(from, to int) string {
-	if s.offsets == nil {
-		s.offsets = slices.Sorted(maps.Keys(s.marks))
-	}
 	var b strings.Builder
 	for i, _ := slices.BinarySearch(s.offsets, from); i < len(s.offsets) && s.offsets[i] < to; i++ {
 		at := s.offsets[i]

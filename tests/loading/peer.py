@@ -42,7 +42,9 @@ def measure(run: Callable[[Path], float], path: Path, repeats: int) -> None:
         run(path)
     start, cpu = time.perf_counter(), time.process_time()
     answers = [run(path) for _ in range(repeats)]
-    print((time.perf_counter() - start) / repeats, (time.process_time() - cpu) / repeats, answers[0], before, peak_mib())
+    print(
+        (time.perf_counter() - start) / repeats, (time.process_time() - cpu) / repeats, answers[0], before, peak_mib()
+    )
 
 
 if sys.argv[1] == "prepare":

@@ -56,7 +56,15 @@ styles: dict[str, dict[str, Any]] = {
     "aliased": {"mode": "bilinear"},
     "nearest": {"mode": "nearest"},
 }
-sizes = [(7, 9, 3, 4), (5, 4, 13, 11), (97, 10, 5, 23), (6, 6, 6, 2), (1, 8, 4, 2), (26, 14, 22, 46), (400, 300, 37, 41)]
+sizes = [
+    (7, 9, 3, 4),
+    (5, 4, 13, 11),
+    (97, 10, 5, 23),
+    (6, 6, 6, 2),
+    (1, 8, 4, 2),
+    (26, 14, 22, 46),
+    (400, 300, 37, 41),
+]
 for i, (h, w, height, width) in enumerate(sizes):
     for style, options in styles.items():
         x = torch.rand(2, 3, h, w, requires_grad=True)
