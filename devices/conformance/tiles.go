@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"math"
 	"slices"
 
 	"github.com/gradbook/gradbook/devices"
@@ -14,6 +15,7 @@ func tileCases() []Case {
 		each("Map/Aligned", floats, true, alignedMaps), each("MatMul/Tiles", numbers, false, tiledMatMuls),
 		each("Attention/Wide", one, false, fused(wideAttentions)), each("Conv/Wide", one, false, fused(wideConvs)),
 		each("Conv/Patches", floats[1:], false, fused(patchedConvs)), each("MaxPool/Patches", floats[2:], false, fused(patchedMaxPools)),
+		each("Map/Short", floats[:2], false, shortMaps),
 		each("Adam/Many", one, false, fused(manyAdams)),
 	)
 }
@@ -34,6 +36,25 @@ func alignedMaps(t *trial) {
 
 			a, b = t.random(t.dtype, dense, part...), t.random(t.dtype, l, full...)
 			t.checkMap(devices.Where, t.dtype, t.output(t.dtype, l, full...), [3]*tensor{t.random(devices.Bool, l, full...), a, b})
+		}
+	}
+}
+
+// shortMaps has the long rows of one 16-bit dtype for which a device may have kernels of their own.
+func shortMaps(t *trial) {
+	for op := range devices.Op(devices.NumOps) {
+		info := &devices.Ops[op]
+		if info.Predicate || info.Arity > 2 || (op > devices.Sqrt && op < devices.ReLU) {
+			continue
+		}
+		for _, second := range []func() *tensor{
+			func() *tensor { return t.random(t.dtype, dense, 135) }, func() *tensor { return scalar(floatValue(0.3)) },
+		}[:info.Arity] {
+			a, b := t.input(t.dtype, padded, t.sometimes(30, t.ordinary(t.dtype), floatValue(math.NaN()), floatValue(0)), 2, 135), none
+			if info.Arity == 2 {
+				b = second()
+			}
+			t.checkMap(op, t.dtype, t.output(t.dtype, dense, 2, 135), [3]*tensor{a, b, none})
 		}
 	}
 }
@@ -74,6 +95,7 @@ func patchedConvs(t *trial, device devices.Convolver) {
 		{slide([]int{3, 3}, []int{2, 2}, 2, 1, 1), 3, 1, 101, 103}, {slide([]int{2, 3, 5}, []int{1, 1, 1}, 1, 0, 1), 9, 1, 150, 7},
 		{slide([]int{13, 15}, []int{1, 1}, 1, 0, 1), 2, 2, 8, 14}, {slide([]int{1100}, []int{1}, 1, 0, 1), 1, 1, 148, 2},
 		{slide([]int{80}, []int{32}, 16, 0, 1), 1, 1, 1, 9}, {slide([]int{2}, []int{3}, 1, 1, 1), 1, 1, 21, 5}, {slide([]int{1, 1}, []int{1, 1}, 1, 0, 1), 2, 1, 40, 9},
+		{slide([]int{6, 9}, []int{2, 2}, 2, 0, 1), 21, 1, 1, 1}, {slide([]int{4, 6}, []int{3, 3}, 3, 1, 1), 10, 1, 2, 3},
 		{slide([]int{3, 4, 4}, []int{2, 3, 3}, 3, 1, 2), 1, 1, 3, 2},
 	}
 	for i, g := range largeGeometries {
@@ -86,7 +108,7 @@ func patchedConvs(t *trial, device devices.Convolver) {
 }
 
 func patchedMaxPools(t *trial, device devices.MaxPooler) {
-	for _, g := range largeGeometries[:8] {
+	for _, g := range append(largeGeometries[:8:8], slide([]int{7, 7}, []int{7, 7}, 7, 0, 1), slide([]int{90}, []int{40}, 30, 10, 1)) {
 		checkMaxPool(t, device, g, dense)
 		t.next()
 	}

@@ -210,23 +210,26 @@ func (j *convJob) throughStage(w *worker, staged matrix, unfolded uintptr, first
 		for phase := range width.phases {
 			j.multiply(w, staged.At(phase*filters, 0), unfolded, first, filters, j.positions(p), outer*width.phases+phase)
 		}
-		for i := range p.images {
-			dst := j.y.At((p.image+i)*j.groups*j.filters+first, (d*height.results+h)*width.results+p.col*width.phases)
-			src := staged.At(0, i*j.cols)
-			dst.Col, src.Col = height.phases*width.results*t.Size, j.together*j.cols*t.Size
-			w.deal(t, dst, src, filters, rows, min(p.cols*width.phases, width.results-p.col*width.phases), width.phases)
+		dst, src := j.y.At(p.image*j.groups*j.filters+first, (d*height.results+h)*width.results+p.col*width.phases), staged
+		dst.Col, src.Col = height.phases*width.results*t.Size, j.together*j.cols*t.Size
+		boxes, planes, dstStep, srcStep := p.images, filters, j.groups*j.filters*j.y.Row, j.cols*t.Size
+		if boxes > planes {
+			boxes, planes, dst.Row, dstStep, src.Row, srcStep = planes, boxes, dstStep, dst.Row, srcStep, src.Row
+		}
+		cols := min(p.cols*width.phases, width.results-p.col*width.phases)
+		for i := range boxes {
+			w.deal(t, moved(dst, i*dstStep), moved(src, i*srcStep), planes, rows, cols, width.phases, filters*staged.Row)
 		}
 	}
 }
 
-// deal fills a box whose columns come from some phases in turn. In src, the planes of each phase
-// follow those of the one before.
-func (w *worker) deal(t *simd.Table, dst, src matrix, planes, rows, cols, phases int) {
+// deal fills a box whose columns come from some phases in turn, which lie some bytes apart in src.
+func (w *worker) deal(t *simd.Table, dst, src matrix, planes, rows, cols, phases, apart int) {
 	switch {
 	case phases == 1:
 		w.boxes(t.CopyBox, planes, rows, cols, dst, src)
 	case phases == 2 && cols/2 >= simd.LeastBox:
-		w.box.Second = planes * src.Row
+		w.box.Second = apart
 		if w.boxes(t.ZipBox, planes, rows, cols/2, dst, src); cols%2 == 1 {
 			w.boxes(t.CopyBox, planes, rows, 1, moved(dst, (cols-1)*t.Size), moved(src, cols/2*t.Size))
 		}
@@ -236,7 +239,7 @@ func (w *worker) deal(t *simd.Table, dst, src matrix, planes, rows, cols, phases
 			spread = stridedBox[int64]
 		}
 		for phase := range min(phases, cols) {
-			spread(moved(dst, phase*t.Size), src.At(phase*planes, 0), planes, rows, ceilDiv(cols-phase, phases), phases, 1)
+			spread(moved(dst, phase*t.Size), moved(src, phase*apart), planes, rows, ceilDiv(cols-phase, phases), phases, 1)
 		}
 	}
 }

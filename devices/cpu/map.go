@@ -41,6 +41,7 @@ type mapJob struct {
 	planes   [4]matrix
 	outer    devices.Loop
 	stream   bool
+	short    simd.Kernel // serves whole blocks of 16-bit floats, if it is not nil
 
 	rows, cols         int
 	tileRows, tileCols int
@@ -85,6 +86,7 @@ func (w *worker) mapViews(op devices.Op, compute devices.DType, dst, a, b, c *vi
 		j.compute, j.table = devices.Float32, &w.kernels.Float32 // which holds bytes exactly, and has vector kernels
 	}
 	j.stream = dst.Len()*dst.DType.Size() >= streamBytes && dst.Mem != a.Mem && dst.Mem != b.Mem && dst.Mem != c.Mem
+	j.chooseShort(w)
 	cost := j.cost(transposed)
 	tile := mapTile
 	if cost == j.table.Cost[op] { // nothing is converted, and each break stalls the stream
@@ -152,9 +154,27 @@ func (j *mapJob) chooseRows(colStrides [4]int) (transposed bool) {
 	return transposed
 }
 
+// chooseShort finds a kernel that converts as it goes, if there is one for these operands.
+func (j *mapJob) chooseShort(w *worker) {
+	s := storedAs(j.dtypes[0])
+	if !s.coded || j.compute != devices.Float32 || j.cols < simd.ShortBlock {
+		return
+	}
+	for i, d := range j.dtypes[:j.operands] {
+		m := j.planes[i]
+		if scalar := i == 2 && d == devices.Float32 && m.Col == 0 && m.Row == 0; !scalar && (d != s.dtype || m.Col != 2) {
+			return
+		}
+	}
+	j.short = w.kernels.Short[s.coding][j.op]
+}
+
 // cost returns the cost of eight elements.
 func (j *mapJob) cost(transposed bool) int {
 	cost := j.table.Cost[j.op]
+	if j.short != nil && j.cols%simd.ShortBlock == 0 {
+		return cost
+	}
 	for i, d := range j.dtypes[:j.operands] {
 		if m := j.planes[i]; transposed || (m.Col != 0 && (d != j.table.DType || m.Col != j.table.Size)) {
 			cost += 4
@@ -182,6 +202,15 @@ func (j *mapJob) tile(w *worker, m *[4]matrix, rows, cols int) {
 	if from := j.dtypes[1]; j.op == devices.Copy && (j.compute == from.Arithmetic() || j.compute == to.Arithmetic()) {
 		w.convert(to, dst, from, m[1], rows, cols)
 		return
+	}
+	if n := cols &^ (simd.ShortBlock - 1); j.short != nil && n > 0 {
+		if w.call(j.short, rows, n, m[:j.operands]...); n == cols {
+			return
+		}
+		for i := range m {
+			m[i] = m[i].At(0, n)
+		}
+		dst, cols = m[0], cols-n
 	}
 	var spare matrix // a copy of an input, which the result can replace
 	for i := 1; i < j.operands; i++ {

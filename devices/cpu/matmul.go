@@ -158,9 +158,9 @@ func (j *matMulJob) cut() {
 			if blocks >= want && (blocks%team == 0 || blocks >= 4*team) {
 				break
 			}
-			if j.cols > panel && (j.cols > j.rows || (j.cols > 256 && j.k >= 256) || j.rows == simd.TileRows) {
+			if j.cols > panel && (j.dots || j.cols > j.rows || (j.cols > 256 && j.k >= 256) || j.rows == simd.TileRows) {
 				across++
-			} else if j.rows > simd.TileRows {
+			} else if j.rows > simd.TileRows && !j.dots { // whose order of summing depends on its rows
 				down++
 			} else {
 				break

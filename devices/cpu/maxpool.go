@@ -50,6 +50,8 @@ func (w *worker) maxPool(y, where, x *view, size [3]int, window *devices.Window,
 	j.x, j.y, j.where = plane(x, j.inputs(), 1), plane(y, j.outputs(), 1), plane(where, j.outputs(), 1)
 	if channels := x.Shape[0] * x.Shape[1]; backward || j.pairs(w) {
 		w.parallel(j, channels, cost)
+	} else if width := &j.sliding[2]; j.sliding[1].out*width.out < 12 || width.stride > 4 {
+		w.parallel(j, channels, j.outputs()*(10+j.taps()))
 	} else {
 		w.contests(j, channels)
 	}
@@ -80,11 +82,51 @@ func (j *maxPoolJob) run(w *worker, lo, hi int) {
 			y, where := matrix{Addr: j.y.At(item, 0).Addr, Row: j.first.Row}, matrix{Addr: j.where.At(item, 0).Addr, Row: j.first.Row}
 			w.call(j.table.Row[simd.PoolPairs], height.out, width.out, y, where, top, moved(top, 4*width.in), j.first, j.steps)
 		}
+	case !j.backward && j.table.Size == 4:
+		scanWindows[float32](w, j, lo, hi)
+	case !j.backward:
+		scanWindows[float64](w, j, lo, hi)
 	case j.table.Size == 4:
 		unpool[float32](j, lo, hi)
 	default:
 		unpool[float64](j, lo, hi)
 	}
+}
+
+// scanWindows pools one window at a time, which suits those that are few or wide.
+func scanWindows[T float](w *worker, j *maxPoolJob, lo, hi int) {
+	depth, height, width := &j.sliding[0], &j.sliding[1], &j.sliding[2]
+	for item := lo; item < hi; item++ {
+		x := native.Slice[T](j.x.At(item, 0).Addr, j.inputs())
+		for line := 0; line < depth.out*height.out && !w.stopped(); line++ {
+			d, h := line/height.out, line%height.out
+			front, back := depth.tapsInside(d)
+			top, bottom := height.tapsInside(h)
+			for o := range width.out {
+				best, where := T(math.Inf(-1)), -1
+				left, right := width.tapsInside(o)
+				for kd := front; kd < back && left < right; kd++ {
+					for kh := top; kh < bottom; kh++ {
+						at := (depth.source(d, kd)*height.in+height.source(h, kh))*width.in + width.source(o, left)
+						if where < 0 {
+							where = at
+						}
+						best, where = scanRun(x, at, right-left, width.dilation, best, where)
+					}
+				}
+				*simd.Elem[T](j.y, item, line*width.out+o), *simd.Elem[int32](j.where, item, line*width.out+o) = best, int32(where)
+			}
+		}
+	}
+}
+
+func scanRun[T float](x []T, at, n, step int, best T, where int) (T, int) {
+	for ; n > 0; n, at = n-1, at+step {
+		if !(x[at] <= best) && !isNaN(best) {
+			best, where = x[at], at
+		}
+	}
+	return best, where
 }
 
 func unpool[T float](j *maxPoolJob, lo, hi int) {

@@ -125,7 +125,9 @@ func (d *Device) Recur(y, last, saved, inputs, weight, bias, first, within view,
 		j.bias = plane(&bias, 0, 1)
 	}
 	w.convert(t.DType, j.elements(j.savedAt(0, 0, 0), 0), t.DType, plane(&first, p.States()*j.hidden, 1), j.batch, p.States()*j.hidden)
-	if j.batch*j.length > t.Narrow {
+	if j.batch*j.length <= t.Narrow {
+		j.rows = j.batch
+	} else {
 		perGate := ceilDiv(j.hidden, t.Panel)
 		j.panels = w.panels(t, j.hidden, p.Gates()*perGate*t.Panel)
 		for gate := range p.Gates() {

@@ -247,9 +247,7 @@ func (u *unfolder) unfold(w *worker, dst uintptr, channel, channels int, p patch
 				}
 				from := u.x.At(channel, (d*height.in+(p.row+top)*height.stride+hc.start)*width.in+(p.col+left)*width.stride+wc.start)
 				from.Col = height.stride * width.in * t.Size
-				for i := range p.images {
-					w.gatherRows(t, moved(to.At(0, top), (i*u.cols+left)*t.Size), moved(from, (p.image+i)*u.imageBytes), channels, bottom-top, right-left, width.stride)
-				}
+				u.gather(w, moved(to.At(0, top), left*t.Size), moved(from, p.image*u.imageBytes), p.images, channels, bottom-top, right-left)
 				slot := length / u.together
 				pad(0, top, u.rowBytes, 0, length)
 				pad(bottom, rows-bottom, u.rowBytes, 0, length)
@@ -262,16 +260,23 @@ func (u *unfolder) unfold(w *worker, dst uintptr, channel, channels int, p patch
 	return dst
 }
 
-// gatherRows copies a box whose columns are step elements apart in src. It may spoil what lies
-// between the rows of dst, if those are as far apart as the rows of src.
-func (w *worker) gatherRows(t *simd.Table, dst, src matrix, planes, rows, cols, step int) {
-	if dst.Col*step == src.Col && dst.Col < 2*cols*t.Size && step <= 2 {
-		rows, cols = 1, (rows-1)*dst.Col/t.Size+cols
+// gather copies a box for each image. Its planes are the channels, or the images if those are more.
+func (u *unfolder) gather(w *worker, dst, src matrix, images, channels, rows, cols int) {
+	dstStep, srcStep := u.cols*u.table.Size, u.imageBytes
+	if images > channels {
+		images, channels, dst.Row, dstStep, src.Row, srcStep = channels, images, dstStep, dst.Row, srcStep, src.Row
 	}
-	w.gatherBox(t, dst, src, planes, rows, cols, step)
+	// Rows that lie equally far apart are one long row. What that puts between them is padded over.
+	step := u.axes[2].stride
+	if u.together == 1 && dst.Col*step == src.Col && dst.Col < 2*cols*u.table.Size && step <= 2 {
+		rows, cols = 1, (rows-1)*dst.Col/u.table.Size+cols
+	}
+	for i := range images {
+		w.gatherBox(u.table, moved(dst, i*dstStep), moved(src, i*srcStep), channels, rows, cols, step)
+	}
 }
 
-// gatherBox is gatherRows, and writes nothing else.
+// gatherBox copies a box whose columns are step elements apart in src.
 func (w *worker) gatherBox(t *simd.Table, dst, src matrix, planes, rows, cols, step int) {
 	switch {
 	case step == 1 || cols == 1:

@@ -376,6 +376,34 @@ func installAVX2(s *Set) {
 	s.Casts[devices.Float64][devices.BFloat16] = avx2BFloat16ToFloat64F32
 	s.Casts[devices.Float64][devices.Float32] = avx2Float32ToFloat64F32
 	s.PairBox = avx2PairBoxF32
+	s.Short[Halves][devices.Neg] = avx2NegFloat16F32
+	s.Short[Halves][devices.Abs] = avx2AbsFloat16F32
+	s.Short[Halves][devices.Square] = avx2SquareFloat16F32
+	s.Short[Halves][devices.Sqrt] = avx2SqrtFloat16F32
+	s.Short[Halves][devices.Reciprocal] = avx2ReciprocalFloat16F32
+	s.Short[Halves][devices.ReLU] = avx2ReLUFloat16F32
+	s.Short[Halves][devices.ReLUGrad] = avx2ReLUGradFloat16F32
+	s.Short[Halves][devices.LeakyReLU] = avx2LeakyReLUFloat16F32
+	s.Short[Halves][devices.Add] = avx2AddFloat16F32
+	s.Short[Halves][devices.Sub] = avx2SubFloat16F32
+	s.Short[Halves][devices.Mul] = avx2MulFloat16F32
+	s.Short[Halves][devices.Div] = avx2DivFloat16F32
+	s.Short[Halves][devices.Maximum] = avx2MaximumFloat16F32
+	s.Short[Halves][devices.Minimum] = avx2MinimumFloat16F32
+	s.Short[BFloats][devices.Neg] = avx2NegBFloat16F32
+	s.Short[BFloats][devices.Abs] = avx2AbsBFloat16F32
+	s.Short[BFloats][devices.Square] = avx2SquareBFloat16F32
+	s.Short[BFloats][devices.Sqrt] = avx2SqrtBFloat16F32
+	s.Short[BFloats][devices.Reciprocal] = avx2ReciprocalBFloat16F32
+	s.Short[BFloats][devices.ReLU] = avx2ReLUBFloat16F32
+	s.Short[BFloats][devices.ReLUGrad] = avx2ReLUGradBFloat16F32
+	s.Short[BFloats][devices.LeakyReLU] = avx2LeakyReLUBFloat16F32
+	s.Short[BFloats][devices.Add] = avx2AddBFloat16F32
+	s.Short[BFloats][devices.Sub] = avx2SubBFloat16F32
+	s.Short[BFloats][devices.Mul] = avx2MulBFloat16F32
+	s.Short[BFloats][devices.Div] = avx2DivBFloat16F32
+	s.Short[BFloats][devices.Maximum] = avx2MaximumBFloat16F32
+	s.Short[BFloats][devices.Minimum] = avx2MinimumBFloat16F32
 	s.Coded[Halves].Dots = []func(*DotArgs){avx2HalvesDots1F32, avx2HalvesDots2F32, avx2HalvesDots3F32}
 	s.Coded[BFloats].Dots = []func(*DotArgs){avx2BFloatsDots1F32, avx2BFloatsDots2F32, avx2BFloatsDots3F32}
 	s.Coded[Bytes].Dots = []func(*DotArgs){avx2BytesDots1F32, avx2BytesDots2F32, avx2BytesDots3F32}
@@ -1144,6 +1172,90 @@ func avx2Float32ToFloat64F32(args *BoxArgs)
 func avx2PairBoxF32(args *BoxArgs)
 
 //go:noescape
+func avx2NegFloat16F32(args *Args)
+
+//go:noescape
+func avx2AbsFloat16F32(args *Args)
+
+//go:noescape
+func avx2SquareFloat16F32(args *Args)
+
+//go:noescape
+func avx2SqrtFloat16F32(args *Args)
+
+//go:noescape
+func avx2ReciprocalFloat16F32(args *Args)
+
+//go:noescape
+func avx2ReLUFloat16F32(args *Args)
+
+//go:noescape
+func avx2ReLUGradFloat16F32(args *Args)
+
+//go:noescape
+func avx2LeakyReLUFloat16F32(args *Args)
+
+//go:noescape
+func avx2AddFloat16F32(args *Args)
+
+//go:noescape
+func avx2SubFloat16F32(args *Args)
+
+//go:noescape
+func avx2MulFloat16F32(args *Args)
+
+//go:noescape
+func avx2DivFloat16F32(args *Args)
+
+//go:noescape
+func avx2MaximumFloat16F32(args *Args)
+
+//go:noescape
+func avx2MinimumFloat16F32(args *Args)
+
+//go:noescape
+func avx2NegBFloat16F32(args *Args)
+
+//go:noescape
+func avx2AbsBFloat16F32(args *Args)
+
+//go:noescape
+func avx2SquareBFloat16F32(args *Args)
+
+//go:noescape
+func avx2SqrtBFloat16F32(args *Args)
+
+//go:noescape
+func avx2ReciprocalBFloat16F32(args *Args)
+
+//go:noescape
+func avx2ReLUBFloat16F32(args *Args)
+
+//go:noescape
+func avx2ReLUGradBFloat16F32(args *Args)
+
+//go:noescape
+func avx2LeakyReLUBFloat16F32(args *Args)
+
+//go:noescape
+func avx2AddBFloat16F32(args *Args)
+
+//go:noescape
+func avx2SubBFloat16F32(args *Args)
+
+//go:noescape
+func avx2MulBFloat16F32(args *Args)
+
+//go:noescape
+func avx2DivBFloat16F32(args *Args)
+
+//go:noescape
+func avx2MaximumBFloat16F32(args *Args)
+
+//go:noescape
+func avx2MinimumBFloat16F32(args *Args)
+
+//go:noescape
 func avx2HalvesDots1F32(args *DotArgs)
 
 //go:noescape
@@ -1554,6 +1666,34 @@ func installAVX512(s *Set) {
 	s.Casts[devices.Float64][devices.BFloat16] = avx512BFloat16ToFloat64F32
 	s.Casts[devices.Float64][devices.Float32] = avx512Float32ToFloat64F32
 	s.PairBox = avx512PairBoxF32
+	s.Short[Halves][devices.Neg] = avx512NegFloat16F32
+	s.Short[Halves][devices.Abs] = avx512AbsFloat16F32
+	s.Short[Halves][devices.Square] = avx512SquareFloat16F32
+	s.Short[Halves][devices.Sqrt] = avx512SqrtFloat16F32
+	s.Short[Halves][devices.Reciprocal] = avx512ReciprocalFloat16F32
+	s.Short[Halves][devices.ReLU] = avx512ReLUFloat16F32
+	s.Short[Halves][devices.ReLUGrad] = avx512ReLUGradFloat16F32
+	s.Short[Halves][devices.LeakyReLU] = avx512LeakyReLUFloat16F32
+	s.Short[Halves][devices.Add] = avx512AddFloat16F32
+	s.Short[Halves][devices.Sub] = avx512SubFloat16F32
+	s.Short[Halves][devices.Mul] = avx512MulFloat16F32
+	s.Short[Halves][devices.Div] = avx512DivFloat16F32
+	s.Short[Halves][devices.Maximum] = avx512MaximumFloat16F32
+	s.Short[Halves][devices.Minimum] = avx512MinimumFloat16F32
+	s.Short[BFloats][devices.Neg] = avx512NegBFloat16F32
+	s.Short[BFloats][devices.Abs] = avx512AbsBFloat16F32
+	s.Short[BFloats][devices.Square] = avx512SquareBFloat16F32
+	s.Short[BFloats][devices.Sqrt] = avx512SqrtBFloat16F32
+	s.Short[BFloats][devices.Reciprocal] = avx512ReciprocalBFloat16F32
+	s.Short[BFloats][devices.ReLU] = avx512ReLUBFloat16F32
+	s.Short[BFloats][devices.ReLUGrad] = avx512ReLUGradBFloat16F32
+	s.Short[BFloats][devices.LeakyReLU] = avx512LeakyReLUBFloat16F32
+	s.Short[BFloats][devices.Add] = avx512AddBFloat16F32
+	s.Short[BFloats][devices.Sub] = avx512SubBFloat16F32
+	s.Short[BFloats][devices.Mul] = avx512MulBFloat16F32
+	s.Short[BFloats][devices.Div] = avx512DivBFloat16F32
+	s.Short[BFloats][devices.Maximum] = avx512MaximumBFloat16F32
+	s.Short[BFloats][devices.Minimum] = avx512MinimumBFloat16F32
 	s.Coded[Halves].Dots = []func(*DotArgs){avx512HalvesDots1F32, avx512HalvesDots2F32, avx512HalvesDots3F32, avx512HalvesDots4F32}
 	s.Coded[BFloats].Dots = []func(*DotArgs){avx512BFloatsDots1F32, avx512BFloatsDots2F32, avx512BFloatsDots3F32, avx512BFloatsDots4F32}
 	s.Coded[Bytes].Dots = []func(*DotArgs){avx512BytesDots1F32, avx512BytesDots2F32, avx512BytesDots3F32, avx512BytesDots4F32}
@@ -2338,6 +2478,90 @@ func avx512Float32ToFloat64F32(args *BoxArgs)
 
 //go:noescape
 func avx512PairBoxF32(args *BoxArgs)
+
+//go:noescape
+func avx512NegFloat16F32(args *Args)
+
+//go:noescape
+func avx512AbsFloat16F32(args *Args)
+
+//go:noescape
+func avx512SquareFloat16F32(args *Args)
+
+//go:noescape
+func avx512SqrtFloat16F32(args *Args)
+
+//go:noescape
+func avx512ReciprocalFloat16F32(args *Args)
+
+//go:noescape
+func avx512ReLUFloat16F32(args *Args)
+
+//go:noescape
+func avx512ReLUGradFloat16F32(args *Args)
+
+//go:noescape
+func avx512LeakyReLUFloat16F32(args *Args)
+
+//go:noescape
+func avx512AddFloat16F32(args *Args)
+
+//go:noescape
+func avx512SubFloat16F32(args *Args)
+
+//go:noescape
+func avx512MulFloat16F32(args *Args)
+
+//go:noescape
+func avx512DivFloat16F32(args *Args)
+
+//go:noescape
+func avx512MaximumFloat16F32(args *Args)
+
+//go:noescape
+func avx512MinimumFloat16F32(args *Args)
+
+//go:noescape
+func avx512NegBFloat16F32(args *Args)
+
+//go:noescape
+func avx512AbsBFloat16F32(args *Args)
+
+//go:noescape
+func avx512SquareBFloat16F32(args *Args)
+
+//go:noescape
+func avx512SqrtBFloat16F32(args *Args)
+
+//go:noescape
+func avx512ReciprocalBFloat16F32(args *Args)
+
+//go:noescape
+func avx512ReLUBFloat16F32(args *Args)
+
+//go:noescape
+func avx512ReLUGradBFloat16F32(args *Args)
+
+//go:noescape
+func avx512LeakyReLUBFloat16F32(args *Args)
+
+//go:noescape
+func avx512AddBFloat16F32(args *Args)
+
+//go:noescape
+func avx512SubBFloat16F32(args *Args)
+
+//go:noescape
+func avx512MulBFloat16F32(args *Args)
+
+//go:noescape
+func avx512DivBFloat16F32(args *Args)
+
+//go:noescape
+func avx512MaximumBFloat16F32(args *Args)
+
+//go:noescape
+func avx512MinimumBFloat16F32(args *Args)
 
 //go:noescape
 func avx512HalvesDots1F32(args *DotArgs)

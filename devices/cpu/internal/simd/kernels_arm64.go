@@ -376,6 +376,34 @@ func installNEON(s *Set) {
 	s.Casts[devices.Float64][devices.BFloat16] = neonBFloat16ToFloat64F32
 	s.Casts[devices.Float64][devices.Float32] = neonFloat32ToFloat64F32
 	s.PairBox = neonPairBoxF32
+	s.Short[Halves][devices.Neg] = neonNegFloat16F32
+	s.Short[Halves][devices.Abs] = neonAbsFloat16F32
+	s.Short[Halves][devices.Square] = neonSquareFloat16F32
+	s.Short[Halves][devices.Sqrt] = neonSqrtFloat16F32
+	s.Short[Halves][devices.Reciprocal] = neonReciprocalFloat16F32
+	s.Short[Halves][devices.ReLU] = neonReLUFloat16F32
+	s.Short[Halves][devices.ReLUGrad] = neonReLUGradFloat16F32
+	s.Short[Halves][devices.LeakyReLU] = neonLeakyReLUFloat16F32
+	s.Short[Halves][devices.Add] = neonAddFloat16F32
+	s.Short[Halves][devices.Sub] = neonSubFloat16F32
+	s.Short[Halves][devices.Mul] = neonMulFloat16F32
+	s.Short[Halves][devices.Div] = neonDivFloat16F32
+	s.Short[Halves][devices.Maximum] = neonMaximumFloat16F32
+	s.Short[Halves][devices.Minimum] = neonMinimumFloat16F32
+	s.Short[BFloats][devices.Neg] = neonNegBFloat16F32
+	s.Short[BFloats][devices.Abs] = neonAbsBFloat16F32
+	s.Short[BFloats][devices.Square] = neonSquareBFloat16F32
+	s.Short[BFloats][devices.Sqrt] = neonSqrtBFloat16F32
+	s.Short[BFloats][devices.Reciprocal] = neonReciprocalBFloat16F32
+	s.Short[BFloats][devices.ReLU] = neonReLUBFloat16F32
+	s.Short[BFloats][devices.ReLUGrad] = neonReLUGradBFloat16F32
+	s.Short[BFloats][devices.LeakyReLU] = neonLeakyReLUBFloat16F32
+	s.Short[BFloats][devices.Add] = neonAddBFloat16F32
+	s.Short[BFloats][devices.Sub] = neonSubBFloat16F32
+	s.Short[BFloats][devices.Mul] = neonMulBFloat16F32
+	s.Short[BFloats][devices.Div] = neonDivBFloat16F32
+	s.Short[BFloats][devices.Maximum] = neonMaximumBFloat16F32
+	s.Short[BFloats][devices.Minimum] = neonMinimumBFloat16F32
 	s.Coded[Halves].Dots = []func(*DotArgs){neonHalvesDots1F32, neonHalvesDots2F32, neonHalvesDots3F32, neonHalvesDots4F32}
 	s.Coded[BFloats].Dots = []func(*DotArgs){neonBFloatsDots1F32, neonBFloatsDots2F32, neonBFloatsDots3F32, neonBFloatsDots4F32}
 	s.Coded[Bytes].Dots = []func(*DotArgs){neonBytesDots1F32, neonBytesDots2F32, neonBytesDots3F32, neonBytesDots4F32}
@@ -1160,6 +1188,90 @@ func neonFloat32ToFloat64F32(args *BoxArgs)
 
 //go:noescape
 func neonPairBoxF32(args *BoxArgs)
+
+//go:noescape
+func neonNegFloat16F32(args *Args)
+
+//go:noescape
+func neonAbsFloat16F32(args *Args)
+
+//go:noescape
+func neonSquareFloat16F32(args *Args)
+
+//go:noescape
+func neonSqrtFloat16F32(args *Args)
+
+//go:noescape
+func neonReciprocalFloat16F32(args *Args)
+
+//go:noescape
+func neonReLUFloat16F32(args *Args)
+
+//go:noescape
+func neonReLUGradFloat16F32(args *Args)
+
+//go:noescape
+func neonLeakyReLUFloat16F32(args *Args)
+
+//go:noescape
+func neonAddFloat16F32(args *Args)
+
+//go:noescape
+func neonSubFloat16F32(args *Args)
+
+//go:noescape
+func neonMulFloat16F32(args *Args)
+
+//go:noescape
+func neonDivFloat16F32(args *Args)
+
+//go:noescape
+func neonMaximumFloat16F32(args *Args)
+
+//go:noescape
+func neonMinimumFloat16F32(args *Args)
+
+//go:noescape
+func neonNegBFloat16F32(args *Args)
+
+//go:noescape
+func neonAbsBFloat16F32(args *Args)
+
+//go:noescape
+func neonSquareBFloat16F32(args *Args)
+
+//go:noescape
+func neonSqrtBFloat16F32(args *Args)
+
+//go:noescape
+func neonReciprocalBFloat16F32(args *Args)
+
+//go:noescape
+func neonReLUBFloat16F32(args *Args)
+
+//go:noescape
+func neonReLUGradBFloat16F32(args *Args)
+
+//go:noescape
+func neonLeakyReLUBFloat16F32(args *Args)
+
+//go:noescape
+func neonAddBFloat16F32(args *Args)
+
+//go:noescape
+func neonSubBFloat16F32(args *Args)
+
+//go:noescape
+func neonMulBFloat16F32(args *Args)
+
+//go:noescape
+func neonDivBFloat16F32(args *Args)
+
+//go:noescape
+func neonMaximumBFloat16F32(args *Args)
+
+//go:noescape
+func neonMinimumBFloat16F32(args *Args)
 
 //go:noescape
 func neonHalvesDots1F32(args *DotArgs)

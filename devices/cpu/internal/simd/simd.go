@@ -207,6 +207,9 @@ func (t *Table) Set(addr uintptr, x float64) {
 	}
 }
 
+// ShortBlock is the elements that a kernel of Set.Short takes at a time.
+const ShortBlock = 64
+
 // A Set is the kernels of one instruction set.
 type Set struct {
 	Name                    string
@@ -215,6 +218,10 @@ type Set struct {
 	// Casts are by destination and source. Many are nil.
 	Casts [devices.NumDTypes][devices.NumDTypes]func(*BoxArgs)
 	Coded [NumCodings]Coded
+	// Short are by the coding Halves or BFloats. They are Map for cheap operations whose
+	// result and first operand are 16-bit floats. The second is too, or else is one Float32
+	// whose Col is 0. Cols is a multiple of ShortBlock. Most are nil.
+	Short [2][devices.NumOps]Kernel
 
 	// Paired is nil, or Float32 with products whose A and B hold two bfloat16s in each element,
 	// which are next to each other along the depth. It takes subnormal numbers as zeros.

@@ -54,6 +54,7 @@ func (u *unit) kernels() {
 	}
 	e := u.emitter(u.width, 4)
 	e.casts()
+	e.shortMaps()
 	e.codedProducts()
 	if u.width == 64 {
 		e.pairedProducts()

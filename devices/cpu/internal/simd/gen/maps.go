@@ -200,3 +200,49 @@ func (e *emitter) mapKernel(name string, arity int, f formula, totalled bool) st
 		}
 	})
 }
+
+// shortMaps writes the commonest of the operations that cost less than converting their operands.
+func (e *emitter) shortMaps() {
+	formulas := e.formulas()
+	for coding, d := range []devices.DType{simd.Halves: devices.Float16, simd.BFloats: devices.BFloat16} {
+		for _, op := range []devices.Op{
+			devices.Neg, devices.Abs, devices.Square, devices.Sqrt, devices.Reciprocal, devices.ReLU, devices.ReLUGrad, devices.LeakyReLU,
+			devices.Add, devices.Sub, devices.Mul, devices.Div, devices.Maximum, devices.Minimum,
+		} {
+			kernel := e.unrolled(op.String()+goName(d), "Args", 2, func(args place, unroll int) {
+				s := e.newStream(args, 1+devices.Ops[op].Arity)
+				done := e.newLabel("done")
+				if len(s.rows) == 3 {
+					e.unless(s.operand(2).plus(colStride), ne, 0, func() {
+						s.shortRows(d, formulas[op], unroll, e.broadcast(at(s.rows[2])))
+						e.jump(done)
+					})
+				}
+				s.shortRows(d, formulas[op], unroll, nil)
+				e.here(done)
+			})
+			e.assign(fmt.Sprintf("Short[%v][devices.%v]", simd.Coding(coding), op), kernel)
+		}
+	}
+}
+
+// shortRows takes the second operand from a vector, unless that is nil.
+func (s *stream) shortRows(d devices.DType, f formula, unroll int, second vec) {
+	s.eachRow(func() {
+		offset := s.register(0)
+		s.while(s.register(s.cols()), unroll*s.lanes(), func() {
+			place := func(operand, n int) place { return at(s.rows[operand]).indexed(offset, 1).plus(n * s.bytes / 2) }
+			s.interleave(unroll, func(n int) {
+				b := second
+				if b == nil && len(s.rows) == 3 {
+					b = s.loadAs(d, place(2, n))
+				}
+				s.storeAs(d, place(0, n), f.f(s.loadAs(d, place(1, n)), b, nil))
+			})
+			for i := range s.rows {
+				s.prefetch(place(i, 0).plus(1024), 1)
+			}
+			s.advance(offset, unroll*s.bytes/2)
+		})
+	})
+}
