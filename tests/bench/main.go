@@ -43,7 +43,7 @@ func main() {
 	flag.BoolVar(&o.avx2, "avx2", true, "also run the AVX2 kernels, where AVX-512 is the default")
 	flag.BoolVar(&o.cpuTime, "cputime", false, "give each contestant one thread and count its CPU time, which suits a busy machine")
 	flag.BoolVar(&o.sweep, "sweep", false, "time each operation and layer whose name, dtype and size match all the arguments")
-	flag.DurationVar(&o.budget, "budget", 10*time.Millisecond, "the least time for which the sweep runs a case")
+	flag.DurationVar(&o.budget, "budget", 5*time.Millisecond, "the least time for which the sweep runs a case")
 	flag.IntVar(&o.worst, "worst", 20, "how many of the sweep's cases to list")
 	serving := flag.Bool("serve", false, "be a contestant; the benchmark starts itself so")
 	flag.Parse()
