@@ -23,7 +23,7 @@ import (
 // of gradbook, or else the checkout that built it, and the file's other imports in the versions
 // that this program has. The note says what is left to do if the go command cannot complete them.
 func Module(ctx context.Context, name string, source []byte, imports []string) (files map[string][]byte, note string, err error) {
-	if name = regexp.MustCompile(`[^\w.-]+`).ReplaceAllString(name, "-"); module.CheckImportPath(name) != nil || slices.Contains(imports, name) {
+	if name = regexp.MustCompile(`[^\w.-]+`).ReplaceAllString(name, "-"); module.CheckImportPath(name) != nil || slices.Contains(reservedModules, name) {
 		name = "notebook"
 	}
 	mod := &modfile.File{Syntax: &modfile.FileSyntax{}}
@@ -58,6 +58,9 @@ func Module(ctx context.Context, name string, source []byte, imports []string) (
 	}
 	return files, "", nil
 }
+
+// reservedModules mean something else to the go command.
+var reservedModules = []string{"all", "cmd", "go", "main", "std", "tool", "toolchain", "work"}
 
 // goVersion is the language of cells.
 const goVersion = "1.26.0"

@@ -145,8 +145,8 @@ func TestExportRefusesAndOverwritesNothing(t *testing.T) {
 	contains(t, stderr, "cell 2, line 2: %who")
 	_, stderr = u.run(2, gradbook(t), "export", "nb.ipynb", "-o", "out")
 	contains(t, stderr+u.read("out/main.go"), "did not write it", "mine")
-	_, stderr = u.run(0, gradbook(t), "export", "nb.ipynb", "-o", "new")
-	contains(t, stderr+u.read("new/go.mod"), "run go mod tidy", "replace github.com/gradbook/gradbook => ")
+	_, stderr = u.run(0, gradbook(t), "export", "nb.ipynb", "-o", "image")
+	contains(t, stderr+u.read("image/go.mod"), "module my-image\n", "run go mod tidy", "replace github.com/gradbook/gradbook => ")
 }
 
 func TestScriptsOfCellsRun(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gradbook/gradbook/install"
 	"github.com/gradbook/gradbook/interp/export"
+	"github.com/gradbook/gradbook/interp/symbols"
 	"github.com/gradbook/gradbook/kernel/headless"
 )
 
@@ -50,6 +51,9 @@ func (p *Program) writeModule(dir string, result *export.Result) error {
 	name := result.Package
 	if name == "main" {
 		name = filepath.Base(dir)
+	}
+	if symbols.Has(name) { // a module called image would clash with the standard package
+		name = "my-" + name
 	}
 	files, note, err := install.Module(ctx, name, result.Source, result.Imports)
 	if err != nil {
