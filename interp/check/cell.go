@@ -113,7 +113,10 @@ func (c *Cell) addImport(spec *ast.ImportSpec) (problem string) {
 	if !symbols.Has(path) {
 		meant := c.view.nb.written[path]
 		if !symbols.Has(meant) && c.view.nb.packages[meant] == nil {
-			return fmt.Sprintf("package %s cannot be imported in a cell", path)
+			if symbols.IsStandard(path) {
+				return fmt.Sprintf("package %s cannot be imported in a cell", path)
+			}
+			return fmt.Sprintf("package %s is not built in, and only a cell that runs can import from source; build a kernel that has it: gradbook install --with %[1]s", path)
 		}
 		path = meant
 	}

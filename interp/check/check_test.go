@@ -135,6 +135,7 @@ func TestErrorsPointAtTheirPlace(t *testing.T) {
 		"f())":                              "1:4 syntax error: this ) closes nothing",
 		"func f() {}\nf := 1":               "2:1 f redeclared in this cell",
 		"import \"unsafe\"":                 "1:8 package unsafe cannot be imported",
+		"import \"./layers\"":               "1:8 package ./layers is not built in, and only a cell that runs",
 		"template.New(\"\")":                "1:1 undefined: template: import one of html/template, text/template",
 		"func g[T any]() { g[[]T]() }":      "1:8 instantiation cycle",
 		strings.Repeat("(", 2000):           "1:1002 brackets nest more than 1000 deep",
