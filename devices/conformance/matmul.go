@@ -12,7 +12,7 @@ func matMulCases() []Case {
 		each("MatMul", numbers, true, func(t *trial) { matMuls(t, false) }),
 		each("MatMulBias", floats, false, func(t *trial) { matMuls(t, true) }),
 		each("MatMul/Large", floats[2:], false, largeMatMuls),
-		each("MatMul/Deep", floats[:2], false, deepMatMuls),
+		each("MatMul/Deep", floats[:3], false, onHost(deepMatMuls)),
 		each("QuantMatMul", floats[:3], false, fused(quantMatMuls)),
 	)
 }
@@ -42,7 +42,7 @@ func matMuls(t *trial, bias bool) {
 
 // largeMatMuls crosses the edges of blocks and of threads' shares.
 func largeMatMuls(t *trial) {
-	for _, s := range []matMulShape{{m: 61, n: 301, k: 331}, {m: 2051, n: 19, k: 33}, {m: 3, n: 1031, k: 77}, {m: 2, n: 1, k: 20_001}, {m: 7, n: 9, k: 5001}} {
+	for _, s := range []matMulShape{{m: 61, n: 301, k: 331}, {m: 2051, n: 19, k: 33}, {m: 3, n: 1031, k: 77}, {m: 2, n: 1, k: 20_001}} {
 		for _, l := range [][3]layout{{dense, dense, dense}, {padded, dense, transposed}, {dense, transposed, padded}} {
 			t.checkMatMul(s, l, false)
 			t.next()

@@ -14,10 +14,22 @@ func tileCases() []Case {
 	return slices.Concat(
 		each("Map/Aligned", floats, true, alignedMaps), each("MatMul/Tiles", numbers, false, tiledMatMuls),
 		each("Attention/Wide", one, false, fused(wideAttentions)), each("Conv/Wide", one, false, fused(wideConvs)),
-		each("Conv/Patches", floats[1:], false, fused(patchedConvs)), each("MaxPool/Patches", floats[2:], false, fused(patchedMaxPools)),
+		each("Conv/Patches", floats[1:], false, onHost(fused(patchedConvs))), each("MaxPool/Patches", floats[2:], false, onHost(fused(patchedMaxPools))),
 		each("Map/Short", floats[:2], false, shortMaps),
 		each("Adam/Many", one, false, fused(manyAdams)),
 	)
+}
+
+// onHost returns a case for the edges of a CPU's cache blocks. It would tell nothing new about a
+// GPU, and take long on an emulated one.
+func onHost(run func(*trial)) func(*trial) {
+	return func(t *trial) {
+		if t.device.Info().Queued {
+			t.report.Declined++
+			return
+		}
+		run(t)
+	}
 }
 
 func alignedMaps(t *trial) {
