@@ -113,10 +113,25 @@ func patchedConvs(t *trial, device devices.Convolver) {
 	for i, g := range largeGeometries {
 		shapes = append(shapes, convShape{g, 1 + i%2, 1, 2, 1 + i%3})
 	}
+	shapes = append(shapes, convShape{slide([]int{1}, []int{1}, 2, 1, 1), 1, 2, 1, 1}) // it reads only padding
+	for range 40 {
+		shapes = append(shapes, convShape{t.oddGeometry(), pick(t, 1, 2, 3), pick(t, 1, 1, 3), pick(t, 1, 2, 4), pick(t, 1, 2, 7)})
+	}
 	for _, s := range shapes {
 		checkConv(t, device, s, dense, 0)
 		t.next()
 	}
+}
+
+// oddGeometry differs from axis to axis, and its padding may be wider than its kernel.
+func (t *trial) oddGeometry() (g geometry) {
+	for axis := range 1 + t.rand.IntN(2) {
+		kernel := pick(t, 1, 1, 2, 3, 4)
+		g.Stride[axis], g.Dilation[axis], g.Padding[axis] = pick(t, 1, 1, 2, 2, 3, 6), pick(t, 1, 1, 2, 9), pick(t, 0, 0, 1, 2, 5)
+		least := g.Dilation[axis]*(kernel-1) + 1 - 2*g.Padding[axis]
+		g.in, g.kernel = append(g.in, max(1+t.rand.IntN(pick(t, 2, 20)), least)), append(g.kernel, kernel)
+	}
+	return g
 }
 
 func patchedMaxPools(t *trial, device devices.MaxPooler) {

@@ -143,7 +143,7 @@ func (j *convJob) run(w *worker, lo, hi int) {
 		first, group, p := item%j.blocks*j.block, item/j.blocks%bundles*j.bundle, j.patch(item/(j.blocks*bundles))
 		groups, end := min(j.bundle, j.groups-group), min(first+j.block, j.filters)
 		unfolded := j.unfold(w, room, group*j.channels, groups*j.channels, p)
-		if staged.Addr == 0 && j.filters <= simd.TileRows && j.bounds[1] == len(j.steps) {
+		if staged.Addr == 0 && j.filters <= simd.TileRows && len(j.steps) > 0 {
 			j.multiplyGroups(w, unfolded, group, groups, p)
 			continue
 		}
