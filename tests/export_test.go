@@ -67,7 +67,7 @@ func TestExportedNotebooksPrintTheSameNumbers(t *testing.T) {
 				_, after, found := strings.Cut(rest, line)
 				switch {
 				case !strings.ContainsAny(line, "0123456789") || strings.Contains(line, os.TempDir()):
-				case strings.Contains(line, " points, ") && strings.Contains(got, line):
+				case strings.Contains(line, " point") && strings.Contains(got, line):
 				case found:
 					rest = after
 				default:

@@ -1,8 +1,10 @@
 package live
 
 import (
+	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -53,8 +55,13 @@ func (t *terminal) print(b output.Bundle) {
 // flush draws the frames that are waiting. A compiled program has no end of a cell to
 // do that at, so the end of a bar stands in for it.
 func (t *terminal) flush() {
+	var views []*View
 	for v := range t.waiting.Range {
-		v.(*View).Flush()
+		views = append(views, v.(*View))
+	}
+	slices.SortFunc(views, func(a, b *View) int { return cmp.Compare(a.order, b.order) })
+	for _, v := range views {
+		v.Flush()
 	}
 }
 

@@ -29,9 +29,10 @@ const (
 // change costs a few atomic loads, and a change is shown even if no other follows it.
 // The last frame is drawn before the cell that made the change ends.
 type View struct {
-	draw func(final bool) output.Bundle
-	id   string
-	home *task.Job // the job that showed the view, or nil in a compiled program
+	draw  func(final bool) output.Bundle
+	id    string
+	order int64     // among all views
+	home  *task.Job // the job that showed the view, or nil in a compiled program
 
 	watched atomic.Pointer[task.Job] // the running job whose end will call Flush
 	due     atomic.Bool              // a frame is scheduled
@@ -46,9 +47,11 @@ type View struct {
 	final   bool       // the latest frame was drawn as a final one
 }
 
+var shown atomic.Int64
+
 // Show displays the first frame of a new view. Any goroutine may be asked to draw.
 func Show(draw func(final bool) output.Bundle) *View {
-	v := &View{draw: draw, id: rand.Text(), home: Job(), pause: firstPause}
+	v := &View{draw: draw, id: rand.Text(), order: shown.Add(1), home: Job(), pause: firstPause}
 	if v.home == nil {
 		v.pause = logPause
 		return v
