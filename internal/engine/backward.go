@@ -103,20 +103,27 @@ func (p *pass) takeSaved(c *Call) {
 		results = max(results, -n.saved[i].place)
 	}
 	for i := range p.step.count {
-		c.inputs = append(c.inputs, c.share(n.find(i)))
+		c.inputs = append(c.inputs, c.shareSaved(n.find(i)))
 	}
 	for i := range results {
-		c.results = append(c.results, c.share(n.find(^i)))
+		c.results = append(c.results, c.shareSaved(n.find(^i)))
 	}
 	c.incoming = c.incoming[:0]
 	for _, own := range p.own() {
 		if own.grad == nil {
-			c.incoming = append(c.incoming, c.share(&absent))
+			c.incoming = append(c.incoming, &absent)
 		} else {
 			c.incoming = append(c.incoming, c.take(own.grad, false))
 		}
 	}
 	rt.Unlock()
+}
+
+func (c *Call) shareSaved(v *Value) *Value {
+	if v == &absent {
+		return v
+	}
+	return c.share(v)
 }
 
 // An outgoing gradient is one that a kernel has made for an input.
@@ -145,7 +152,7 @@ func (c GradientCall) Set(i int, v *Value) *Value {
 // Wanted allocates and sets the gradient of input i. If nothing needs that, it is absent.
 func (c GradientCall) Wanted(i int) *Value {
 	if !c.Needs(i) {
-		return c.literal(devices.View{})
+		return &absent
 	}
 	m := c.Input(i)
 	return c.Set(i, c.New(m.Dev, m.DType, m.Dims()...))

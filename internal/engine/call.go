@@ -183,7 +183,8 @@ func (c *Call) take(t *Tensor, follow bool) *Value {
 // share returns a counted copy of from, with no history. The caller holds the lock.
 func (c *Call) share(from *Value) *Value {
 	v := c.counted.next()
-	v.View, v.Dev, v.buf = from.View, from.Dev, from.buf
+	v.View = from.View
+	v.Dev, v.buf = from.Dev, from.buf
 	v.ref()
 	return v
 }
@@ -221,7 +222,8 @@ func (c *Call) Extra(d *Device, dtype devices.DType, shape ...int) *Value {
 // View declares the next result as a view of an input, whose layout the caller may change.
 func (c *Call) View(of *Value) *Value {
 	v := c.borrowed.next()
-	v.View, v.Dev, v.buf = of.View, of.Dev, of.buf
+	v.View = of.View
+	v.Dev, v.buf = of.Dev, of.buf
 	c.results, c.views = append(c.results, v), c.views+1
 	return v
 }
@@ -246,7 +248,12 @@ func (c *Call) declare(d *Device, dtype devices.DType, shape []int) *Value {
 	}
 	Elements(c.Name, shape)
 	v := c.counted.next()
-	v.View, v.Dev = devices.Dense(0, dtype, shape...), d
+	v.View, v.Dev = devices.View{}, d
+	v.DType, v.Rank = dtype, len(shape)
+	for i, stride := len(shape)-1, 1; i >= 0; i-- {
+		v.Shape[i], v.Strides[i] = shape[i], stride
+		stride *= shape[i]
+	}
 	return v
 }
 

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"unsafe"
+
+	"github.com/gradbook/gradbook/internal/task"
 )
 
 // A finder finds the handles in a Go value.
@@ -113,11 +115,31 @@ func (f *finder) inStruct(v reflect.Value, depth int) {
 
 func (f *finder) inMap(v reflect.Value, depth int) {
 	start := len(f.found)
-	for entry := v.MapRange(); entry.Next() && !f.stopped(); {
-		f.in(entry.Key(), depth+1)
-		f.in(entry.Value(), depth+1)
+	for _, part := range f.entries(v) {
+		f.in(part, depth+1)
 	}
 	slices.SortFunc(f.found[start:], func(a, b *Tensor) int { return cmp.Compare(a.id, b.id) })
+}
+
+// entries returns a map's keys and values, as far as the budget goes. The caller of a thorough
+// search holds the locks of all maps.
+func (f *finder) entries(m reflect.Value) (parts []reflect.Value) {
+	if !f.thorough {
+		lock := task.MapLock(m.UnsafePointer()) // for a callback that starts meanwhile
+		if !lock.TryLock() {
+			f.incomplete = true
+			return nil
+		}
+		defer lock.Unlock()
+	}
+	for entry := m.MapRange(); entry.Next(); {
+		if len(parts) > 2*f.budget {
+			f.incomplete = true
+			break
+		}
+		parts = append(parts, entry.Key(), entry.Value())
+	}
+	return parts
 }
 
 func (f *finder) firstVisit(v reflect.Value) bool {

@@ -106,7 +106,7 @@ func TestAScopeReleasesWhatAStoredMapOrClosureDoesNotHold(t *testing.T) {
 		"closure": func(x ten) any { return func() ten { return x } },
 	} {
 		enginetest.Fresh(t)
-		c := task.Enter(nil)
+		c := task.Enter(task.NewJob(1, nil))
 		var stored any
 		tensor.Scope(func() {
 			stored = wrap(tensor.Ones(large).CumSum(0).Sum())

@@ -116,6 +116,7 @@ func (r *record) find(place int) *Value {
 	return &absent
 }
 
+// absent is never changed.
 var absent Value
 
 func (n *node) unref() {

@@ -5,15 +5,15 @@ import (
 	"sync"
 	"unicode/utf8"
 	"unsafe"
+
+	"github.com/gradbook/gradbook/internal/task"
 )
 
-// mapLocks make each of a cell's map operations atomic. Go ends the process when
-// it catches two goroutines in one map.
-var mapLocks [61]sync.Mutex
+var mapLocks = &task.MapLocks
 
 // LockMap takes the lock of a map, and returns it.
 func LockMap(m unsafe.Pointer) *sync.Mutex {
-	lock := &mapLocks[uintptr(m)%uintptr(len(mapLocks))]
+	lock := task.MapLock(m)
 	lock.Lock()
 	return lock
 }

@@ -106,13 +106,14 @@ func (o *Optimizer) prepare(op *engine.Call, grads []*tensor.Tensor, scale *tens
 		if grad == nil {
 			continue
 		}
-		updates = append(updates, update{settings: o.groups[o.groupOf[i]], op: op, index: i, step: o.state[i].step + 1, decouple: o.method.decouple})
-		u := &updates[len(updates)-1]
-		s := &o.state[i]
+		updates = append(updates, update{})
+		u, s := &updates[len(updates)-1], &o.state[i]
+		u.settings, u.op, u.index, u.step, u.decouple = o.groups[o.groupOf[i]], op, i, s.step+1, o.method.decouple
 		u.rate = s.rateAt(rate)
 		g, p := engine.Const(op, grad), engine.Writable(op, o.params[i])
 		dtype := devices.DType(stateType(tensor.DType(p.DType)))
-		u.dev, u.param, u.grad = p.Dev, p.View, op.Dense(op.As(op.Move(g, p.Dev), dtype)).View
+		u.dev, u.param = p.Dev, p.View
+		u.grad = op.Dense(op.As(op.Move(g, p.Dev), dtype)).View
 		if s.Master != nil {
 			u.narrow, u.param = u.param, follow(op, s.Master, p.Dev, dtype).View
 		}
@@ -203,7 +204,14 @@ func (o *Optimizer) fuse(updates []update, done []bool) bool {
 	together := func(i int) bool { return !done[i] && first.like(&updates[i]) && first.settings == updates[i].settings }
 	for i := range updates {
 		if u := &updates[i]; together(i) {
-			batch = append(batch, devices.AdamTensor{Dst: u.param, Param: u.param, Grad: u.grad, M: u.state[0], V: u.state[1], Step: u.step})
+			batch = slices.Grow(batch, 1)[:len(batch)+1] // and filled in place, since it is large
+			t := &batch[len(batch)-1]
+			t.Dst = u.param
+			t.Param = u.param
+			t.Grad = u.grad
+			t.M = u.state[0]
+			t.V = u.state[1]
+			t.Step = u.step
 		}
 	}
 	o.work.batch = batch
