@@ -51,8 +51,8 @@ func (op *gathering) Shape(c *engine.Call) {
 
 // layout returns y, which has the result's shape, and the indices, as the device takes them.
 // For entries, that is a flat list of indices, stretched over the other axes of x.
-func (op *gathering) layout(c *engine.Call, x engine.Meta, y *engine.Value) (picked, index devices.View) {
-	moved := c.Move(c.In(1), x.Dev)
+func (op *gathering) layout(c *engine.Call, x engine.Meta, y, indices *engine.Value) (picked, index devices.View) {
+	moved := c.Move(indices, x.Dev)
 	if !op.Entries {
 		return y.View, moved.View
 	}
@@ -67,26 +67,28 @@ func (op *gathering) layout(c *engine.Call, x engine.Meta, y *engine.Value) (pic
 }
 
 func (op *gathering) Kernel(c *engine.Call, d devices.Device) error {
-	dst, index := op.layout(c, c.In(0).Meta(), c.Out(0))
+	dst, index := op.layout(c, c.In(0).Meta(), c.Out(0), c.In(1))
 	return d.Gather(dst, c.In(0).View, index, op.Axis)
 }
 
 func (*gathering) Save(c *engine.Call) { c.Save(c.In(1)) }
 
 func (op *gathering) GradientKernel(c engine.GradientCall, d devices.Device) error {
-	src, index := op.layout(c.Call, *c.Input(0), c.Grad(0))
 	total, _ := c.Total(0)
-	return d.Scatter(total.View, src, index, op.Axis, true)
+	return op.AddBack(c.Call, d, total, c.Grad(0), c.In(1))
 }
 
 func (op *gathering) Gradient(b backward) {
-	g, index, x := b.Grad(0), b.In(1), *b.Input(0)
-	if op.Entries {
-		flat := slices.Repeat([]int{1}, x.Rank)
-		flat[op.Axis], x.Shape[op.Axis] = index.Len(), index.Len()
-		g, index = g.Reshape(x.Dims()...), index.Reshape(flat...).BroadcastTo(x.Dims()...)
-	}
-	b.Set(0, engine.Spread[Tensor]("Zeros", b.Input(0), 0).ScatterAdd(op.Axis, index, g))
+	b.SetPart(0, &gathering{op.Axis, op.Entries}, b.Grad(0), b.In(1))
+}
+
+func (op *gathering) Pick(t, indices *engine.Tensor) *engine.Tensor {
+	return (*engine.Tensor)(engine.Run("Gather", *op, (*Tensor)(t), (*Tensor)(indices)))
+}
+
+func (op *gathering) AddBack(c *engine.Call, d devices.Device, total, g, indices *engine.Value) error {
+	src, index := op.layout(c, total.Meta(), g, indices)
+	return d.Scatter(total.View, src, index, op.Axis, true)
 }
 
 func checkIndexShape(c *engine.Call, index, x *engine.Value, axis int) {

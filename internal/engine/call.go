@@ -284,9 +284,7 @@ func (c *Call) Save(vs ...*Value) {
 		if place < 0 {
 			place = ^slices.Index(c.results, v)
 		}
-		if !slices.Contains(c.saved, place) {
-			c.saved = append(c.saved, place)
-		}
+		c.saved = append(c.saved, place)
 	}
 }
 

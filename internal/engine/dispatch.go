@@ -177,6 +177,8 @@ func (c *Call) chooseSaved() {
 	if c.instance.saver != nil {
 		c.instance.saver.Save(c)
 	}
+	slices.Sort(c.saved)
+	c.saved = slices.Compact(c.saved)
 }
 
 func release(ts []*Tensor) {

@@ -68,6 +68,15 @@ func TestLoopsOverRowsDoNotCopyTheWhole(t *testing.T) {
 			}
 			return tape.Grad(total).Of(table).At(0, 0).Item()
 		}, rows + 1},
+		"Take and At under a tape that records its backward pass": {func() float64 {
+			table, total := ones(), tensor.Zeros()
+			tape := autodiff.Watch(table).Persistent()
+			defer tape.Close()
+			for i := range rows {
+				total = total.Add(table.Take(0, tensor.Of(i)).Dot(table.At(i)))
+			}
+			return tape.Grad(tape.Grad(total).Of(table).Sum()).Of(table).At(0, 0).Item()
+		}, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			enginetest.Each(t, func(t *testing.T) {

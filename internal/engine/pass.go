@@ -47,8 +47,10 @@ type step struct {
 
 // A total is the sum so far of the gradients of one value.
 type total struct {
-	meta *Meta
-	grad *Tensor
+	meta    *Meta
+	grad    *Tensor
+	givenBy *step  // which gave grad, and may have given that tensor again
+	parts   []part // that are yet to be added
 }
 
 // A gradient is what a step has given for an input.
@@ -182,6 +184,11 @@ func (p *pass) run(grads []*Tensor) {
 	p.forgetGiven()
 	for i := range p.steps {
 		p.step = &p.steps[i]
+		for k, own := range p.own() {
+			if own.parts != nil {
+				p.assemble(p.step.totals + k)
+			}
+		}
 		if !slices.ContainsFunc(p.own(), func(t total) bool { return t.grad != nil }) {
 			continue
 		}
@@ -211,7 +218,7 @@ func (p *pass) report(grads []*Tensor) {
 		switch own := &p.own()[w.result]; {
 		case own.grad == nil:
 		case grads[at] != nil:
-			grads[at] = p.sum(grads[at], own.grad)
+			grads[at] = p.sum(grads[at], own.grad, true)
 		case p.step.count == 0 && len(watchers) == 1:
 			grads[at], own.grad = own.grad, nil
 		default:
@@ -324,22 +331,22 @@ func (p *pass) accumulate(g gradient) {
 	fits := s.Dev == to.meta.Dev && s.DType == to.meta.DType && slices.Equal(s.Dims(), to.meta.Dims())
 	if fits && to.grad == nil {
 		defer rt.Unlock()
-		to.grad = p.adoptSlot(g.grad, s)
+		to.grad, to.givenBy = p.adoptSlot(g.grad, s), p.step
 		return
 	}
 	if rt.Unlock(); !fits {
 		g.grad = p.arithmetic.Conform(p.op, g.grad, *to.meta)
 	}
 	if to.grad == nil {
-		to.grad = p.adopt(g.grad)
+		to.grad, to.givenBy = p.adopt(g.grad), p.step
 	} else {
-		to.grad = p.sum(to.grad, g.grad)
+		to.grad = p.sum(to.grad, g.grad, to.givenBy != p.step)
 	}
 }
 
 // sum returns total plus g. The pass owns total, and gives it up.
-func (p *pass) sum(total, g *Tensor) *Tensor {
-	if !p.inUse(total) && addInPlace(total, g) {
+func (p *pass) sum(total, g *Tensor, inPlace bool) *Tensor {
+	if inPlace && addInPlace(total, g) {
 		return total
 	}
 	sum := p.arithmetic.Add(total, g)
@@ -349,11 +356,6 @@ func (p *pass) sum(total, g *Tensor) *Tensor {
 	}
 	rt.Unlock()
 	return p.adopt(sum)
-}
-
-// inUse reports whether the present step gave t as a gradient, perhaps more than once.
-func (p *pass) inUse(t *Tensor) bool {
-	return slices.ContainsFunc(p.given, func(g gradient) bool { return g.grad == t })
 }
 
 // adopt returns a handle on g's value that the pass alone has.

@@ -1,6 +1,9 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+	"sort"
+)
 
 // A node records how some values were made, or stands for a watched value. Tapes that
 // record the same operation share its node, which keeps what it saved until the last
@@ -28,7 +31,7 @@ type record struct {
 	site     site
 	instance *instance
 	inputs   []track
-	saved    []saved
+	saved    []saved // by rising place
 }
 
 // A saved value is an input or a result. The node's own results hold no count on it.
@@ -105,13 +108,8 @@ func (c *Call) record(results []*Value, tapes tapeSet) track {
 
 // find returns the saved value at a place, or an absent one.
 func (r *record) find(place int) *Value {
-	if place >= 0 && place < len(r.saved) && r.saved[place].place == place {
-		return &r.saved[place].Value
-	}
-	for i := range r.saved {
-		if r.saved[i].place == place {
-			return &r.saved[i].Value
-		}
+	if i := sort.Search(len(r.saved), func(i int) bool { return r.saved[i].place >= place }); i < len(r.saved) && r.saved[i].place == place {
+		return &r.saved[i].Value
 	}
 	return &absent
 }

@@ -90,19 +90,27 @@ func (op *Crop) Kernel(c *Call, _ devices.Device) error {
 }
 
 // GradientKernel implements GradientComputer.
-func (op *Crop) GradientKernel(c GradientCall, _ devices.Device) error {
+func (op *Crop) GradientKernel(c GradientCall, d devices.Device) error {
 	total, fresh := c.Total(0)
-	if part := within(&total.View, &op.Window); fresh {
-		c.CopyTo(total.Dev, part, c.Grad(0).View)
-	} else if part.Len() > 0 {
-		c.Map(total.Dev, devices.Add, total.DType, part, part, c.Grad(0).View)
+	if !fresh {
+		return op.AddBack(c.Call, d, total, c.Grad(0), nil)
 	}
+	c.CopyTo(total.Dev, within(&total.View, &op.Window), c.Grad(0).View)
 	return nil
 }
 
 // Gradient implements Differentiable.
-func (op *Crop) Gradient(b Backward[Tensor]) {
-	b.Set(0, Pasted(b.Name(), Spread[Tensor](b.Name(), b.Input(0), 0), Of(b.Grad(0)), &op.Window))
+func (op *Crop) Gradient(b Backward[Tensor]) { b.SetPart(0, &Crop{Window: op.Window}, b.Grad(0), nil) }
+
+// Pick implements Selection.
+func (op *Crop) Pick(t, _ *Tensor) *Tensor { return Run("Crop", Crop{Window: op.Window}, t) }
+
+// AddBack implements Selection.
+func (op *Crop) AddBack(c *Call, _ devices.Device, total, g, _ *Value) error {
+	if part := within(&total.View, &op.Window); part.Len() > 0 {
+		c.Map(total.Dev, devices.Add, total.DType, part, part, g.View)
+	}
+	return nil
 }
 
 // Paste is the operation that copies its first input, and fills a window with its second.
@@ -131,7 +139,7 @@ func (op *Paste) Kernel(c *Call, _ devices.Device) error {
 func (op *Paste) Gradient(b Backward[Tensor]) {
 	g := b.Grad(0)
 	if b.Needs(1) {
-		b.Set(1, Run(b.Name(), Crop{Window: op.Window}, g))
+		b.Set(1, (&Crop{Window: op.Window}).Pick(g, nil))
 	}
 	switch {
 	case !b.Needs(0):
