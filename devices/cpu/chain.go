@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/cpu/internal/native"
@@ -73,7 +74,7 @@ type chainInput struct {
 type chainStep struct {
 	kernel   simd.Kernel
 	arity    int
-	args     [3]int // among the inputs and then the registers
+	args     [3]int // as in devices.Step at first, and then among the inputs and the registers
 	register int
 	rounding devices.DType // a 16-bit float, or Bool for none
 }
@@ -104,42 +105,80 @@ func (w *worker) newChain(from *devices.Chain) *chain {
 			c.streams++
 		}
 	}
-	c.assign(from, scratchSlice[int](w, len(from.Steps)))
+	c.chooseKernels(from)
+	c.pair(from, scratchSlice[int](w, len(from.Steps)))
+	c.assignRegisters(scratchSlice[int](w, len(from.Steps)))
 	c.piece = 1 << (bits.Len(uint(chainCache/c.table.Size/(c.registers+c.streams+1))) - 1)
 	c.piece = min(max(c.piece, 512), 2048)
 	return c
 }
 
-// assign gives each step its kernel, and a register that no later step still reads.
-func (c *chain) assign(from *devices.Chain, lastReader []int) {
+func (c *chain) chooseKernels(from *devices.Chain) {
 	for i, s := range from.Steps {
-		lastReader[i] = i
-		for _, arg := range s.Args[:devices.Ops[s.Op].Arity] {
+		if power := s.Args[1]; s.Op == devices.Pow && power >= 0 && from.Inputs[power].Const {
+			s.Op = simplePower(&from.Inputs[power])
+		}
+		c.steps[i] = chainStep{kernel: c.table.Map[s.Op], arity: devices.Ops[s.Op].Arity, args: s.Args}
+		if c.cost += c.table.Cost[s.Op]; s.DType.IsFloat() && s.DType != from.DType {
+			c.steps[i].rounding, c.cost = s.DType, c.cost+2
+		}
+	}
+}
+
+// pair joins each product to the sum or the product that alone reads it, and leaves it with no
+// operands. Simple steps are bound by their loads and stores, so two in one take little longer.
+func (c *chain) pair(from *devices.Chain, readers []int) {
+	if c.table.Cost[devices.Mul] > 2 { // the portable pairs are slower than their parts
+		return
+	}
+	clear(readers)
+	for _, s := range c.steps {
+		for _, arg := range s.args[:s.arity] {
+			if arg < 0 {
+				readers[^arg]++
+			}
+		}
+	}
+	for i, s := range from.Steps {
+		for k := 0; k < 2 && c.steps[i].arity == 2 && c.table.AfterMul[s.Op] != nil; k++ {
+			if s.Args[k] >= 0 || readers[^s.Args[k]] > 1 {
+				continue
+			}
+			op, product := from.Steps[^s.Args[k]].Op, &c.steps[^s.Args[k]]
+			if op != devices.Mul && op != devices.Square || product.arity == 3 || product.rounding != devices.Bool {
+				continue
+			}
+			c.steps[i].kernel, c.steps[i].arity = c.table.AfterMul[s.Op], 3
+			c.steps[i].args, product.arity = [3]int{product.args[0], product.args[product.arity-1], s.Args[1-k]}, 0
+		}
+	}
+}
+
+// assignRegisters gives each step a register that no later step still reads, and drops the paired ones.
+func (c *chain) assignRegisters(lastReader []int) {
+	clear(lastReader)
+	for i, s := range c.steps {
+		for _, arg := range s.args[:s.arity] {
 			if arg < 0 {
 				lastReader[^arg] = i
 			}
 		}
 	}
-	for i, s := range from.Steps {
-		if power := s.Args[1]; s.Op == devices.Pow && power >= 0 && from.Inputs[power].Const {
-			s.Op = simplePower(&from.Inputs[power])
-		}
-		step := chainStep{kernel: c.table.Map[s.Op], arity: devices.Ops[s.Op].Arity, args: s.Args}
-		for k, arg := range s.Args[:step.arity] {
+	for i := range c.steps {
+		s := &c.steps[i]
+		for k, arg := range s.args[:s.arity] {
 			if arg < 0 {
-				step.args[k] = len(c.inputs) + c.steps[^arg].register
+				s.args[k] = len(c.inputs) + c.steps[^arg].register
 			}
 		}
-		for earlier := 0; earlier < i; earlier++ {
-			if lastReader[earlier] > i && c.steps[earlier].register == step.register {
-				step.register, earlier = step.register+1, -1
+		for earlier := 0; earlier < i && s.arity > 0; earlier++ {
+			if lastReader[earlier] > i && c.steps[earlier].register == s.register {
+				s.register, earlier = s.register+1, -1
 			}
 		}
-		if c.cost += c.table.Cost[s.Op]; s.DType.IsFloat() && s.DType != from.DType {
-			step.rounding, c.cost = s.DType, c.cost+2
-		}
-		c.steps[i], c.registers = step, max(c.registers, step.register+1)
+		c.registers = max(c.registers, s.register+1)
 	}
+	c.steps = slices.DeleteFunc(c.steps, func(s chainStep) bool { return s.arity == 0 })
 }
 
 // compute stores n elements of the result at dst, from the element at on.

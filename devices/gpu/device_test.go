@@ -52,6 +52,7 @@ func TestConformance(t *testing.T) {
 			t.Parallel()
 			d, driver := host.Open(t, dialect)
 			idle := driver.Allocated
+			driver.Chains = true
 			conformance.Run(t, d)
 			if driver.Allocated != idle {
 				t.Errorf("%d bytes are held when every tensor is freed", driver.Allocated-idle)

@@ -62,6 +62,7 @@ func TestTrainingAgreesWithTheCPUAndNeverWaits(t *testing.T) {
 	for _, dialect := range dialects {
 		d, driver := host.Open(t, dialect)
 		name := d.Info().Name
+		driver.Chains = true
 		devices.Register(name, func(int) (devices.Device, error) { return d, nil })
 		for title, w := range workloads {
 			t.Run(title+"/"+name, func(t *testing.T) {

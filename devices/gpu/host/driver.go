@@ -25,6 +25,9 @@ type Driver struct {
 	Capacity        int // bytes that may be allocated
 	Allocated       int
 	Launches, Waits int
+	// Chains lets it compile generated kernels, each of which takes a second the first time.
+	// Otherwise the device declines chains.
+	Chains bool
 
 	library *Library
 	kernels []*Kernel
@@ -141,6 +144,9 @@ func (d *Driver) drain() {
 
 // Compile finds the kernel in the library.
 func (d *Driver) Compile(name, source string) (gpu.Program, error) {
+	if generated(name) && !d.Chains {
+		return 0, fmt.Errorf("kernel %s is a generated one", name)
+	}
 	k, err := d.library.Find(name, source)
 	d.kernels = append(d.kernels, k)
 	return gpu.Program(len(d.kernels) - 1), err

@@ -193,7 +193,7 @@ func compile(unit string, flags, dialect []string) (string, error) {
 // letter, what the library was built from, so gpu.Kernels can leave none out.
 // Only the kernel of a chain is compiled now.
 func (l *Library) Find(name, source string) (*Kernel, error) {
-	if text, ok := strings.CutPrefix(source, l.common); ok && strings.HasPrefix(name, "chain_") {
+	if text, ok := strings.CutPrefix(source, l.common); ok && generated(name) {
 		own, err := Build(l.dialect, []Source{{name, text}})
 		if err != nil {
 			return nil, err
@@ -207,6 +207,8 @@ func (l *Library) Find(name, source string) (*Kernel, error) {
 	}
 	return l.find(name), nil
 }
+
+func generated(name string) bool { return strings.HasPrefix(name, "chain_") }
 
 // Run runs a launch to its end.
 func (l *Library) Run(k *Kernel, groups int, buffers []unsafe.Pointer, args []byte) error {

@@ -130,6 +130,13 @@ func (c *checker) kernels(mapCols, rowCols int) {
 			}
 			c.compareKernel(op, a, 2e-6, func(t *Table) Kernel { return t.Map[op] })
 		}
+		if c.tables[0].AfterMul[op] != nil {
+			a := Args{Rows: rows, Cols: mapCols}
+			for i := range 4 {
+				a.M[i] = c.operand(rows, mapCols, c.uniform(-2, 2))
+			}
+			c.compareKernel(label("Mul and then "+op.String()), a, 0, func(t *Table) Kernel { return t.AfterMul[op] })
+		}
 	}
 	for op := range RowOp(NumRowOps) {
 		if c.tables[0].Row[op] != nil {

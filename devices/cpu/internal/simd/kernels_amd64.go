@@ -141,6 +141,8 @@ func installAVX2(s *Set) {
 	s.Float32.Cost[devices.MulAdd] = 1
 	s.Float32.Map[devices.Gap] = avx2GapF32
 	s.Float32.Cost[devices.Gap] = 1
+	s.Float32.AfterMul[devices.Mul] = avx2MulThenMulF32
+	s.Float32.AfterMul[devices.Add] = avx2MulThenAddF32
 	s.Float32.Row[Sum] = avx2RowSumF32
 	s.Float32.Row[Max] = avx2RowMaxF32
 	s.Float32.Row[Min] = avx2RowMinF32
@@ -313,6 +315,8 @@ func installAVX2(s *Set) {
 	s.Float64.Cost[devices.MulAdd] = 2
 	s.Float64.Map[devices.Gap] = avx2GapF64
 	s.Float64.Cost[devices.Gap] = 2
+	s.Float64.AfterMul[devices.Mul] = avx2MulThenMulF64
+	s.Float64.AfterMul[devices.Add] = avx2MulThenAddF64
 	s.Float64.Row[Sum] = avx2RowSumF64
 	s.Float64.Row[Max] = avx2RowMaxF64
 	s.Float64.Row[Min] = avx2RowMinF64
@@ -624,6 +628,12 @@ func avx2MulAddF32(args *Args)
 
 //go:noescape
 func avx2GapF32(args *Args)
+
+//go:noescape
+func avx2MulThenMulF32(args *Args)
+
+//go:noescape
+func avx2MulThenAddF32(args *Args)
 
 //go:noescape
 func avx2RowSumF32(args *Args)
@@ -963,6 +973,12 @@ func avx2MulAddF64(args *Args)
 
 //go:noescape
 func avx2GapF64(args *Args)
+
+//go:noescape
+func avx2MulThenMulF64(args *Args)
+
+//go:noescape
+func avx2MulThenAddF64(args *Args)
 
 //go:noescape
 func avx2RowSumF64(args *Args)
@@ -1431,6 +1447,8 @@ func installAVX512(s *Set) {
 	s.Float32.Cost[devices.MulAdd] = 1
 	s.Float32.Map[devices.Gap] = avx512GapF32
 	s.Float32.Cost[devices.Gap] = 1
+	s.Float32.AfterMul[devices.Mul] = avx512MulThenMulF32
+	s.Float32.AfterMul[devices.Add] = avx512MulThenAddF32
 	s.Float32.Row[Sum] = avx512RowSumF32
 	s.Float32.Row[Max] = avx512RowMaxF32
 	s.Float32.Row[Min] = avx512RowMinF32
@@ -1603,6 +1621,8 @@ func installAVX512(s *Set) {
 	s.Float64.Cost[devices.MulAdd] = 2
 	s.Float64.Map[devices.Gap] = avx512GapF64
 	s.Float64.Cost[devices.Gap] = 2
+	s.Float64.AfterMul[devices.Mul] = avx512MulThenMulF64
+	s.Float64.AfterMul[devices.Add] = avx512MulThenAddF64
 	s.Float64.Row[Sum] = avx512RowSumF64
 	s.Float64.Row[Max] = avx512RowMaxF64
 	s.Float64.Row[Min] = avx512RowMinF64
@@ -1914,6 +1934,12 @@ func avx512MulAddF32(args *Args)
 
 //go:noescape
 func avx512GapF32(args *Args)
+
+//go:noescape
+func avx512MulThenMulF32(args *Args)
+
+//go:noescape
+func avx512MulThenAddF32(args *Args)
 
 //go:noescape
 func avx512RowSumF32(args *Args)
@@ -2262,6 +2288,12 @@ func avx512MulAddF64(args *Args)
 
 //go:noescape
 func avx512GapF64(args *Args)
+
+//go:noescape
+func avx512MulThenMulF64(args *Args)
+
+//go:noescape
+func avx512MulThenAddF64(args *Args)
 
 //go:noescape
 func avx512RowSumF64(args *Args)

@@ -141,6 +141,8 @@ func installNEON(s *Set) {
 	s.Float32.Cost[devices.MulAdd] = 1
 	s.Float32.Map[devices.Gap] = neonGapF32
 	s.Float32.Cost[devices.Gap] = 1
+	s.Float32.AfterMul[devices.Mul] = neonMulThenMulF32
+	s.Float32.AfterMul[devices.Add] = neonMulThenAddF32
 	s.Float32.Row[Sum] = neonRowSumF32
 	s.Float32.Row[Max] = neonRowMaxF32
 	s.Float32.Row[Min] = neonRowMinF32
@@ -313,6 +315,8 @@ func installNEON(s *Set) {
 	s.Float64.Cost[devices.MulAdd] = 2
 	s.Float64.Map[devices.Gap] = neonGapF64
 	s.Float64.Cost[devices.Gap] = 2
+	s.Float64.AfterMul[devices.Mul] = neonMulThenMulF64
+	s.Float64.AfterMul[devices.Add] = neonMulThenAddF64
 	s.Float64.Row[Sum] = neonRowSumF64
 	s.Float64.Row[Max] = neonRowMaxF64
 	s.Float64.Row[Min] = neonRowMinF64
@@ -624,6 +628,12 @@ func neonMulAddF32(args *Args)
 
 //go:noescape
 func neonGapF32(args *Args)
+
+//go:noescape
+func neonMulThenMulF32(args *Args)
+
+//go:noescape
+func neonMulThenAddF32(args *Args)
 
 //go:noescape
 func neonRowSumF32(args *Args)
@@ -972,6 +982,12 @@ func neonMulAddF64(args *Args)
 
 //go:noescape
 func neonGapF64(args *Args)
+
+//go:noescape
+func neonMulThenMulF64(args *Args)
+
+//go:noescape
+func neonMulThenAddF64(args *Args)
 
 //go:noescape
 func neonRowSumF64(args *Args)

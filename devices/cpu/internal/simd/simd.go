@@ -168,6 +168,9 @@ type Table struct {
 	Map  [devices.NumOps]Kernel // dst, a, b, c
 	Cost [devices.NumOps]int    // rough nanoseconds for eight elements
 	Row  [NumRowOps]Kernel
+	// AfterMul has, for Mul and Add, the Map kernel of that operation on a*b and c. It rounds
+	// twice, as the two operations would.
+	AfterMul [devices.NumOps]Kernel
 
 	Products
 	Narrow int // Dots beats Tile on products that have at most this many rows or columns

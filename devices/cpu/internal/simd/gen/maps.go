@@ -145,6 +145,8 @@ func (e *emitter) maps() {
 		e.set("Map[devices."+op.String()+"]", kernel)
 		e.set("Cost[devices."+op.String()+"]", f.cost*e.size/4)
 	}
+	e.set("AfterMul[devices.Mul]", e.mapKernel("MulThenMul", 3, formula{1, func(a, b, c vec) vec { return e.mul(e.mul(a, b), c) }}, false))
+	e.set("AfterMul[devices.Add]", e.mapKernel("MulThenAdd", 3, formula{1, func(a, b, c vec) vec { return e.add(e.mul(a, b), c) }}, false))
 }
 
 // mapKernel gives each input a cursor. For one that repeats an element, the cursor
