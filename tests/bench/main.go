@@ -37,7 +37,7 @@ func main() {
 	flag.StringVar(&o.numpy, "numpy", "", "a `python` whose NumPy uses OpenBLAS, to time beside the matrix products")
 	flag.StringVar(&o.profile, "profile", "", "write a CPU profile of gradbook's turns to this `file`")
 	flag.IntVar(&o.rounds, "rounds", 5, "turns that each contestant takes")
-	flag.DurationVar(&o.turn, "turn", 300*time.Millisecond, "the length of a turn")
+	flag.DurationVar(&o.turn, "turn", 250*time.Millisecond, "the length of a turn")
 	flag.DurationVar(&o.rest, "rest", 250*time.Millisecond, "the pause after PyTorch's turn, in which its spinning threads fall asleep")
 	flag.BoolVar(&o.scaling, "scaling", false, "also run ten times the batch, on the CPU")
 	flag.BoolVar(&o.avx2, "avx2", true, "also run the AVX2 kernels, where AVX-512 is the default")

@@ -109,6 +109,10 @@ func reference(op devices.Op, x float64) float64 {
 	switch op {
 	case devices.Log2:
 		return math.Log(x) / math.Ln2
+	case devices.Tan:
+		if math.Abs(x) < 1e-6 {
+			return x + x*x*x/3
+		}
 	case devices.Asin:
 		return math.Atan2(x, math.Sqrt((1-x)*(1+x)))
 	case devices.Acos:
