@@ -2,51 +2,8 @@ package interp
 
 import (
 	"fmt"
-	"slices"
 	"testing"
-	"time"
-
-	yaegi "github.com/traefik/yaegi/interp"
 )
-
-// BenchmarkBesidePlainYaegi runs the same code in a cell and in a bare yaegi
-// interpreter, in turns, and reports the best time of each for one iteration.
-func BenchmarkBesidePlainYaegi(b *testing.B) {
-	const n = 200_000
-	for _, c := range []struct{ name, declarations, code string }{
-		{"loop", "", "s := 0; for i := 0; i < N; i++ { s += i * i % 7 }"},
-		{"loop in a function", "func sum(n int) int { s := 0; for i := 0; i < n; i++ { s += i * i % 7 }; return s }", "sum(N);"},
-		{"floats", "", "x, y := 0.0, 1.0; for i := 0; i < N; i++ { x = x*0.5 + y; if x > 1.9 { y = -y } }"},
-		{"slices", "", "v := make([]float64, 100); for i := 0; i < N; i++ { v[i%100] += v[(i+1)%100] + 1 }"},
-		{"append", "", "var v []int; for i := 0; i < N; i++ { v = append(v, i) }"},
-		{"maps", "", "m := map[int]int{}; for i := 0; i < N; i++ { m[i%100] += i }"},
-		{"calls", "func add(a, b int) int { return a + b }", "s := 0; for i := 0; i < N; i++ { s = add(s, i) }"},
-		{"methods", "type T struct{ n int }\nfunc (t *T) Add(n int) { t.n += n }\ntype I interface{ Add(int) }", "var t I = &T{}; for i := 0; i < N; i++ { t.Add(i) }"},
-	} {
-		b.Run(c.name, func(b *testing.B) {
-			declarations := fmt.Sprintf("const N = %d\n%s", n, c.declarations)
-			notebook := open(b)
-			notebook.do(declarations)
-			var ours, theirs []time.Duration
-			for b.Loop() {
-				plain := yaegi.New(yaegi.Options{})
-				if _, err := plain.Eval(declarations + "\nfunc run() {" + c.code + "}"); err != nil {
-					b.Fatal(err)
-				}
-				theirs = append(theirs, timed(func() {
-					if _, err := plain.Eval("run()"); err != nil {
-						b.Fatal(err)
-					}
-				}))
-				ours = append(ours, timed(func() { notebook.do(c.code) }))
-			}
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(slices.Min(ours))/n, "ns/cell")
-			b.ReportMetric(float64(slices.Min(theirs))/n, "ns/yaegi")
-			b.ReportMetric(float64(slices.Min(ours))/float64(slices.Min(theirs)), "ratio")
-		})
-	}
-}
 
 // BenchmarkCompletion completes in a notebook of 200 cells, each of which depends on
 // the one before.

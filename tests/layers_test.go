@@ -18,7 +18,8 @@ import (
 // entry that it is at or under, and imports only from that entry and later ones.
 var layers = []string{
 	"tests", "cmd", ".", "internal/cli", "install", "notebooks",
-	"interp",
+	"interp", "interp/export", "interp/debug", "interp/lower", "interp/fast", "interp/core", "interp/check", "interp/internal",
+	"interp/rt", "interp/rt/forge", "interp/rt/native", "interp/symbols",
 	"display", "nn/pretrained", "nn/onnx", "nn/metrics", "nn/optim", "nn/dist", "nn",
 	"data/vision", "data/tokenizer", "data",
 	"internal/show/render", "internal/show/summary", "internal/format/tensorfile", "internal/format/statedict",

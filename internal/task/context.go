@@ -20,8 +20,8 @@ import (
 // unless a method says otherwise. The methods accept a nil Context, which stands
 // for a goroutine that has none.
 type Context struct {
-	Job    *Job // nil outside a notebook
-	At     *Site
+	Job    *Job                     // nil outside a notebook
+	At     *Site                    // the line of compiled code that stands in for a cell, and has no Frames
 	Frames interface{ Site() Site } // the interpreter's call stack, which knows the line that it is on
 	Memory any                      // the tensor runtime's state: open Scopes and tapes
 

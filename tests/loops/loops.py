@@ -71,9 +71,13 @@ def cartpole() -> int:
     return falls
 
 
+def compare(a: int, b: int) -> int:
+    return (a > b) - (a < b)
+
+
 def sortfunc() -> int:
     xs = [i * i * 7919 % 1_000_003 for i in range(100_000)]
-    xs.sort(key=functools.cmp_to_key(lambda a, b: (a > b) - (a < b)))
+    xs.sort(key=functools.cmp_to_key(compare))
     return xs[50_000]
 
 

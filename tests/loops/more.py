@@ -65,6 +65,10 @@ def apply(xs: list[int], f: Callable[[int], int]) -> None:
         xs[i] = f(x)
 
 
+def before(a: int, b: int) -> int:
+    return -1 if a < b else 1
+
+
 def report(name: str, checksum: int) -> None:
     global start
     print(f"{name} {(time.perf_counter() - start) * 1e3:.2f} {checksum}")
@@ -132,7 +136,7 @@ for letter in text:
 report("builder", "".join(out).count("r"))
 
 order = [i * i * 7919 % 1_000_003 for i in range(100_000)]
-order.sort(key=functools.cmp_to_key(lambda a, b: -1 if a < b else 1))
+order.sort(key=functools.cmp_to_key(before))
 report("sortslice", order[50_000])
 
 pending: list[tuple[int, int]] = []
