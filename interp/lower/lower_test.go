@@ -64,7 +64,7 @@ var yaegiLine = regexp.MustCompile(strings.NewReplacer(
 	"NAME", `\w+`,
 ).Replace(strings.NewReplacer(
 	"CONDITION", `OPERAND( (==|!=|<|<=|>|>=) OPERAND)?`,
-	"CALL", `NAME\((OPERAND(, OPERAND)*)?\)`,
+	"CALL", `NAME\((&?OPERAND(, &?OPERAND)*)?\)`,
 ).Replace(`^(func .*\{|\}|L(\d+|eave):|\t(var .*|goto L\d+|return( OPERAND(, OPERAND)*)?|` +
 	`if CONDITION \{ (goto L\d+|CALL; goto Leave|(CALL; )?CALL) \}|((NAME, )*NAME = )?CALL|` +
 	`NAME = \(\*NAME\)\[:\]|NAME = append\(NAME, NAME\.\.\.\)|OPERAND = [-^!&]?OPERAND( \S+ OPERAND)?))$`)))

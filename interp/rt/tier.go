@@ -81,12 +81,11 @@ func Leave(loop int) {
 	s.moving = &move{to: s.top.code.function.hot().newFrame(s), loop: loop}
 }
 
-// Carry is the Op that takes the next carried register.
-func Carry(args []reflect.Value) []reflect.Value {
+// Carry takes the address of the next carried register.
+func Carry(address any) {
 	m := currentStack().moving
-	m.to.code.Carry[m.carried](m.to, args[0])
+	m.to.code.Carry[m.carried](m.to, reflect.ValueOf(address).Elem())
 	m.carried++
-	return nil
 }
 
 // resume runs the rest of a call that has left yaegi.

@@ -19,6 +19,7 @@ import (
 var (
 	programs = flag.Int("programs", 16, "how many programs to compare")
 	first    = flag.Uint64("seed", 1, "the seed of the first program")
+	split    = flag.Bool("split", true, "also run each program as one cell a statement")
 )
 
 const separator = "\n=====\n"
@@ -104,6 +105,9 @@ func TestCellsPrintWhatTheCompilersProgramsPrint(t *testing.T) {
 		for _, tier := range []string{"yaegi", "fast", fmt.Sprint("random:", seed)} {
 			t.Setenv("GRADBOOK_TIER", tier)
 			for _, whole := range []bool{true, false} {
+				if !whole && !*split {
+					continue
+				}
 				if got := interpreted(t, cells(batch[i], whole)); got != want {
 					t.Errorf("seed %d, GRADBOOK_TIER=%s, whole %v: %s", seed, tier, whole, firstDifference(got, want))
 				}
@@ -119,7 +123,7 @@ const batchSize = 50
 func inBatches(t *testing.T) {
 	for done := 0; done < *programs; done += batchSize {
 		seed, count := fmt.Sprint(*first+uint64(done)), fmt.Sprint(min(batchSize, *programs-done))
-		if out, err := exec.Command(os.Args[0], "-seed", seed, "-programs", count).CombinedOutput(); err != nil {
+		if out, err := exec.Command(os.Args[0], "-seed", seed, "-programs", count, fmt.Sprint("-split=", *split)).CombinedOutput(); err != nil {
 			t.Errorf("from seed %s: %v\n%s", seed, err, out)
 		}
 	}

@@ -2,10 +2,8 @@ package yaegi
 
 import (
 	"reflect"
-	"slices"
 
 	"github.com/gradbook/gradbook/interp/core"
-	"github.com/gradbook/gradbook/interp/rt"
 )
 
 // yaegi keeps each place that it has evaluated, and each value that it has made, in a
@@ -29,7 +27,7 @@ func (p *printer) viaOp(s *core.Statement) {
 	var operands []*core.Expr
 	first := evaluator(s.Args[0], &operands)
 	if s.Do == core.Assign {
-		p.callOp(s, "read", func(args []reflect.Value) []reflect.Value { return []reflect.Value{first(args)} }, operands, s.Args[0].Type)
+		p.callOp(s, "read", func(args []reflect.Value) []reflect.Value { return []reflect.Value{first(args)} }, operands)
 		return
 	}
 	value := evaluator(s.Args[1], &operands)
@@ -67,18 +65,4 @@ func evaluator(e *core.Expr, operands *[]*core.Expr) func([]reflect.Value) refle
 		array := parts[0](args)
 		return array.Slice(0, array.Len())
 	}
-}
-
-// callOp prints a call of an Op. yaegi would put a lone func result in the place of the
-// variable, which could then not be set again, so such an Op gives a second result.
-func (p *printer) callOp(s *core.Statement, hint string, op rt.Op, args []*core.Expr, results ...reflect.Type) {
-	if len(results) == 1 && results[0].Kind() == reflect.Func {
-		padded, single := *s, op
-		padded.Defines = []core.Reg{s.Defines[0], core.Blank}
-		s, results = &padded, []reflect.Type{results[0], intType}
-		op = func(args []reflect.Value) []reflect.Value {
-			return append(slices.Clip(single(args)), reflect.ValueOf(0))
-		}
-	}
-	p.call(s, p.op(hint, op, args, results...), args)
 }

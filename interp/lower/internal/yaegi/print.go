@@ -148,11 +148,7 @@ func (p *printer) heat() string { return p.variable("heat", "heat", intType) }
 func (p *printer) leave() {
 	p.out.WriteString("Leave:\n\t_ = at\n")
 	for _, r := range p.carried {
-		t := p.body.Registers[r].Type
-		carry := p.bindOnce([1]reflect.Type{t}, "carry", func() reflect.Value {
-			return reflect.MakeFunc(reflect.FuncOf([]reflect.Type{t}, nil, false), rt.Carry)
-		})
-		p.line("%s(%s)", carry, p.register(r))
+		p.line("%s(&%s)", p.helper("carry", rt.Carry), p.register(r))
 	}
 	p.line("return %s", list(p.body.Results, p.zero))
 }

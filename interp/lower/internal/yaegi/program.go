@@ -9,7 +9,7 @@
 //	r = T(a)         r = &place        if a < b { goto L }
 //	r = len(a)       r = new(T)        goto L
 //	r = a            r = (*p)[:]       return a, b
-//	r = append(a, b...)
+//	r = append(a, b...)                F(&a, &r)
 //
 // Each function also takes at, which points to its line mark, and stop, which points to
 // its job's interrupt flag.
@@ -120,15 +120,6 @@ func (p *Program) bindOnce(key any, hint string, value func() reflect.Value) str
 func (p *Program) helper(name string, fn any) string {
 	type helperName string // apart from the string constants, which are keys too
 	return p.bindOnce(helperName(name), name, func() reflect.Value { return reflect.ValueOf(fn) })
-}
-
-// op names an Op as a function of some operands.
-func (p *Program) op(hint string, op rt.Op, args []*core.Expr, results ...reflect.Type) string {
-	var params []reflect.Type
-	for _, arg := range args {
-		params = append(params, arg.Type)
-	}
-	return p.bind(hint, reflect.MakeFunc(reflect.FuncOf(params, results, false), op))
 }
 
 // constant binds a constant with its exact type and value, so that yaegi's own rules for

@@ -3,6 +3,8 @@ package yaegi
 import (
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/gradbook/gradbook/interp/core"
 	"github.com/gradbook/gradbook/interp/rt"
@@ -15,14 +17,19 @@ func (p *printer) statement(s *core.Statement) {
 	}
 	switch s.Do {
 	case core.Assign:
-		p.assign(s, p.value(s.Args[0]))
+		if op := numberOp(s.Args[0]); op != nil {
+			p.callOp(s, "number", op, s.Args[0].Args)
+		} else {
+			p.assign(s, p.value(s.Args[0]))
+		}
 	case core.Store:
 		p.line("%s = %s", p.value(s.Args[0]), p.value(s.Args[1]))
 	case core.Call:
 		if typ := s.Args[0].Type; typ.NumOut() == 1 && typ.Out(0).Kind() == reflect.Func {
-			p.callOp(s, "call", func(args []reflect.Value) []reflect.Value { return args[0].Call(args[1:]) }, s.Args, typ.Out(0))
+			// yaegi would put the result in the place of the variable, which could then not be set again.
+			p.callOp(s, "call", func(args []reflect.Value) []reflect.Value { return args[0].Call(args[1:]) }, s.Args)
 		} else {
-			p.call(s, p.value(s.Args[0]), s.Args[1:])
+			p.marking(s, func() { p.assign(s, fmt.Sprintf("%s(%s)", p.value(s.Args[0]), list(s.Args[1:], p.value))) })
 		}
 	case core.Apply:
 		p.apply(s)
@@ -48,13 +55,59 @@ func (p *printer) assign(s *core.Statement, code string) {
 	p.line("%s", code)
 }
 
-func (p *printer) call(s *core.Statement, fn string, args []*core.Expr) {
+// marking prints a call, with its line mark and its poll.
+func (p *printer) marking(s *core.Statement, call func()) {
 	if s.Line != 0 && s.Line != p.marked {
 		p.marked = s.Line
 		p.line("*at = %d", s.Line)
 	}
-	if p.assign(s, fmt.Sprintf("%s(%s)", fn, list(args, p.value))); s.Polls {
+	if call(); s.Polls {
 		p.poll(s)
+	}
+}
+
+func (p *printer) callOp(s *core.Statement, hint string, op rt.Op, args []*core.Expr) {
+	p.marking(s, func() { p.line("%s", p.op(hint, op, args, s.Defines)) })
+}
+
+// op returns a call of an Op. It passes the addresses of the variables, and those of the
+// results, so its type depends on their number alone: reflect keeps each func type for ever.
+func (p *printer) op(hint string, op rt.Op, args []*core.Expr, defines []core.Reg) string {
+	var addresses []string
+	for _, arg := range args {
+		if arg.Kind == core.Read {
+			addresses = append(addresses, "&"+p.register(arg.Reg))
+		}
+	}
+	for _, r := range defines {
+		if r != core.Blank {
+			addresses = append(addresses, "&"+p.register(r))
+		}
+	}
+	typ := reflect.FuncOf(slices.Repeat([]reflect.Type{reflect.TypeFor[any]()}, len(addresses)), nil, false)
+	return p.bind(hint, reflect.MakeFunc(typ, throughAddresses(op, args, defines))) + "(" + strings.Join(addresses, ", ") + ")"
+}
+
+func throughAddresses(op rt.Op, args []*core.Expr, defines []core.Reg) rt.Op {
+	return func(addresses []reflect.Value) []reflect.Value {
+		next := func() (variable reflect.Value) {
+			variable, addresses = addresses[0].Elem().Elem(), addresses[1:]
+			return variable
+		}
+		values := make([]reflect.Value, len(args))
+		for i, arg := range args { // copies, since an Op may keep its arguments
+			if values[i] = reflect.New(arg.Type).Elem(); arg.Kind == core.Read {
+				values[i].Set(next())
+			} else if arg.Kind == core.Constant {
+				values[i].Set(arg.Value)
+			}
+		}
+		for i, result := range op(values) {
+			if defines[i] != core.Blank {
+				next().Set(result)
+			}
+		}
+		return nil
 	}
 }
 
@@ -65,10 +118,10 @@ func (p *printer) apply(s *core.Statement) {
 	case o.Name == core.Append && s.Args[0].Type == s.Args[1].Type && s.Args[0].Type.Elem().Size() > 0 && !p.body.Registers[s.Defines[0]].Heavy:
 		to, more := p.inVariable(s.Args[0]), p.inVariable(s.Args[1])
 		length := p.scratch(intType, fmt.Sprintf("len(%s) + len(%s)", to, more))
-		p.failIf(s, fmt.Sprintf("%s > cap(%s)", length, to), fmt.Sprintf("%s(%s, %s)", p.op("reserve", rt.ReserveAppend, s.Args), to, more))
+		p.failIf(s, fmt.Sprintf("%s > cap(%s)", length, to), p.op("reserve", rt.ReserveAppend, s.Args, nil))
 		p.assign(s, fmt.Sprintf("append(%s, %s...)", to, more))
 	default:
-		p.callOp(s, string(o.Name), o.Op, s.Args, o.Results...)
+		p.callOp(s, string(o.Name), o.Op, s.Args)
 	}
 }
 
@@ -124,7 +177,7 @@ func (p *printer) value(e *core.Expr) string {
 	case core.Binary:
 		return p.binary(e)
 	case core.Convert:
-		return p.convert(e)
+		return fmt.Sprintf("%s(%s)", p.typeName(e.Type), p.inVariable(e.Args[0]))
 	case core.Length:
 		return "len(" + p.inVariable(e.Args[0]) + ")"
 	case core.Capacity:
@@ -148,8 +201,6 @@ func (p *printer) base(e *core.Expr) string {
 func (p *printer) binary(e *core.Expr) string {
 	x, y := e.Args[0], e.Args[1]
 	switch {
-	case e.Op == core.Min || e.Op == core.Max:
-		return fmt.Sprintf("%s(%s)", p.op(string(e.Op), rt.Extreme(e.Op == core.Max), e.Args, e.Type), list(e.Args, p.value))
 	case y.Kind == core.Zero:
 		return fmt.Sprintf("%s %s nil", p.inVariable(x), e.Op)
 	case e.Op == "<<" || e.Op == ">>" || y.Kind == core.Constant && (x.Kind == core.Constant || y.Value.IsZero()):
@@ -158,11 +209,18 @@ func (p *printer) binary(e *core.Expr) string {
 	return fmt.Sprintf("%s %s %s", p.value(x), e.Op, p.value(y))
 }
 
-// convert leaves to an Op what yaegi would round twice, or saturate otherwise than Go.
-func (p *printer) convert(e *core.Expr) string {
-	from := reflect.Zero(e.Args[0].Type)
-	if e.Type.Kind() == reflect.Float32 && !from.CanFloat() && from.Type().Size() == 8 || e.Type.Kind() == reflect.Int32 && from.CanFloat() {
-		return fmt.Sprintf("%s(%s)", p.op("convert", rt.Convert(e.Type), e.Args, e.Type), p.value(e.Args[0]))
+// numberOp returns the Op of a min or max, which yaegi lacks, and of a conversion that it
+// would round twice, or saturate otherwise than Go. It returns nil for any other expression.
+func numberOp(e *core.Expr) rt.Op {
+	switch {
+	case e.Kind == core.Binary && (e.Op == core.Min || e.Op == core.Max):
+		return rt.Extreme(e.Op == core.Max)
+	case e.Kind != core.Convert:
+		return nil
 	}
-	return fmt.Sprintf("%s(%s)", p.typeName(e.Type), p.inVariable(e.Args[0]))
+	if from := reflect.Zero(e.Args[0].Type); e.Type.Kind() == reflect.Float32 && !from.CanFloat() && from.Type().Size() == 8 ||
+		e.Type.Kind() == reflect.Int32 && from.CanFloat() {
+		return rt.Convert(e.Type)
+	}
+	return nil
 }
