@@ -32,7 +32,7 @@ func Quantize(model any, bits int) {
 	layers = slices.DeleteFunc(layers, func(l linearAt) bool { // those that an earlier call has done
 		if l.adaptation().scales == nil {
 			tensor.Scope(func() {
-				if !l.Weight.IsFinite().All().Bool() {
+				if !l.Weight.Min().IsFinite().And(l.Weight.Max().IsFinite()).Bool() {
 					fail(op, "%v has a weight that is NaN or infinite", l)
 				}
 			})

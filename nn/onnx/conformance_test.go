@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
 	"github.com/gradbook/gradbook/internal/system/tooltest"
 	"github.com/gradbook/gradbook/nn/onnx/internal/wire"
 	"github.com/gradbook/gradbook/tensor"
@@ -35,7 +36,7 @@ func caught(f func()) (err error) {
 
 // differs describes how got is not want, or returns "".
 func differs(got, want *tensor.Tensor, relative, absolute float64) string {
-	if got.DType() != want.DType() || !slices.Equal(got.Shape(), want.Shape()) {
+	if got, want = got.To("cpu"), want.To("cpu"); got.DType() != want.DType() || !slices.Equal(got.Shape(), want.Shape()) {
 		return fmt.Sprintf("got %v%v, want %v%v", got.DType(), got.Shape(), want.DType(), want.Shape())
 	}
 	near := got.Eq(want)
@@ -54,6 +55,10 @@ func differs(got, want *tensor.Tensor, relative, absolute float64) string {
 func TestNodes(t *testing.T) {
 	const find = "import importlib.util as u; print(u.find_spec('onnx').submodule_search_locations[0])"
 	root := strings.TrimSpace(string(must(exec.Command(tooltest.Python(t, "onnx"), "-c", find).Output())))
+	enginetest.Each(t, func(t *testing.T) { runNodes(t, root) })
+}
+
+func runNodes(t *testing.T, root string) {
 	// Only shapes can be compared where the expected values come from NumPy's generator.
 	random := regexp.MustCompile(`bernoulli|training_dropout(_default)?(_mask)?$`)
 	var cases, passed int

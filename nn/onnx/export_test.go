@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/gradbook/gradbook/autodiff"
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
 	"github.com/gradbook/gradbook/nn"
 	"github.com/gradbook/gradbook/nn/onnx/internal/wire"
 	"github.com/gradbook/gradbook/tensor"
@@ -127,7 +128,7 @@ func exportAll(t *testing.T) (trials []trial) {
 	return trials
 }
 
-func TestExportedModelsLoad(t *testing.T) { exportAll(t) }
+func TestExportedModelsLoad(t *testing.T) { enginetest.Each(t, func(t *testing.T) { exportAll(t) }) }
 
 func TestOtherRuntimeTakesWhatWeWrite(t *testing.T) { agreeWithRuntime(t, exportAll(t)) }
 

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
 	"github.com/gradbook/gradbook/nn"
 	"github.com/gradbook/gradbook/nn/onnx/internal/wire"
 	"github.com/gradbook/gradbook/nn/optim"
@@ -90,6 +91,19 @@ func TestFineTuning(t *testing.T) {
 	expect(t, m.Forward(x), -1, 3, -5, 6)
 	nn.As(m, tensor.Float64)
 	expect(t, m.Forward(x.As(tensor.Float64)), -1, 3, -5, 6)
+}
+
+func TestMovingAModel(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
+		x := tensor.Of([][][]float32{{{0, 1}}})
+		must(0, tensor.Use("cpu"))
+		m := must(parse("", encoded(sample())))
+		expect(t, m.Forward(x.To("cpu")), 1, 5)
+		if nn.To(m, x.Device()); m.Forward(x).Device() != x.Device() {
+			t.Errorf("the result is on %s", m.Forward(x).Device())
+		}
+		expect(t, m.Forward(x), 1, 5)
+	})
 }
 
 func TestRunsLeaveNothingBehind(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
 	"github.com/gradbook/gradbook/internal/system/hub/hubtest"
 	"github.com/gradbook/gradbook/nn"
 	"github.com/gradbook/gradbook/tensor"
@@ -146,6 +147,29 @@ func TestGenerateIsForwardAgainAndAgain(t *testing.T) {
 			t.Errorf("%v stops as %v in %v", m, stopped, got)
 		}
 	}
+}
+
+func TestEveryDeviceGivesTheSame(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T) {
+		device := tensor.Zeros().Device()
+		must(0, tensor.Use("cpu"))
+		for _, config := range []string{mistral, gpt2, bert} {
+			m, ids := must(New(config)), tensor.Of([][]int{{1, 2, 3, 4, 5, 6, 7, 8}})
+			nn.Quantize(m, 8)
+			nn.LoRA(m, 2)
+			run := func(ids *tensor.Tensor) (y *tensor.Tensor, tokens []int) {
+				if tensor.Seed(1); m.decoder != nil {
+					tokens = slices.Collect(m.Generate([]int{1, 2}, 7, TopK(3), RepetitionPenalty(2)))
+				}
+				return m.Run(ids, Mask(ids.Lt(8))).To("cpu"), tokens
+			}
+			want, wantTokens := run(ids)
+			nn.To(m, device)
+			if got, tokens := run(ids.To(device)); !got.AllClose(want, 1e-3, 1e-3) || !slices.Equal(tokens, wantTokens) {
+				t.Errorf("%v gives %v and %v, want %v and %v", m, got, tokens, want, wantTokens)
+			}
+		}
+	})
 }
 
 func TestSampling(t *testing.T) {
