@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -45,6 +46,11 @@ func RoPE(x *tensor.Tensor, position int, opts ...Option) *tensor.Tensor {
 // turnsOf returns cos, -sin and sin as [3 length pairs]. The angles are float64, which a late
 // position needs and not every device has.
 func turnsOf(x *tensor.Tensor, position int, frequencies []float64) *tensor.Tensor {
+	if engine.Tracing() { // an exported graph must compute them, for any length
+		steps := tensor.Arange(x.Dim(-2)).Add(position).As(tensor.Float32).Unsqueeze(1)
+		angles := steps.Mul(tensor.Of(frequencies).As(tensor.Float32)).To(x.Device())
+		return tensor.Stack(0, angles.Cos(), angles.Sin().Neg(), angles.Sin())
+	}
 	if x.DType() == tensor.Float64 {
 		return turns[float64](x, position, frequencies)
 	}

@@ -26,7 +26,7 @@ func Names(input, output string) Option {
 }
 
 // FreeAxes says which axes of the input may have any size, in place of axis 0 alone. FreeAxes(0, 1)
-// suits a batch of texts or an image's rows, and FreeAxes() fixes all sizes. The example needs
+// suits a batch of texts of any length, and FreeAxes() fixes all sizes. The example needs
 // at least 3 entries along a free axis other than 0.
 func FreeAxes(axes ...int) Option {
 	axes = slices.Clone(axes)

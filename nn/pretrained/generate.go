@@ -15,7 +15,7 @@ import (
 
 const (
 	stride    = 512  // how many tokens of a prompt are read at once, which bounds the memory for them
-	firstRoom = 4096 // for new tokens in the caches, so that a generous limit costs nothing
+	firstRoom = 1024 // for new tokens in the caches, so that a generous limit costs little
 )
 
 // Generate yields up to limit tokens that follow a prompt, each as soon as it is known. It stops

@@ -1,7 +1,6 @@
 package pretrained
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -68,25 +67,32 @@ func fromGPT2(own tensors, name string, t *tensor.Tensor) {
 	}
 }
 
+// recipes make tensors on demand, so that a quantised model never needs room for all its floats.
+type recipes = map[string]func() *tensor.Tensor
+
 // toFile undoes fromFile. BERT's body gets the prefix that it came with.
-func toFile(kind, prefix string, own tensors) tensors {
-	file := tensors{}
-	for _, name := range slices.Sorted(maps.Keys(own)) {
-		t := own[name]
+func toFile(kind, prefix string, own recipes) recipes {
+	file := recipes{}
+	for name, recipe := range own {
 		switch part, _, _ := strings.Cut(name, "."); {
 		case kind == "bert" && (part == "embeddings" || part == "encoder" || part == "pooler"):
-			file[prefix+name] = t
+			file[prefix+name] = recipe
 		case kind != "gpt2" || part != "model":
-			file[name] = t
+			file[name] = recipe
 		case !strings.Contains(name, "k_proj") && !strings.Contains(name, "v_proj"):
-			if strings.Contains(name, "q_proj") {
-				t = tensor.Concat(0, t, own[strings.Replace(name, "q_proj", "k_proj", 1)], own[strings.Replace(name, "q_proj", "v_proj", 1)])
-			}
-			if strings.Contains(name, "_proj.") {
-				t = t.T()
-			}
-			file["transformer"+strings.TrimPrefix(translate(name, 1, 0), "model")] = t
+			file["transformer"+strings.TrimPrefix(translate(name, 1, 0), "model")] = func() *tensor.Tensor { return toGPT2(own, name) }
 		}
 	}
 	return file
+}
+
+func toGPT2(own recipes, name string) *tensor.Tensor {
+	t := own[name]()
+	if before, after, found := strings.Cut(name, "q_proj"); found {
+		t = tensor.Concat(0, t, own[before+"k_proj"+after](), own[before+"v_proj"+after]())
+	}
+	if strings.Contains(name, "_proj.") {
+		return t.T()
+	}
+	return t
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/gradbook/gradbook/internal/engine/enginetest"
 	"github.com/gradbook/gradbook/internal/system/hub/hubtest"
 	"github.com/gradbook/gradbook/nn"
+	"github.com/gradbook/gradbook/nn/onnx"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -170,6 +171,28 @@ func TestEveryDeviceGivesTheSame(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestExportWithAFreeLength(t *testing.T) {
+	for _, config := range []string{strings.Replace(mistral, `"sliding_window": 6`, `"sliding_window": null`, 1), gpt2, bert} {
+		m, path, ids := must(New(config)), filepath.Join(t.TempDir(), "m.onnx"), tensor.RandInt(50, 3, 7)
+		must(0, onnx.Export(path, m, tensor.RandInt(50, 1, 4), onnx.FreeAxes(0, 1)))
+		if !must(onnx.Load(path)).Forward(ids).AllClose(m.Forward(ids), 1e-3, 1e-3) {
+			t.Errorf("%v gives other outputs once it is exported", m)
+		}
+	}
+}
+
+func TestSaveExpandsOneLayerAtATime(t *testing.T) {
+	m := must(New(strings.Replace(mistral, `"num_hidden_layers": 2`, `"num_hidden_layers": 16`, 1)))
+	size := int64(4 * nn.CountParams(m))
+	nn.Quantize(m, 4)
+	nn.LoRA(m, 1)
+	before := tensor.Memory().Live
+	tensor.ResetPeak()
+	if must(0, m.Save(t.TempDir())); tensor.Memory().Peak-before > size/3 {
+		t.Errorf("saving %d bytes took %d", size, tensor.Memory().Peak-before)
+	}
 }
 
 func TestSampling(t *testing.T) {

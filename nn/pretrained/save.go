@@ -8,9 +8,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/gradbook/gradbook/internal/format/tensorfile"
+	"github.com/gradbook/gradbook/internal/engine"
+	"github.com/gradbook/gradbook/internal/format/arrayfile"
 	"github.com/gradbook/gradbook/internal/system/atomicfile"
 	"github.com/gradbook/gradbook/nn"
+	"github.com/gradbook/gradbook/tensor"
 )
 
 // Save writes a folder that Load and transformers read: config.json, model.safetensors and, for a
@@ -24,10 +26,13 @@ func (m *Model) Save(folder string) error {
 func (m *Model) save(folder string) error {
 	own := m.plainWeights()
 	changes := map[string]any{}
-	table := own["embeddings.word_embeddings.weight"]
-	if m.decoder != nil {
-		table = own["model.embed_tokens.weight"]
-		tied := own["lm_head.weight"] == table
+	var table *tensor.Tensor
+	if m.decoder == nil {
+		table = m.encoder.words.Weight
+	} else {
+		table = m.decoder.embedTokens.Weight
+		tied := false
+		tensor.Scope(func() { tied = m.head.EffectiveWeight() == table })
 		if changes["tie_word_embeddings"] = tied; tied {
 			delete(own, "lm_head.weight")
 		}
@@ -36,7 +41,7 @@ func (m *Model) save(folder string) error {
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return err
 	}
-	err := tensorfile.SaveSafetensors(filepath.Join(folder, weightsFile), toFile(m.Config.Type, m.source.prefix, own), map[string]string{"format": "pt"})
+	err := writeWeights(filepath.Join(folder, weightsFile), toFile(m.Config.Type, m.source.prefix, own))
 	if err == nil && m.decoder != nil {
 		err = writeJSON(filepath.Join(folder, generationFile), m.source.generation, map[string]any{"eos_token_id": m.Config.EndTokens})
 	}
@@ -47,19 +52,35 @@ func (m *Model) save(folder string) error {
 }
 
 // plainWeights returns the model's tensors, with a float weight and a bias for each Linear and nothing else.
-func (m *Model) plainWeights() tensors {
-	own := nn.State(m)
-	for name := range own {
-		if strings.Contains(name, ".lora_") || strings.HasSuffix(name, ".weight_scales") {
-			delete(own, name)
+func (m *Model) plainWeights() recipes {
+	own := recipes{}
+	for name, t := range nn.State(m) {
+		if !strings.Contains(name, ".lora_") && !strings.HasSuffix(name, ".weight_scales") {
+			own[name] = func() *tensor.Tensor { return t }
 		}
 	}
 	for name, layer := range nn.Modules(m) {
 		if l, ok := layer.(*nn.Linear); ok {
-			own[name+".weight"] = l.EffectiveWeight()
+			own[name+".weight"] = l.EffectiveWeight
 		}
 	}
 	return own
+}
+
+// writeWeights makes each tensor twice, since the file starts with all the shapes.
+func writeWeights(path string, file recipes) error {
+	var entries []arrayfile.Entry
+	for name, recipe := range file {
+		write := func(w io.Writer) (err error) {
+			tensor.Scope(func() { err = engine.WriteTo("Save", w, recipe()) })
+			return err
+		}
+		tensor.Scope(func() {
+			t := recipe()
+			entries = append(entries, arrayfile.Entry{Name: name, DType: arrayfile.DType(t.DType()), Shape: t.Shape(), Write: write})
+		})
+	}
+	return arrayfile.WriteSafetensors(path, entries, map[string]string{"format": "pt"})
 }
 
 // writeJSON writes an object with changes. Its other fields keep their text.

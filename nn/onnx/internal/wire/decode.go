@@ -15,7 +15,7 @@ import (
 // The limits of a file, which keep what it decodes to in proportion to its size.
 const (
 	MaxNesting = 32      // of graphs in graphs
-	maxItems   = 1 << 24 // messages, names and numbers, apart from the elements of tensors
+	maxItems   = 1 << 24 // names and numbers, apart from the elements of tensors; a message counts as 4
 )
 
 // A decoder stops at its first error.
@@ -81,6 +81,7 @@ func (f field) int() int {
 
 func (d *decoder) fields(b []byte) iter.Seq2[protowire.Number, field] {
 	return func(yield func(protowire.Number, field) bool) {
+		d.items += 3
 		for d.count(); len(b) > 0; {
 			number, kind, n := protowire.ConsumeTag(b)
 			if !d.consumed(n) {
