@@ -35,6 +35,11 @@
 // The tensors of a layer never belong to a tensor.Scope, wherever the layer is made.
 // They live for as long as it can be reached.
 //
+// # Language models
+//
+// [RoPE], [GroupedAttention] and [KVCache] are the parts of a decoder. [LoRA] and [Quantize]
+// work on the Linear layers of any model. Packages pretrained and onnx open other people's models.
+//
 // # Errors
 //
 // Misuse panics with a *tensor.Error that names the layer and the shapes. Save and Load

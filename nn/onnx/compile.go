@@ -67,7 +67,7 @@ func compile(path string, file *wire.Model) (*Model, error) {
 	}
 	m := &Model{Weights: map[string]*tensor.Tensor{}, Constants: map[string]*tensor.Tensor{}, program: p}
 	trained := c.trained()
-	c.optimize(p)
+	c.optimize(p, trained)
 	return m, c.read(path, m, trained)
 }
 

@@ -354,8 +354,6 @@ func (s *step) formula(row devices.Op, d tensor.DType, a, b, c string) string {
 		return op("Relu", a)
 	case "LeakyReLU":
 		return op("PRelu", a, b)
-	case "ELU":
-		return op("Where", op("Greater", a, k(0)), a, op("Mul", op("Elu", a), b))
 	case "SiLU":
 		return op("Mul", a, op("Sigmoid", a))
 	case "GELU":

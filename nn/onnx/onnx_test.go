@@ -139,6 +139,25 @@ func TestResultsFromShapesFollowTheInput(t *testing.T) {
 	}
 }
 
+func TestOnlyHardSwishIsFolded(t *testing.T) {
+	for _, c := range []struct {
+		divisor, output string
+		nodes           int
+		want            []float64
+	}{{"top", "y", 2, []float64{-1.0 / 3, 5}}, {"mean", "y", 5, []float64{-2.0 / 3, 10}}, {"top", "m", 5, []float64{-2, 30}}} {
+		file := sample()
+		file.Graph.Initializers[4].Shape, file.Graph.Outputs[0].Name = nil, c.output
+		file.Graph.Nodes = []*wire.Node{
+			nodeOf("c = Conv x weight bias"), nodeOf("a = Add c mean"), nodeOf("r = Clip a", wire.Attr("min", 0.0), wire.Attr("max", 6.0)),
+			nodeOf("m = Mul c r"), nodeOf("y = Div m " + c.divisor),
+		}
+		m := must(parse("", encoded(file)))
+		if expect(t, m.Forward(tensor.Of([][][]float32{{{-1, 2}}})), c.want...); len(m.program.main.nodes) != c.nodes {
+			t.Errorf("%v runs as %d nodes", c, len(m.program.main.nodes))
+		}
+	}
+}
+
 func TestMisuse(t *testing.T) {
 	m := must(parse("", encoded(sample())))
 	if m.String() != `ONNX("x" float32[batch 1 2] → "y" float32)` || m.Metadata()["classes"] != "a b" {

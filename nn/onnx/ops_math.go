@@ -3,7 +3,9 @@ package onnx
 import (
 	"math"
 
+	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/engine"
+	"github.com/gradbook/gradbook/internal/engine/elementwise"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -87,9 +89,9 @@ func mathOperators() table {
 			return elu(x, c.float("alpha", 1.6732631921768188)).Mul(c.float("gamma", 1.0507010221481323))
 		}),
 		"HardSigmoid": formula("alpha beta", func(c *call, x val) val {
-			return x.Mul(c.float("alpha", 0.2)).Add(c.float("beta", 0.5)).Clamp(0, 1)
+			return ramp(x, c.float("alpha", 0.2), c.float("beta", 0.5))
 		}),
-		"HardSwish":       formula("", func(_ *call, x val) val { return x.Mul(1.0/6).Add(0.5).Clamp(0, 1).Mul(x) }),
+		"HardSwish":       formula("", hardSwish),
 		"Swish":           formula("alpha", func(c *call, x val) val { return x.Mul(c.float("alpha", 1)).Sigmoid().Mul(x) }),
 		"Mish":            formula("", func(_ *call, x val) val { return x.Softplus().Tanh().Mul(x) }),
 		"Softsign":        formula("", func(_ *call, x val) val { return x.Div(x.Abs().Add(1)) }),
@@ -146,6 +148,13 @@ func fold(c *call, f func(val, any) val) val {
 
 // remainder has the sign of a, as C's has.
 func remainder(a, b val) val { return a.Abs().Mod(b.Abs()).Mul(a.Sign()) }
+
+// ramp is slope*x + middle, held between 0 and 1.
+func ramp(x val, slope, middle float64) val {
+	return elementwise.Apply[tensor.Tensor]("HardSigmoid", devices.MulAdd, engine.Of(x), engine.Float(slope), engine.Float(middle)).Clamp(0, 1)
+}
+
+func hardSwish(_ *call, x val) val { return ramp(x, 1.0/6, 0.5).Mul(x) }
 
 func elu(x val, alpha float64) val {
 	return tensor.Where(x.Gt(0), x, x.Clamp(nil, 0).Expm1().Mul(alpha))

@@ -1,17 +1,19 @@
 package onnx
 
 import (
+	"bytes"
 	"slices"
 	"sync/atomic"
 
+	"github.com/gradbook/gradbook/nn/onnx/internal/wire"
 	"github.com/gradbook/gradbook/tensor"
 )
 
 // optimize moves all that depends on no input into the program's setup, folds batch norms into
 // convolutions there, and notes where each value is last used. It changes no function of the
 // weights, so gradients stay right.
-func (c *compiler) optimize(p *program) {
-	o := optimizer{compiler: c, setup: new(graph), static: map[slot]bool{0: true}, shaped: map[slot]bool{}, uses: map[slot]int{}}
+func (c *compiler) optimize(p *program, trained []bool) {
+	o := optimizer{compiler: c, trained: trained, setup: new(graph), static: map[slot]bool{0: true}, shaped: map[slot]bool{}, uses: map[slot]int{}}
 	for at, v := range c.values {
 		o.static[at] = at == 0 || v.tensor != nil
 	}
@@ -25,10 +27,11 @@ func (c *compiler) optimize(p *program) {
 
 type optimizer struct {
 	*compiler
-	setup  *graph
-	static map[slot]bool // it depends on no input
-	shaped map[slot]bool // or on shapes alone
-	uses   map[slot]int
+	trained []bool
+	setup   *graph
+	static  map[slot]bool // it depends on no input
+	shaped  map[slot]bool // or on shapes alone
+	uses    map[slot]int
 }
 
 // reads visits each use of a value by a graph and its subgraphs.
@@ -78,10 +81,12 @@ func (o *optimizer) hoist(g *graph, optional bool) {
 		if n.graphs == nil && !n.random() && len(n.out) == 1 && n.out[0] != 0 && (n.measures() || !slices.ContainsFunc(n.in, varies)) {
 			n.memo, o.shaped[n.out[0]] = new(atomic.Pointer[memo]), true
 		}
-		if conv := makers[firstOr(n.in, 0)]; conv != nil && o.foldNorm(conv, n, optional) {
-			continue
+		if conv := makers[firstOr(n.in, 0)]; conv != nil && conv.op == "Conv" && o.foldNorm(conv, n, optional) {
+			n = conv
+		} else {
+			left = append(o.foldHardSwish(left, n, makers), n)
 		}
-		if left = append(left, n); n.op == "Conv" && len(n.out) == 1 && n.out[0] != 0 {
+		if len(n.out) == 1 && n.out[0] != 0 {
 			makers[n.out[0]] = n
 		}
 	}
@@ -108,6 +113,33 @@ func (o *optimizer) foldNorm(conv, norm *node, optional bool) bool {
 	o.toSetup(&fold, optional)
 	conv.in, conv.out = append(conv.in[:1:1], fold.out...), norm.out
 	return true
+}
+
+// foldHardSwish makes one node of x * Clip(x + 3, 0, 6) / 6, which is how the activation of mobile
+// networks is written before opset 14. It takes the last node, and returns what is left of those before it.
+func (o *optimizer) foldHardSwish(before []*node, div *node, makers map[slot]*node) []*node {
+	if div.op != "Div" || len(before) < 3 {
+		return before
+	}
+	add, clip, mul := before[len(before)-3], before[len(before)-2], before[len(before)-1]
+	feeds := func(from *node, op string, to *node, i int) bool {
+		return from.op == op && i < len(to.in) && makers[to.in[i]] == from && o.uses[to.in[i]] == 1
+	}
+	holds := func(n *node, i int, v float64) bool {
+		if i >= len(n.in) || o.values[n.in[i]].tensor == nil || o.trained[n.in[i]] {
+			return false
+		}
+		t := o.values[n.in[i]].tensor
+		return t.Type == wire.Float && len(t.Shape) <= 1 && bytes.Equal(t.Data, wire.FloatTensor([]float64{v}, true).Data)
+	}
+	bounded := holds(clip, 1, 0) && holds(clip, 2, 6) || clip.float("min", 1) == 0 && clip.float("max", 0) == 6
+	x := firstOr(add.in, 0) // as a convolution's result, it has more axes than the constants
+	if makers[x] == nil || makers[x].op != "Conv" || !holds(add, 1, 3) || !bounded || !holds(div, 1, 6) ||
+		!feeds(add, "Add", clip, 0) || !feeds(clip, "Clip", mul, 1) || mul.in[0] != x || !feeds(mul, "Mul", div, 0) {
+		return before
+	}
+	div.op, div.operator, div.in = "HardSwish", operators()["HardSwish"], []slot{x}
+	return before[:len(before)-3]
 }
 
 // plan fills in the fields called last.

@@ -184,6 +184,9 @@ func IsOptimizer(v reflect.Value) bool {
 	return v.Type().Name() == "Optimizer" && v.Type().PkgPath() == module+"nn/optim"
 }
 
+// IsPretrained reports whether the type of v is one of package pretrained's.
+func IsPretrained(v reflect.Value) bool { return v.Type().PkgPath() == module+"nn/pretrained" }
+
 // IsBuiltin reports whether the type of v is one of package nn's.
 func IsBuiltin(v reflect.Value) bool { return builtin(v.Type()) }
 

@@ -77,8 +77,8 @@ func Of(v any) (rows []Row, ok bool) {
 		},
 		Nil: func(p *statedict.Place) {
 			t := p.Value.Type()
-			if p.Parent == nil || at[p.Parent].leaf && p.Parent.Value.Kind() == reflect.Struct {
-				return // a built-in layer leaves out the parts that it does not use
+			if p.Parent == nil || at[p.Parent].leaf && p.Parent.Value.Kind() == reflect.Struct || statedict.IsPretrained(p.Parent.Value) {
+				return // a built-in layer or model leaves out the parts that it does not use
 			}
 			if _, layer := t.MethodByName("Forward"); layer {
 				n := add(p, "nil "+typeName(t))
