@@ -108,6 +108,7 @@ func (e *exporter) export() *wire.Model {
 			names[engine.ID(t)] = name
 		}
 	}
+	tensor.Scope(func() { e.model.Forward(e.example.Clone()) }) // so that no trace has the work of a first call
 	traces := make([]*trace, 1<<len(e.free))
 	for corner := range traces {
 		sizes := slices.Clone(least)

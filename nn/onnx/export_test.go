@@ -64,6 +64,7 @@ func exports() []export {
 			nn.NewConvTranspose2D(4, 2, 3, nn.Stride(2), nn.Padding(1), nn.OutputPadding(1)), nn.GELU{Tanh: true}, nn.GlobalAvgPool{},
 		}, []int{2, 2, 6, 6}, []int{3, 2, 9, 4}, []Option{FreeAxes(0, 2, 3)}},
 		{"recurrent", nn.Sequential{nn.NewLSTM(3, 4, nn.Bidirectional()), nn.NewGRU(8, 2), nn.AdaptiveAvgPool{Size: 1}}, []int{2, 3, 3}, []int{4, 3, 3}, nil},
+		{"loaded", must(parse("", encoded(sample()))), []int{2, 1, 2}, []int{4, 1, 2}, nil},
 		{"tuned", tuned, []int{2, 32}, []int{4, 32}, nil},
 	}
 	for i, f := range []nn.Func{
