@@ -16,7 +16,7 @@ type Dataset struct{ Train, Test Set }
 
 // Batches yields the rows of x and y together, size at a time, so that each range over it
 // is one epoch in a new random order. The last batch may be smaller. If y is nil, so are
-// its batches. It takes [InOrder], [DropLast] and [Generator].
+// its batches. It takes [InOrder], [DropLast], [Generator] and [Shard].
 func Batches(x, y *tensor.Tensor, size int, opts ...Option) iter.Seq2[*tensor.Tensor, *tensor.Tensor] {
 	n := rowsOf("Batches", x, y)
 	s := settleBatches("Batches", n, size, opts)
@@ -104,7 +104,7 @@ func rowsOf(op string, x, y *tensor.Tensor) int {
 }
 
 func settleBatches(op string, n, size int, opts []Option, more ...string) settings {
-	s := settle(op, opts, append([]string{"InOrder", "DropLast", "Generator"}, more...)...)
+	s := settle(op, opts, append([]string{"InOrder", "DropLast", "Generator", "Shard"}, more...)...)
 	switch {
 	case n < 0:
 		misuse(op, "there cannot be %d rows", n)
@@ -116,8 +116,8 @@ func settleBatches(op string, n, size int, opts []Option, more ...string) settin
 	return s
 }
 
-// spans yields where each batch starts and ends.
-func (s settings) spans(n, size int) iter.Seq2[int, int] {
+// wholeSpans yields where each batch starts and ends.
+func (s settings) wholeSpans(n, size int) iter.Seq2[int, int] {
 	return func(yield func(lo, hi int) bool) {
 		for lo := 0; lo < n && (!s.dropLast || size <= n-lo); lo += size {
 			if !yield(lo, lo+min(size, n-lo)) {
@@ -131,7 +131,7 @@ func (s settings) order(n int) *tensor.Tensor {
 	if s.inOrder {
 		return tensor.Arange(n)
 	}
-	return s.random().Perm(n)
+	return s.perm(n)
 }
 
 // shuffle returns a random order on x's device, so that no batch waits for a transfer.

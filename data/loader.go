@@ -26,7 +26,7 @@ import (
 // alone. A panic in get fails the loop when it reaches that row, and names it. However the loop
 // ends, the goroutines stop and what they have loaded is released.
 //
-// It takes [InOrder], [DropLast], [Generator] and [Workers].
+// It takes [InOrder], [DropLast], [Generator], [Shard] and [Workers].
 func Loader(n, size int, get func(i int) (x, y *tensor.Tensor), opts ...Option) iter.Seq2[*tensor.Tensor, *tensor.Tensor] {
 	s := settleBatches("Loader", n, size, opts, "Workers")
 	if get == nil {
@@ -35,8 +35,13 @@ func Loader(n, size int, get func(i int) (x, y *tensor.Tensor), opts ...Option) 
 	return func(yield func(x, y *tensor.Tensor) bool) {
 		e := s.startEpoch(n, size, get)
 		defer e.stop()
+		place := 0
 		for lo, hi := range s.spans(n, size) {
-			if !yield(e.batch(lo, hi)) {
+			x, y := e.batch(place, place+max(hi-lo, 1))
+			if place += max(hi-lo, 1); lo == hi {
+				x, y = rowsBetween(x, 0, 0), rowsBetween(y, 0, 0)
+			}
+			if !yield(x, y) {
 				return
 			}
 		}
@@ -83,9 +88,13 @@ func (s settings) startEpoch(n, size int, get func(int) (x, y *tensor.Tensor)) *
 			e.seed = e.seed<<16 | uint64(bits)
 		}
 	})
-	if s.dropLast {
-		e.order = e.order[:n-n%size]
+	own := e.order[:0]
+	for lo, hi := range s.wholeSpans(n, size) {
+		// An empty shard takes its shape from the last row of its batch.
+		lo, hi = s.part(lo, hi)
+		own = append(own, e.order[min(lo, hi-1):hi]...)
 	}
+	e.order = own
 	workers := cmp.Or(s.workers, min(runtime.GOMAXPROCS(0), 8))
 	e.slots = make([]chan sample, min(2*min(size, n)+workers, len(e.order)))
 	e.queue = make(chan int, len(e.slots))

@@ -22,6 +22,7 @@ type settings struct {
 	inOrder, dropLast bool
 	generator         *tensor.Generator
 	workers           int
+	rank, ranks       int // of Shard; ranks is 0 without it
 	mirrors           []string
 	csv               csvfile.Options
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gradbook/gradbook/display/internal/chart"
+	"github.com/gradbook/gradbook/internal/ranks"
 	"github.com/gradbook/gradbook/internal/system/atomicfile"
 )
 
@@ -22,7 +23,7 @@ func (c *Curve) Save(path string) error {
 	case ".png", ".svg":
 		return save(path, c.open("Save").figure(false))
 	case ".csv":
-		return atomicfile.Write(path, c.open("Save").writeCSV)
+		return saveOnce(path, c.open("Save").writeCSV)
 	}
 	return fmt.Errorf("cannot save a curve as %s: the name must end in .png, .svg or .csv", path)
 }
@@ -64,8 +65,13 @@ func exact(v float64) string {
 	return strconv.FormatFloat(v, 'g', -1, 64)
 }
 
+// saveOnce leaves a file that several ranks save to rank 0.
+func saveOnce(path string, fill func(io.Writer) error) error {
+	return ranks.WriteOnce(path, func() error { return atomicfile.Write(path, fill) })
+}
+
 func save(path string, f *chart.Figure) error {
-	return atomicfile.Write(path, func(w io.Writer) (err error) {
+	return saveOnce(path, func(w io.Writer) (err error) {
 		if extension(path) == ".svg" {
 			_, err = io.WriteString(w, f.SVG(chart.Paper))
 		} else {

@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/gradbook/gradbook/internal/ranks"
+	"github.com/gradbook/gradbook/internal/ranks/mpi"
 	"github.com/gradbook/gradbook/internal/system/buildinfo"
 )
 
@@ -40,7 +42,7 @@ func (r *report) line(mark, text string) {
 	fmt.Fprintf(r.w, "  %-6s%s\n", mark, strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n        "))
 }
 
-// Doctor describes Jupyter, the kernelspecs, the CPU and the devices, with the
+// Doctor describes Jupyter, the kernelspecs, the CPU, the devices and MPI, with the
 // cure for each fault. It reports whether it found none.
 func Doctor(ctx context.Context, w io.Writer) bool {
 	r := &report{w: w}
@@ -54,6 +56,8 @@ func Doctor(ctx context.Context, w io.Writer) bool {
 	r.cpu()
 	r.section("Devices")
 	r.devices(ctx, kernels)
+	r.section("Several machines")
+	r.mpi()
 	switch r.faults {
 	case 0:
 		fmt.Fprintln(w, "\nNo faults.")
@@ -123,6 +127,19 @@ func (r *report) kernels(ctx context.Context, kernels []*Kernel) {
 	}
 	if findScript("go") == "" {
 		r.note("there is no go command, which only --with and --cuda need", "install Go from https://go.dev/dl")
+	}
+}
+
+func (r *report) mpi() {
+	library, err := mpi.Describe()
+	cure := "install MPICH or Open MPI and put its mpiexec on PATH, or name its libmpi in " + ranks.Variable
+	switch named := os.Getenv(ranks.Variable); {
+	case err == nil:
+		r.ok(library)
+	case ranks.Launched().Size != 1 || named != "" && named != "none":
+		r.fault(err.Error(), cure)
+	default:
+		r.note("there is no MPI library, which only mpiexec and srun need", cure)
 	}
 }
 

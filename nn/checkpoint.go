@@ -9,6 +9,7 @@ import (
 	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/internal/format/statedict"
 	"github.com/gradbook/gradbook/internal/format/tensorfile"
+	"github.com/gradbook/gradbook/internal/ranks"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -112,8 +113,10 @@ var errEmpty = errors.New("the value holds no tensor and no number; layers that 
 // a run, and the default generator's state is saved too. So a struct of a model, its
 // optimizer and an epoch counter resumes bit for bit. The file says which parameter each part
 // of the optimizer's state belongs to, so the model's fields may move before it is loaded.
+//
+// Where several ranks save to one path, rank 0 writes it and the others wait for that.
 func Save(path string, model any) error {
-	if err := save(path, model); err != nil {
+	if err := ranks.WriteOnce(path, func() error { return save(path, model) }); err != nil {
 		return fmt.Errorf("nn.Save: %w", err)
 	}
 	return nil

@@ -3,6 +3,9 @@ package nn
 import (
 	"fmt"
 
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/internal/engine"
+	"github.com/gradbook/gradbook/internal/ranks"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -69,8 +72,20 @@ func dropLike(x, like *tensor.Tensor, p float64) *tensor.Tensor {
 			return tensor.Where(tensor.ZerosLike(like).Ne(0), x, 0)
 		}
 		// A 16-bit uniform number has too few values to hit p.
-		return tensor.Where(tensor.RandLike(widened(like.Detach())).Ge(p), x.Mul(1/(1-p)), 0)
+		return tensor.Where(dropoutGenerator().RandLike(widened(like.Detach())).Ge(p), x.Mul(1/(1-p)), 0)
 	})
+}
+
+// dropoutGenerator returns the default generator, or with several ranks one of this rank's own.
+// That is seeded from the default, which so moves alike on all ranks, whatever their shapes.
+func dropoutGenerator() *tensor.Generator {
+	w := ranks.Current()
+	if w == nil {
+		return tensor.DefaultGenerator()
+	}
+	seed, block := engine.CurrentStream().Advance(1)
+	bits := devices.Philox(seed, block)
+	return tensor.NewGenerator((uint64(bits[0])<<32 | uint64(bits[1])) + uint64(w.Rank))
 }
 
 // inTraining returns the dropout rate that a layer's mode allows.

@@ -23,14 +23,14 @@ var layers = []string{
 	"display", "nn/pretrained", "nn/onnx", "nn/metrics", "nn/optim", "nn/dist", "nn",
 	"data/vision", "data/tokenizer", "data",
 	"internal/show/render", "internal/show/summary", "internal/format/tensorfile", "internal/format/statedict",
-	"tensor/linalg", "autodiff", "tensor",
+	"internal/ranks/collective", "tensor/linalg", "autodiff", "tensor",
 	"internal/engine/lifetime", "internal/engine/enginetest", "internal/engine/elementwise", "internal/engine",
 	"internal/format/arrayfile",
 	"devices/cuda", "devices/metal", "devices/gpu", "devices/cpu", "devices",
 	// From here on, nothing knows of tensors.
 	"kernel/headless", "kernel/kerneltest", "kernel/child", "kernel", "kernel/wire",
 	"internal/system/hub", "internal/show/live", "internal/show/picture", "internal/show/grid",
-	"internal/task", "internal/show/output", "internal/system",
+	"internal/ranks", "internal/task", "internal/show/output", "internal/system",
 }
 
 var public = []string{

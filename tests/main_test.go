@@ -7,6 +7,7 @@
 //	GRADBOOK_TEST_BINARY  a program to test in place of a fresh build
 //	GRADBOOK_TEST_PYTHON  a Python that has Jupyter's clients; else python3 on PATH
 //	GRADBOOK_TEST_DATA    a folder of real data sets for the scenarios
+//	GRADBOOK_TEST_MPI     a list of the prefixes of MPI installations
 //	GRADBOOK_SCREENSHOT   a PNG file for the browser test to write
 package tests
 

@@ -52,6 +52,7 @@ import (
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/gpu"
+	"github.com/gradbook/gradbook/internal/ranks"
 )
 
 // Built reports whether this binary has the driver.
@@ -63,6 +64,7 @@ type driver struct {
 	context  cu.CUContext
 	stream   cu.Stream
 	compiler *compiler
+	group    uintptr // NCCL's communicator, once it has joined one
 }
 
 // handle returns the C handle in one of cu's wrappers, each of which is a struct of
@@ -85,6 +87,9 @@ func open(index int) (devices.Device, error) {
 	}
 	if index >= count {
 		return nil, fmt.Errorf("there is no %s: the GPUs of this machine are numbered from 0, and there are %d", d.name, count)
+	}
+	if w := ranks.Current(); w != nil { // each rank of a host counts from a GPU of its own
+		index = (index + w.Local) % count
 	}
 	card, err := cu.GetDevice(index)
 	if err != nil {

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/gradbook/gradbook/install"
+	"github.com/gradbook/gradbook/internal/ranks"
+	"github.com/gradbook/gradbook/internal/ranks/mpi"
 	"github.com/gradbook/gradbook/kernel/child"
 	"github.com/gradbook/gradbook/kernel/headless"
 )
@@ -22,6 +24,8 @@ const deviceVariable = "GRADBOOK_DEVICE"
 
 func (p *Program) run(args []string) error {
 	o := headless.Options{Tolerance: headless.DefaultTolerance, Stdin: p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr}
+	launch := ranks.Launched()
+	o.Launched, o.Rank = launch.Size != 1, launch.Rank
 	var device string
 	files, err := parse(args, 1, func(f *flag.FlagSet) {
 		f.Func("o", "", pathFlag(&o.Output))
@@ -75,7 +79,8 @@ func (p *Program) serveParent() error {
 	signals, stop := interruptible()
 	defer stop()
 	outliveReaders()
-	return child.Serve(signals, p.NewExecutor)
+	defer mpi.Exit()
+	return child.Serve(signals, p.newRank, p.leaveRanks)
 }
 
 // pathFlag makes a path absolute, since cells run in another folder.

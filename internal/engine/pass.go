@@ -182,6 +182,7 @@ func (p *pass) run(grads []*Tensor) {
 		p.accumulate(seed)
 	}
 	p.forgetGiven()
+	herald := p.newHerald(l)
 	for i := range p.steps {
 		p.step = &p.steps[i]
 		for k, own := range p.own() {
@@ -190,9 +191,11 @@ func (p *pass) run(grads []*Tensor) {
 			}
 		}
 		if !slices.ContainsFunc(p.own(), func(t total) bool { return t.grad != nil }) {
+			herald.tell(p.step, grads)
 			continue
 		}
 		p.report(grads)
+		herald.tell(p.step, grads)
 		if p.step.count > 0 {
 			p.load()
 			l.backwardOf = p.op

@@ -32,6 +32,7 @@ type ownerState struct {
 type local struct {
 	scope  *Scope
 	stream *Stream
+	ready  func(id uint64, grad *Tensor) // see WhenReady
 	mode
 }
 

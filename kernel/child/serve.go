@@ -22,8 +22,9 @@ type server struct {
 }
 
 // Serve makes an Executor and obeys the parent, until that closes it. The end of
-// signals is passed on to the parent, which decides what stops.
-func Serve(signals context.Context, newExecutor func() (kernel.Executor, error)) error {
+// signals is passed on to the parent, which decides what stops. If the parent ends first,
+// orphaned is called, and then the process ends.
+func Serve(signals context.Context, newExecutor func() (kernel.Executor, error), orphaned func()) error {
 	var in, out uintptr
 	if _, err := fmt.Sscan(os.Getenv(pipesVariable), &in, &out); err != nil {
 		return fmt.Errorf("%s is for gradbook's own use: %w", pipesVariable, err)
@@ -35,7 +36,11 @@ func Serve(signals context.Context, newExecutor func() (kernel.Executor, error))
 	s := &server{sender: newSender(adopt(out)), answers: make(chan message, 1)}
 	defer context.AfterFunc(signals, func() { s.send(message{Verb: signalled}) })()
 	calls := make(chan call, 1)
-	go s.listen(adopt(in), calls)
+	go func() {
+		s.listen(adopt(in), calls)
+		orphaned()
+		os.Exit(1) // a cell may never end
+	}()
 
 	e, err := newExecutor()
 	s.send(message{Verb: reply, Error: errorText(err)})
@@ -87,7 +92,6 @@ func (s *server) listen(from io.Reader, calls chan<- call) {
 			calls <- call{message: m}
 		}
 	})
-	os.Exit(1) // the parent is gone, and a cell may never end
 }
 
 func errorText(err error) string {

@@ -57,6 +57,9 @@ type Options struct {
 
 	Output, JUnit, Figures string // where to write each, or empty
 
+	Launched bool // the run is one of several ranks, whose Executors fail together
+	Rank     int
+
 	Stdin          io.Reader // nil if cells get no input
 	Stdout, Stderr io.Writer
 }
@@ -90,6 +93,9 @@ type lateFailure struct {
 // options ask for. A failure, a timeout, the death of the kernel or the end of ctx
 // still writes them. Any error but ErrFailed is a fault of the request: a bad parameter or path.
 func Run(ctx context.Context, nb *Notebook, e Executor, o Options) error {
+	if o.follows() {
+		o = o.asFollower()
+	}
 	r := &runner{Options: o, nb: nb, executor: e, input: &lineReader{from: o.Stdin}}
 	r.recorder = recorder{enabled: o.Check || o.Output+o.JUnit+o.Figures != "", displays: map[string][]*entry{}}
 	if err := r.prepare(); err != nil {
@@ -105,6 +111,7 @@ func Run(ctx context.Context, nb *Notebook, e Executor, o Options) error {
 	running, r.stop = context.WithCancel(ctx)
 	defer r.stop()
 	stoppedAt, err := r.runSteps(running)
+	r.saveForRanks()
 	r.close()
 	if stoppedAt = r.applyLate(stoppedAt, ctx.Err() != nil); err != nil && stoppedAt == nil {
 		return err
@@ -114,6 +121,13 @@ func Run(ctx context.Context, nb *Notebook, e Executor, o Options) error {
 			r.recorder.store(s)
 			s.difference = compare(s.stored, s.fields["outputs"], s.source, o.Tolerance)
 		}
+	}
+	if o.follows() {
+		if stoppedAt == nil && ctx.Err() == nil {
+			return nil
+		}
+		time.Sleep(lingerTime)
+		return ErrFailed
 	}
 	written, err := r.writeFiles()
 	passed := r.summarize(ctx, stoppedAt, time.Since(start))
@@ -228,25 +242,17 @@ func (r *runner) execute(ctx context.Context, s *step) {
 	if r.Timeout > 0 {
 		defer time.AfterFunc(r.Timeout, cancel).Stop()
 	}
-	r.console.begin(s.title())
+	if !r.follows() {
+		r.console.begin(s.title())
+	}
 	start := time.Now()
 	done := make(chan kernel.Outcome, 1)
+	saveDue := r.saveForRanks()
 	go func() {
 		code := strings.ReplaceAll(s.source, "\r\n", "\n")
 		done <- r.executor.Execute(cellCtx, kernel.Cell{Code: code, ID: s.id, Number: s.number, Script: r.nb.Script}, &sink{r, s, cellCtx})
 	}()
-	var outcome kernel.Outcome
-	select {
-	case outcome = <-done:
-	case <-cellCtx.Done():
-		r.console.hurry()
-		select {
-		case outcome = <-done:
-		case <-time.After(stopTime):
-			r.stuck = true
-			outcome.Failure = &kernel.Failure{Name: "interrupt", Message: "the cell did not stop, and was abandoned"}
-		}
-	}
+	outcome := r.await(cellCtx, done, saveDue)
 	s.elapsed, s.failure = time.Since(start), outcome.Failure
 	s.recordTimes(start, start.Add(s.elapsed))
 	died := s.failure != nil && s.failure.Name == child.Died
@@ -257,13 +263,35 @@ func (r *runner) execute(ctx context.Context, s *step) {
 	}
 
 	r.console.end()
-	if outcome.Result != nil {
+	if outcome.Result != nil && !r.follows() {
 		r.recorder.add(s, "", &entry{kind: "execute_result", bundle: *outcome.Result})
 		r.console.display("", *outcome.Result)
 	}
 	if s.failure != nil {
 		r.recorder.add(s, "", &entry{kind: "error", failure: s.failure})
-		r.console.note(strings.Join(s.failure.Report(), "\n"))
+		r.report(s.failure, strings.Join(s.failure.Report(), "\n"))
+	}
+}
+
+// await returns the outcome of the running cell.
+func (r *runner) await(ctx context.Context, done <-chan kernel.Outcome, saveDue <-chan time.Time) kernel.Outcome {
+	for ctx.Err() == nil {
+		select {
+		case outcome := <-done:
+			return outcome
+		case <-saveDue:
+			saveDue = r.saveForRanks()
+		case <-ctx.Done():
+		}
+	}
+	r.console.hurry()
+	r.saveForRanks()
+	select {
+	case outcome := <-done:
+		return outcome
+	case <-time.After(stopTime):
+		r.stuck = true
+		return kernel.Outcome{Failure: &kernel.Failure{Name: "interrupt", Message: "the cell did not stop, and was abandoned"}}
 	}
 }
 
@@ -336,12 +364,15 @@ func (k *sink) Stream(name, text string) {
 }
 
 func (k *sink) Display(id string, b output.Bundle) {
+	if k.follows() {
+		return
+	}
 	k.recorder.add(k.step, id, &entry{kind: "display_data", bundle: b})
 	k.console.display(id, b)
 }
 
 func (k *sink) Update(id string, b output.Bundle) {
-	if id != "" {
+	if id != "" && !k.follows() {
 		k.recorder.update(id, b)
 		k.console.display(id, b)
 	}

@@ -10,8 +10,9 @@
 // tape of your own, pass its gradients to [Optimizer.Step]. No gradient is stored between
 // steps, so there is nothing to zero.
 //
-// Clipping, weight decay, parameter groups, schedules and mixed precision are options of the
-// optimizer. For a 16-bit parameter it keeps Float32 state and master weights, so small updates add up.
+// Clipping, weight decay, parameter groups, schedules, mixed precision and training on several
+// ranks are options of the optimizer. For a 16-bit parameter it keeps Float32 state and
+// master weights, so small updates add up.
 //
 // A step happens whole or not at all: neither an interrupt nor a lack of memory leaves some
 // parameters updated and others not. No tape records it. An optimizer's state never belongs

@@ -16,7 +16,7 @@ var lbfgs = &method{
 
 // NewLBFGS returns limited-memory BFGS, for a smooth loss over all the data. The rate is the
 // first length that its line search tries, and is usually 1. It takes History, Iterations,
-// WeightDecay and schedules.
+// WeightDecay, Distributed and schedules.
 //
 // Its Minimize calls the loss many times, so that must give the same value for the same
 // weights: no dropout, and no new batch. It returns the loss at the start, and never leaves a
@@ -24,7 +24,7 @@ var lbfgs = &method{
 func NewLBFGS(params []*tensor.Tensor, rate float64, opts ...Option) *Optimizer {
 	const op = "NewLBFGS"
 	for _, opt := range opts {
-		if slices.Contains([]string{"Group", "ClipNorm", "ClipValue", "Mixed", "Distributed"}, opt.name) {
+		if slices.Contains([]string{"Group", "ClipNorm", "ClipValue", "Mixed"}, opt.name) {
 			fail(op, "the option %s does not apply to LBFGS, whose line search needs the true gradient of one loss", opt.name)
 		}
 	}

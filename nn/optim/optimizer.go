@@ -8,6 +8,7 @@ import (
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/internal/format/statedict"
+	"github.com/gradbook/gradbook/internal/ranks"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -34,6 +35,8 @@ type config struct {
 	schedule            schedule
 	mixed               bool
 	autocast            tensor.DType // if mixed
+	distributed         bool
+	world               *ranks.World // nil unless it is distributed over several ranks
 }
 
 // state is what an optimizer remembers of one parameter, under PyTorch's names. The tensors
@@ -115,6 +118,7 @@ func newOptimizer(m *method, params []*tensor.Tensor, rate float64, opts []Optio
 	if len(o.params) == 0 {
 		fail(op, "there are no parameters; nn.Params finds none in a frozen model, nor in layers that only a function has captured")
 	}
+	o.joinRanks(op)
 	o.state = make([]state, len(o.params))
 	for i, p := range o.params {
 		s, group := &o.state[i], &o.groups[o.groupOf[i]]

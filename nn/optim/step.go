@@ -56,6 +56,10 @@ func (o *Optimizer) Step(g autodiff.Gradients) {
 	if o.scales() {
 		fail(op, "Mixed(Float16) must scale the loss before its backward pass; use Minimize or Accumulate, or BFloat16")
 	}
+	if o.world != nil {
+		o.stepTogether(op, o.gradients(g))
+		return
+	}
 	o.apply(o.gradients(g))
 }
 
@@ -73,13 +77,13 @@ func (o *Optimizer) Minimize(loss func() *tensor.Tensor) *tensor.Tensor {
 }
 
 func (o *Optimizer) differentiate(op string, loss func() *tensor.Tensor) (value *tensor.Tensor, grads []*tensor.Tensor) {
+	if o.world != nil {
+		return o.averaged(op, 1, loss)
+	}
 	tape := autodiff.Watch(o.trained(op)...)
 	defer tape.Close()
 	value = o.forward(loss)
-	if engine.Describe(op, value); !engine.Tracked(value) {
-		engine.Fail(op, tensor.ErrGradient, "the loss depends on none of the parameters that this optimizer watches; compute it inside the function, "+
-			"not through Detach or Item, and make a new optimizer for a model that has been made again")
-	}
+	checkTracked(op, value)
 	scale := o.LossScale()
 	if scale == 1 {
 		return value, o.gradients(tape.Grad(value))
@@ -94,6 +98,13 @@ func (o *Optimizer) differentiate(op string, loss func() *tensor.Tensor) (value 
 	return value, grads
 }
 
+func checkTracked(op string, loss *tensor.Tensor) {
+	if engine.Describe(op, loss); !engine.Tracked(loss) {
+		engine.Fail(op, tensor.ErrGradient, "the loss depends on none of the parameters that this optimizer watches; compute it inside the function, "+
+			"not through Detach or Item, and make a new optimizer for a model that has been made again")
+	}
+}
+
 // Accumulate calls loss n times, each for another batch, and takes one step down the mean of
 // the gradients. It returns the mean loss. It has the effect of a batch n times as large, in
 // the memory of one.
@@ -101,6 +112,13 @@ func (o *Optimizer) Accumulate(n int, loss func() *tensor.Tensor) *tensor.Tensor
 	const op = "Accumulate"
 	if o.stepped(op); n < 1 {
 		fail(op, "the number of batches must be at least 1, and is %d", n)
+	}
+	if o.world != nil {
+		return tensor.Scoped(func() *tensor.Tensor {
+			value, grads := o.averaged(op, n, loss)
+			o.descend(op, value, grads)
+			return value
+		})
 	}
 	// The last of the means is the loss. They outlive the Scope of each batch.
 	means := make([]*tensor.Tensor, len(o.params)+1)

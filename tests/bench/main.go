@@ -3,6 +3,7 @@
 //
 //	go run ./tests/bench [flags] [WORKLOAD...]
 //	go run ./tests/bench -sweep [flags] [PATTERN...]
+//	go run ./tests/bench -ranks MPIEXEC
 package main
 
 import (
@@ -23,11 +24,11 @@ import (
 var peer string
 
 type options struct {
-	device, python, numpy, profile string
-	rounds, worst                  int
-	turn, rest, budget             time.Duration
-	scaling, avx2, cpuTime, sweep  bool
-	names                          []string
+	device, python, numpy, profile, mpiexec string
+	rounds, worst                           int
+	turn, rest, budget                      time.Duration
+	scaling, avx2, cpuTime, sweep           bool
+	names                                   []string
 }
 
 func main() {
@@ -45,6 +46,7 @@ func main() {
 	flag.BoolVar(&o.sweep, "sweep", false, "time each operation and layer whose name, dtype and size match all the arguments")
 	flag.DurationVar(&o.budget, "budget", 5*time.Millisecond, "the least time for which the sweep runs a case")
 	flag.IntVar(&o.worst, "worst", 20, "how many of the sweep's cases to list")
+	flag.StringVar(&o.mpiexec, "ranks", "", "time gpt-small on one rank and on two of this `mpiexec`, beside DistributedDataParallel")
 	serving := flag.Bool("serve", false, "be a contestant; the benchmark starts itself so")
 	flag.Parse()
 	o.names = flag.Args()
@@ -53,6 +55,8 @@ func main() {
 	switch {
 	case *serving:
 		err = serve(o, os.Stdin, os.Stdout)
+	case o.mpiexec != "":
+		err = scaleOut(o, os.Stdout)
 	case o.sweep:
 		err = sweep(o, os.Stdout)
 	default:
