@@ -41,6 +41,7 @@ const (
 	GELUTanh
 	SiLU
 	Softplus
+	HardSwish
 	IsNaN
 	IsInf
 	IsFinite
@@ -139,6 +140,7 @@ var Ops = [NumOps]OpInfo{
 	GELUTanh:   unary("GELUTanh", cGatedA+" / (T(1) + exp(-"+cGELUArg+"))", func(a float64) float64 { return max(a, -flat) * sigmoid(geluArg(a)) }),
 	SiLU:       unary("SiLU", cGatedA+" / (T(1) + exp(-a))", func(a float64) float64 { return max(a, -flat) * sigmoid(a) }),
 	Softplus:   unary("Softplus", "(a > T(0) ? a : T(0)) + log1p(exp(-fabs(a)))", func(a float64) float64 { return max(a, 0) + math.Log1p(math.Exp(-math.Abs(a))) }),
+	HardSwish:  unary("HardSwish", "a <= T(-3) ? T(0) : a >= T(3) ? a : a * (a + T(3)) / T(6)", func(a float64) float64 { return max(a, -3) * clamp((a+3)/6, 0, 1) }),
 	IsNaN:      test("IsNaN", "isnan(a)", math.IsNaN).ints("0", func(_, _, _ int64) int64 { return 0 }),
 	IsInf:      test("IsInf", "isinf(a)", func(a float64) bool { return math.IsInf(a, 0) }).ints("0", func(_, _, _ int64) int64 { return 0 }),
 	IsFinite:   test("IsFinite", "isfinite(a)", func(a float64) bool { return math.Abs(a) <= math.MaxFloat64 }).ints("1", func(_, _, _ int64) int64 { return 1 }),

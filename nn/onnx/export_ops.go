@@ -299,7 +299,7 @@ func (s *step) formula(row devices.Op, d tensor.DType, a, b, c string) string {
 		}
 		return op(name, a)
 	case "Neg", "Abs", "Sign", "Reciprocal", "Sqrt", "Exp", "Log", "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Tanh",
-		"Erf", "Sigmoid", "Softplus", "Not":
+		"Erf", "Sigmoid", "Softplus", "HardSwish", "Not":
 		return op(name, a)
 	case "Add", "Sub", "Mul", "Div", "Pow", "And", "Or", "Xor":
 		return op(name, a, b)

@@ -154,7 +154,7 @@ func ramp(x val, slope, middle float64) val {
 	return elementwise.Apply[tensor.Tensor]("HardSigmoid", devices.MulAdd, engine.Of(x), engine.Float(slope), engine.Float(middle)).Clamp(0, 1)
 }
 
-func hardSwish(_ *call, x val) val { return ramp(x, 1.0/6, 0.5).Mul(x) }
+func hardSwish(_ *call, x val) val { return elementwise.Of(devices.HardSwish, x) }
 
 func elu(x val, alpha float64) val {
 	return tensor.Where(x.Gt(0), x, x.Clamp(nil, 0).Expm1().Mul(alpha))

@@ -53,6 +53,9 @@ var rules = [devices.NumOps]rule{
 	devices.Cosh:     byOperand(func(g, x ten) ten { return g.Mul(x.Sinh()) }),
 	devices.Erf:      byOperand(func(g, x ten) ten { return g.Mul(x.Square().Neg().Exp()).Mul(2 / math.SqrtPi) }),
 	devices.Softplus: byOperand(func(g, x ten) ten { return g.Mul(x.Sigmoid()) }),
+	devices.HardSwish: byOperand(func(g, x ten) ten {
+		return choose(x.Le(-3), 0, choose(x.Ge(3), g, g.Mul(x.Clamp(-3, 3).Div(3).Add(0.5))))
+	}),
 	devices.GELU:     byOperand(row(devices.GELUGrad)),
 	devices.GELUTanh: byOperand(row(devices.GELUTanhGrad)),
 	devices.SiLU:     byOperand(row(devices.SiLUGrad)),

@@ -73,6 +73,8 @@ func installAVX2(s *Set) {
 	s.Float32.Cost[devices.SiLU] = 4
 	s.Float32.Map[devices.Softplus] = avx2SoftplusF32
 	s.Float32.Cost[devices.Softplus] = 12
+	s.Float32.Map[devices.HardSwish] = avx2HardSwishF32
+	s.Float32.Cost[devices.HardSwish] = 1
 	s.Float32.Map[devices.IsNaN] = avx2IsNaNF32
 	s.Float32.Cost[devices.IsNaN] = 1
 	s.Float32.Map[devices.IsInf] = avx2IsInfF32
@@ -247,6 +249,8 @@ func installAVX2(s *Set) {
 	s.Float64.Cost[devices.SiLU] = 8
 	s.Float64.Map[devices.Softplus] = avx2SoftplusF64
 	s.Float64.Cost[devices.Softplus] = 24
+	s.Float64.Map[devices.HardSwish] = avx2HardSwishF64
+	s.Float64.Cost[devices.HardSwish] = 2
 	s.Float64.Map[devices.IsNaN] = avx2IsNaNF64
 	s.Float64.Cost[devices.IsNaN] = 2
 	s.Float64.Map[devices.IsInf] = avx2IsInfF64
@@ -517,6 +521,9 @@ func avx2SiLUF32(args *Args)
 
 //go:noescape
 func avx2SoftplusF32(args *Args)
+
+//go:noescape
+func avx2HardSwishF32(args *Args)
 
 //go:noescape
 func avx2IsNaNF32(args *Args)
@@ -862,6 +869,9 @@ func avx2SiLUF64(args *Args)
 
 //go:noescape
 func avx2SoftplusF64(args *Args)
+
+//go:noescape
+func avx2HardSwishF64(args *Args)
 
 //go:noescape
 func avx2IsNaNF64(args *Args)
@@ -1379,6 +1389,8 @@ func installAVX512(s *Set) {
 	s.Float32.Cost[devices.SiLU] = 4
 	s.Float32.Map[devices.Softplus] = avx512SoftplusF32
 	s.Float32.Cost[devices.Softplus] = 12
+	s.Float32.Map[devices.HardSwish] = avx512HardSwishF32
+	s.Float32.Cost[devices.HardSwish] = 1
 	s.Float32.Map[devices.IsNaN] = avx512IsNaNF32
 	s.Float32.Cost[devices.IsNaN] = 1
 	s.Float32.Map[devices.IsInf] = avx512IsInfF32
@@ -1553,6 +1565,8 @@ func installAVX512(s *Set) {
 	s.Float64.Cost[devices.SiLU] = 8
 	s.Float64.Map[devices.Softplus] = avx512SoftplusF64
 	s.Float64.Cost[devices.Softplus] = 24
+	s.Float64.Map[devices.HardSwish] = avx512HardSwishF64
+	s.Float64.Cost[devices.HardSwish] = 2
 	s.Float64.Map[devices.IsNaN] = avx512IsNaNF64
 	s.Float64.Cost[devices.IsNaN] = 2
 	s.Float64.Map[devices.IsInf] = avx512IsInfF64
@@ -1823,6 +1837,9 @@ func avx512SiLUF32(args *Args)
 
 //go:noescape
 func avx512SoftplusF32(args *Args)
+
+//go:noescape
+func avx512HardSwishF32(args *Args)
 
 //go:noescape
 func avx512IsNaNF32(args *Args)
@@ -2177,6 +2194,9 @@ func avx512SiLUF64(args *Args)
 
 //go:noescape
 func avx512SoftplusF64(args *Args)
+
+//go:noescape
+func avx512HardSwishF64(args *Args)
 
 //go:noescape
 func avx512IsNaNF64(args *Args)

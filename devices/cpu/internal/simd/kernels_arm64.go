@@ -73,6 +73,8 @@ func installNEON(s *Set) {
 	s.Float32.Cost[devices.SiLU] = 4
 	s.Float32.Map[devices.Softplus] = neonSoftplusF32
 	s.Float32.Cost[devices.Softplus] = 12
+	s.Float32.Map[devices.HardSwish] = neonHardSwishF32
+	s.Float32.Cost[devices.HardSwish] = 1
 	s.Float32.Map[devices.IsNaN] = neonIsNaNF32
 	s.Float32.Cost[devices.IsNaN] = 1
 	s.Float32.Map[devices.IsInf] = neonIsInfF32
@@ -247,6 +249,8 @@ func installNEON(s *Set) {
 	s.Float64.Cost[devices.SiLU] = 8
 	s.Float64.Map[devices.Softplus] = neonSoftplusF64
 	s.Float64.Cost[devices.Softplus] = 24
+	s.Float64.Map[devices.HardSwish] = neonHardSwishF64
+	s.Float64.Cost[devices.HardSwish] = 2
 	s.Float64.Map[devices.IsNaN] = neonIsNaNF64
 	s.Float64.Cost[devices.IsNaN] = 2
 	s.Float64.Map[devices.IsInf] = neonIsInfF64
@@ -517,6 +521,9 @@ func neonSiLUF32(args *Args)
 
 //go:noescape
 func neonSoftplusF32(args *Args)
+
+//go:noescape
+func neonHardSwishF32(args *Args)
 
 //go:noescape
 func neonIsNaNF32(args *Args)
@@ -871,6 +878,9 @@ func neonSiLUF64(args *Args)
 
 //go:noescape
 func neonSoftplusF64(args *Args)
+
+//go:noescape
+func neonHardSwishF64(args *Args)
 
 //go:noescape
 func neonIsNaNF64(args *Args)

@@ -86,6 +86,10 @@ func (e *emitter) formulas() map[devices.Op]formula {
 		devices.GELUTanh: unary(5, func(a vec) vec { return e.mul(floored(a), e.sigmoid(cubic(a, 1))) }),
 		devices.SiLU:     unary(4, func(a vec) vec { return e.mul(floored(a), e.sigmoid(a)) }),
 		devices.Softplus: unary(12, func(a vec) vec { return e.add(e.atLeast(a, e.zero()), e.log1p(e.decay(e.neg(e.abs(a))))) }),
+		devices.HardSwish: unary(1, func(a vec) vec {
+			a = e.atLeast(a, e.constant(-3))
+			return e.mul(a, e.atMost(e.scaled(e.plus(a, 3), 1.0/6), e.one()))
+		}),
 		devices.IsNaN:    unary(1, func(a vec) vec { return e.truth(a, unordered, a) }),
 		devices.IsInf:    unary(1, func(a vec) vec { return e.truth(e.abs(a), eq, e.infinity()) }),
 		devices.IsFinite: unary(1, func(a vec) vec { return e.truth(e.abs(a), lt, e.infinity()) }),
