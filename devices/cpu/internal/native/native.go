@@ -14,7 +14,10 @@ import (
 	"github.com/gradbook/gradbook/devices"
 )
 
-// At returns the value at an address.
+// At returns the value at an address. That may lie in a worker, which is on Go's heap, so the
+// race detector must not check where it came from.
+//
+//go:nocheckptr
 func At[T any](addr uintptr) *T { return (*T)(unsafe.Add(nil, addr)) }
 
 // Slice returns the n values that start at an address.
