@@ -18,11 +18,15 @@
 //
 // Misuse panics with an [*Error] that names the operation and the shapes.
 //
+// Elementwise operations on large tensors are fused with each other and with a reduction
+// that ends them, so their work may wait until something reads it. Only speed shows that.
+//
 // # Memory
 //
 // The elements live outside Go's heap. A tensor is released when its [Scope] ends, on
 // [Tensor.Release], or by a sweep that finds it unreachable. A sweep runs when a
-// notebook's cell ends, and whenever memory has grown by 128 MiB or has doubled, so a
-// loop stays bounded with no help. Using a released tensor panics, and never reads
+// notebook's cell ends, and whenever memory has grown by 128 MiB or has doubled (later if
+// Go's heap is large), so a loop stays bounded with no help.
+// Using a released tensor panics, and never reads
 // stale memory. Any goroutine may use any tensor.
 package tensor

@@ -141,9 +141,10 @@ func (o *Optimizer) prepare(op *engine.Call, grads []*tensor.Tensor, scale *tens
 
 // follow returns a tensor of state for writing, once it is where its parameter has gone.
 func follow(op *engine.Call, t *tensor.Tensor, dev *engine.Device, dtype devices.DType) *engine.Value {
-	if m := engine.Describe(op.Name, t); m.Dev != dev || m.DType != dtype {
-		engine.Replace(op.Name, t, t.As(tensor.DType(dtype)).To(dev.Name))
+	if v := engine.Writable(op, t); v.Dev == dev && v.DType == dtype {
+		return v
 	}
+	engine.Replace(op.Name, t, t.As(tensor.DType(dtype)).To(dev.Name))
 	return engine.Writable(op, t)
 }
 
