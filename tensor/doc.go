@@ -26,7 +26,6 @@
 // The elements live outside Go's heap. A tensor is released when its [Scope] ends, on
 // [Tensor.Release], or by a sweep that finds it unreachable. A sweep runs when a
 // notebook's cell ends, and whenever memory has grown by 128 MiB or has doubled (later if
-// Go's heap is large), so a loop stays bounded with no help.
-// Using a released tensor panics, and never reads
-// stale memory. Any goroutine may use any tensor.
+// Go's heap is large), so a loop stays bounded with no help. Using a released tensor
+// panics, and never reads stale memory. Any goroutine may use any tensor.
 package tensor

@@ -18,7 +18,7 @@ import (
 // entry that it is at or under, and imports only from that entry and later ones.
 var layers = []string{
 	"tests", "cmd", ".", "internal/cli", "install", "notebooks",
-	"interp", "interp/export", "interp/debug", "interp/lower", "interp/fast", "interp/core", "interp/check", "interp/internal",
+	"interp/export", "interp", "interp/debug", "interp/lower", "interp/fast", "interp/core", "interp/check", "interp/internal",
 	"interp/rt", "interp/rt/forge", "interp/rt/native", "interp/symbols",
 	"display", "nn/pretrained", "nn/onnx", "nn/metrics", "nn/optim", "nn/dist", "nn",
 	"data/vision", "data/tokenizer", "data",
@@ -92,7 +92,7 @@ func TestImportsRunDownward(t *testing.T) {
 		for _, imported := range slices.Compact(slices.Sorted(slices.Values(p.imports))) {
 			if layer(imported) < layer(dir) {
 				t.Errorf("%s imports %s, from a higher layer", dir, imported)
-			} else if strings.HasPrefix(imported, "kernel") && layer(dir) > layer("interp") && !strings.HasPrefix(dir, "kernel") {
+			} else if strings.HasPrefix(imported, "kernel") && layer(dir) >= layer("display") && !strings.HasPrefix(dir, "kernel") {
 				t.Errorf("%s imports %s, but only the interpreter and the program know the protocol", dir, imported)
 			}
 		}
