@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,16 +20,30 @@ import (
 	"github.com/gradbook/gradbook/internal/system/buildinfo"
 )
 
-// Module returns the go.mod and go.sum of a module with one Go file. It requires this version
-// of gradbook, or else the checkout that built it, and the file's other imports in the versions
-// that this program has. The note says what is left to do if the go command cannot complete them.
-func Module(ctx context.Context, name string, source []byte, imports []string) (files map[string][]byte, note string, err error) {
+// ModuleName returns a path for a module that is as near to a name as the go command allows.
+func ModuleName(name string) string {
 	if name = regexp.MustCompile(`[^\w.-]+`).ReplaceAllString(name, "-"); module.CheckImportPath(name) != nil || slices.Contains(reservedModules, name) {
-		name = "notebook"
+		return "notebook"
 	}
+	return name
+}
+
+// Contents is the code of a module, and what that needs.
+type Contents struct {
+	Files    map[string][]byte // by their paths with slashes
+	Imports  []string
+	Requires []modfile.Replace // modules in chosen versions; New is Old unless it is replaced
+	Sums     []byte            // their go.sum
+}
+
+// Module returns the go.mod and go.sum of a module. It requires this version of gradbook, or
+// else the checkout that built it, the chosen modules, and the other imports in the versions that
+// this program has. The note says what is left to do if the go command cannot complete them, or
+// which of the chosen versions it has raised.
+func Module(ctx context.Context, name string, c Contents) (files map[string][]byte, note string, err error) {
 	mod := &modfile.File{Syntax: &modfile.FileSyntax{}}
 	b := &build{log: io.Discard, mod: mod, env: []string{"GOWORK=off"}}
-	if err := errors.Join(mod.AddModuleStmt(name), mod.AddGoStmt(goVersion), b.requireGradbook(), b.pin(imports)); err != nil {
+	if err := errors.Join(mod.AddModuleStmt(name), mod.AddGoStmt(goVersion), b.requireGradbook(), b.pin(c.Imports), b.choose(c)); err != nil {
 		return nil, "", err
 	}
 	files = map[string][]byte{"go.sum": b.sums}
@@ -42,8 +57,11 @@ func Module(ctx context.Context, name string, source []byte, imports []string) (
 		return nil, "", err
 	}
 	defer os.RemoveAll(b.dir)
-	for name, text := range map[string][]byte{"go.mod": files["go.mod"], "go.sum": b.sums, "source.go": source} {
-		if err := os.WriteFile(filepath.Join(b.dir, name), text, 0o644); err != nil {
+	all := maps.Clone(files)
+	maps.Copy(all, c.Files)
+	for name, text := range all {
+		path := filepath.Join(b.dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, text, 0o644)); err != nil {
 			return nil, "", err
 		}
 	}
@@ -56,7 +74,42 @@ func Module(ctx context.Context, name string, source []byte, imports []string) (
 			return nil, "", err
 		}
 	}
-	return files, "", nil
+	note, err = raised(files["go.mod"], c.Requires)
+	return files, note, err
+}
+
+// choose requires modules in the versions that a notebook has.
+func (b *build) choose(c Contents) error {
+	var errs []error
+	for _, r := range c.Requires {
+		errs = append(errs, b.mod.AddRequire(r.Old.Path, r.Old.Version))
+		if r.New != r.Old {
+			errs = append(errs, b.mod.AddReplace(r.Old.Path, "", r.New.Path, r.New.Version))
+		}
+	}
+	lines := strings.FieldsFunc(string(b.sums)+"\n"+string(c.Sums), func(r rune) bool { return r == '\n' || r == '\r' })
+	b.sums = nil
+	for _, line := range slices.Compact(slices.Sorted(slices.Values(lines))) {
+		b.sums = append(b.sums, line+"\n"...)
+	}
+	return errors.Join(errs...)
+}
+
+// raised tells of the chosen modules that a go.mod has in other versions.
+func raised(text []byte, chosen []modfile.Replace) (string, error) {
+	mod, err := modfile.Parse("go.mod", text, nil)
+	if err != nil {
+		return "", err
+	}
+	var notes []string
+	for _, r := range mod.Require {
+		for _, c := range chosen {
+			if c.Old.Path == r.Mod.Path && c.Old != r.Mod && c.New == c.Old {
+				notes = append(notes, fmt.Sprintf("the notebook has %s, but another module needs %s, which the program gets", c.Old, r.Mod.Version))
+			}
+		}
+	}
+	return strings.Join(notes, "; "), nil
 }
 
 // reservedModules mean something else to the go command.

@@ -167,3 +167,52 @@ func TestScriptsOfCellsRun(t *testing.T) {
 	stdout, _ := u.run(0, gradbook(t), "run", "digits.go")
 	contains(t, stdout, "9,610 parameters", "test accuracy: 0.9")
 }
+
+func TestExportTakesAlongPackagesFromSource(t *testing.T) {
+	u := newDeveloper(t)
+	const tensors = `import "github.com/gradbook/gradbook/tensor"` + "\n"
+	files := map[string]string{
+		"lab/go.mod": "module example.com/lab\n\ngo 1.21\n\nrequire example.com/box v1.2.3\n\nreplace example.com/box => ../box\n",
+		"lab/layers/layers.go": "package layers\n\nimport \"example.com/lab/a/internal/replay\"\n" + tensors +
+			"type Net struct {\n\tLast *tensor.Tensor\n\tSeen replay.Of[*tensor.Tensor]\n}\n\n" +
+			"// Step remembers.\nfunc (n *Net) Step(x *tensor.Tensor) {\n\tn.Last = x.Mul(2)\n\tn.Seen.Push(x.Add(1))\n}\n",
+		"lab/layers/loop.go": "//go:build purego\n\npackage layers\n\nfunc Shared() int {\n\tvar p *int\n" +
+			"\tfor i := 0; i < 3; i++ {\n\t\tp = &i\n\t}\n\treturn *p\n}\n",
+		"lab/a/internal/replay/replay.go": "package replay\n\ntype Of[T any] struct{ Items []T }\n\n" +
+			"func (r *Of[T]) Push(tensor T) {\n\tkeep := tensor\n\tr.Items = append(r.Items, keep)\n}\n",
+		"hello/hello.go": "package layers\n\nimport \"fmt\"\n\nfunc init() { fmt.Println(\"hello\") }\n",
+		"box/go.mod":     "module example.com/box\n\ngo 1.22\n",
+		"box/box.go":     "package box\n\ntype Box[T any] struct{ V T }\n\nfunc (b *Box[T]) Put(v T) { b.V = v }\n",
+		"box/own/own.go": "package own\n" + tensors + "var T *tensor.Tensor\nfunc Fill() { T = tensor.Ones(1) }\n",
+		"lab/nb.ipynb": notebook(`import hi "../hello"`, "import \"./layers\"\nimport \"example.com/box\"\nimport \"example.com/box/own\"",
+			"net, b := &layers.Net{}, &box.Box[*tensor.Tensor]{}\nown.Fill()",
+			"tensor.Scope(func() {\n\tnet.Step(tensor.Ones(3))\n\tb.Put(tensor.Ones(3).Mul(5))\n})",
+			"fmt.Println(net.Last.Float32s(), net.Seen.Items[0].Float32s(), b.V.Float32s(), layers.Shared());"),
+		"lab/get.ipynb":       notebook("%get example.com/box@v1.2.3", "%get example.com/absent"),
+		"full/layers/loop.go": "mine",
+	}
+	for name, text := range files {
+		u.write(name, text)
+	}
+	want, _ := u.run(0, gradbook(t), "run", "lab/nb.ipynb")
+	contains(t, want, "hello\n[2 2 2] [2 2 2] [5 5 5] 3\n")
+	for range 2 { // the second replaces the first
+		_, stderr := u.run(0, gradbook(t), "export", "lab/nb.ipynb", "-o", "out")
+		contains(t, stderr, "example.com/box/own cannot be given Keep", "own/own.go:4")
+	}
+	contains(t, u.read("out/go.mod")+u.read("out/layers/layers.go"), "example.com/box v1.2.3", "// Step remembers.", `"out/replay"`)
+	u.run(0, "go", "-C", "out", "build", "-ldflags=-s -w", "-o", executable("program"))
+	if got, _ := u.run(0, u.path(filepath.Join("out", executable("program")))); got != want {
+		t.Errorf("the program prints %q, and the notebook %q", got, want)
+	}
+
+	_, stderr := u.run(1, gradbook(t), "export", "lab/get.ipynb", "-o", "out")
+	contains(t, stderr, "cell 2, line 1: the notebook's go.mod does not have example.com/absent")
+	_, stderr = u.run(2, gradbook(t), "export", "lab/nb.ipynb", "-o", "full")
+	contains(t, stderr, "loop.go is in the way")
+	for name, text := range files {
+		if u.read(name) != text && filepath.Ext(name) != ".ipynb" {
+			t.Errorf("%s has changed", name)
+		}
+	}
+}

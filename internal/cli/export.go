@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"path/filepath"
 
 	"github.com/gradbook/gradbook/install"
@@ -34,7 +35,11 @@ func (p *Program) export(args []string) error {
 		fmt.Fprintf(p.Stderr, "using the custom kernel in %s\n", k.Dir) // it knows the packages that the cells import
 		return p.become(append([]string{k.Binary(), "export"}, args...))
 	}
-	request := export.Notebook{Name: filepath.Base(files[0]), Dir: filepath.Dir(files[0]), Package: library}
+	name := install.ModuleName(cmp.Or(library, filepath.Base(dir)))
+	if symbols.Has(name) { // a module called image would clash with the standard package
+		name = "my-" + name
+	}
+	request := export.Notebook{Name: filepath.Base(files[0]), Dir: filepath.Dir(files[0]), Package: library, Module: name}
 	for _, c := range nb.Cells() {
 		request.Cells = append(request.Cells, export.Cell{Code: c.Code, Script: nb.Script, Source: c.Source, Tags: c.Tags})
 	}
@@ -42,24 +47,19 @@ func (p *Program) export(args []string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", files[0], err)
 	}
-	return p.writeModule(dir, result)
+	return p.writeModule(dir, name, result)
 }
 
-func (p *Program) writeModule(dir string, result *export.Result) error {
+func (p *Program) writeModule(dir, name string, result *export.Result) error {
 	ctx, stop := interruptible()
 	defer stop()
-	name := result.Package
-	if name == "main" {
-		name = filepath.Base(dir)
-	}
-	if symbols.Has(name) { // a module called image would clash with the standard package
-		name = "my-" + name
-	}
-	files, note, err := install.Module(ctx, name, result.Source, result.Imports)
+	code := map[string][]byte{result.File(): result.Source}
+	maps.Copy(code, result.Copies)
+	files, note, err := install.Module(ctx, name, install.Contents{Files: code, Imports: result.Imports, Requires: result.Requires, Sums: result.Sums})
 	if err != nil {
 		return err
 	}
-	files[result.File()] = result.Source
+	maps.Copy(files, code)
 	notes, err := export.Write(dir, files)
 	if err != nil {
 		return exit{statusUsage, err}

@@ -120,7 +120,7 @@ func (c *Cell) addImport(spec *ast.ImportSpec) (problem string) {
 		}
 		path = meant
 	}
-	name := c.view.nb.packageName(path)
+	name := c.view.nb.PackageName(path)
 	if spec.Name != nil {
 		name = spec.Name.Name
 	}

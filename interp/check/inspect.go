@@ -77,7 +77,7 @@ func (nb *Notebook) inspectWord(code string, at int) (Help, bool) {
 }
 
 func (nb *Notebook) packageHelp(path string) Help {
-	return Help{Signature: "package " + nb.packageName(path) + ` // import "` + path + `"`, Doc: nb.doc(path, "")}
+	return Help{Signature: "package " + nb.PackageName(path) + ` // import "` + path + `"`, Doc: nb.doc(path, "")}
 }
 
 // signatureOf returns a declaration, without what is private to another package.

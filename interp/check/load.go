@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -104,6 +105,14 @@ func (l *Load) again(old *Package) (*Package, error) {
 // Imports loads the packages that a cell imports from source and the notebook lacks. It
 // returns the paths of all that the cell imports so. The error is of type Errors.
 func (nb *Notebook) Imports(ctx context.Context, source *Source) (l *Load, paths []string, err error) {
+	return nb.ImportsFrom(ctx, source, locate.Working)
+}
+
+// Meant returns the package that a path in the latest cell's imports means.
+func (nb *Notebook) Meant(written string) string { return cmp.Or(nb.written[written], written) }
+
+// ImportsFrom is Imports for a cell that would run in another folder.
+func (nb *Notebook) ImportsFrom(ctx context.Context, source *Source, working func() (locate.Place, error)) (l *Load, paths []string, err error) {
 	l = nb.newLoad(ctx)
 	maps.Copy(l.packages, nb.packages)
 	nb.written = map[string]string{}
@@ -111,7 +120,7 @@ func (nb *Notebook) Imports(ctx context.Context, source *Source) (l *Load, paths
 		if symbols.Has(written) {
 			continue
 		}
-		here, err := locate.Working()
+		here, err := working()
 		if err == nil {
 			nb.written[written], err = l.resolve(written, here)
 		}
@@ -306,8 +315,8 @@ func (nb *Notebook) previewImports(source *Source) (undo func()) {
 	}
 }
 
-// packageName returns the name that an importable package declares.
-func (nb *Notebook) packageName(path string) string {
+// PackageName returns the name that an importable package declares.
+func (nb *Notebook) PackageName(path string) string {
 	if p := nb.packages[path]; p != nil {
 		return p.Types.Name()
 	}

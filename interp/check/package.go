@@ -40,6 +40,12 @@ type Package struct {
 // Holds reports whether a declaration is one of the package's files.
 func (p *Package) Holds(d *Decl) bool { return slices.Contains(p.decls, d) }
 
+// Contents returns the files as they were read.
+func (p *Package) Contents() locate.Contents { return p.contents }
+
+// Imports returns the package that each import path of the files means.
+func (p *Package) Imports() map[string]string { return p.imports }
+
 // Release forgets the positions of a version that is not in use.
 func (p *Package) Release() {
 	for _, d := range p.decls {

@@ -24,6 +24,9 @@ type piece struct {
 // addCode adds Go that stands at a line of the current cell.
 func (x *exporter) addCode(line int, code string) error {
 	text := check.NewSource(x.cell.number, "", strings.Repeat("\n", line)+code)
+	if err := x.loadPackages(text); err != nil {
+		return err
+	}
 	checked, err := x.checker.Check(text)
 	if err != nil {
 		return err
@@ -44,7 +47,7 @@ func (x *exporter) addCode(line int, code string) error {
 	p.setting, rest = p.settings(nodes)
 	for _, spec := range outline.Imports {
 		if path, _ := strconv.Unquote(spec.Path.Value); spec.Name != nil && spec.Name.Name == "_" {
-			x.blank = append(x.blank, path)
+			x.blank = append(x.blank, x.checker.Meant(path))
 		}
 	}
 	if len(outline.Statements) > 0 && nodes[0] == outline.Statements[0].Stmt {

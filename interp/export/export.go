@@ -5,7 +5,8 @@
 // Only the names in it become marks (text.go), because what a name means can change from cell
 // to cell (names.go). The marks are filled in when the program is put together (program.go).
 // That is then type-checked as a whole, and edited where a compiled program must say what a
-// cell need not (polish.go, keep.go).
+// cell need not (polish.go, keep.go). So are the copies of the user's own packages
+// (packages.go, copy.go).
 package export
 
 import (
@@ -14,6 +15,8 @@ import (
 	"go/token"
 	"slices"
 	"strings"
+
+	"golang.org/x/mod/modfile"
 
 	"github.com/gradbook/gradbook/interp"
 	"github.com/gradbook/gradbook/interp/check"
@@ -30,17 +33,21 @@ type Cell struct {
 // A Notebook is what to export.
 type Notebook struct {
 	Name    string // of its file, for the comments
-	Dir     string // in which %load finds files
+	Dir     string // in which %load and import find files
 	Cells   []Cell
 	Package string // the name of a library, or "" for a program
+	Module  string // the path of the module to write
 }
 
-// A Result is one Go file.
+// A Result is the Go file of the cells, and what it needs.
 type Result struct {
 	Package  string
 	Source   []byte
 	Imports  []string
 	Warnings []string
+	Copies   map[string][]byte // the files of the user's packages, by their paths with slashes
+	Requires []modfile.Replace // the modules imported from source; New is Old unless it is replaced
+	Sums     []byte            // their go.sum
 }
 
 // File returns the name of the file. No suffix of it limits the systems that build it.
@@ -54,6 +61,7 @@ type exporter struct {
 	about   string // the Markdown above all code
 
 	names
+	sources
 	lines     []*line
 	count     int          // of the statements so far
 	wanted    map[int]bool // the statements to keep, or nil for all

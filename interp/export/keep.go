@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/tools/go/types/typeutil"
+
+	"github.com/gradbook/gradbook/interp/symbols"
 )
 
 // A keeper adds a Keep wherever a cell would keep: on what a function stores beyond its own
@@ -23,7 +25,7 @@ type keeper struct {
 
 func newKeeper(p *polisher, decl ast.Decl) *keeper {
 	k := &keeper{polisher: p, shared: map[types.Object]bool{}, lent: map[types.Object]bool{}, fresh: map[types.Object]bool{}}
-	if fn, ok := decl.(*ast.FuncDecl); ok && fn.Recv == nil && (fn.Name.Name == "main" || fn.Name.Name == "init") {
+	if fn, ok := decl.(*ast.FuncDecl); ok && fn.Recv == nil && (fn.Name.Name == "main" && p.own == ownPath || fn.Name.Name == "init") {
 		k.top = fn
 	}
 	ast.PreorderStack(decl, nil, func(n ast.Node, stack []ast.Node) bool {
@@ -139,7 +141,7 @@ func (k *keeper) visit(node ast.Node, stack []ast.Node) {
 		callee := typeutil.Callee(k.info, node)
 		if k.isBuiltin(node, "copy") && !k.isLocal(&ast.IndexExpr{X: node.Args[0]}, function) {
 			k.keep(node.Args[1])
-		} else if callee != nil && callee.Pkg() != nil && !is[*ast.GoStmt](stack[len(stack)-1]) && holdsOn(callee) {
+		} else if callee != nil && callee.Pkg() != nil && !is[*ast.GoStmt](stack[len(stack)-1]) && (holdsOn(callee) || k.stores(callee.Pkg().Path())) {
 			k.handOver(node, stack, node)
 		}
 	}
@@ -224,6 +226,11 @@ func (k *keeper) keep(values ...ast.Expr) {
 		if _, several := t.Type.(*types.Tuple); t.Type == nil || several || t.IsNil() || !isHeavy(t.Type, nil) || call != nil && k.isBuiltin(call, "make") {
 			continue
 		}
+		if _, declared := typeutil.Callee(k.info, &ast.CallExpr{Fun: v}).(*types.Func); declared {
+			if selector, _ := ast.Unparen(v).(*ast.SelectorExpr); k.info.Selections[selector] == nil {
+				continue // it holds nothing, and may be generic
+			}
+		}
 		// What package tensor returns is never nil.
 		if call != nil && t.Type.String() == "*"+module+"/tensor.Tensor" {
 			if callee := typeutil.Callee(k.info, call); callee != nil && callee.Pkg() != nil && callee.Pkg().Path() == module+"/tensor" {
@@ -247,7 +254,7 @@ func isHeavy(t types.Type, within []types.Type) bool {
 			return false
 		case isStruct && strings.HasPrefix(pkg.Path(), module):
 			return !strings.HasSuffix(pkg.Path(), "/display") && named.Obj().Name() != "Table"
-		case isStruct && pkg.Path() != ownPath && !strings.Contains(pkg.Path(), "."): // its contents were kept on their way in
+		case isStruct && symbols.Has(pkg.Path()) && symbols.IsStandard(pkg.Path()): // its contents were kept on their way in
 			return false
 		}
 		within = append(within, t)

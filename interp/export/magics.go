@@ -64,6 +64,8 @@ func (x *exporter) addMagic(p interp.Part) error {
 		return x.timed(func() error { return x.addCode(p.Line, argument) })
 	case name == "%load" || name == "%run":
 		return x.load(p, unquote(argument))
+	case name == "%get":
+		return x.get(p, strings.Fields(argument))
 	case name == "%drop":
 		x.drop(strings.Fields(strings.ReplaceAll(argument, ",", " ")))
 		return nil

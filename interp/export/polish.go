@@ -8,6 +8,7 @@ import (
 	"go/scanner"
 	"go/token"
 	"go/types"
+	"maps"
 	"slices"
 	"strings"
 
@@ -18,12 +19,8 @@ import (
 // ownPath is the path under which the exported package is checked.
 const ownPath = "main"
 
-type importer struct{}
-
-func (importer) Import(path string) (*types.Package, error) { return symbols.Mentioned(path) }
-
 // typeCheck returns an error for the first fault of a file that excuse does not accept.
-func typeCheck(text string, excuse func(types.Error) bool) (*ast.File, *types.Info, error) {
+func (x *exporter) typeCheck(text string, excuse func(types.Error) bool) (*ast.File, *types.Info, error) {
 	refusal := func(line int, message string) error {
 		lines := strings.Split(text, "\n")
 		return fmt.Errorf("the notebook runs, but as one program it does not compile: %s\n    %.200s", message, strings.TrimSpace(lines[min(max(line, 1), len(lines))-1]))
@@ -33,7 +30,7 @@ func typeCheck(text string, excuse func(types.Error) bool) (*ast.File, *types.In
 		return nil, nil, refusal(list[0].Pos.Line, list[0].Msg)
 	}
 	info := symbols.NewInfo()
-	config := types.Config{Importer: importer{}, Error: func(e error) {
+	config := types.Config{Importer: symbols.ImporterFunc(x.importTypes), Error: func(e error) {
 		if fault, _ := errors.AsType[types.Error](e); err == nil && (excuse == nil || !excuse(fault)) {
 			err = refusal(symbols.FileSet.PositionFor(fault.Pos, false).Line, fault.Msg)
 		}
@@ -44,6 +41,8 @@ func typeCheck(text string, excuse func(types.Error) bool) (*ast.File, *types.In
 
 // A polisher inserts text into a draft that has been type-checked.
 type polisher struct {
+	own    string                 // the path of its package
+	stores func(path string) bool // whether a package that gets no Keep may hold on to arguments
 	file   *ast.File
 	info   *types.Info
 	text   string
@@ -70,31 +69,46 @@ func (p *polisher) of(n ast.Node) string {
 // polish adds to a draft what the compiler, go vet or a Scope demand, and a cell does not.
 func polish(n *namer, draft string) (string, error) {
 	text, origin := n.file(draft)
-	p := &polisher{text: text, unused: map[token.Pos]bool{}}
+	p := &polisher{own: ownPath, stores: n.stores, text: text, unused: map[token.Pos]bool{}}
 	var err error
-	p.file, p.info, err = typeCheck(text, func(e types.Error) bool {
+	p.file, p.info, err = n.typeCheck(text, func(e types.Error) bool {
 		p.unused[e.Pos] = strings.Contains(e.Msg, "declared and not used")
 		return p.unused[e.Pos]
 	})
 	if err != nil {
 		return "", err
 	}
-	hasTensors := slices.ContainsFunc(p.file.Imports, func(spec *ast.ImportSpec) bool {
-		return strings.Contains(spec.Path.Value, module) && !strings.HasSuffix(spec.Path.Value, `/display"`)
-	})
+	n.tensors = n.tensors || slices.ContainsFunc(slices.Collect(maps.Keys(n.used)), hasTensors)
 	for _, decl := range p.file.Decls {
 		if origin(max(int(decl.Pos()-p.file.FileStart), len(n.header()))) >= len(draft) {
 			break // the helpers
 		}
-		keeper := newKeeper(p, decl)
-		ast.PreorderStack(decl, nil, func(node ast.Node, stack []ast.Node) bool {
-			p.visit(node, stack)
-			if hasTensors {
-				keeper.visit(node, stack)
-			}
-			return true
-		})
+		p.mend(decl, true, n.tensors)
 	}
+	return p.apply(draft, origin), nil
+}
+
+// hasTensors reports whether a path is that of a package of ours that deals in tensors.
+func hasTensors(path string) bool {
+	return strings.HasPrefix(path, module) && path != module+"/display"
+}
+
+// mend finds the edits that a declaration needs: for the compiler and go vet, and for Scopes.
+func (p *polisher) mend(decl ast.Decl, vet, keep bool) {
+	keeper := newKeeper(p, decl)
+	ast.PreorderStack(decl, nil, func(node ast.Node, stack []ast.Node) bool {
+		if vet {
+			p.visit(node, stack)
+		}
+		if keep {
+			keeper.visit(node, stack)
+		}
+		return true
+	})
+}
+
+// apply makes the edits in a draft, given where each offset of the file lies in it.
+func (p *polisher) apply(draft string, origin func(offset int) int) string {
 	slices.SortStableFunc(p.edits, func(a, b edit) int { return int(a.at - b.at) })
 	var b strings.Builder
 	from := 0
@@ -103,7 +117,7 @@ func polish(n *namer, draft string) (string, error) {
 		b.WriteString(draft[from:to] + e.text)
 		from = to
 	}
-	return b.String() + draft[from:], nil
+	return b.String() + draft[from:]
 }
 
 func (p *polisher) visit(node ast.Node, stack []ast.Node) {
@@ -126,7 +140,7 @@ func (p *polisher) visit(node ast.Node, stack []ast.Node) {
 			t = pointer.Elem()
 		}
 		fields, isStruct := t.Underlying().(*types.Struct)
-		if named, ok := types.Unalias(t).(*types.Named); ok && isStruct && named.Obj().Pkg().Path() != ownPath {
+		if named, ok := types.Unalias(t).(*types.Named); ok && isStruct && named.Obj().Pkg().Path() != p.own {
 			for i, element := range node.Elts {
 				if !is[*ast.KeyValueExpr](element) {
 					p.insert(element.Pos(), fields.Field(i).Name()+": ")

@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
-
-	"github.com/gradbook/gradbook/interp/symbols"
 )
 
 // finish puts the file together, checks it and formats it.
@@ -28,11 +26,22 @@ func (x *exporter) finish() (*Result, error) {
 		return nil, err
 	}
 	text, _ := n.file(n.fill(polished))
-	if _, _, err = typeCheck(text, nil); err != nil {
+	if _, _, err = x.typeCheck(text, nil); err != nil {
 		return nil, err
 	}
-	formatted, err := format.Source([]byte(text))
-	return &Result{cmp.Or(x.Package, "main"), formatted, slices.Concat(slices.Sorted(maps.Keys(n.used)), x.blank), x.warning}, err
+	for _, path := range x.imported {
+		if !n.used[path] && x.Package == "" { // the notebook has run its init
+			x.blank = append(x.blank, path)
+		}
+	}
+	r := &Result{Package: cmp.Or(x.Package, "main"), Imports: slices.Concat(slices.Sorted(maps.Keys(n.used)), x.blank)}
+	if err := x.addPackages(r); err != nil {
+		return nil, err
+	}
+	text, _ = n.file(n.fill(polished)) // with the paths of the copies
+	r.Source, err = format.Source([]byte(text))
+	r.Warnings = x.warning
+	return r, err
 }
 
 // checkMethods refuses the one kind of redeclaration that a program has no way to express.
@@ -284,7 +293,7 @@ func (n *namer) take(name string) string {
 // importAdded returns a name for a package that no declaration of the notebook hides.
 func (n *namer) importAdded(path string) string {
 	if name := n.imports[path]; name == "" || n.declared[name] {
-		if name = symbols.Name(path); n.declared[name] || n.taken[name] {
+		if name = n.checker.PackageName(path); n.declared[name] || n.taken[name] {
 			name = n.unused(name + "pkg")
 		}
 		n.imports[path] = n.take(name)
@@ -348,11 +357,12 @@ func (n *namer) file(code string) (text string, origin func(offset int) int) {
 func (n *namer) header() string {
 	var standard, others []string
 	add := func(name, importPath string) {
-		spec := strconv.Quote(importPath)
-		if name != cmp.Or(symbols.Name(importPath), path.Base(importPath)) {
+		written, fromSource := cmp.Or(n.copied[importPath], importPath), n.checker.Package(importPath) != nil
+		spec := strconv.Quote(written)
+		if name != n.checker.PackageName(importPath) || fromSource && name != path.Base(written) {
 			spec = name + " " + spec
 		}
-		if first, _, _ := strings.Cut(importPath, "/"); strings.Contains(first, ".") {
+		if first, _, _ := strings.Cut(importPath, "/"); strings.Contains(first, ".") || fromSource {
 			others = append(others, spec)
 		} else {
 			standard = append(standard, spec)

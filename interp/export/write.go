@@ -30,7 +30,7 @@ func Write(dir string, files map[string][]byte) (notes []string, err error) {
 		return nil, err
 	}
 	for line := range strings.Lines(string(text)) {
-		if hash, name, _ := strings.Cut(strings.TrimSpace(line), "  "); name != "" && name == filepath.Base(name) {
+		if hash, name, _ := strings.Cut(strings.TrimSpace(line), "  "); fs.ValidPath(name) && filepath.IsLocal(name) {
 			written[name] = hash
 		}
 	}
@@ -42,6 +42,8 @@ func Write(dir string, files map[string][]byte) (notes []string, err error) {
 		old, readErr := os.ReadFile(path)
 		content, wanted := files[name]
 		switch _, err := os.Lstat(path); {
+		case written[name] == "" && readErr == nil && bytes.Equal(old, content) && strings.Contains(name, "/"):
+			// It may be the user's original, which must never count as ours.
 		case errors.Is(err, fs.ErrNotExist), readErr == nil && (written[name] == hashOf(old) || wanted && bytes.Equal(old, content)):
 			if wanted {
 				replace, written[name] = append(replace, name), hashOf(content)
@@ -57,10 +59,11 @@ func Write(dir string, files map[string][]byte) (notes []string, err error) {
 		}
 	}
 	save := func(name string, content []byte) error {
-		return atomicfile.Write(filepath.Join(dir, name), func(w io.Writer) error { _, err := w.Write(content); return err })
-	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return nil, err
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+			return err
+		}
+		return atomicfile.Write(path, func(w io.Writer) error { _, err := w.Write(content); return err })
 	}
 	for _, name := range replace {
 		if err := save(name, files[name]); err != nil {

@@ -28,6 +28,9 @@ type Place struct {
 	Import    string // the path to look for again when that go.mod changes; empty for a folder of the user's
 	Fixed     bool   // it is a published version, which never changes
 	GoVersion string // of its module, such as "1.21", or empty
+	// Module is what go.mod requires, if Import is set. Source is the same or its replacement,
+	// which for a folder is a whole path with no version.
+	Module, Source module.Version
 }
 
 // Install returns the command that compiles the package into a kernel.

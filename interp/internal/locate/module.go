@@ -36,6 +36,16 @@ func (m *goMod) providers(importPath string) (list []module.Version) {
 	return slices.DeleteFunc(list, func(v module.Version) bool { return !strings.HasPrefix(importPath+"/", v.Path+"/") })
 }
 
+// Version returns the version in which the go.mod at or above a folder requires the module
+// of a package, or "".
+func Version(dir, importPath string) (string, error) {
+	m, err := new(Finder).moduleOf(dir)
+	if list := m.providers(importPath); len(list) > 0 {
+		return list[0].Version, nil
+	}
+	return "", err
+}
+
 // required returns the place of a package in a module that go.mod requires. The rest is
 // what follows the module's path in the package's.
 func (m *goMod) required(ctx context.Context, v module.Version, rest string) (p Place, err error) {
@@ -46,12 +56,14 @@ func (m *goMod) required(ctx context.Context, v module.Version, rest string) (p 
 			source = r.New
 		}
 	}
+	if source.Version == "" && !filepath.IsAbs(source.Path) {
+		source.Path = filepath.Join(m.dir, source.Path)
+	}
+	p.Module, p.Source = v, source
 	var top string
 	switch vendored := filepath.Join(m.dir, "vendor", v.Path); {
-	case source.Version == "" && filepath.IsAbs(source.Path):
-		top = source.Path
 	case source.Version == "":
-		top = filepath.Join(m.dir, source.Path)
+		top = source.Path
 	case isDir(vendored):
 		p.Dir, p.GoVersion = filepath.Join(vendored, rest), vendoredVersion(m.dir, v.Path)
 		p.Label = label(p.Dir)
