@@ -9,7 +9,7 @@
 // package that registers the module's packages and calls [Main].
 //
 // The packages that cells use also work in ordinary Go programs: tensor, autodiff,
-// nn, nn/optim, data and display.
+// nn, data and display, with their subpackages.
 package gradbook
 
 import (
