@@ -47,11 +47,11 @@ func TestTableOfAndWith(t *testing.T) {
 	type Size struct{ w, h float32 }
 	type Run struct {
 		Size
-		name  string
+		name  string //nolint:unused // TableOf reads it
 		Box   Size
 		Seed  *uint8
-		loss  *tensor.Tensor
-		when  time.Time
+		loss  *tensor.Tensor //nolint:unused // TableOf reads it
+		when  time.Time      //nolint:unused // TableOf reads it
 		Done  bool
 		Extra any
 	}

@@ -62,5 +62,7 @@ fmt.Println(x.Device(), nn.Accuracy(model.Forward(x), y))`,
 	stdout, _ = u.run(0, gradbook(t), "doctor")
 	contains(t, stdout, "ok    cuda: Fake GPU", "ok    cuda:1: Fake GPU", "needs macOS")
 
-	t.Run("Ranks", func(t *testing.T) { ranksOnGPUs(t, filepath.Join(data, "kernels", "gradbook-cuda", "gradbook"), kit, fake) })
+	t.Run("Ranks", func(t *testing.T) {
+		ranksOnGPUs(t, filepath.Join(data, "kernels", "gradbook-cuda", "gradbook"), kit, fake)
+	})
 }

@@ -122,7 +122,7 @@ func scanWindows[T float](w *worker, j *maxPoolJob, lo, hi int) {
 
 func scanRun[T float](x []T, at, n, step int, best T, where int) (T, int) {
 	for ; n > 0; n, at = n-1, at+step {
-		if !(x[at] <= best) && !isNaN(best) {
+		if !(x[at] <= best) && !isNaN(best) { //nolint:staticcheck // it is also true for NaN
 			best, where = x[at], at
 		}
 	}

@@ -29,7 +29,7 @@ type translator struct {
 	checked  map[any]*ssa.BasicBlock  // where a pointer, or a value and its index, was checked
 	starts   map[*ssa.BasicBlock]*core.Block
 
-	file int // in a package's initialiser, the number of the file that it has come to
+	file   int // in a package's initialiser, the number of the file that it has come to
 	source *ssa.BasicBlock
 	block  *core.Block
 }

@@ -202,9 +202,10 @@ func (m *merger) once(key string) (name string, fresh bool) {
 
 func (m *merger) initializer(t *wire.Tensor) string {
 	fresh := true
-	if t.Name == m.input || t.Name == m.output {
+	switch t.Name {
+	case m.input, m.output:
 		t.Name = "/" + t.Name
-	} else if t.Name == "" {
+	case "":
 		t.Name, fresh = m.once(fmt.Sprint(t.Type, t.Shape, string(t.Data)))
 	}
 	if fresh {

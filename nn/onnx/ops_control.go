@@ -14,7 +14,7 @@ func controlOperators() table {
 			if c.x(0).Bool() {
 				branch = "then_branch"
 			}
-			outputs := c.frame.run(c.graphs[branch], nil)
+			outputs := c.run(c.graphs[branch], nil)
 			return c.results(outputs[0], outputs[1:]...)
 		}},
 		"Loop": {"body", loop},
@@ -70,7 +70,7 @@ func loop(c *call) val {
 			refuse("it has neither a count nor a condition, and would never end")
 		}
 		round := tensor.Of(i)
-		r.take(c.frame.run(body, append([]val{round}, r.state...)))
+		r.take(c.run(body, append([]val{round}, r.state...)))
 		round.Release()
 	}
 	return r.results(c, r.state[1:])
@@ -90,7 +90,7 @@ func scan(c *call) val {
 			}
 			arguments = append(arguments, x.Select(axes[i], at))
 		}
-		r.take(c.frame.run(body, arguments))
+		r.take(c.run(body, arguments))
 	}
 	return r.results(c, r.state)
 }

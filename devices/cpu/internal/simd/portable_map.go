@@ -38,8 +38,8 @@ func floatTable[T float](t *Table, d devices.DType) {
 	}
 	numberTable[T](t, d)
 	t.Map[devices.Div] = inlined[T](devices.Div)
-	t.AfterMul[devices.Mul] = fromTable[T](func(a, b, c T) T { return T(a*b) * c }, 3)
-	t.AfterMul[devices.Add] = fromTable[T](func(a, b, c T) T { return T(a*b) + c }, 3)
+	t.AfterMul[devices.Mul] = fromTable[T](func(a, b, c T) T { return T(a*b) * c }, 3) //nolint:unconvert // it rounds the product, as a step of its own would
+	t.AfterMul[devices.Add] = fromTable[T](func(a, b, c T) T { return T(a*b) + c }, 3) //nolint:unconvert // it rounds the product, as a step of its own would
 	t.Row[Dot], t.Row[Deviation], t.Row[ExpSum], t.Row[ScoreGrad] = dot[T], deviation[T], expSum[T], scoreGrad[T]
 	t.Row[Normalize], t.Row[NormSums], t.Row[NormGrad], t.Row[Adam] = normalize[T], normSums[T], normGrad[T], adam[T]
 	t.Row[Moments], t.Row[Affine], t.Row[AffineSums], t.Row[AffineGrad] = moments[T], affine[T], affineSums[T], affineGrad[T]

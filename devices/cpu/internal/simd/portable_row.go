@@ -173,7 +173,7 @@ func contest[T float, I int32 | int64](a *Args) {
 	for i := range a.Rows {
 		best, where, first, step := row[T](a, 0, i), row[I](a, 1, i), row[I](a, 3, i), *Elem[I](a.M[4], i, 0)
 		for j, x := range row[T](a, 2, i) {
-			wins := -I(Bit(!(x <= best[j])) &^ Bit(math.IsNaN(float64(best[j]))))
+			wins := -I(Bit(!(x <= best[j])) &^ Bit(math.IsNaN(float64(best[j])))) //nolint:staticcheck // it is also true for NaN
 			best[j], where[j] = max(best[j], x), where[j]&^wins|(first[j]+step)&wins
 		}
 	}

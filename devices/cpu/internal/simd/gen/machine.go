@@ -21,7 +21,7 @@ type emitter struct {
 
 func (u *unit) emitter(bytes, size int) *emitter {
 	t := &target{u, bytes, size}
-	return &emitter{t, u.isa.machine(t)}
+	return &emitter{t, u.machine(t)}
 }
 
 // A machine writes the instructions of one processor. A method that returns a register
