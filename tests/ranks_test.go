@@ -146,6 +146,7 @@ fmt.Println("so", "far", nn.Save("last", model))`
 		{name: "shapes", cell: `dist.Sum(tensor.Ones(2 + dist.Rank()))`, told: []string{"rank 0 came to dist.Sum of float32 [2]", "rank 1 came to dist.Sum of float32 [3]"}, inNotebook: true},
 		{name: "models", cell: `optim.NewSGD(nn.Params(nn.NewLinear(2+dist.Rank(), 5)), 1, optim.Distributed())`, told: []string{"[5 2], but rank 1", "[5 3]"}, inNotebook: true},
 		{name: "steps", cell: `for range 1 + dist.Rank() { step() }`, told: []string{"rank 0 came to the end of the cell", "rank 1 came to step 2"}, inNotebook: true},
+		{name: "weights", cell: `if dist.Rank() == 0 { model.Weight.Assign(7) }` + training, told: []string{"the ranks hold different values"}, inNotebook: true},
 		{name: "timeout", cell: `if dist.Rank() == 1 { for {} }` + training, flag: "--timeout=8s", told: []string{"ran longer than 8s", "rank 1 still at work"}, inNotebook: true},
 		{name: "killed kernel", cell: `if dist.Rank() == 1 { step(); step(); must(os.FindProcess(os.Getpid())).Kill() }` + training, told: []string{"[rank 1] the kernel died"}},
 		{name: "killed rank", cell: `if dist.Rank() == 1 { step(); step(); must(os.FindProcess(os.Getppid())).Kill() }` + training, told: []string{"rank 1 was killed|rank 1 with PID"}},

@@ -28,6 +28,7 @@ type World struct {
 	Neighbours int // how many ranks may run on just the CPUs that this one may, itself included
 
 	queue   chan func()
+	wake    chan struct{}           // ends a pause when a goroutine begins to wait
 	waiters atomic.Int32            // goroutines that wait for a call
 	trouble atomic.Pointer[Failure] // this rank's own, in this cell
 	share   atomic.Pointer[float64]
@@ -44,7 +45,7 @@ type World struct {
 
 // Join opens the link, and makes the World the Current one. It returns nil for a lone rank.
 func Join(open Opener) (*World, error) {
-	w := &World{queue: make(chan func(), 1024)}
+	w := &World{queue: make(chan func(), 1024), wake: make(chan struct{}, 1)}
 	joined := make(chan error, 1)
 	go func() {
 		runtime.LockOSThread()
@@ -100,7 +101,10 @@ func (w *World) pause() {
 		w.alarmed = true
 	}
 	if w.waiters.Load() == 0 || w.comparing && waited > spinTime {
-		time.Sleep(200 * time.Microsecond)
+		select {
+		case <-w.wake:
+		case <-time.After(200 * time.Microsecond):
+		}
 	}
 }
 
@@ -151,6 +155,10 @@ func (c *Call) Wait() error {
 	}
 	c.w.waiters.Add(1)
 	defer c.w.waiters.Add(-1)
+	select {
+	case c.w.wake <- struct{}{}:
+	default:
+	}
 	select {
 	case <-c.done:
 	case <-interrupted:

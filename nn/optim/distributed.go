@@ -174,18 +174,23 @@ func (e *exchange) forwardUnlessEmpty(loss func() *tensor.Tensor) *tensor.Tensor
 
 // finish returns the averages. A gradient is nil if no rank has reached its parameter.
 func (e *exchange) finish() (loss *tensor.Tensor, grads []*tensor.Tensor) {
-	tally := make([]float64, len(e.params), len(e.params)+2)
+	tally := make([]float64, len(e.params), len(e.params)+3)
 	for _, p := range e.places {
 		if p.reached {
 			tally[p.param] = 1
 		}
 	}
-	tally = append(tally, e.shares, e.loss)
+	sampled, own := e.sample()
+	tally = append(tally, e.shares, e.loss, own)
 	collective.Check(e.op, e.world.Start(e.description, func(l ranks.Link) error {
 		l.Sum(ranks.Bytes(tally), ranks.Float64)
 		return nil
 	}).Wait())
 	shares, total := tally[len(e.params)], tally[len(e.params)+1]
+	if mean := tally[len(e.params)+2] / float64(e.world.Size); math.Abs(own-mean) > 1e-3*mean+1e-6 { // CPUs may round differently
+		fail(e.op, "the ranks hold different values of a parameter of shape %v; once the optimizer is made, "+
+			"every rank must load or change the weights alike", sampled.Shape())
+	}
 	grads = make([]*tensor.Tensor, len(e.params))
 	for i, param := range e.params {
 		p := e.places[engine.ID(param)]
@@ -198,6 +203,15 @@ func (e *exchange) finish() (loss *tensor.Tensor, grads []*tensor.Tensor) {
 		}
 	}
 	return engine.Fill[tensor.Tensor](e.op, e.buckets[0].device, devices.DType(e.lossType), engine.Float(total/shares), nil), grads
+}
+
+// sample returns the size of the first elements of a parameter, which is another at each step.
+func (e *exchange) sample() (p *tensor.Tensor, size float64) {
+	p = e.params[e.Steps()%len(e.params)]
+	tensor.Scope(func() {
+		size = p.Detach().Flatten().Slice(0, 0, min(p.Len(), 64)).To("cpu").As(tensor.Float64).Abs().Sum().Item()
+	})
+	return p, size
 }
 
 // averaged returns the loss and the gradients, averaged over n batches on each rank.

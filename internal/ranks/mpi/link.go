@@ -25,6 +25,7 @@ const (
 type link struct {
 	*library
 	pause      func()
+	yield      uintptr // sched_yield
 	rank, size int32
 
 	// MPI writes to these.
@@ -43,6 +44,9 @@ func Open(pause func()) (ranks.Link, error) {
 	}
 	defer keepSignals()()
 	l := &link{library: lib, pause: pause}
+	if l.yield, err = purego.Dlsym(purego.RTLD_DEFAULT, "sched_yield"); err != nil {
+		return nil, err
+	}
 	l.call("Init_thread", 0, 0, threadFunneled, uintptr(unsafe.Pointer(&l.flag)))
 	l.call("Comm_set_errhandler", l.world, l.errorsReturn)
 	l.call("Comm_rank", l.world, uintptr(unsafe.Pointer(&l.rank)))
@@ -87,6 +91,7 @@ func (l *link) await(data []byte) {
 			runtime.KeepAlive(data)
 			return
 		}
+		purego.SyscallN(l.yield) // the awaited rank may need this CPU
 		l.pause()
 	}
 }
