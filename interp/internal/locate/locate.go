@@ -119,7 +119,7 @@ func (f *Finder) Find(ctx context.Context, importPath string, from Place) (Place
 		}
 	}
 	if first, _, _ := strings.Cut(importPath, "/"); strings.Contains(first, ".") {
-		return Place{}, fmt.Errorf("no module of the notebook has package %s: fetch it with %%get %[1]s", importPath)
+		return Place{}, fmt.Errorf("no module of the notebook has package %s: fetch it with %%get %[1]s, or compile it in with gradbook install --with", importPath)
 	}
 	if isDir(filepath.Join(from.Dir, importPath)) {
 		return Place{}, fmt.Errorf("%w; for the folder of that name, write import \"./%s\"", ErrStandard, importPath)
