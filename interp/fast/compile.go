@@ -56,6 +56,7 @@ func Compile(f *rt.Function, body *core.Function) *rt.Code {
 	recovered, fills := c.recovered(), c.fills
 	code := f.NewCode(c.layout, inOrder(fills), c.wipe)
 	code.Body, code.Loops, code.Carry, code.Recovered = entry, loops, carry, recovered
+	code.Leaf = !c.calls
 	return code
 }
 

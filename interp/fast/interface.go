@@ -33,15 +33,21 @@ func newMemo[V any](iface reflect.Type, learn func(reflect.Value) *V) *memo[V] {
 
 // of returns the lesson for an interface value, or nil.
 func (m *memo[V]) of(x *native.Interface) *V {
+	if known := m.known.Load(); known.epoch == rt.Epoch() {
+		for i, word := range known.words {
+			if word == x.Type {
+				return known.values[i]
+			}
+		}
+	}
+	return m.study(x)
+}
+
+func (m *memo[V]) study(x *native.Interface) *V {
 	const mostTypes = 64
 	known, epoch := m.known.Load(), rt.Epoch()
 	if known.epoch != epoch {
 		known = &lessons[V]{epoch: epoch}
-	}
-	for i, word := range known.words {
-		if word == x.Type {
-			return known.values[i]
-		}
 	}
 	if len(known.words) == mostTypes {
 		return nil

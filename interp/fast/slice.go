@@ -21,8 +21,13 @@ type growth struct {
 //go:noinline
 func (g *growth) by(f *frame, s native.Slice, more int) native.Slice {
 	f.Site.Line = g.line
-	rt.ReserveGrowth(s.Len+more, g.element.Size())
-	return native.TypeOf(g.element).Grow(s, more)
+	t, room := native.TypeOf(g.element), rt.Room(s.Cap, s.Len+more, g.element.Size())
+	if room == 0 {
+		return t.Grow(s, more)
+	}
+	grown := native.Slice{Data: t.NewArray(room), Len: s.Len + more, Cap: room}
+	copierOf(g.element)(grown, s)
+	return grown
 }
 
 //go:noinline

@@ -12,6 +12,7 @@ const largestLocal = 1024
 // usage is how a function uses its registers.
 type usage struct {
 	reads, writes map[core.Reg]int
+	calls         bool // or applies an operation, which may
 	carried       []core.Reg
 	cells         []core.Reg
 	// local holds each register that is set by New, and whose address goes nowhere. What it
@@ -37,6 +38,7 @@ func survey(f *core.Function) *usage {
 		for i := range b.Statements {
 			s := &b.Statements[i]
 			s.EachRead(func(r core.Reg) { u.reads[r]++ })
+			u.calls = u.calls || s.Do == core.Call || s.Do == core.Apply
 			for _, r := range s.Defines {
 				u.writes[r]++
 			}

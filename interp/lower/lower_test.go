@@ -67,7 +67,7 @@ var yaegiLine = regexp.MustCompile(strings.NewReplacer(
 	"CALL", `NAME\((&?OPERAND(, &?OPERAND)*)?\)`,
 ).Replace(`^(func .*\{|\}|L(\d+|eave):|\t(var .*|goto L\d+|return( OPERAND(, OPERAND)*)?|` +
 	`if CONDITION \{ (goto L\d+|CALL; goto Leave|(CALL; )?CALL) \}|((NAME, )*NAME = )?CALL|` +
-	`NAME = \(\*NAME\)\[:\]|NAME = append\(NAME, NAME\.\.\.\)|OPERAND = [-^!&]?OPERAND( \S+ OPERAND)?))$`)))
+	`NAME = \(\*NAME\)\[:\]|OPERAND = [-^!&]?OPERAND( \S+ OPERAND)?))$`)))
 
 func TestYaegiGetsOnlyItsGrammar(t *testing.T) {
 	paths, err := filepath.Glob("../testdata/programs/*.go")

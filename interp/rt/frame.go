@@ -61,10 +61,12 @@ func notebookStack() (s *stack) {
 type Frame struct {
 	Site task.Site
 
-	stack     *stack
-	code      *Code
-	caller    *Frame // or the next spare frame
-	callee    *Frame // of its latest call, which serves again if the next is of the same Code
+	stack  *stack
+	code   *Code
+	caller *Frame // or the next spare frame
+	// callees are the frames of its latest calls, which serve again if the next is of the same
+	// Code: one of a leaf, and one of any other. A leaf has none, so they form no tree.
+	callees   [2]*Frame
 	depth     int
 	resumes   bool // it goes on with the call of its caller, in the second tier
 	defers    *deferrals
@@ -83,14 +85,16 @@ type Passage struct{ Params, Results native.Copy }
 
 // Call makes a call from fr. It repeats push and pop in line, for speed.
 func (fr *Frame) Call(c *Closure, p *Passage) {
-	s, f, callee := fr.stack, c.slot.function.Load(), fr.callee
+	s, f := fr.stack, c.slot.function.Load()
 	if f == nil || *s.stop {
 		f = s.admit(c)
 	}
-	code := f.code.Load()
+	code, callee := f.code.Load(), fr.callees[0]
 	if callee == nil || callee.code != code {
-		callee = s.exchange(f, code)
-		code = callee.code
+		if callee = fr.callees[1]; callee == nil || callee.code != code {
+			callee = s.exchange(f, code)
+			code = callee.code
+		}
 	}
 	callee.Site.Line, s.top = f.Line, callee
 	if !f.capture.IsEmpty() {
@@ -130,9 +134,11 @@ func (s *stack) push(c *Closure) *Frame {
 	if f == nil || *s.stop {
 		f = s.admit(c)
 	}
-	fr := s.top.callee
+	fr := s.top.callees[0]
 	if code := f.code.Load(); fr == nil || fr.code != code {
-		fr = s.exchange(f, code)
+		if fr = s.top.callees[1]; fr == nil || fr.code != code {
+			fr = s.exchange(f, code)
+		}
 	}
 	if !f.capture.IsEmpty() {
 		f.capture.Do(unsafe.Pointer(fr), unsafe.Pointer(c))
@@ -151,7 +157,11 @@ func (s *stack) exchange(f *Function, code *Code) *Frame {
 	if depth := caller.depth + 1; depth%depthStep == 0 && depth > 0 {
 		s.checkDepth(f, depth)
 	}
-	for old := caller.callee; old != nil; {
+	callee := &caller.callees[0]
+	if code.Leaf {
+		callee = &caller.callees[1]
+	}
+	for old := *callee; old != nil; {
 		old = s.retire(old)
 	}
 	spare := &s.spare[code.number&(len(s.spare)-1)]
@@ -161,11 +171,12 @@ func (s *stack) exchange(f *Function, code *Code) *Frame {
 	} else {
 		fr = code.newFrame(s)
 	}
-	fr.caller, fr.depth, caller.callee = caller, caller.depth+1, fr
+	fr.caller, fr.depth, *callee = caller, caller.depth+1, fr
 	return fr
 }
 
-// retire makes a spare of an idle frame, and returns the callee that it had.
+// retire makes a spare of an idle frame, and returns the callee that it had. It keeps its
+// leaf, whose depth is no matter, since it goes no deeper.
 func (s *stack) retire(fr *Frame) (callee *Frame) {
 	const deepestKept = 4096 // so that a deep recursion leaves little behind
 	if fr.depth >= deepestKept {
@@ -175,7 +186,7 @@ func (s *stack) retire(fr *Frame) (callee *Frame) {
 	if next := *spare; next != nil && next.code != fr.code {
 		spare = s.makeRoom(fr.code)
 	}
-	callee, fr.callee = fr.callee, nil
+	callee, fr.callees[0] = fr.callees[0], nil
 	fr.caller, *spare = *spare, fr
 	return callee
 }
@@ -207,7 +218,7 @@ func (s *stack) makeRoom(code *Code) **Frame {
 // drop ends a call whose frame is never to be used again, since a traceback may keep it.
 func (fr *Frame) drop() {
 	fr.pop()
-	fr.caller.callee = nil
+	fr.caller.callees = [2]*Frame{}
 }
 
 // outer returns the frame of the call that made fr's.

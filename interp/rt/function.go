@@ -71,6 +71,7 @@ func (f *Function) Call(args []reflect.Value) []reflect.Value {
 type Code struct {
 	Body      func(*Frame)
 	Recovered func(*Frame) // sets the results of a call whose panic was recovered
+	Leaf      bool         // it calls nothing
 	// For a call that comes from yaegi: Carry takes the value of each carried register,
 	// and Loops goes on from the start of each loop.
 	Carry []func(*Frame, reflect.Value)

@@ -81,24 +81,27 @@ func Append(args []reflect.Value) []reflect.Value {
 	if more.Kind() == reflect.String {
 		more = reflect.ValueOf([]byte(more.String()))
 	}
-	ReserveAppend(args)
+	if n := s.Len() + more.Len(); uint(n) > uint(s.Cap()) {
+		if room := Room(s.Cap(), n, s.Type().Elem().Size()); room > 0 {
+			s = reflect.AppendSlice(reflect.MakeSlice(s.Type(), 0, room), s)
+		}
+	}
 	return results(reflect.AppendSlice(s, more))
 }
 
-// ReserveAppend is the Op that checks that an append has the memory to grow.
-func ReserveAppend(args []reflect.Value) []reflect.Value {
-	if s, n := args[0], args[0].Len()+args[1].Len(); uint(n) > uint(s.Cap()) {
-		ReserveGrowth(n, s.Type().Elem().Size())
-	}
-	return nil
-}
-
-// ReserveGrowth panics unless a slice can grow to a length.
-func ReserveGrowth(length int, elementSize uintptr) {
+// Room returns the capacity for a slice that must grow to a length, or 0 to leave that to
+// Go. It panics if there is no memory. Go grows a large slice by a quarter, and so touches
+// five times its size in fresh pages, which take a loop of appends longer than all else.
+func Room(capacity, length int, elementSize uintptr) int {
+	const smallest = 64 << 10
 	if length < 0 {
 		panic(runtimeError("growslice: len out of range"))
 	}
 	reserve(length+length/4, elementSize)
+	if bytes := uintptr(capacity) * elementSize; smallest <= bytes && bytes <= SurelyFits/2 && length <= 2*capacity {
+		return 2 * capacity
+	}
+	return 0
 }
 
 // Copy is the built-in copy.

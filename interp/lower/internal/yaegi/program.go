@@ -9,7 +9,7 @@
 //	r = T(a)         r = &place        if a < b { goto L }
 //	r = len(a)       r = new(T)        goto L
 //	r = a            r = (*p)[:]       return a, b
-//	r = append(a, b...)                F(&a, &r)
+//	F(&a, &r)
 //
 // Each function also takes at, which points to its line mark, and stop, which points to
 // its job's interrupt flag.

@@ -115,11 +115,6 @@ func (p *printer) apply(s *core.Statement) {
 	switch o := s.Operation; {
 	case o.Name == core.Hold && o.From.Kind != reflect.Interface && o.From.IsPlain():
 		p.assign(s, p.value(s.Args[0]))
-	case o.Name == core.Append && s.Args[0].Type == s.Args[1].Type && s.Args[0].Type.Elem().Size() > 0 && !p.body.Registers[s.Defines[0]].Heavy:
-		to, more := p.inVariable(s.Args[0]), p.inVariable(s.Args[1])
-		length := p.scratch(intType, fmt.Sprintf("len(%s) + len(%s)", to, more))
-		p.failIf(s, fmt.Sprintf("%s > cap(%s)", length, to), p.op("reserve", rt.ReserveAppend, s.Args, nil))
-		p.assign(s, fmt.Sprintf("append(%s, %s...)", to, more))
 	default:
 		p.callOp(s, string(o.Name), o.Op, s.Args)
 	}
