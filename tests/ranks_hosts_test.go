@@ -26,6 +26,10 @@ ip link add cable type veth peer name cable netns $HOST_B
 up='ip link set lo up; ip address add $0/24 dev cable; ip link set cable up'
 sh -ec "$up" 10.0.0.1
 nsenter -t $HOST_B -n sh -ec "$up" 10.0.0.2
+# The kernel marks a link as running a moment later, and libfabric overlooks it until then.
+running='until ip link show cable | grep -q "state UP"; do sleep 0.05; done'
+timeout 60 sh -c "$running"
+timeout 60 nsenter -t $HOST_B -n sh -c "$running"
 "$@"
 ip -s link show cable >traffic`
 
