@@ -16,6 +16,7 @@ import (
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/conformance"
 	"github.com/gradbook/gradbook/devices/gpu"
+	"github.com/gradbook/gradbook/devices/gpu/gputest"
 	"github.com/gradbook/gradbook/devices/gpu/host"
 	"github.com/gradbook/gradbook/internal/system/tooltest"
 	"github.com/gradbook/gradbook/internal/task"
@@ -53,7 +54,7 @@ func TestConformance(t *testing.T) {
 			d, driver := host.Open(t, dialect)
 			idle := driver.Allocated
 			driver.Chains = true
-			conformance.Run(t, d)
+			conformance.Verify(t, d, conformance.Cases(), gputest.Declines(dialect))
 			if driver.Allocated != idle {
 				t.Errorf("%d bytes are held when every tensor is freed", driver.Allocated-idle)
 			}

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,6 +14,8 @@ import (
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/conformance"
+	"github.com/gradbook/gradbook/devices/gpu"
+	"github.com/gradbook/gradbook/devices/gpu/gputest"
 )
 
 func (f *fake) open() devices.Device {
@@ -61,14 +64,10 @@ func add(d devices.Device, dst, a, b devices.View) error {
 // Package gpu runs the other dtypes, which ask nothing more of a driver.
 func TestConformance(t *testing.T) {
 	f := newFake(t)
-	d := f.open()
-	for _, c := range conformance.Cases() {
-		if c.DType == devices.Float32 || c.DType == devices.Bool && strings.HasPrefix(c.Name, "Map") {
-			if _, err := c.Run(d); err != nil {
-				t.Error(err)
-			}
-		}
-	}
+	cases := slices.DeleteFunc(conformance.Cases(), func(c conformance.Case) bool {
+		return c.DType != devices.Float32 && (c.DType != devices.Bool || !strings.HasPrefix(c.Name, "Map"))
+	})
+	conformance.Verify(t, f.open(), cases, gputest.Declines(gpu.Metal))
 	f.balanced(0)
 }
 

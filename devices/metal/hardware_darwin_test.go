@@ -5,6 +5,8 @@ import (
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/conformance"
+	"github.com/gradbook/gradbook/devices/gpu"
+	"github.com/gradbook/gradbook/devices/gpu/gputest"
 )
 
 func TestConformanceOnTheGPU(t *testing.T) {
@@ -12,5 +14,5 @@ func TestConformanceOnTheGPU(t *testing.T) {
 	if err != nil {
 		t.Skip(err)
 	}
-	conformance.Run(t, d)
+	conformance.Verify(t, d, conformance.Cases(), gputest.Declines(gpu.Metal))
 }
