@@ -12,6 +12,7 @@ import (
 	"github.com/gradbook/gradbook/devices/conformance"
 	_ "github.com/gradbook/gradbook/devices/cpu" // each back end registers itself
 	"github.com/gradbook/gradbook/devices/cuda"
+	"github.com/gradbook/gradbook/devices/gpu"
 	_ "github.com/gradbook/gradbook/devices/metal"
 )
 
@@ -33,6 +34,7 @@ func (r *report) devices(ctx context.Context, kernels []*Kernel) {
 		}
 		for index := 1; err == nil; index++ {
 			r.compare(d)
+			r.libraries(d)
 			if kind != "cuda" {
 				break
 			}
@@ -60,6 +62,26 @@ func (r *report) compare(d devices.Device) {
 	}
 	r.fault(title+": it fails the comparison with the CPU reference\n"+strings.Join(lines, "\n"),
 		"do not trust this device's results; report a bug with this text")
+}
+
+// libraries says which of a GPU vendor's libraries are in use. The comparison has tried each.
+func (r *report) libraries(d devices.Device) {
+	g, ok := d.(*gpu.Device)
+	if !ok {
+		return
+	}
+	for _, l := range g.Libraries() {
+		subject := d.Info().Name + ": " + l.Job
+		switch {
+		case l.Unused == nil:
+			r.ok(subject + " use " + l.Name)
+		case l.Failed:
+			r.fault(fmt.Sprintf("%s do not use %s: %v", subject, l.Name, l.Unused),
+				"report a bug with this text; GRADBOOK_WITHOUT="+l.Name+" does without it from the start")
+		default:
+			r.line("note", fmt.Sprintf("%s do not use %s, and may be slow: %v", subject, l.Name, l.Unused))
+		}
+	}
 }
 
 // relay copies the lines on CUDA from the report of a kernel that has it.

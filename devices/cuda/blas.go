@@ -62,57 +62,37 @@ static int blasMultiply(Blas blas, int type, int compute, int m, int n, int k, i
 import "C"
 
 import (
-	"errors"
 	"fmt"
-	"os"
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/gpu"
 )
 
-var errNoBLAS = errors.New("cuBLAS is not installed")
+type blas = C.Blas
 
-// A multiplier is a driver whose matrix products go to cuBLAS.
-type multiplier struct {
-	*driver
-	blas C.Blas
+func (d *driver) loadBLAS() error {
+	var loaded blas // apart from d, in which cgo would find pointers
+	status := C.blasOpen(&loaded, handle(&d.context), handle(&d.stream))
+	if status == C.blasMissing {
+		return fmt.Errorf("libcublas.so.%d was not found", C.CUDA_VERSION/1000)
+	}
+	d.blas = loaded
+	return blasResult("starting", status)
 }
 
-func withBLAS(d *driver) (*multiplier, error) {
-	var blas C.Blas
-	status := C.blasOpen(&blas, handle(&d.context), handle(&d.stream))
-	return &multiplier{d, blas}, d.status("starting cuBLAS", status)
-}
-
-func (d *driver) status(what string, status C.int) error {
+func blasResult(what string, status C.int) error {
 	switch status {
 	case C.blasSuccess:
 		return nil
-	case C.blasMissing:
-		return errNoBLAS
 	case C.blasAllocFailed:
-		return fmt.Errorf("%s: %s: %w", d.name, what, devices.ErrOutOfMemory)
+		return fmt.Errorf("%s: %w", what, devices.ErrOutOfMemory)
+	case C.blasNotSupported, C.blasArchMismatch: // as BFloat16 is on an old GPU
+		return devices.ErrDeclined
 	}
-	// A fault of earlier work is the likeliest cause, and has the better message.
-	if err := d.Wait(); err != nil {
-		return err
-	}
-	return fmt.Errorf("%s: %s: cuBLAS status %d", d.name, what, int(status))
+	return fmt.Errorf("%s gave status %d", what, int(status))
 }
 
-// allowTF32 reads the switch at each product, so that %env can change it.
-func allowTF32() (bool, error) {
-	switch value := os.Getenv("GRADBOOK_TF32"); value {
-	case "", "0", "false":
-		return false, nil
-	case "1", "true":
-		return true, nil
-	default:
-		return false, fmt.Errorf("GRADBOOK_TF32 is %q: set it to 1 or 0", value)
-	}
-}
-
-func (m *multiplier) Gemm(g *gpu.Gemm) error {
+func (d *driver) Gemm(g *gpu.Gemm) error {
 	var dtype, compute C.int = C.blasFloat32, C.blasCompute32
 	switch g.DType {
 	case devices.Float16:
@@ -122,9 +102,7 @@ func (m *multiplier) Gemm(g *gpu.Gemm) error {
 	case devices.Float64:
 		dtype, compute = C.blasFloat64, C.blasCompute64
 	default:
-		if tf32, err := allowTF32(); err != nil {
-			return err
-		} else if tf32 {
+		if g.TF32 {
 			compute = C.blasComputeTF32
 		}
 	}
@@ -139,6 +117,6 @@ func (m *multiplier) Gemm(g *gpu.Gemm) error {
 	if g.Add {
 		add = 1
 	}
-	status := C.blasMultiply(m.blas, dtype, compute, C.int(g.M), C.int(g.N), C.int(g.K), C.int(g.Batch), add, matrix(&g.A), matrix(&g.B), matrix(&g.C))
-	return m.status("multiplying matrices", status)
+	status := C.blasMultiply(d.blas, dtype, compute, C.int(g.M), C.int(g.N), C.int(g.K), C.int(g.Batch), add, matrix(&g.A), matrix(&g.B), matrix(&g.C))
+	return blasResult("a product", status)
 }

@@ -9,6 +9,8 @@
 enum {
   blasSuccess = 0,
   blasAllocFailed = 3,
+  blasArchMismatch = 8,
+  blasNotSupported = 15,
   blasOpN = 0,
   blasOpT = 1,
   blasFloat32 = 0,

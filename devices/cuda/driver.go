@@ -64,6 +64,7 @@ type driver struct {
 	context  cu.CUContext
 	stream   cu.Stream
 	compiler *compiler
+	blas     blas
 	group    uintptr // NCCL's communicator, once it has joined one
 }
 
@@ -117,14 +118,11 @@ func open(index int) (devices.Device, error) {
 	}
 
 	description := fmt.Sprintf("%s, compute capability %d.%d, NVRTC %s", model, major, minor, d.compiler.version)
-	multiplier, err := withBLAS(d)
-	if errors.Is(err, errNoBLAS) {
-		return gpu.New(d, gpu.CUDA, d.name, description+", no cuBLAS (matrix products are slow)", capacity)
-	} else if err != nil {
-		return nil, err
-	}
-	return gpu.New(multiplier, gpu.CUDA, d.name, description+", cuBLAS", capacity)
+	return gpu.New(d, gpu.CUDA, d.name, description, capacity)
 }
+
+// Load implements gpu.Loader.
+func (d *driver) Load(string) error { return d.loadBLAS() }
 
 // do runs f on a thread that has the context.
 func (d *driver) do(what string, f func() error) error {

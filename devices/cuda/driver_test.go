@@ -81,9 +81,11 @@ func TestNVRTCCompilesEveryKernel(t *testing.T) {
 
 func TestConformance(t *testing.T) {
 	d := must(devices.Open("cuda"))
-	if !strings.HasSuffix(d.Info().Description, ", cuBLAS") {
-		t.Errorf("the device is %s", d.Info().Description)
-	}
+	defer func() {
+		if l := d.(*gpu.Device).Libraries()[0]; l.Unused != nil {
+			t.Errorf("%s is not used: %v", l.Name, l.Unused)
+		}
+	}()
 	if !testing.Short() {
 		conformance.Run(t, d)
 	} else if err := conformance.Check(d); err != nil {

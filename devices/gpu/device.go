@@ -41,7 +41,11 @@ type Device struct {
 	faults   faults
 	buffers  []devices.Memory
 	args     []byte
-	gemm     Gemm
+
+	libraries  []Library
+	multiplier Multiplier
+	products   [devices.NumDTypes]verdict
+	gemm       Gemm
 }
 
 type allocation struct {
@@ -62,7 +66,11 @@ func New(driver Driver, dialect Dialect, name, description string, memory int64)
 		programs:  map[Kernel]Program{},
 		chains:    map[string]Kernel{},
 	}
-	if err := d.faults.open(driver); err != nil {
+	err := d.openLibraries()
+	if err == nil {
+		err = d.faults.open(driver)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return d, nil

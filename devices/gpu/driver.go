@@ -11,6 +11,9 @@
 // No kernel uses atomics, so the order of every sum is fixed by the shapes, and a
 // result repeats from run to run.
 //
+// A driver may also have its vendor's libraries for products and convolutions. The device
+// compares each with its own kernels at first use, and keeps those as the fallback.
+//
 // Package host runs the same source and launches on the CPU, for tests.
 package gpu
 
@@ -43,9 +46,18 @@ type Driver interface {
 	Launch(p Program, groups int, buffers []devices.Memory, args []byte) error
 }
 
-// A Multiplier is a Driver with a library for matrix products.
+// A Multiplier is a Driver with a library for matrix products. Before a dtype's first product,
+// the device checks it against its own kernel, and uses that if the two differ.
 type Multiplier interface {
+	// Gemm queues the products, or returns devices.ErrDeclined. After any other error but
+	// devices.ErrOutOfMemory, the device warns the user and does not call it again.
 	Gemm(g *Gemm) error
+}
+
+// A Chooser is a Multiplier that can decline by size, before operands are copied for it.
+type Chooser interface {
+	// Takes may be given m and n in either order.
+	Takes(dtype devices.DType, m, n, k, batch int) bool
 }
 
 // A Gemm is a batch of products C = A B of float matrices, in the column-major terms
@@ -55,6 +67,7 @@ type Gemm struct {
 	M, N, K, Batch int
 	A, B, C        GemmMatrix
 	Add            bool // whether the product is added to what C holds
+	TF32           bool // whether Float32 inputs may be rounded to TF32
 }
 
 // A GemmMatrix is an operand of a Gemm. Its distances count elements.

@@ -34,14 +34,58 @@ func (d *Device) MatMulBias(dst, a, b, bias devices.View) (err error) {
 	if dst.Len() == 0 {
 		return nil
 	}
-	m, depth := matrixOf(&dst), a.Shape[a.Rank-1]
-	library, ok := d.driver.(Multiplier)
-	if !ok || !dst.DType.IsFloat() || depth == 0 || max(m.rows, m.cols, depth, dst.Len()/(m.rows*m.cols)) > math.MaxInt32 {
-		d.tiled(&dst, &a, &b, &bias)
-		return nil
-	}
-	d.multiply(library, &dst, &a, &b, &bias)
+	d.product(&dst, &a, &b, &bias)
 	return nil
+}
+
+// product multiplies with the driver's library if it can, and otherwise with the tiled kernel.
+func (d *Device) product(dst, a, b, bias *devices.View) {
+	m := matrixOf(dst)
+	if !d.multiplies(dst.DType, m.rows, m.cols, a.Shape[a.Rank-1], dst.Len()/(m.rows*m.cols)) ||
+		!d.did(forProducts, d.multiply(dst, a, b, bias, d.tf32(dst.DType))) {
+		d.tiled(dst, a, b, bias)
+	}
+}
+
+// multiplies reports whether products of a dtype and size go to the driver's library.
+func (d *Device) multiplies(dtype devices.DType, m, n, k, batch int) bool {
+	if !d.uses(forProducts) || !dtype.IsFloat() || k == 0 || max(m, n, k, batch) > math.MaxInt32 {
+		return false
+	}
+	if chooser, ok := d.multiplier.(Chooser); ok && !chooser.Takes(dtype, m, n, k, batch) {
+		return false
+	}
+	return d.trusts(forProducts, &d.products[dtype], func(p *probe) { p.products(dtype) })
+}
+
+// products tries each pair of transpositions on plain matrices, and on a batch that lies apart in
+// its memory, with a bias or with one operand shared. The last two forms are small and unaligned.
+func (p *probe) products(dtype devices.DType) {
+	for form := range 10 {
+		batch, m, n, k, gap := 1, 56, 64, 80, 0
+		if form >= 8 {
+			batch, m, n, k, gap = 2, 7, 5, 11, 3
+		} else if form >= 4 {
+			batch, gap = 2, 8
+		}
+		matrices := func(count, rows, cols int, transposed bool) devices.View {
+			if transposed {
+				rows, cols = cols, rows
+			}
+			v := devices.Dense(0, dtype, count, rows+gap, cols+gap)
+			v.Shape[1], v.Shape[2], v.Offset = rows, cols, gap
+			return v.Transposed(1, 1+flag(transposed))
+		}
+		a := p.input(matrices(max(1, batch-flag(form == 5)), m, k, form&1 != 0), true)
+		b := p.input(matrices(max(1, batch-flag(form == 6)), k, n, form&2 != 0), false)
+		var bias devices.View
+		if form%4 == 0 {
+			bias = p.input(devices.Dense(0, dtype, n), false)
+		}
+		p.compare("a product", matrices(batch, m, n, form == 7),
+			func(dst *devices.View) error { return p.d.multiply(dst, &a, &b, &bias, false) },
+			func(dst *devices.View) { p.d.tiled(dst, &a, &b, &bias) })
+	}
 }
 
 // cut divides the inner axis of a product that would keep few groups busy. It returns
@@ -79,9 +123,9 @@ func (d *Device) tiled(dst, a, b, bias *devices.View) {
 	d.reduce(devices.Sum, &sums, &partials)
 }
 
-// multiply multiplies with the driver's library. An operand whose layout BLAS cannot
-// describe goes through a dense copy.
-func (d *Device) multiply(library Multiplier, dst, a, b, bias *devices.View) {
+// multiply multiplies with the driver's library, and returns what that does. An operand whose
+// layout BLAS cannot describe goes through a dense copy.
+func (d *Device) multiply(dst, a, b, bias *devices.View, tf32 bool) error {
 	input := func(v *devices.View) GemmMatrix {
 		m, ok := describe(v, dst)
 		if !ok {
@@ -109,19 +153,21 @@ func (d *Device) multiply(library Multiplier, dst, a, b, bias *devices.View) {
 		d.copy(&target, bias)
 	}
 	if d.err != nil {
-		return
+		return nil
 	}
 
 	m := matrixOf(dst)
-	d.gemm = Gemm{DType: dst.DType, M: m.rows, N: m.cols, K: a.Shape[a.Rank-1], Batch: dst.Len() / (m.rows * m.cols), A: left, B: right, C: result, Add: !bias.Absent()}
+	d.gemm = Gemm{DType: dst.DType, M: m.rows, N: m.cols, K: a.Shape[a.Rank-1], Batch: dst.Len() / (m.rows * m.cols), A: left, B: right, C: result, Add: !bias.Absent(), TF32: tf32}
 	if g := &d.gemm; g.C.Transposed {
 		// BLAS cannot transpose its result, but Cᵀ = Bᵀ Aᵀ.
 		g.M, g.N, g.A, g.B = g.N, g.M, g.B, g.A
 		g.A.Transposed, g.B.Transposed, g.C.Transposed = !g.A.Transposed, !g.B.Transposed, false
 	}
-	if d.err = library.Gemm(&d.gemm); !direct {
+	err := d.multiplier.Gemm(&d.gemm)
+	if err == nil && !direct {
 		d.copy(dst, &target)
 	}
+	return err
 }
 
 // describe gives v, with the batch axes of dst, in the terms of BLAS if it can.

@@ -39,6 +39,7 @@ SAME_CALL(BlasCreate, cublasCreate_v2);
 SAME_CALL(BlasSetStream, cublasSetStream_v2);
 SAME_CALL(BlasSetMathMode, cublasSetMathMode);
 static_assert(blasAllocFailed == int(CUBLAS_STATUS_ALLOC_FAILED) && blasSuccess == int(CUBLAS_STATUS_SUCCESS));
+static_assert(blasArchMismatch == int(CUBLAS_STATUS_ARCH_MISMATCH) && blasNotSupported == int(CUBLAS_STATUS_NOT_SUPPORTED));
 
 struct CUctx_st {};
 struct CUstream_st {
