@@ -13,8 +13,8 @@ type ChannelNormParams struct {
 // channel. Weight and bias are [channels], or absent.
 type ChannelNormer interface {
 	// ChannelNorm also fills moments, which is dense and [3, channels] or [3, batch*groups]. Its
-	// first two rows add up to the means, and the third holds the variances. It declines data
-	// whose variance is not finite or is above 2⁶⁰.
+	// first two rows add up to the means, and the third holds the variances. Unless it is queued,
+	// a device may decline data whose variance is not finite or is above 2⁶⁰.
 	ChannelNorm(y, moments, x, weight, bias View, p ChannelNormParams) error
 	ChannelNormGrad(dx, dweight, dbias, dy, moments, x, weight, bias View, p ChannelNormParams) error
 }

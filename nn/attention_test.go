@@ -79,7 +79,11 @@ func TestLengthsHidePadding(t *testing.T) {
 		near(t, "with a mask", Attention(x, x, x, lengths, Mask(bias)).At(1), Attention(x.At(1), short, short, Mask(bias.Slice(0, 0, 2))), 1e-5)
 		block := NewTransformerBlock(3, 1, Causal())
 		near(t, "a block", block.Attend(x, lengths, Mask(tensor.Of(true))).At(1).Slice(0, 0, 2), block.Forward(short), 1e-5)
-		panics(t, tensor.ErrIndex, func() { NewGRU(3, 1).RunWith(x, nil, Lengths(tensor.Of([]int{5, 1}))) }, "from 0 to 4")
+		for _, bad := range []int{5, -1} {
+			run := func(lengths ten) { y, _ := NewGRU(3, 1).RunWith(x, nil, Lengths(lengths)); y.Sum().Item() }
+			panics(t, tensor.ErrIndex, func() { run(tensor.Of([]int{bad, 1}).To("cpu")) }, "from 0 to 4")
+			panics(t, tensor.ErrIndex, func() { run(tensor.Of([]int{bad, 1})) })
+		}
 		panics(t, tensor.ErrShape, func() { Attention(short, short, short, lengths) }, "[batch]")
 	})
 }

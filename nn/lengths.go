@@ -21,14 +21,22 @@ func unpadded(op string, lengths, x *tensor.Tensor) *tensor.Tensor {
 		failShape(op, "Lengths has shape %v and the sequences have shape %v; they must be [batch] and [batch ... length width]", lengths.Shape(), x.Shape())
 	}
 	length := x.Dim(-2)
-	for i, n := range lengths.Ints() {
-		if n < 0 || n > length {
-			engine.Fail(op, tensor.ErrIndex, "the Lengths must be from 0 to %d, the padded length, but number %d is %d", length, i, n)
-		}
-	}
 	return tensor.Scoped(func() *tensor.Tensor {
+		if n.Dev.Queued { // reading them would wait, so the device looks them up, and finds a bad one as it does a bad index
+			lengths = tensor.Arange(length+1).To(n.Dev.Name).Take(0, indices(op, "Lengths", lengths, length+1))
+		} else {
+			checkLengths(op, lengths.Ints(), length)
+		}
 		return tensor.Arange(length).To(x.Device()).Lt(lengths.To(x.Device()).Unsqueeze(1))
 	})
+}
+
+func checkLengths(op string, lengths []int, most int) {
+	for i, n := range lengths {
+		if n < 0 || n > most {
+			engine.Fail(op, tensor.ErrIndex, "the Lengths must be from 0 to %d, the padded length, but number %d is %d", most, i, n)
+		}
+	}
 }
 
 // maskingPadding returns the options with any Lengths of the keys made a part of the Mask,

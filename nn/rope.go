@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/engine"
 	"github.com/gradbook/gradbook/tensor"
 )
@@ -30,17 +31,43 @@ func RoPE(x *tensor.Tensor, position int, opts ...Option) *tensor.Tensor {
 	for i := len(frequencies); i < half; i++ {
 		frequencies = append(frequencies, math.Pow(o.number("Base", 10_000), -float64(i)/float64(half)))
 	}
-	// The pairs get an axis of their own, along which a turn is (a, b)·cos + (b, a)·(-sin, sin).
-	pairs, axis := []int{2, half}, -2
-	if o.has("Interleaved") {
-		pairs, axis = []int{half, 2}, -1
+	r := rotating{devices.RotationParams{Position: position, Frequencies: frequencies, Interleaved: o.has("Interleaved")}}
+	if engine.Has[devices.Rotator](engine.Describe(op, x).Dev) && !engine.Tracing() {
+		return engine.Run(op, r, x)
 	}
-	return tensor.Scoped(func() *tensor.Tensor {
-		turns, shape := turnsOf(x, position, frequencies), x.Shape()
-		cos, sin := turns.At(0).Unsqueeze(axis), turns.Slice(0, 1, 3).MoveAxis(0, axis)
-		paired := x.Reshape(slices.Concat(shape[:len(shape)-1], pairs)...)
-		return paired.Mul(cos).Add(paired.Flip(axis).Mul(sin)).As(x.DType()).Reshape(shape...)
-	})
+	return tensor.Scoped(func() *tensor.Tensor { return r.composed(x) })
+}
+
+// A rotating is RoPE on a device that finds the angles itself, and so needs no table from the host.
+type rotating struct{ devices.RotationParams }
+
+func (*rotating) Shape(c *engine.Call) { heads(c.In(0), c.In(0).Shape[c.In(0).Rank-1], c.Result) }
+
+func (r *rotating) Kernel(c *engine.Call, d devices.Device) error {
+	return d.(devices.Rotator).Rotate(c.Out(0).View, c.In(0).View, r.RotationParams)
+}
+
+func (r *rotating) Composed(in []*tensor.Tensor) []*tensor.Tensor { return only(r.composed(in[0])) }
+
+func (r *rotating) Gradient(b backward) {
+	back := *r
+	back.Backward = !r.Backward
+	b.Set(0, engine.Run("RoPE", back, b.Grad(0)))
+}
+
+func (r *rotating) composed(x *tensor.Tensor) *tensor.Tensor {
+	// The pairs get an axis of their own, along which a turn is (a, b)·cos + (b, a)·(-sin, sin).
+	pairs, axis := []int{2, len(r.Frequencies)}, -2
+	if r.Interleaved {
+		pairs, axis = []int{len(r.Frequencies), 2}, -1
+	}
+	turns, shape := turnsOf(x, r.Position, r.Frequencies), x.Shape()
+	cos, sin := turns.At(0).Unsqueeze(axis), turns.Slice(0, 1, 3).MoveAxis(0, axis)
+	if r.Backward {
+		sin = sin.Flip(axis)
+	}
+	paired := x.Reshape(slices.Concat(shape[:len(shape)-1], pairs)...)
+	return paired.Mul(cos).Add(paired.Flip(axis).Mul(sin)).As(x.DType()).Reshape(shape...)
 }
 
 // turnsOf returns cos, -sin and sin as [3 length pairs]. The angles are float64, which a late

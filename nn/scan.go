@@ -11,9 +11,6 @@ import (
 // scan runs one direction of one recurrent layer, and leaves the last state in state. Projected
 // is each step's input times its weight. Within is [batch, length, 1], or nil if nothing is padding.
 func scan(op string, p devices.RecurrenceParams, projected, weight, bias, within *tensor.Tensor, state []*tensor.Tensor) *tensor.Tensor {
-	if engine.Describe(op, projected).Dev.Queued { // no GPU has the kernel, and its steps should stay under Autocast
-		return stepwise(op, p, projected, weight, bias, within, state)
-	}
 	dtype := promoted(projected.DType(), state[0].DType())
 	wide, first := widened(projected), tensor.Stack(1, state...)
 	results := engine.RunAll(op, recurring{p}, wide, widened(weight), widened(bias), widened(first), within)
@@ -25,7 +22,7 @@ func scan(op string, p devices.RecurrenceParams, projected, weight, bias, within
 }
 
 // stepwise is scan in other operations.
-func stepwise(op string, p devices.RecurrenceParams, projected, weight, bias, within *tensor.Tensor, state []*tensor.Tensor) *tensor.Tensor {
+func stepwise(p devices.RecurrenceParams, projected, weight, bias, within *tensor.Tensor, state []*tensor.Tensor) *tensor.Tensor {
 	outputs, step := make([]*tensor.Tensor, projected.Dim(1)), lstmStep
 	if p.GRU {
 		step = gruStep
@@ -36,7 +33,7 @@ func stepwise(op string, p devices.RecurrenceParams, projected, weight, bias, wi
 		}
 		var before [2]*tensor.Tensor
 		copy(before[:], state)
-		step(projected.Select(1, i), linear(op, state[0], weight, bias), state)
+		step(projected.Select(1, i), linear("Linear", state[0], weight, bias), state)
 		for k := 0; within != nil && k < len(state); k++ {
 			state[k] = tensor.Where(within.Select(1, i), state[k], before[k])
 		}
@@ -126,6 +123,6 @@ func (r *recurring) GradientKernel(c engine.GradientCall, d devices.Device) erro
 
 func (r *recurring) Composed(in []*tensor.Tensor) []*tensor.Tensor {
 	state := in[3].Unstack(1)
-	y := stepwise("Linear", r.RecurrenceParams, in[0], in[1], in[2], in[4], state)
+	y := stepwise(r.RecurrenceParams, in[0], in[1], in[2], in[4], state)
 	return []*tensor.Tensor{y, tensor.Stack(1, state...)}
 }

@@ -8,7 +8,54 @@ import (
 )
 
 func layerCases() []Case {
-	return slices.Concat(each("ChannelNorm", floats, false, fused(channelNorms)), each("Recur", floats[2:], false, fused(recurrences)))
+	return slices.Concat(each("ChannelNorm", floats, false, fused(channelNorms)), each("Recur", floats[2:], false, fused(recurrences)),
+		each("ChannelNorm/Aligned", floats, false, fused(alignedChannelNorms)), each("Rotate", floats[:3], false, fused(rotations)))
+}
+
+func rotations(t *trial, device devices.Rotator) {
+	for i, shape := range [][]int{{1, 2}, {2, 3, 5, 14}, {0, 4}, {3, 7, 128}, {249, 33, 64}} {
+		if i == 4 && t.dtype != devices.Float32 { // only there to share an angle among matrices
+			break
+		}
+		p := devices.RotationParams{Position: []int{0, 3, 1 << 24}[i%3] + i/3<<20, Interleaved: i%2 == 1, Backward: i > 2}
+		length, width := shape[len(shape)-2], shape[len(shape)-1]
+		for pair := range width / 2 {
+			p.Frequencies = append(p.Frequencies, pick(t, 1.0, 1, -9)*math.Pow(1e4, -2*float64(pair)/float64(width)))
+		}
+		x, y := t.random(t.dtype, t.anyLayout(), shape...), t.output(t.dtype, t.anyLayout(), shape...)
+		if t.ran(device.Rotate(y.View, x.View, p)) {
+			want := x.floats()
+			for n := range len(want) / 2 {
+				row, pair := n/(width/2), n%(width/2)
+				a, b := &want[row*width+pair], &want[row*width+pair+width/2]
+				if p.Interleaved {
+					a, b = &want[2*n], &want[2*n+1]
+				}
+				sin, cos := math.Sincos(float64(p.Position+row%length) * p.Frequencies[pair])
+				if p.Backward {
+					sin = -sin
+				}
+				*a, *b = *a*cos-*b*sin, *b*cos+*a*sin
+			}
+			t.expect("Rotate", y, want, 8, 4)
+		}
+		t.next()
+	}
+}
+
+// alignedChannelNorms has rows that a device can read several elements at a time, and enough
+// items for a sum over the batch to be cut into parts.
+func alignedChannelNorms(t *trial, device devices.ChannelNormer) {
+	t.shift = 1
+	for i, shape := range [][]int{{3, 6, 2, 6}, {301, 34}, {130, 2, 4}, {2, 2, 16_388}} {
+		if i == 3 && t.dtype == devices.Float64 { // the reference's own sums would be less accurate
+			break
+		}
+		for _, groups := range []int{0, 2} {
+			checkChannelNorm(t, device, devices.ChannelNormParams{Epsilon: 1e-3, Groups: groups, Rectify: i == 0}, shape, dense, true, true)
+			t.next()
+		}
+	}
 }
 
 func channelNorms(t *trial, device devices.ChannelNormer) {

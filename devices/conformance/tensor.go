@@ -86,6 +86,9 @@ func (t *trial) anyLayout() layout { return layout(t.rand.IntN(int(repeated) + 1
 // guard is the elements around a tensor. It is odd, so that nothing is aligned.
 const guard = 67
 
+// toSixteenBytes is the shift that aligns a tensor of any dtype to that.
+const toSixteenBytes = 80 - guard
+
 func (t *trial) place(d devices.DType, l layout, shape []int) *tensor {
 	x := &tensor{View: devices.Dense(0, d, shape...)}
 	order := make([]int, len(shape)) // innermost first

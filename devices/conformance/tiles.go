@@ -13,6 +13,7 @@ func tileCases() []Case {
 	one := []devices.DType{devices.Float32}
 	return slices.Concat(
 		each("Map/Aligned", floats, true, alignedMaps), each("MatMul/Tiles", numbers, false, tiledMatMuls),
+		each("MatMul/FewRows", floats[:3], false, fewRows),
 		each("Attention/Wide", one, false, fused(wideAttentions)), each("Conv/Wide", one, false, fused(wideConvs)),
 		each("Conv/Patches", floats[1:], false, onHost(fused(patchedConvs))), each("MaxPool/Patches", floats[2:], false, onHost(fused(patchedMaxPools))),
 		each("Map/Short", floats[:2], false, shortMaps),
@@ -75,6 +76,15 @@ func tiledMatMuls(t *trial) {
 	deep := []int{1, 2, 1, 1, 1, 1, 1, 1, 1, 1}
 	for _, s := range []matMulShape{{m: 65, n: 66, k: 3}, {[]int{2}, []int{2}, nil, 3, 2, 530}, {deep, deep, nil, 2, 3, 513}} {
 		t.checkMatMul(s, [3]layout{scattered, dense, scattered}, t.dtype.IsFloat())
+		t.next()
+	}
+}
+
+// fewRows has the products of a layer in decoding, whose weight is aligned and transposed.
+func fewRows(t *trial) {
+	t.shift = toSixteenBytes
+	for i, s := range []matMulShape{{m: 1, n: 37, k: 8}, {m: 1, n: 5, k: 4104}, {m: 6, n: 10, k: 1032}, {[]int{1}, []int{1}, nil, 16, 3, 24}, {[]int{2}, []int{2}, nil, 1, 3, 16}} {
+		t.checkMatMul(s, [3]layout{pick(t, dense, scattered), pick(t, dense, scattered), transposed}, i%2 == 0)
 		t.next()
 	}
 }

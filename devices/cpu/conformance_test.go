@@ -2,6 +2,7 @@ package cpu_test
 
 import (
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/gradbook/gradbook/devices"
@@ -18,9 +19,12 @@ func open(t testing.TB, path string) *cpu.Device {
 	return d
 }
 
+// On the CPU, RoPE is a fused chain.
+var declines = conformance.Declines{"Rotate": conformance.Wholly}
+
 func TestConformance(t *testing.T) {
 	for _, path := range cpu.Paths() {
-		t.Run(path, func(t *testing.T) { conformance.Run(t, open(t, path)) })
+		t.Run(path, func(t *testing.T) { conformance.Verify(t, open(t, path), conformance.Cases(), declines) })
 	}
 }
 
@@ -28,7 +32,7 @@ func TestResultsDoNotDependOnThreads(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	d := open(t, "")
 	for _, c := range conformance.Cases() {
-		if c.DType != devices.Float32 {
+		if c.DType != devices.Float32 || strings.HasPrefix(c.Name, "Rotate/") {
 			continue
 		}
 		var first conformance.Report

@@ -15,7 +15,7 @@ import (
 var sharedTypes = []reflect.Type{
 	reflect.TypeFor[divisor](), reflect.TypeFor[loop](), reflect.TypeFor[operand](), reflect.TypeFor[vector](),
 	reflect.TypeFor[matrix](), reflect.TypeFor[sight](), reflect.TypeFor[box](), reflect.TypeFor[image](),
-	reflect.TypeFor[window](), reflect.TypeFor[adamSlot](), reflect.TypeFor[chain](),
+	reflect.TypeFor[window](), reflect.TypeFor[adamSlot](), reflect.TypeFor[chain](), reflect.TypeFor[sequence](),
 }
 
 // A number is the bits of a value in a kernel's arithmetic type.

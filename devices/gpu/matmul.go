@@ -99,6 +99,9 @@ func cut(groups, depth int) (parts, span int) {
 
 // tiled multiplies with the kernel of kernels/matmul.h.
 func (d *Device) tiled(dst, a, b, bias *devices.View) {
+	if d.fewRows(dst, a, b, bias) {
+		return
+	}
 	args := matmulArgs{batch: rowMajor(dst, dst.Rank-2, dst, a, b), dst: matrixOf(dst), a: matrixOf(a), b: matrixOf(b), bias: vectorOf(bias)}
 	args.tileRows, args.tileCols = by(ceilDiv(args.dst.rows, tile)), by(ceilDiv(args.dst.cols, tile))
 	groups := args.batch.count * args.tileRows.size * args.tileCols.size

@@ -111,6 +111,9 @@ func (f *family) with(define func(k Kernel) string, ops ...string) *family {
 	return f
 }
 
+// including returns a definition that is a file, which only some families need.
+func including(path string) func(Kernel) string { return func(Kernel) string { return file(path) } }
+
 // generated makes each kernel of f from a file and a recipe. In the file, "SOURCE(i)" is then
 // element i of the chain's result. Other families read that from their buffer src.
 func (f *family) generated(file string) *family {

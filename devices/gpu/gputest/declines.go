@@ -11,9 +11,6 @@ func Declines(dialect gpu.Dialect) conformance.Declines {
 	declines := conformance.Declines{
 		// These are composed of simpler operations.
 		"Attention/float64": conformance.Wholly,
-		"ChannelNorm":       conformance.Wholly,
-		"QuantMatMul":       conformance.Wholly,
-		"Recur":             conformance.Wholly,
 		"TopK":              conformance.Wholly,
 
 		// These cross the edges of a CPU's cache blocks.

@@ -39,8 +39,23 @@ var runs = map[string]run{
 	"norm":    {[][]int{{2, 1025}, {1025}, {1025}}, func(x ...ten) ten { return (&nn.LayerNorm{Weight: x[1], Bias: x[2]}).Forward(x[0]) }},
 	"loss":    {[][]int{{2, 1025}}, func(x ...ten) ten { return nn.CrossEntropy(x[0], tensor.Arange(2)) }},
 
+	"dots":      {[][]int{{1, 1024}, {2, 1024}}, func(x ...ten) ten { return x[0].MatMul(x[1].T()) }},
+	"quantised": {[][]int{{17, 32}}, func(x ...ten) ten { return quantised(x[0]) }},
+	"batchNorm": {[][]int{{40, 2}}, func(x ...ten) ten { return movedTo(x[0], nn.NewBatchNorm(2)).Forward(x[0]) }},
+
 	"conv":      {[][]int{{1, 2, 5, 6}, {2, 2, 3, 3}, {2}}, func(x ...ten) ten { return nn.Convolve(x[0], x[1], x[2], nn.Padding(1)) }},
 	"attention": {[][]int{{1, 65, 4}, {1, 65, 4}, {1, 65, 4}}, func(x ...ten) ten { return nn.Attention(x[0], x[1], x[2], nn.Causal()) }},
+}
+
+func movedTo(x ten, m nn.Module) nn.Module {
+	nn.To(m, x.Device())
+	return m
+}
+
+func quantised(x ten) ten {
+	layer := nn.NewLinear(32, 2, nn.NoBias())
+	nn.Quantize(layer, 8)
+	return movedTo(x, layer).Forward(x)
 }
 
 // on returns the run's result and gradients on a device.
@@ -77,7 +92,7 @@ func open(t *testing.T) (name string, driver *oclgrind.Driver) {
 }
 
 // The kernels of a family differ only in their dtype, operation or chain.
-var variant = regexp.MustCompile(`_([A-Z]|bool|u?int\d|b?float\d).*`)
+var variant = regexp.MustCompile(`_([A-Z\d]|floats|bool|u?int\d|b?float\d).*`)
 
 func family(kernel string) string { return variant.ReplaceAllString(kernel, "") }
 

@@ -141,6 +141,23 @@ template <typename X, typename V> FN void set(DEVICE u8 *memory, i64 i, V value)
   reinterpret_cast<DEVICE typename X::S *>(memory)[i] = X::store(value);
 }
 
+template <typename X> struct Eight {
+  X at[8];
+};
+
+// eight reads that many floats of 16 or 32 bits, from an element that is a multiple of 8, with
+// loads of 16 bytes.
+template <typename X> FN Eight<float> eight(const DEVICE u8 *memory, i64 i) {
+  typedef typename X::S S;
+  const DEVICE Four<u32> *runs = reinterpret_cast<const DEVICE Four<u32> *>(memory + i * i64(sizeof(S)));
+  const Four<u32> first = runs[0], second = sizeof(S) == 4 ? runs[1] : first;
+  Eight<float> x;
+  UNROLL for (int k = 0; k < 8; k++) {
+    x.at[k] = sizeof(S) == 4 ? floatOf(k < 4 ? first[k % 4] : second[k % 4]) : X::load(S(u16(first[k / 2] >> k % 2 * 16)));
+  }
+  return x;
+}
+
 // fetch and put serve memory whose dtype is known only at launch. All threads
 // take the same branch, and a constant dtype leaves none.
 template <typename A> FN typename A::T fetch(const DEVICE u8 *memory, i64 i, int dtype) {

@@ -1,0 +1,145 @@
+//go:build linux
+
+package gpu_test
+
+import (
+	"math"
+	"testing"
+
+	"github.com/gradbook/gradbook/autodiff"
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/devices/gpu"
+	"github.com/gradbook/gradbook/devices/gpu/host"
+	"github.com/gradbook/gradbook/nn"
+	"github.com/gradbook/gradbook/tensor"
+)
+
+type ten = *tensor.Tensor
+
+// A layer makes a step on the default device. A step of training gives its result and the
+// gradient of its input.
+type layer struct {
+	mostLaunches int
+	make         func() (step func() []ten)
+}
+
+func trained(x ten, f func(ten) ten) func() []ten {
+	return func() []ten {
+		tape := autodiff.Watch(x)
+		y := f(x)
+		return []ten{y, tape.Grad(y.Sin().Sum()).Of(x)}
+	}
+}
+
+// decoding is the attention of a language model, over a prompt and then a token at a time.
+func decoding(bits int) func() func() []ten {
+	return func() func() []ten {
+		projections := nn.Sequential{nn.NewLinear(32, 32, nn.NoBias()), nn.NewLinear(32, 16, nn.NoBias()), nn.NewLinear(32, 16, nn.NoBias())}
+		if bits > 0 {
+			nn.Quantize(projections, bits)
+		}
+		cache := nn.NewKVCache(400)
+		read := func(x ten) []ten {
+			heads := func(i int) ten { return projections[i].Forward(x).Reshape(1, x.Dim(1), -1, 8).Transpose(1, 2) }
+			position := cache.Len()
+			k, v := cache.Append(nn.RoPE(heads(1), position), heads(2))
+			return []ten{nn.GroupedAttention(nn.RoPE(heads(0), position), k, v, nn.CausalFrom(position))}
+		}
+		read(tensor.Randn(1, 300, 32))
+		token := tensor.Randn(1, 1, 32)
+		return func() []ten { return read(token) }
+	}
+}
+
+var layers = map[string]layer{
+	"decoding":           {9, decoding(0)},
+	"decoding in 8 bits": {9, decoding(8)},
+	"decoding in 4 bits": {9, decoding(4)},
+	"a prompt's later part": {20, func() func() []ten {
+		k := tensor.Randn(2, 9, 4)
+		return trained(tensor.Randn(4, 3, 4), func(q ten) ten { return nn.GroupedAttention(nn.RoPE(q, 6, nn.Interleaved()), k, k, nn.CausalFrom(6)) })
+	}},
+	"a rotation too wide for its kernel": {20, func() func() []ten {
+		return trained(tensor.Randn(3, 514), func(x ten) ten { return nn.RoPE(x, 5) })
+	}},
+	"a quantised layer": {30, func() func() []ten {
+		l := nn.NewLinear(32, 5)
+		nn.Quantize(l, 4)
+		return trained(tensor.Randn(20, 32), l.Forward)
+	}},
+	"batch norm": {25, func() func() []ten {
+		return trained(tensor.Randn(4, 3, 2, 2), nn.Sequential{nn.NewBatchNorm(3), nn.ReLU{}}.Forward)
+	}},
+	"group norm": {10, func() func() []ten { return trained(tensor.Randn(2, 4, 5), nn.NewGroupNorm(2, 4).Forward) }},
+	"LSTM":       {40, func() func() []ten { return trained(tensor.Randn(2, 6, 3), nn.NewLSTM(3, 8).Forward) }},
+	"padded GRU": {80, func() func() []ten {
+		gru, lengths := nn.NewGRU(3, 4, nn.Bidirectional()), nn.Lengths(tensor.Of([]int{2, 4}))
+		return trained(tensor.Randn(2, 4, 3), func(x ten) ten { y, _ := gru.RunWith(x, nil, lengths); return y })
+	}},
+	"resizing": {60, func() func() []ten {
+		return trained(tensor.Randn(1, 2, 3, 5), nn.Sequential{nn.Upsample{Scale: 2}, nn.AdaptiveAvgPool{Size: 3}}.Forward)
+	}},
+}
+
+// register opens a device on the host under a name of its own.
+func register(t *testing.T, dialect gpu.Dialect, name string) *host.Driver {
+	_, driver := host.Open(t, dialect)
+	d := must(gpu.New(driver, dialect, name, "", int64(driver.Capacity)))
+	devices.Register(name, func(int) (devices.Device, error) { return d, nil })
+	return driver
+}
+
+func TestLayersAgreeWithTheCPUAndNeverWait(t *testing.T) {
+	defer func() { must(0, tensor.Use("cpu")) }()
+	for _, dialect := range dialects {
+		name := "layers" + dialect.String()
+		driver := register(t, dialect, name)
+		for title, l := range layers {
+			t.Run(title+"/"+dialect.String(), func(t *testing.T) {
+				var waits, launches int
+				second := func(device string) []ten {
+					must(0, tensor.Use(device))
+					tensor.Seed(1)
+					step := l.make()
+					step()
+					waits, launches = driver.Waits, driver.Launches
+					defer func() { waits, launches = driver.Waits-waits, driver.Launches-launches }()
+					return step()
+				}
+				want, got := second("cpu"), second(name)
+				if waits != 0 || launches == 0 || launches > l.mostLaunches {
+					t.Errorf("a step made %d launches and %d waits", launches, waits)
+				}
+				t.Log(launches, "launches")
+				for i := range want {
+					if !got[i].To("cpu").AllClose(want[i], 1e-4, 1e-4) {
+						t.Errorf("result %d is %v, and %v on the CPU", i, got[i], want[i])
+					}
+				}
+			})
+		}
+	}
+}
+
+// The CPU's kernel declines such data, which a GPU could not do without a wait.
+func TestBatchNormTakesExtremeChannels(t *testing.T) {
+	register(t, gpu.CUDA, "extremes")
+	tensor.Seed(1)
+	scales, means := tensor.Of([]float32{1e30, 1e15, 0, 1, 1}), tensor.Of([]float32{0, 0, 1e9 / 3, 1e5, float32(math.Inf(1))})
+	x, seed := tensor.Randn(700, 5).Mul(scales).Add(means), tensor.Randn(700, 5)
+	on := func(device string, dtype tensor.DType) (y, dx ten) {
+		norm, x := nn.NewBatchNorm(5), x.As(dtype).To(device)
+		nn.As(norm, dtype)
+		nn.To(norm, device)
+		y, pullback := autodiff.ValueWithPullback(func() ten { return norm.Forward(x) }, x)
+		dx = pullback(seed.As(dtype).To(device)).Of(x)
+		return y.To("cpu").As(tensor.Float32), dx.To("cpu").As(tensor.Float32).Mul(scales.Maximum(0.003))
+	}
+	wantY, wantDx := on("cpu", tensor.Float64)
+	y, dx := on("extremes", tensor.Float32)
+	for _, pair := range [][2]ten{{y, wantY}, {dx, wantDx}} {
+		if !pair[0].Slice(1, 0, 4).AllClose(pair[1].Slice(1, 0, 4), 1e-5, 1e-5) || !pair[0].Select(1, 4).IsNaN().All().Bool() {
+			t.Errorf("got %v, want %v", pair[0], pair[1])
+		}
+	}
+}
