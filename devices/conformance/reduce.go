@@ -20,6 +20,7 @@ func reduceCases() []Case {
 			cases = append(cases, each("Scan/"+op.String(), dtypes, false, func(t *trial) { scan(t, op) })...)
 		}
 	}
+	cases = append(cases, each("Reduce/Aligned", all[2:], false, alignedReductions)...)
 	return append(cases, each("Reduce/Drift", []devices.DType{devices.Float32}, false, drift)...)
 }
 
@@ -87,6 +88,29 @@ func reduce(t *trial, op devices.Reduction) {
 			src, dst := t.input(t.dtype, l, t.terms(op, n), c.from...), t.output(t.resultType(op), t.anyLayout(), c.to...)
 			t.must(t.device.Reduce(op, dst.View, src.View))
 			t.checkReduce(op, dst, src, n)
+			t.next()
+		}
+	}
+}
+
+// alignedReductions has rows that a device can read 16 bytes at a time. The same elements must
+// give the same bits where it cannot.
+func alignedReductions(t *trial) {
+	for _, c := range []struct{ from, to []int }{
+		{[]int{5, 24}, []int{5, 1}}, {[]int{3, 4, 16}, []int{1, 4, 1}}, {[]int{3, 4, 12}, []int{1, 4, 1}}, {[]int{17_003}, []int{1}},
+	} {
+		for _, op := range []devices.Reduction{devices.Sum, devices.ReduceMin, devices.ArgMax} {
+			n := product(c.from) / product(c.to)
+			t.shift = toSixteenBytes
+			src, dst := t.input(t.dtype, dense, t.terms(op, n), c.from...), t.output(t.resultType(op), dense, c.to...)
+			t.must(t.device.Reduce(op, dst.View, src.View))
+			t.checkReduce(op, dst, src, n)
+
+			t.shift = 0
+			values, i := src.values(), -1
+			moved, again := t.input(t.dtype, dense, func() value { i++; return values[i] }, c.from...), t.output(dst.DType, dense, c.to...)
+			t.must(t.device.Reduce(op, again.View, moved.View))
+			t.expectValues(op.String()+" of moved elements", again, dst.values())
 			t.next()
 		}
 	}

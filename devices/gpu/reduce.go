@@ -10,12 +10,14 @@ import (
 // arithmetic type, where OP is negative and the arguments name the reduction.
 var (
 	reduceKernels = newFamily[reduceArgs]("reduce", devices.Float32).with(
-		func(k Kernel) string { return fmt.Sprintf("enum { OP = %d };\n", k.op) }, reductionNames()...)
+		func(k Kernel) string { return fmt.Sprintf("enum { OP = %d, CHAINED = 0 };\n", k.op) }, reductionNames()...)
 	reduceAnyKernels = newFamily[reduceArgs]("reduce", arithmetic...).with(anyReduction)
 	scanKernels      = newFamily[scanArgs]("scan", arithmetic...)
 )
 
-func anyReduction(Kernel) string { return "enum { OP = -1 };\n" }
+func anyReduction(k Kernel) string {
+	return fmt.Sprintf("enum { OP = -1, CHAINED = %d };\n", flag(k.recipe != ""))
+}
 
 // busyGroups is about how many groups keep a large GPU busy. Work that would make
 // fewer is cut into parts.
@@ -33,6 +35,8 @@ type reduceArgs struct {
 	inner                loop // over the elements of one output
 	parts                divisor
 	span                 int // elements in a part
+	run, step            int // how many elements a thread takes at a time, and how far apart they lie
+	straight             int // whether they always do, since no run crosses the end of a row
 	lanes, across        int
 	carried, total       int
 	op, srcType, dstType int
@@ -111,6 +115,12 @@ func (d *Device) reduceFrom(chain *source, op devices.Reduction, dst, src *devic
 func (a *reduceArgs) share(split bool) int {
 	const perThread = 8
 	n, outputs := a.inner.count, a.outer.count
+	if a.run = 4; devices.DType(a.srcType).Size() == 2 {
+		a.run = 8
+	}
+	last := max(a.inner.rank-1, 0)
+	a.step, a.straight = a.inner.strides[last][0], flag(last == 0 || a.inner.sizes[last].size%a.run == 0)
+
 	most := Threads
 	if a.across != 0 {
 		most /= min(32, powerOfTwo(outputs))
@@ -120,7 +130,7 @@ func (a *reduceArgs) share(split bool) int {
 	if split {
 		parts = max(1, min(2*busyGroups/blocks, n/(4*perThread*a.lanes)))
 	}
-	a.parts, a.span = by(parts), ceilDiv(n, parts)
+	a.parts, a.span = by(parts), ceilDiv(n, parts*a.run)*a.run
 	return blocks * parts
 }
 
