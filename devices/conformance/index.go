@@ -13,6 +13,7 @@ func indexCases() []Case {
 		each("Gather", all, true, gather),
 		each("Scatter/Store", all, false, func(t *trial) { scatter(t, false) }),
 		each("Scatter/Add", all, true, func(t *trial) { scatter(t, true) }),
+		each("Scatter/Runs", []devices.DType{devices.Bool, devices.Int32, devices.BFloat16, devices.Float32}, false, longRuns),
 		each("BadIndex", []devices.DType{devices.Float32}, true, badIndex),
 		each("Sort", all, false, sorting),
 	)
@@ -43,13 +44,17 @@ func (t *trial) indices(axis int, plain, shape, target []int, l layout) (*tensor
 		lo = 0
 	}
 	index := t.input(d, l, t.between(lo, size), shape...)
-	places := make([]int, product(plain))
+	return index, placesOf(index, axis, plain, target)
+}
+
+func placesOf(index *tensor, axis int, plain, target []int) []int {
+	places, size := make([]int, product(plain)), target[axis]
 	for i, k := range index.broadcast(plain...).ints() {
 		at := unravel(i, plain)
 		at[axis] = (int(k) + size) % size
 		places[i] = ravel(at, target)
 	}
-	return index, places
+	return places
 }
 
 func gather(t *trial) {
@@ -71,18 +76,40 @@ func scatter(t *trial, add bool) {
 			index, places := t.indices(c.axis, c.plain, c.index, c.target, l)
 			// Small whole numbers add exactly, in any order.
 			src, dst := t.input(t.dtype, pick(t, dense, l), t.between(-3, 4), c.plain...), t.input(t.dtype, l, t.between(-3, 4), c.target...)
-			want := dst.values()
-			t.must(t.device.Scatter(dst.View, src.View, index.View, c.axis, add))
-			for i, v := range src.values() {
-				if add {
-					v, _ = fold(devices.Sum, want[places[i]], v)
-				}
-				want[places[i]] = v
-			}
-			t.expectValues("Scatter", dst, want)
-			t.next()
+			t.checkScatter(dst, src, index, places, c.axis, add)
 		}
 	}
+}
+
+// longRuns has a few indices many times over, as padding gives to an embedding's gradient.
+func longRuns(t *trial) {
+	for i, c := range []struct {
+		axis         int
+		plain, index []int
+	}{{0, []int{4200, 3}, []int{4200, 1}}, {1, []int{2, 3300}, []int{2, 3300}}, {0, []int{128, 2}, []int{1, 1}}, {1, []int{3, 200, 2}, []int{3, 200, 1}}} {
+		for _, add := range []bool{true, false} {
+			target := slices.Clone(c.plain)
+			target[c.axis] = 5
+			index := t.input(devices.Int64, dense, t.sometimes(4, always(2), intValue(0), intValue(0), intValue(3)), c.index...)
+			// So few terms are not zero that every dtype holds their sums.
+			terms := t.sometimes(1+c.plain[c.axis]/200, always(0), intValue(1), intValue(-1), intValue(2), intValue(-2))
+			src, dst := t.input(t.dtype, layouts[i], terms, c.plain...), t.input(t.dtype, layouts[i], t.between(-1, 2), target...)
+			t.checkScatter(dst, src, index, placesOf(index, c.axis, c.plain, target), c.axis, add)
+		}
+	}
+}
+
+func (t *trial) checkScatter(dst, src, index *tensor, places []int, axis int, add bool) {
+	want := dst.values()
+	t.must(t.device.Scatter(dst.View, src.View, index.View, axis, add))
+	for i, v := range src.values() {
+		if add {
+			v, _ = fold(devices.Sum, want[places[i]], v)
+		}
+		want[places[i]] = v
+	}
+	t.expectValues("Scatter", dst, want)
+	t.next()
 }
 
 func badIndex(t *trial) {

@@ -1,6 +1,10 @@
 package gpu
 
-import "github.com/gradbook/gradbook/devices"
+import (
+	"fmt"
+
+	"github.com/gradbook/gradbook/devices"
+)
 
 // bySize holds a dtype of each size, for kernels that only move elements.
 var bySize = [...]devices.DType{1: devices.Uint8, 2: devices.Float16, 4: devices.Int32, 8: devices.Int64}
@@ -9,7 +13,8 @@ var (
 	gatherKernels  = newFamily[gatherArgs]("gather", bySize[1], bySize[2], bySize[4], bySize[8])
 	keyKernels     = newFamily[keyArgs]("keys", devices.Int64)
 	mergeKernels   = newFamily[mergeArgs]("merge", devices.Int64)
-	scatterKernels = newFamily[scatterArgs]("scatter", allTypes...)
+	scatterKernels = newFamily[scatterArgs]("scatter", allTypes...).with(
+		func(Kernel) string { return fmt.Sprintf("enum { SHIFT = %d };\n", blockShift) })
 )
 
 type gatherArgs struct {
@@ -77,11 +82,22 @@ func (d *Device) Sort(values, indices, src devices.View, axis int, descending bo
 	return nil
 }
 
+// A run of equal indices is summed in blocks: each of 2^blockShift places, or of as many smaller
+// blocks, that lie wholly in it. So no thread adds more than twice that many terms of each size.
+const (
+	blockShift = 5
+	mostLevels = 63 / blockShift
+)
+
 type scatterArgs struct {
-	loop                 loop // dst, src, keys, and the position along the axis
-	length               int
-	dstStride, srcStride int
-	add                  int
+	loop                             loop // dst, src, keys and sums
+	length                           divisor
+	dstStride, srcStride, sumsStride int
+	add                              int
+	// levels is how many sizes of block have been summed, and starts where their sums begin.
+	// If summing, this launch sums the next size.
+	levels, summing int
+	starts          [mostLevels]int
 }
 
 // Scatter stores or adds the elements of src where index says along an axis.
@@ -100,10 +116,26 @@ func (d *Device) Scatter(dst, src, index devices.View, axis int, add bool) (err 
 	size := dst.Shape[axis]
 	keys, places := d.sorted(&index, axis, keyArgs{size: size, ticket: d.faults.ticket("a scatter", size)})
 
-	dstLines, srcLines := narrowed(dst, axis), narrowed(src, axis)
-	position := devices.View{Rank: src.Rank, Shape: src.Shape}
-	position.Strides[axis] = 1
-	args := scatterArgs{memoryOrder(&src, &dstLines, &srcLines, &keys, &position), src.Shape[axis], dst.Strides[axis], src.Strides[axis], flag(add)}
-	launch(d, scatterKernels.of(dst.DType), groupsFor(args.loop.count), &args, dst.Mem, src.Mem, keys.Mem, places.Mem)
+	length, levels, blocks := src.Shape[axis], 0, 0
+	args := scatterArgs{length: by(length), dstStride: dst.Strides[axis], srcStride: src.Strides[axis], add: flag(add)}
+	for ; add && length>>(blockShift*(levels+1)) > 2; levels++ {
+		args.starts[levels] = blocks
+		blocks += length >> (blockShift * (levels + 1))
+	}
+	shape := src.Shape
+	shape[axis] = blocks
+	sums := d.temp(dst.DType.Arithmetic(), shape[:src.Rank]...)
+	args.sumsStride = sums.Strides[axis]
+
+	dstLines, srcLines, sumLines := narrowed(dst, axis), narrowed(src, axis), narrowed(sums, axis)
+	for ; args.levels <= levels; args.levels++ {
+		guide, heads := src, keys
+		if args.summing = flag(args.levels < levels); args.summing != 0 {
+			shift := blockShift * (args.levels + 1)
+			guide.Shape[axis], heads.Shape[axis], heads.Strides[axis] = length>>shift, length>>shift, 1<<shift
+		}
+		args.loop = memoryOrder(&guide, &dstLines, &srcLines, &heads, &sumLines)
+		launch(d, scatterKernels.of(dst.DType), groupsFor(args.loop.count), &args, dst.Mem, sums.Mem, src.Mem, keys.Mem, places.Mem)
+	}
 	return nil
 }
