@@ -250,6 +250,9 @@ func launch[A any](d *Device, k Kernel, groups int, args *A, buffers ...devices.
 	// The struct starts with the number of the launch's first group.
 	d.args = binary.LittleEndian.AppendUint64(d.args[:0], 0)
 	d.args = append(d.args, unsafe.Slice((*byte)(unsafe.Pointer(args)), unsafe.Sizeof(*args))...)
+	if d.dialect == Metal {
+		d.bindOnce()
+	}
 	for first := 0; first < groups && d.err == nil; first += d.maxGroups {
 		binary.LittleEndian.PutUint64(d.args, uint64(first))
 		d.err = d.driver.Launch(program, min(groups-first, d.maxGroups), d.buffers, d.args)

@@ -162,6 +162,18 @@ func (l lastGroup) Launch(p gpu.Program, groups int, buffers []devices.Memory, a
 	return l.Driver.Launch(p, groups, buffers, args)
 }
 
+func TestTheHostRefusesABufferTwiceOnMetal(t *testing.T) {
+	d, driver := host.Open(t, gpu.Metal)
+	x := upload[float32](d, devices.Float32, 1, 2, 3)
+	must(0, d.Map(devices.Mul, devices.Float32, x, x, x, devices.View{}))
+	if got := download[float32](d, x); !slices.Equal(got, []float32{1, 4, 9}) {
+		t.Errorf("squaring in place gave %v", got)
+	}
+	if err := driver.Launch(0, 1, []devices.Memory{x.Mem, 0, x.Mem, 0}, nil); !strings.Contains(fmt.Sprint(err), "buffers 0 and 2") {
+		t.Errorf("got %v", err)
+	}
+}
+
 // The conformance suite samples these functions, which the Metal prelude defines itself.
 func TestMetalsOwnFunctionsAreAccurate(t *testing.T) {
 	d, _ := host.Open(t, gpu.Metal)
@@ -198,8 +210,10 @@ func TestMetalAddressSpaces(t *testing.T) {
 	for _, k := range gpu.Kernels(gpu.Metal) {
 		fmt.Fprintf(&unit, "namespace in_%s {\n#line 1 %[1]q\n%s}\n", k.Name(), k.Source(gpu.Metal))
 	}
-	if err := compile(gpu.Prelude(gpu.Metal) + unit.String()); err != nil {
-		t.Error(err)
+	for _, prefix := range []string{"", gpu.Narrow} {
+		if err := compile(prefix + gpu.Prelude(gpu.Metal) + unit.String()); err != nil {
+			t.Error(err)
+		}
 	}
 	if compile(strings.Replace(gpu.Prelude(gpu.Metal), "walk(PARAM Loop", "walk(const Loop", 1)+unit.String()) == nil {
 		t.Error("a reference with no address space passed")

@@ -42,7 +42,8 @@ type Driver interface {
 	// Compile compiles the source, and returns its kernel of that name.
 	Compile(name, source string) (Program, error)
 	// Launch queues groups of Threads threads. The kernel's parameters are the
-	// buffers, then args as one struct. It retains neither slice.
+	// buffers, then args as one struct. It retains neither slice. On Metal no buffer
+	// comes twice, and a zero stands for one that the kernel will not touch.
 	Launch(p Program, groups int, buffers []devices.Memory, args []byte) error
 }
 

@@ -41,8 +41,9 @@ func (d *Device) MatMulBias(dst, a, b, bias devices.View) (err error) {
 // product multiplies with the driver's library if it can, and otherwise with the tiled kernel.
 func (d *Device) product(dst, a, b, bias *devices.View) {
 	m := matrixOf(dst)
-	if !d.multiplies(dst.DType, m.rows, m.cols, a.Shape[a.Rank-1], dst.Len()/(m.rows*m.cols)) ||
-		!d.did(forProducts, d.multiply(dst, a, b, bias, d.tf32(dst.DType))) {
+	done := d.multiplies(dst.DType, m.rows, m.cols, a.Shape[a.Rank-1], dst.Len()/(m.rows*m.cols)) &&
+		d.did(forProducts, d.multiply(dst, a, b, bias, d.tf32(dst.DType)))
+	if !done && !d.widened(dst, a, b, bias) {
 		d.tiled(dst, a, b, bias)
 	}
 }
@@ -67,6 +68,8 @@ func (p *probe) products(dtype devices.DType) {
 			batch, m, n, k, gap = 2, 7, 5, 11, 3
 		} else if form >= 4 {
 			batch, gap = 2, 8
+		} else if form%2 == 1 {
+			batch = 2
 		}
 		matrices := func(count, rows, cols int, transposed bool) devices.View {
 			if transposed {

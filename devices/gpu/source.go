@@ -183,7 +183,7 @@ func (k Kernel) Source(d Dialect) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "typedef D_%v D;\ntypedef D_%v A;\nenum { DTYPE = TYPE_%[1]v };\n", k.dtype, k.dtype.Arithmetic())
 	b.WriteString("typedef D::S S;\ntypedef D::T T;\ntypedef D::U U;\n")
-	fmt.Fprintf(&b, "struct Args {\n  i64 firstGroup;\n%s};\n", cFields(k.family.args))
+	fmt.Fprintf(&b, "struct Args {\n  i64 firstGroup;\n%s%s};\n", cFields(k.family.args), [...]string{Metal: bindingField}[d])
 	if k.family.define != nil {
 		b.WriteString(k.family.define(k))
 	}
@@ -237,16 +237,5 @@ func signature(name string, buffers []string, d Dialect) string {
   const i64 group = p.firstGroup + blockIdx.x;
 `, Threads, name, strings.Join(buffers, ", "))
 	}
-	var b strings.Builder
-	fmt.Fprintf(&b, "[[max_total_threads_per_threadgroup(%d)]]\nkernel void %s(\n", Threads, name)
-	for i, buffer := range buffers {
-		fmt.Fprintf(&b, "    device %s [[buffer(%d)]],\n", buffer, i)
-	}
-	fmt.Fprintf(&b, `    constant Args &p [[buffer(%d)]],
-    uint threadIndex [[thread_position_in_threadgroup]],
-    uint groupIndex [[threadgroup_position_in_grid]]) {
-  const int tid = int(threadIndex);
-  const i64 group = p.firstGroup + groupIndex;
-`, len(buffers))
-	return b.String()
+	return metalSignature(name, buffers)
 }

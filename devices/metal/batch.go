@@ -26,15 +26,21 @@ type batch struct {
 
 var errNoEncoder = errors.New("metal: the GPU takes no more commands: restart the kernel")
 
-// encoder returns a new encoder, which lasts until the pool ends.
-func (d *driver) encoder(kind string) objc.ID {
+// commands returns the open command buffer, with no encoder open.
+func (d *driver) commands() objc.ID {
 	d.endCompute()
 	if d.open.commands == 0 {
-		if d.open.commands = d.retain(d.object(d.queue, "commandBuffer")); d.open.commands == 0 {
-			return 0
-		}
+		d.open.commands = d.retain(d.object(d.queue, "commandBuffer"))
 	}
-	return d.object(d.open.commands, kind)
+	return d.open.commands
+}
+
+// encoder returns a new encoder, which lasts until the pool ends.
+func (d *driver) encoder(kind string) objc.ID {
+	if commands := d.commands(); commands != 0 {
+		return d.object(commands, kind)
+	}
+	return 0
 }
 
 func (d *driver) endCompute() {
@@ -47,6 +53,9 @@ func (d *driver) endCompute() {
 
 func (d *driver) Launch(p gpu.Program, groups int, buffers []devices.Memory, args []byte) (err error) {
 	d.rt.Pool(func() {
+		if err = d.makeStandIns(buffers); err != nil {
+			return
+		}
 		if d.open.encoder == 0 {
 			if d.open.encoder = d.retain(d.encoder("computeCommandEncoder")); d.open.encoder == 0 {
 				err = errNoEncoder
@@ -55,9 +64,15 @@ func (d *driver) Launch(p gpu.Program, groups int, buffers []devices.Memory, arg
 		}
 		encoder := d.open.encoder
 		d.rt.Send(encoder, "setComputePipelineState:", uintptr(p))
+		standIns := d.standIns
 		for i, m := range buffers {
-			d.rt.Send(encoder, "setBuffer:offset:atIndex:", uintptr(m), 0, uintptr(i))
-			d.buffers[m].lastUse = d.serial
+			id := objc.ID(m)
+			if m == 0 {
+				id, standIns = standIns[0], standIns[1:]
+			} else {
+				d.buffers[m].lastUse = d.serial
+			}
+			d.rt.Send(encoder, "setBuffer:offset:atIndex:", uintptr(id), 0, uintptr(i))
 		}
 		d.rt.SendBytes(encoder, "setBytes:length:atIndex:", args, uintptr(len(args)), uintptr(len(buffers)))
 		d.rt.SendSizes(encoder, "dispatchThreadgroups:threadsPerThreadgroup:",
@@ -65,6 +80,39 @@ func (d *driver) Launch(p gpu.Program, groups int, buffers []devices.Memory, arg
 		d.encoded()
 	})
 	return err
+}
+
+// makeStandIns sees that there is one for each zero among the buffers. Metal wants every argument
+// bound, and each to a buffer of its own.
+func (d *driver) makeStandIns(buffers []devices.Memory) error {
+	zeros := 0
+	for _, m := range buffers {
+		if m == 0 {
+			zeros++
+		}
+	}
+	for len(d.standIns) < zeros {
+		id := d.object(d.device, "newBufferWithLength:options:", 16, storageShared)
+		if id == 0 {
+			return fmt.Errorf("metal: %w", devices.ErrOutOfMemory)
+		}
+		d.standIns = append(d.standIns, id)
+	}
+	return nil
+}
+
+// zero queues the clearing of size bytes. The offset and the size are multiples of 4.
+func (d *driver) zero(dst devices.Memory, offset, size int) error {
+	encoder := d.encoder("blitCommandEncoder")
+	if encoder == 0 {
+		return errNoEncoder
+	}
+	// Both of the Mac's calling conventions pass an NSRange as its two integers.
+	d.rt.Send(encoder, "fillBuffer:range:value:", uintptr(dst), uintptr(offset), uintptr(size), 0)
+	d.rt.Send(encoder, "endEncoding")
+	d.buffers[dst].lastUse = d.serial
+	d.encoded()
+	return nil
 }
 
 // blit queues a copy of the first size bytes of src.

@@ -18,9 +18,6 @@ const (
 	languageVersion = 2<<16 | 4 // MTLLanguageVersion2_4, of macOS 12
 )
 
-// exchangingThreads is how many neighbouring threads the kernels exchange values among.
-const exchangingThreads = 32
-
 // A driver owns one reference to each object that it stores. By Cocoa's rule, methods
 // named new, alloc or Copy return one. Others' results last until the pool ends.
 type driver struct {
@@ -30,6 +27,10 @@ type driver struct {
 	buffers             map[devices.Memory]*buffer // by their ID
 	allocated, capacity int
 	longestBuffer       int
+	standIns            []objc.ID // for the arguments that a kernel will not touch
+
+	narrow bool // whether a kernel has run too few threads at a time for a shuffle
+	mps    mps
 
 	open      batch   // being encoded, if it has a command buffer
 	committed []batch // oldest first
@@ -70,10 +71,10 @@ func New(rt objc.Runtime) (device devices.Device, err error) {
 
 // findDevice asks in two ways, since each gives nothing in some sessions and sandboxes.
 func (d *driver) findDevice() objc.ID {
-	if device := d.rt.Call("MTLCreateSystemDefaultDevice"); device != 0 {
+	if device := objc.ID(d.rt.Call("MTLCreateSystemDefaultDevice")); device != 0 {
 		return device
 	}
-	all := d.rt.Call("MTLCopyAllDevices")
+	all := objc.ID(d.rt.Call("MTLCopyAllDevices"))
 	if all == 0 {
 		return 0
 	}
@@ -192,7 +193,27 @@ func (d *driver) Wait() error {
 }
 
 // Compile has no cache of its own: Metal keeps one on disk.
+//
+// The execution width is known only once a kernel is compiled, and may differ from one to the next.
+// From the first that is too narrow, all are compiled so that any width will do.
 func (d *driver) Compile(name, source string) (program gpu.Program, err error) {
+	if !d.narrow {
+		if program, err = d.compile(name, source); err != nil {
+			return 0, err
+		}
+		d.rt.Pool(func() {
+			if d.narrow = d.rt.Send(objc.ID(program), "threadExecutionWidth")%gpu.ExchangeWidth != 0; d.narrow {
+				d.release(objc.ID(program))
+			}
+		})
+	}
+	if d.narrow {
+		return d.compile(name, gpu.Narrow+source)
+	}
+	return program, nil
+}
+
+func (d *driver) compile(name, source string) (program gpu.Program, err error) {
 	d.rt.Pool(func() {
 		options := d.object(d.object(d.rt.Class("MTLCompileOptions"), "alloc"), "init")
 		defer d.release(options)
@@ -218,12 +239,10 @@ func (d *driver) Compile(name, source string) (program gpu.Program, err error) {
 			return
 		}
 
-		// Metal runs a launch that breaks these limits without a word, and wrongly.
-		most, width := d.rt.Send(pipeline, "maxTotalThreadsPerThreadgroup"), d.rt.Send(pipeline, "threadExecutionWidth")
-		if most < gpu.Threads || width%exchangingThreads != 0 {
+		// Metal runs a launch that breaks this limit without a word, and wrongly.
+		if most := d.rt.Send(pipeline, "maxTotalThreadsPerThreadgroup"); most < gpu.Threads {
 			d.release(pipeline)
-			err = fmt.Errorf("metal: kernel %s needs groups of %d threads that run %d at a time, and this GPU gives it %d and %d",
-				name, gpu.Threads, exchangingThreads, most, width)
+			err = fmt.Errorf("metal: kernel %s needs groups of %d threads, and this GPU gives it %d", name, gpu.Threads, most)
 			return
 		}
 		program = gpu.Program(pipeline)

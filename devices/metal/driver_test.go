@@ -31,6 +31,7 @@ func (f *fake) balanced(buffers int) {
 	f.t.Helper()
 	got := f.alive()
 	delete(got, "MTLComputePipelineState")
+	delete(got, "MPSMatrixMultiplication")
 	want := map[string]int{"MTLDevice": 1, "MTLCommandQueue": 1, "MTLBuffer": 1 + buffers} // one is the record of faults
 	if diff := cmp.Diff(want, got); diff != "" {
 		f.t.Errorf("live objects (-want +got):\n%s", diff)
@@ -68,6 +69,22 @@ func TestConformance(t *testing.T) {
 		return c.DType != devices.Float32 && (c.DType != devices.Bool || !strings.HasPrefix(c.Name, "Map"))
 	})
 	conformance.Verify(t, f.open(), cases, gputest.Declines(gpu.Metal))
+	f.balanced(0)
+}
+
+// Intel's GPUs run 8, 16 or 32 threads at a time.
+func TestNarrowExecutionWidths(t *testing.T) {
+	f := newFake(t)
+	f.width = 8
+	cases := slices.DeleteFunc(conformance.Cases(), func(c conformance.Case) bool {
+		kind, _, _ := strings.Cut(c.Name, "/")
+		plain := slices.Contains([]string{"Map", "Chain", "Memory", "Random", "Gather", "Sort", "Scan", "MatMulBias", "Conv", "MaxPool", "Adam"}, kind)
+		return c.DType != devices.Float32 || plain || strings.Count(c.Name, "/") > 1 && !c.Quick
+	})
+	conformance.Verify(t, f.open(), cases, gputest.Declines(gpu.Metal))
+	if compiled, kept := f.sent["newLibraryWithSource:options:error:"], f.alive()["MTLComputePipelineState"]; compiled != kept+1 {
+		t.Errorf("%d compilations gave %d kernels", compiled, kept)
+	}
 	f.balanced(0)
 }
 
@@ -129,9 +146,9 @@ func TestErrorsAreReadBackAndLeaveTheDeviceUsable(t *testing.T) {
 
 	f.compileError = "program_source:3:1: error: no such thing"
 	mentions(t, fill(), "map_any_uint8: "+f.compileError)
-	f.compileError, f.width = "", 16
-	mentions(t, fill(), "32 at a time")
-	f.width, f.runError = 64, "Caused GPU Timeout Error"
+	f.compileError, f.mostThreads = "", 128
+	mentions(t, fill(), "map_any_uint8 needs groups of 256 threads")
+	f.mostThreads, f.width, f.runError = 1024, 64, "Caused GPU Timeout Error"
 	check(t, fill())
 	mentions(t, d.Wait(), "Caused GPU Timeout Error")
 

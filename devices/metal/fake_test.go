@@ -10,10 +10,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"unsafe"
 
 	"github.com/gradbook/gradbook/devices/gpu"
+	"github.com/gradbook/gradbook/devices/gpu/gputest"
 	"github.com/gradbook/gradbook/devices/gpu/host"
 	"github.com/gradbook/gradbook/devices/metal/objc"
 	"github.com/gradbook/gradbook/internal/system/tooltest"
@@ -33,11 +35,19 @@ var declared = map[string]string{
 	"MTLBuffer":               "contents",
 	"MTLCommandQueue":         "commandBuffer",
 	"MTLCommandBuffer":        "computeCommandEncoder blitCommandEncoder commit waitUntilCompleted status error",
-	"MTLBlitCommandEncoder":   "copyFromBuffer:sourceOffset:toBuffer:destinationOffset:size: endEncoding",
+	"MTLBlitCommandEncoder":   "copyFromBuffer:sourceOffset:toBuffer:destinationOffset:size: fillBuffer:range:value: endEncoding",
 	"MTLComputeCommandEncoder": "setComputePipelineState: setBuffer:offset:atIndex: setBytes:length:atIndex: " +
 		"dispatchThreadgroups:threadsPerThreadgroup: endEncoding",
 	"MTLDevice": "name recommendedMaxWorkingSetSize maxBufferLength newCommandQueue newBufferWithLength:options: " +
 		"newBufferWithBytes:length:options: newLibraryWithSource:options:error: newComputePipelineStateWithFunction:error:",
+
+	// These are from the headers of MPSMatrix.framework.
+	"+MPSMatrixDescriptor":     "matrixDescriptorWithRows:columns:matrices:rowBytes:matrixBytes:dataType:",
+	"+MPSMatrix":               "alloc",
+	"+MPSMatrixMultiplication": "alloc",
+	"MPSMatrix":                "initWithBuffer:offset:descriptor:",
+	"MPSMatrixMultiplication": "initWithDevice:transposeLeft:transposeRight:resultRows:resultColumns:interiorColumns:alpha:beta: " +
+		"setBatchSize: encodeToCommandBuffer:leftMatrix:rightMatrix:resultMatrix:",
 }
 
 // MTLCommandBufferStatus.
@@ -50,11 +60,15 @@ type object struct {
 	refs  int
 	holds []*object // released with it, or when a command buffer completes
 
-	text   []byte       // of a string or an error; a library's source
-	safe   bool         // of options: whether fast math is off
-	kernel *host.Kernel // of a function or a pipeline
+	text   []byte  // of a string or an error; a library's source
+	safe   bool    // of options: whether fast math is off
+	kernel *kernel // of a function or a pipeline
+
+	matrix  matrix  // of an MPSMatrix or its descriptor
+	product product // of an MPSMatrixMultiplication
 
 	block   host.Block // of a buffer
+	seen    bool       // whether the driver knows its address
 	pending int        // uses by commands that have not run
 	sum     uint32     // of the bytes, while there are such uses
 
@@ -67,6 +81,13 @@ type object struct {
 	bound    map[uintptr]*object
 	args     []byte
 	argsAt   uintptr
+}
+
+type kernel struct {
+	*host.Kernel
+	name     string
+	library  *host.Library
+	shuffles bool
 }
 
 type command struct {
@@ -87,9 +108,10 @@ type fake struct {
 	queue   []*object // committed command buffers
 	sent    map[string]int
 
-	noDefault, noDevices, neverPolls bool
-	compileError, runError           string
-	workingSet, width                uintptr
+	noDefault, noDevices, neverPolls  bool
+	compileError, runError            string
+	workingSet, width, mostThreads    uintptr
+	noMPS, unsupported, wrongProducts bool
 }
 
 func newFake(t *testing.T) *fake {
@@ -100,7 +122,7 @@ func newFake(t *testing.T) *fake {
 	}
 	return &fake{
 		t: t, library: library, rand: rand.New(rand.NewPCG(1, 2)),
-		objects: map[objc.ID]*object{}, sent: map[string]int{}, workingSet: 1 << 30, width: 32,
+		objects: map[objc.ID]*object{}, sent: map[string]int{}, workingSet: 1 << 30, width: 32, mostThreads: gpu.Threads,
 	}
 }
 
@@ -152,11 +174,16 @@ func (f *fake) letGo(o *object) {
 	o.holds = nil
 }
 
+// isStandIn tells a buffer that is only there to be bound.
+func (o *object) isStandIn() bool {
+	return o.class == "MTLBuffer" && !o.seen && len(o.block.Bytes) == 16
+}
+
 // alive counts the objects of each class, and fails if one has a reference too many.
 func (f *fake) alive() map[string]int {
 	counts := map[string]int{}
 	for _, o := range f.objects {
-		if o.class[0] != '+' {
+		if o.class[0] != '+' && !o.isStandIn() {
 			counts[o.class]++
 			f.require(o.refs == 1, "a %s has %d references", o.class, o.refs)
 		}
@@ -174,18 +201,26 @@ func (f *fake) Pool(run func()) {
 	f.pool, f.inPool = nil, false
 }
 
-func (f *fake) Class(name string) objc.ID { return f.new("+" + name).id }
+func (f *fake) Class(name string) objc.ID {
+	if declared["+"+name] == "" || f.noMPS && strings.HasPrefix(name, "MPS") {
+		return 0
+	}
+	return f.new("+" + name).id
+}
 
-func (f *fake) Call(function string) objc.ID {
+func (f *fake) Call(function string, args ...uintptr) uintptr {
 	switch {
+	case function == "MPSSupportsMTLDevice":
+		f.get(args[0], "MTLDevice")
+		return 0xbad00 | boolean(!f.unsupported)
 	case function == "MTLCopyAllDevices":
 		all := f.new("NSArray")
 		if !f.noDevices {
 			all.holds = []*object{f.new("MTLDevice")}
 		}
-		return all.id
+		return uintptr(all.id)
 	case function == "MTLCreateSystemDefaultDevice" && !f.noDefault:
-		return f.new("MTLDevice").id
+		return uintptr(f.new("MTLDevice").id)
 	}
 	return 0
 }
@@ -193,7 +228,7 @@ func (f *fake) Call(function string) objc.ID {
 // receive checks a message that has so many arguments, and returns its receiver.
 func (f *fake) receive(to objc.ID, selector string, args int) *object {
 	o := f.get(uintptr(to), "")
-	if !slices.Contains(strings.Fields("retain release "+declared[o.class]), selector) || strings.Count(selector, ":") != args {
+	if !slices.Contains(strings.Fields("retain release "+declared[o.class]), selector) || strings.Count(selector, ":")+strings.Count(selector, "range:") != args {
 		f.t.Fatalf("%s has no method %s of %d arguments", o.class, selector, args)
 	}
 	f.require(f.inPool, "%s was sent outside an autorelease pool", selector)
@@ -235,19 +270,46 @@ func (f *fake) Send(to objc.ID, selector string, args ...uintptr) uintptr {
 		f.require(args[0] == 131076, "language version %d is not 2.4", args[0])
 	case "newFunctionWithName:":
 		name := f.get(args[0], "NSString").text
-		kernel, err := f.library.Find(string(name[:len(name)-1]), string(o.text[:len(o.text)-1]))
-		f.require(err == nil, "%v", err)
 		function := f.new("MTLFunction")
-		function.kernel = kernel
+		function.kernel = f.find(string(name[:len(name)-1]), string(o.text[:len(o.text)-1]))
 		return uintptr(function.id)
 	case "maxTotalThreadsPerThreadgroup":
-		return gpu.Threads
+		return f.mostThreads
 	case "threadExecutionWidth":
 		return f.width
 	default:
+		if strings.Contains(o.class, "MPS") {
+			return f.shaders(o, selector, args)
+		}
 		return f.command(o, selector, args)
 	}
 	return 0xbad // what is left in the register
+}
+
+func exchanges(text string) bool { return gputest.Uses(gpu.Prelude(gpu.Metal), text, "exchange") }
+
+// narrowLibrary has the Float32 kernels that gpu.Narrow changes.
+var narrowLibrary = sync.OnceValues(func() (*host.Library, error) {
+	return host.BuildAfter(gpu.Narrow, gpu.Metal, slices.DeleteFunc(host.Sources(gpu.Metal), func(s host.Source) bool {
+		return !strings.Contains(s.Name, "_float32") || !exchanges(s.Text)
+	}))
+})
+
+func (f *fake) find(name, source string) *kernel {
+	plain, narrow := strings.CutPrefix(source, gpu.Narrow)
+	k := &kernel{name: name, library: f.library, shuffles: exchanges(strings.TrimPrefix(plain, gpu.Prelude(gpu.Metal)))}
+	var err error
+	if narrow && k.shuffles {
+		k.shuffles, plain = false, source
+		k.library, err = narrowLibrary()
+	}
+	if err == nil {
+		k.Kernel, err = k.library.Find(name, plain)
+	}
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	return k
 }
 
 func (f *fake) buffer(length, options uintptr) *object {
@@ -283,6 +345,13 @@ func (f *fake) command(o *object, selector string, args []uintptr) uintptr {
 		f.require((args[1]|args[3]|args[4])%4 == 0, "macOS copies only multiples of 4 bytes")
 		f.encode(o.parent, []*object{from, to}, func() error {
 			copy(to.block.Bytes[args[3]:][:args[4]], from.block.Bytes[args[1]:][:args[4]])
+			return nil
+		})
+	case "fillBuffer:range:value:":
+		to := f.get(args[0], "MTLBuffer")
+		f.require((args[1]|args[2])%4 == 0 && args[2] > 0, "macOS fills only multiples of 4 bytes")
+		f.encode(o.parent, []*object{to}, func() error {
+			copy(to.block.Bytes[args[1]:][:args[2]], bytes.Repeat([]byte{byte(args[3])}, int(args[2])))
 			return nil
 		})
 	case "commit":
@@ -358,12 +427,14 @@ func (f *fake) SendSizes(to objc.ID, selector string, groups, threads objc.Size)
 		"cannot dispatch %v groups of %v", groups, threads)
 	kernel, args := o.pipeline.kernel, o.args
 	f.require(int(o.argsAt) == kernel.Buffers, "the arguments are bound at %d, not %d", o.argsAt, kernel.Buffers)
+	f.require(!kernel.shuffles || f.width >= 32, "%s shuffles among 32 threads, and %d run at a time", kernel.name, f.width)
 	var buffers []*object
 	var addresses []unsafe.Pointer
 	for _, index := range slices.Sorted(maps.Keys(o.bound))[:kernel.Buffers] {
+		f.require(!slices.Contains(buffers, o.bound[index]), "argument %d of %s is the buffer of an earlier one", index, kernel.name)
 		buffers, addresses = append(buffers, o.bound[index]), append(addresses, o.bound[index].block.Address())
 	}
-	f.encode(o.parent, buffers, func() error { return f.library.Run(kernel, int(groups.Width), addresses, args) })
+	f.encode(o.parent, buffers, func() error { return kernel.library.Run(kernel.Kernel, int(groups.Width), addresses, args) })
 }
 
 var comment = regexp.MustCompile(`//.*`)
@@ -388,6 +459,7 @@ func (f *fake) SendForError(to objc.ID, selector string, args ...uintptr) (resul
 func (f *fake) SendForPointer(to objc.ID, selector string) unsafe.Pointer {
 	o := f.receive(to, selector, 0)
 	if selector == "contents" {
+		o.seen = true
 		return o.block.Address()
 	}
 	return unsafe.Pointer(&o.text[0])

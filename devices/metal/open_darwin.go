@@ -15,7 +15,8 @@ func open(index int) (devices.Device, error) {
 	rt, err := native.Open("/usr/lib/libobjc.A.dylib",
 		"/System/Library/Frameworks/Foundation.framework/Foundation",
 		"/System/Library/Frameworks/CoreGraphics.framework/CoreGraphics",
-		"/System/Library/Frameworks/Metal.framework/Metal")
+		"/System/Library/Frameworks/Metal.framework/Metal",
+		"/System/Library/Frameworks/MetalPerformanceShaders.framework/MetalPerformanceShaders")
 	if err != nil {
 		return nil, fmt.Errorf("metal: %w", err)
 	}

@@ -156,6 +156,11 @@ func (d *Driver) Compile(name, source string) (gpu.Program, error) {
 func (d *Driver) Launch(p gpu.Program, groups int, buffers []devices.Memory, args []byte) error {
 	addresses := make([]unsafe.Pointer, len(buffers))
 	for i, m := range buffers {
+		if metal := d.library.dialect == gpu.Metal; metal && m == 0 {
+			continue
+		} else if first := slices.Index(buffers, m); metal && first < i {
+			return fmt.Errorf("buffers %d and %d of the launch are the same, which Metal rules out", first, i)
+		}
 		b, ok := d.blocks[m]
 		if !ok {
 			return fmt.Errorf("buffer %d of the launch is not allocated", i)

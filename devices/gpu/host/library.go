@@ -65,8 +65,11 @@ func Sources(d gpu.Dialect) []Source {
 
 // Build compiles kernels as one translation unit, or finds that done in the user's
 // cache, and loads them. $GRADBOOK_TEST_CXXFLAGS adds to the compiler's flags.
-func Build(d gpu.Dialect, sources []Source) (*Library, error) {
-	l := &Library{texts: map[string]string{}, common: gpu.Prelude(d), dialect: d}
+func Build(d gpu.Dialect, sources []Source) (*Library, error) { return BuildAfter("", d, sources) }
+
+// BuildAfter is Build, with some text before the prelude.
+func BuildAfter(prefix string, d gpu.Dialect, sources []Source) (*Library, error) {
+	l := &Library{texts: map[string]string{}, common: prefix + gpu.Prelude(d), dialect: d}
 	var unit, table strings.Builder
 	unit.WriteString(l.common)
 	for _, s := range sources {

@@ -152,15 +152,3 @@ func TestAMissingBarrierDrawsAReport(t *testing.T) {
 		})
 	}
 }
-
-func TestBarriersAreFoundInTheSource(t *testing.T) {
-	const (
-		head = "FN void barrier() { __syncthreads(); }\n#define WAIT \\\n  barrier()\nFN void pause(int n) {\n  WAIT;\n}\n" +
-			`extern "C" __global__ void __launch_bounds__(256, 2) k(S *x, const Args p) {` + "\n"
-	)
-	for body, want := range map[string]bool{"barrier();": true, "WAIT;": true, "pause(1);": true, "x[0] = 1; // no barrier": false} {
-		if oclgrind.HasBarrier(head+body) != want {
-			t.Errorf("%q: want %v", body, want)
-		}
-	}
-}

@@ -9,41 +9,22 @@ import (
 	"os/exec"
 	"regexp"
 	"strings"
+
+	"github.com/gradbook/gradbook/devices/gpu"
+	"github.com/gradbook/gradbook/devices/gpu/gputest"
 )
 
 //go:embed opencl.h
 var prelude string
 
 var (
-	comment = regexp.MustCompile(`//.*`)
-	word    = regexp.MustCompile(`\w+`)
-	// A definition starts in the first column, and goes on over indented lines.
-	definition = regexp.MustCompile(`(?m)^(?:#define (\w+)|\S.*?(\w+)\().*(?:\n[ \t].*)*`)
-	signature  = regexp.MustCompile(`(?m)^extern "C" __global__ void __launch_bounds__\([^)]*\) (\w+)\((.*), const Args p\) \{$`)
-	shared     = regexp.MustCompile(`@_ZZ\w+`)
+	signature = regexp.MustCompile(`(?m)^extern "C" __global__ void __launch_bounds__\([^)]*\) (\w+)\((.*), const Args p\) \{$`)
+	shared    = regexp.MustCompile(`@_ZZ\w+`)
 )
 
-// HasBarrier reports whether the kernel of a CUDA source has a barrier, in itself or in a
-// macro or function that it uses.
+// HasBarrier reports whether the kernel of a CUDA source, with its prelude, has a barrier.
 func HasBarrier(source string) bool {
-	source = comment.ReplaceAllString(source, "")
-	at := signature.FindStringIndex(source)
-	texts := map[string]string{}
-	for _, match := range definition.FindAllStringSubmatch(source[:at[0]], -1) {
-		texts[match[1]+match[2]] += match[0]
-	}
-	for pending := []string{source[at[1]:]}; len(pending) > 0; pending = pending[1:] {
-		for _, name := range word.FindAllString(pending[0], -1) {
-			if name == "barrier" {
-				return true
-			}
-			if text, ok := texts[name]; ok {
-				delete(texts, name)
-				pending = append(pending, text)
-			}
-		}
-	}
-	return false
+	return gputest.Uses(gpu.Prelude(gpu.CUDA), strings.TrimPrefix(source, gpu.Prelude(gpu.CUDA)), "barrier")
 }
 
 // translate turns the CUDA source of a kernel, with its prelude, into C++ for OpenCL.

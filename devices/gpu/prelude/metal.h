@@ -21,7 +21,15 @@ typedef long i64;
 template <typename X> using Four = metal::vec<X, 4>;
 
 #define barrier() metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup)
+#ifdef NARROW
+// Where fewer than 32 threads run together, a shuffle cannot reach them all. So every thread of
+// a group must come to each exchange, and only in the kernel's own function, which has EXCHANGES.
+#define EXCHANGES SHARED float offered[THREADS]; float offer
+#define exchange(x, mask) (offer = (x), barrier(), offered[tid] = offer, barrier(), float(offered[tid ^ (mask)]))
+#else
+#define EXCHANGES
 FN float exchange(float x, int mask) { return metal::simd_shuffle_xor(x, u16(mask)); }
+#endif
 FN u32 highProduct(u32 a, u32 b) { return metal::mulhi(a, b); }
 FN u32 bitsOf(float x) { return as_type<u32>(x); }
 FN float floatOf(u32 bits) { return as_type<float>(bits); }

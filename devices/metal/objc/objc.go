@@ -22,10 +22,10 @@ type Runtime interface {
 	// Pool runs f on one thread, inside an autorelease pool. The other methods are
 	// called only from such an f.
 	Pool(f func())
-	// Class returns the class of that name.
+	// Class returns the class of that name, or nil.
 	Class(name string) ID
-	// Call calls a C function of the Metal framework that takes no argument.
-	Call(function string) ID
+	// Call calls a C function of a framework with objects, and returns 0 if there is no such function.
+	Call(function string, args ...uintptr) uintptr
 
 	// Send passes objects and integers, and returns one if the method does.
 	Send(to ID, selector string, args ...uintptr) uintptr
@@ -33,6 +33,8 @@ type Runtime interface {
 	SendBytes(to ID, selector string, data []byte, args ...uintptr) uintptr
 	// SendSizes passes two structs by value.
 	SendSizes(to ID, selector string, a, b Size)
+	// SendScaled passes six objects or integers, and then two doubles.
+	SendScaled(to ID, selector string, args [6]uintptr, alpha, beta float64) ID
 	// SendForError passes the address of an NSError pointer as the last argument.
 	SendForError(to ID, selector string, args ...uintptr) (result, failure ID)
 	// SendForPointer calls a method that takes nothing and returns an address.

@@ -15,9 +15,9 @@ import (
 )
 
 type system struct {
-	graphics  uintptr // the handle of the Metal framework
-	msgSend   uintptr
-	selectors map[string]uintptr
+	frameworks []uintptr
+	msgSend    uintptr
+	selectors  map[string]uintptr
 
 	pushPool     func() uintptr
 	popPool      func(pool uintptr)
@@ -26,10 +26,11 @@ type system struct {
 
 	// objc_msgSend takes its arguments as the method does, so each shape has its own type.
 	sendSizes   func(to objc.ID, selector uintptr, a, b objc.Size)
+	sendScaled  func(to objc.ID, selector, a, b, c, d, e, f uintptr, alpha, beta float64) objc.ID
 	sendPointer func(to objc.ID, selector uintptr) unsafe.Pointer
 }
 
-// Open loads the Objective-C runtime and the frameworks, of which the last is Metal.
+// Open loads the Objective-C runtime and the frameworks.
 func Open(library string, frameworks ...string) (objc.Runtime, error) {
 	s := &system{selectors: map[string]uintptr{}}
 	handle, err := purego.Dlopen(library, purego.RTLD_NOW|purego.RTLD_GLOBAL)
@@ -37,14 +38,17 @@ func Open(library string, frameworks ...string) (objc.Runtime, error) {
 		return nil, err
 	}
 	for _, path := range frameworks {
-		if s.graphics, err = purego.Dlopen(path, purego.RTLD_LAZY|purego.RTLD_GLOBAL); err != nil {
+		framework, err := purego.Dlopen(path, purego.RTLD_LAZY|purego.RTLD_GLOBAL)
+		if err != nil {
 			return nil, err
 		}
+		s.frameworks = append(s.frameworks, framework)
 	}
 	if s.msgSend, err = purego.Dlsym(handle, "objc_msgSend"); err != nil {
 		return nil, err
 	}
 	purego.RegisterFunc(&s.sendSizes, s.msgSend)
+	purego.RegisterFunc(&s.sendScaled, s.msgSend)
 	purego.RegisterFunc(&s.sendPointer, s.msgSend)
 	for name, function := range map[string]any{
 		"objc_autoreleasePoolPush": &s.pushPool,
@@ -70,13 +74,14 @@ func (s *system) Pool(f func()) {
 
 func (s *system) Class(name string) objc.ID { return s.getClass(name) }
 
-func (s *system) Call(function string) objc.ID {
-	address, err := purego.Dlsym(s.graphics, function)
-	if err != nil {
-		return 0
+func (s *system) Call(function string, args ...uintptr) uintptr {
+	for _, framework := range s.frameworks {
+		if address, err := purego.Dlsym(framework, function); err == nil {
+			result, _, _ := purego.SyscallN(address, args...)
+			return result
+		}
 	}
-	result, _, _ := purego.SyscallN(address)
-	return objc.ID(result)
+	return 0
 }
 
 func (s *system) selector(name string) uintptr {
@@ -107,6 +112,10 @@ func (s *system) SendBytes(to objc.ID, selector string, data []byte, args ...uin
 
 func (s *system) SendSizes(to objc.ID, selector string, a, b objc.Size) {
 	s.sendSizes(to, s.selector(selector), a, b)
+}
+
+func (s *system) SendScaled(to objc.ID, selector string, a [6]uintptr, alpha, beta float64) objc.ID {
+	return s.sendScaled(to, s.selector(selector), a[0], a[1], a[2], a[3], a[4], a[5], alpha, beta)
 }
 
 func (s *system) SendForError(to objc.ID, selector string, args ...uintptr) (result, failure objc.ID) {

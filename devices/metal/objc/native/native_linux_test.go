@@ -33,8 +33,9 @@ func TestArgumentsArriveAsCExpectsThem(t *testing.T) {
 	for range 2 { // the second pool shows that the first was popped
 		rt.Pool(func() {
 			runtime.Gosched()
-			expect(rt.Call("MTLCreateSystemDefaultDevice"), objc.ID(1001))
-			expect(rt.Call("MTLNoSuchFunction"), objc.ID(0))
+			expect(rt.Call("MTLCreateSystemDefaultDevice"), uintptr(1001))
+			expect(uint8(rt.Call("MPSSupportsMTLDevice", 1001)), uint8(1))
+			expect(rt.Call("MTLNoSuchFunction"), uintptr(0))
 			expect(rt.Class("NSString"), objc.ID(len("NSString")))
 
 			expect(rt.Send(9, "integers", 1, 2, 3, 4, 1<<33), uintptr(1<<40))
@@ -43,6 +44,12 @@ func TestArgumentsArriveAsCExpectsThem(t *testing.T) {
 			expect(seen(), "9 hell 30")
 			rt.SendSizes(9, "sizes", objc.Size{Width: 1, Height: 2, Depth: 3}, objc.Size{Width: 4, Height: 5, Depth: 6})
 			expect(seen(), "9 1 2 3 4 5 6")
+			expect(rt.SendScaled(9, "scaled", [6]uintptr{1, 0, 1, 4, 5, 1 << 33}, 0.5, 2), objc.ID(9))
+			expect(seen(), "1 0 1 4 5 8589934592 0.5 2")
+			rt.Send(9, "descriptor", 1, 2, 3, 4, 1<<33, 0x10000020)
+			expect(seen(), "1 2 3 4 8589934592 10000020")
+			rt.Send(9, "fill", 1, 2, 1<<33, 7)
+			expect(seen(), "1 2 8589934592 7")
 			result, failure := rt.SendForError(9, "failing", 20, 3)
 			expect([2]objc.ID{result, failure}, [2]objc.ID{9, 23})
 		})
