@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -137,11 +138,20 @@ func Headers() fs.FS {
 	return files
 }
 
-// compile returns the path of the shared object for a translation unit. Test binaries
-// that run at the same time share one compilation.
+// compile returns the path of the shared object for a translation unit.
 func compile(unit string, flags, dialect []string) (string, error) {
+	runner, err := cached("", ".o", slices.Concat(flags, []string{"-O1", fmt.Sprint("-DTHREADS=", gpu.Threads), "-c", "runner.cpp"}))
+	if err != nil {
+		return "", err
+	}
+	return cached(unit, ".so", slices.Concat(flags, dialect, []string{"-shared", "-Wl,-Bsymbolic", "kernels.cpp", runner}))
+}
+
+// cached returns the path of what the compiler makes from the harness's files and a kernels.cpp.
+// Test binaries that run at the same time share one compilation.
+func cached(unit, extension string, args []string) (string, error) {
 	sum := sha256.New()
-	fmt.Fprintln(sum, unit, flags, dialect)
+	fmt.Fprintln(sum, unit, args)
 	names, _ := fs.Glob(Headers(), "*") // the pattern is valid
 	for _, name := range names {
 		text, _ := fs.ReadFile(Headers(), name) // embedded
@@ -152,7 +162,7 @@ func compile(unit string, flags, dialect []string) (string, error) {
 		cache = os.TempDir()
 	}
 	cache = filepath.Join(cache, "gradbook-test")
-	path := filepath.Join(cache, fmt.Sprintf("%x.so", sum.Sum(nil)[:12]))
+	path := filepath.Join(cache, fmt.Sprintf("%x%s", sum.Sum(nil)[:12], extension))
 	if err := os.MkdirAll(cache, 0o700); err != nil {
 		return "", err
 	}
@@ -179,17 +189,12 @@ func compile(unit string, flags, dialect []string) (string, error) {
 	if err := os.WriteFile(filepath.Join(dir, "kernels.cpp"), []byte(unit), 0o600); err != nil {
 		return "", err
 	}
-	for _, step := range [][]string{
-		append([]string{"-c", "kernels.cpp"}, dialect...),
-		{"-O1", fmt.Sprint("-DTHREADS=", gpu.Threads), "-shared", "-Wl,-Bsymbolic", "-o", "kernels.so", "runner.cpp", "kernels.o"},
-	} {
-		cmd := exec.Command(Compiler, append(flags[:len(flags):len(flags)], step...)...)
-		cmd.Dir = dir
-		if out, err := cmd.CombinedOutput(); err != nil {
-			return "", fmt.Errorf("compiling kernels for the host: %w\n%.8000s", err, out)
-		}
+	cmd := exec.Command(Compiler, append(args, "-o", "result")...)
+	cmd.Dir = dir
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("compiling kernels for the host: %w\n%.8000s", err, out)
 	}
-	return path, os.Rename(filepath.Join(dir, "kernels.so"), path)
+	return path, os.Rename(filepath.Join(dir, "result"), path)
 }
 
 // Find stands in for a driver's compiler. It refuses a source that is not, to the
