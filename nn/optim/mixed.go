@@ -13,7 +13,7 @@ import (
 //
 // Small gradients vanish in Float16, so with that it also scales the loss, as PyTorch's GradScaler
 // does. A step whose gradient overflows is skipped, is not counted, and halves the scale. The
-// scale starts at 65536, and doubles after 2000 good steps. Looking for overflow waits for a GPU.
+// scale starts at 65536, and doubles after 2000 good steps. Looking for overflow waits for a GPU, once a step.
 func Mixed(d tensor.DType) Option {
 	if d != tensor.BFloat16 && d != tensor.Float16 && d != tensor.Float32 {
 		engine.Fail("Mixed", tensor.ErrDType, "the dtype must be bfloat16 or float16, or float32 for plain training, not %v", d)
@@ -65,10 +65,10 @@ func (o *Optimizer) descend(op string, loss *tensor.Tensor, grads []*tensor.Tens
 		o.apply(grads)
 		return
 	}
-	if !finite(loss) { // the forward pass overflowed, which the caller sees and no scale can mend
+	computed, fits := finite(loss, grads)
+	if !computed { // the forward pass overflowed, which the caller sees and no scale can mend
 		return
 	}
-	fits := finite(grads...)
 	if fits {
 		o.apply(grads)
 	}
@@ -88,20 +88,25 @@ func (o *Optimizer) descend(op string, loss *tensor.Tensor, grads []*tensor.Tens
 	}
 }
 
-// finite reports whether the tensors that are not nil hold no NaN or infinity. It waits once.
-func finite(ts ...*tensor.Tensor) (ok bool) {
+// finite reports whether the loss, and the gradients that are not nil, hold no NaN or infinity. It waits once.
+func finite(loss *tensor.Tensor, grads []*tensor.Tensor) (lossIs, gradsAre bool) {
 	tensor.Scope(func() {
-		zero := tensor.Zeros().To("cpu")
-		for _, t := range ts {
-			if t != nil {
-				sum := t.Detach().Mul(0).Sum().As(tensor.Float32)
-				if zero.Device() != "cpu" {
-					sum = sum.To(zero.Device())
-				}
-				zero = sum.Add(zero)
+		zeroOrNaN := func(t *tensor.Tensor) *tensor.Tensor {
+			sum := t.Detach().Mul(0).Sum().As(tensor.Float32)
+			if sum.Device() != loss.Device() {
+				return sum.To(loss.Device())
+			}
+			return sum
+		}
+		ofLoss := zeroOrNaN(loss)
+		ofAll := ofLoss
+		for _, g := range grads {
+			if g != nil {
+				ofAll = zeroOrNaN(g).Add(ofAll)
 			}
 		}
-		ok = !math.IsNaN(zero.Item())
+		sums := tensor.Stack(0, ofLoss, ofAll).Float64s()
+		lossIs, gradsAre = !math.IsNaN(sums[0]), !math.IsNaN(sums[1])
 	})
-	return ok
+	return lossIs, gradsAre
 }
