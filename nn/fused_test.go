@@ -143,38 +143,42 @@ func scrambled(r *rand.Rand, x ten) ten {
 }
 
 func TestFusedKernelsAgreeWithComposedForms(t *testing.T) {
-	enginetest.Each(t, func(t *testing.T) {
-		eachSample(t, 25, tensor.Float32, func(t *testing.T, r *rand.Rand, s sample, in []ten) {
-			// Only some inputs are watched, so each gradient is also found without the others.
-			first := r.IntN(len(in))
-			watched := in[first : first+1+r.IntN(len(in)-first)]
-			var seed ten
-			run := func(forward, backward bool) []ten {
-				if !backward { // a pass that a tape records uses no gradient kernel
-					defer autodiff.Watch(watched...).Close()
-				}
-				y, pullback := autodiff.ValueWithPullback(func() ten { return s.run(forward, in) }, watched...)
-				if seed == nil {
-					if seed = tensor.RandnLike(y); y.Rank() > 0 && r.IntN(4) > 0 {
-						seed = scrambled(r, seed)
-					} else {
-						seed = tensor.Full(0.5).BroadcastTo(y.Shape()...)
-					}
-				}
-				results, grads := []ten{y}, pullback(seed)
-				for _, x := range watched {
-					results = append(results, grads.Of(x))
-				}
-				return results
+	enginetest.Each(t, func(t *testing.T) { eachSample(t, 25, tensor.Float32, compareForms) })
+}
+
+func TestEmulatedKernelsAgreeWithComposedForms(t *testing.T) {
+	enginetest.EachEmulated(t, func(t *testing.T, _ enginetest.GPU) { eachSample(t, 10, tensor.Float32, compareForms) })
+}
+
+func compareForms(t *testing.T, r *rand.Rand, s sample, in []ten) {
+	// Only some inputs are watched, so each gradient is also found without the others.
+	first := r.IntN(len(in))
+	watched := in[first : first+1+r.IntN(len(in)-first)]
+	var seed ten
+	run := func(forward, backward bool) []ten {
+		if !backward { // a pass that a tape records uses no gradient kernel
+			defer autodiff.Watch(watched...).Close()
+		}
+		y, pullback := autodiff.ValueWithPullback(func() ten { return s.run(forward, in) }, watched...)
+		if seed == nil {
+			if seed = tensor.RandnLike(y); y.Rank() > 0 && r.IntN(4) > 0 {
+				seed = scrambled(r, seed)
+			} else {
+				seed = tensor.Full(0.5).BroadcastTo(y.Shape()...)
 			}
-			want := run(false, false)
-			for _, backward := range []bool{true, false} {
-				for i, got := range run(true, backward) {
-					near(t, fmt.Sprintf("for shapes %v, with fused backward %v, result %d", s.shapes, backward, i), got, want[i], 2e-4)
-				}
-			}
-		})
-	})
+		}
+		results, grads := []ten{y}, pullback(seed)
+		for _, x := range watched {
+			results = append(results, grads.Of(x))
+		}
+		return results
+	}
+	want := run(false, false)
+	for _, backward := range []bool{true, false} {
+		for i, got := range run(true, backward) {
+			near(t, fmt.Sprintf("for shapes %v, with fused backward %v, result %d", s.shapes, backward, i), got, want[i], 2e-4)
+		}
+	}
 }
 
 func TestGradientsMatchFiniteDifferences(t *testing.T) {

@@ -129,10 +129,13 @@ func (p *program) moves(n int) {
 }
 
 // play runs the cells of a program, and counts its fused kernels.
-func play(t *testing.T, seed uint64, leastFused int) (log []string, fused int) {
+func play(t *testing.T, device string, seed uint64, cells, leastFused int) (log []string, fused int) {
 	enginetest.FreshWith(t, engine.Settings{LeastFused: leastFused})
+	if err := tensor.Use(device); err != nil {
+		t.Fatal(err)
+	}
 	p, stop := &program{r: rand.New(rand.NewPCG(seed, 1))}, lifetime.Profile()
-	for cell := 1; cell <= 8; cell++ {
+	for cell := 1; cell <= cells; cell++ {
 		var wg sync.WaitGroup
 		wg.Go(func() {
 			defer task.Enter(task.NewJob(cell, nil)).Leave()
@@ -159,19 +162,32 @@ func play(t *testing.T, seed uint64, leastFused int) (log []string, fused int) {
 	return p.log, fused
 }
 
-func TestRandomProgramsAreTheSameFusedAndUnfused(t *testing.T) {
-	for seed := range uint64(25) {
-		want, none := play(t, seed, math.MaxInt)
-		got, fused := play(t, seed, 1)
-		if none != 0 || fused < 20 {
-			t.Errorf("seed %d: %d kernels were fused with fusion off, and %d with it on", seed, none, fused)
-		}
-		for i := range want {
-			if i >= len(got) || got[i] != want[i] {
-				t.Fatalf("seed %d, entry %d: unfused\n%.600s\nbut fused\n%.600s", seed, i, want[i], got[min(i, len(got)-1)])
-			}
+func compareFusedAndUnfused(t *testing.T, device string, seed uint64, cells int) {
+	want, none := play(t, device, seed, cells, math.MaxInt)
+	got, fused := play(t, device, seed, cells, 1)
+	if none != 0 || 2*fused < 5*cells {
+		t.Errorf("seed %d: %d kernels were fused with fusion off, and %d with it on", seed, none, fused)
+	}
+	for i := range want {
+		if i >= len(got) || got[i] != want[i] {
+			t.Fatalf("seed %d, entry %d: unfused\n%.600s\nbut fused\n%.600s", seed, i, want[i], got[min(i, len(got)-1)])
 		}
 	}
+}
+
+func TestRandomProgramsAreTheSameFusedAndUnfused(t *testing.T) {
+	for seed := range uint64(25) {
+		compareFusedAndUnfused(t, "cpu", seed, 8)
+	}
+}
+
+// The programs are short, since g++ compiles each of their chains.
+func TestEmulatedProgramsAreTheSameFusedAndUnfused(t *testing.T) {
+	var seed uint64
+	enginetest.EachEmulated(t, func(t *testing.T, g enginetest.GPU) {
+		seed++
+		compareFusedAndUnfused(t, g.Name, seed, 1)
+	})
 }
 
 const large = 1 << 18 // elements in a MiB

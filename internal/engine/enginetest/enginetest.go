@@ -30,7 +30,7 @@ func init() {
 // Each runs f as a subtest on each device that this machine can open, with that device as
 // the default, in a fresh session whose freed buffers are poisoned.
 func Each(t *testing.T, f func(t *testing.T)) {
-	for _, kind := range devices.Kinds() {
+	for _, kind := range slices.DeleteFunc(devices.Kinds(), isEmulated) {
 		t.Run(kind, func(t *testing.T) {
 			Fresh(t)
 			if err := engine.Use(kind); err != nil {
