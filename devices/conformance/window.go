@@ -8,19 +8,25 @@ import (
 )
 
 func windowCases() []Case {
-	return slices.Concat(each("Conv", floats, true, fused(convs)), each("MaxPool", floats, true, fused(maxPools)))
+	return slices.Concat(each("Conv", floats, true, fused(convs)), each("Conv/Thick", floats, true, fused(thickConvs)), each("MaxPool", floats, true, fused(maxPools)))
 }
 
 // A geometry is a window that slides over an input.
 type geometry struct {
 	in, kernel []int
 	devices.Window
+	extra int // padding after the input, beyond that before it
 }
 
 func slide(in, kernel []int, stride, padding, dilation int) geometry {
 	return geometry{in, kernel, devices.Window{
 		Stride: [3]int{stride, stride, stride}, Padding: [3]int{padding, padding, padding}, Dilation: [3]int{dilation, dilation, dilation},
-	}}
+	}, 0}
+}
+
+func (g geometry) lopsided(extra int) geometry {
+	g.extra = extra
+	return g
 }
 
 // anyGeometry returns a small geometry whose padding is at most half of its kernel.
@@ -36,7 +42,7 @@ func (t *trial) anyGeometry() (g geometry) {
 func (g geometry) out() []int {
 	out := make([]int, len(g.in))
 	for i := range out {
-		out[i] = (g.in[i]+2*g.Padding[i]-g.Dilation[i]*(g.kernel[i]-1)-1)/g.Stride[i] + 1
+		out[i] = (g.in[i]+2*g.Padding[i]+g.extra-g.Dilation[i]*(g.kernel[i]-1)-1)/g.Stride[i] + 1
 	}
 	return out
 }
@@ -78,6 +84,22 @@ func convs(t *trial, device devices.Convolver) {
 	}
 	for i, s := range shapes {
 		checkConv(t, device, s, []layout{dense, dense, scattered}[i%3], i%4)
+		t.next()
+	}
+}
+
+// thickConvs has channels enough for a GPU to tile each pass, or to give it to a library.
+func thickConvs(t *trial, device devices.Convolver) {
+	uneven := geometry{in: []int{7, 9}, kernel: []int{3, 2}, Window: devices.Window{Stride: [3]int{2, 1}, Padding: [3]int{0, 1}, Dilation: [3]int{1, 3}}}
+	for i, s := range []convShape{
+		{slide([]int{6, 5}, []int{3, 3}, 1, 1, 1), 3, 1, 16, 24},
+		{uneven, 2, 2, 9, 10},
+		{slide([]int{30}, []int{3}, 3, 2, 2), 2, 1, 10, 12},
+		{slide([]int{3, 4, 5}, []int{2, 1, 3}, 1, 1, 1), 1, 1, 9, 9},
+		{slide([]int{4, 5}, []int{2, 2}, 1, 0, 1).lopsided(1), 2, 1, 9, 11},
+		{slide([]int{5, 4}, []int{1, 1}, 2, 0, 1), 3, 1, 67, 65},
+	} {
+		checkConv(t, device, s, []layout{dense, scattered}[i%2], i/4)
 		t.next()
 	}
 }

@@ -22,13 +22,6 @@ static CUresult launch(uintptr_t context, uintptr_t stream, uintptr_t function, 
 	return cuLaunchKernel((CUfunction)function, groups, 1, 1, threads, 1, 1, 0, (CUstream)stream, params, NULL);
 }
 
-// The driver stages pageable memory, so upload returns once src has been read, though
-// the copy is in stream order.
-static CUresult upload(uintptr_t context, uintptr_t stream, CUdeviceptr dst, const unsigned char *src, size_t size) {
-	CUresult result = cuCtxSetCurrent((CUcontext)context);
-	return result != CUDA_SUCCESS ? result : cuMemcpyHtoDAsync(dst, src, size, (CUstream)stream);
-}
-
 static CUresult download(uintptr_t context, uintptr_t stream, unsigned char *dst, CUdeviceptr src, size_t size) {
 	CUresult result = cuCtxSetCurrent((CUcontext)context);
 	if (result == CUDA_SUCCESS) result = cuStreamSynchronize((CUstream)stream);
@@ -60,11 +53,15 @@ const Built = true
 
 // A driver queues work on one stream of one GPU's primary context.
 type driver struct {
-	name     string
+	name, description string
+	memory            int64
+
 	context  cu.CUContext
 	stream   cu.Stream
 	compiler *compiler
+	staging  staging
 	blas     blas
+	dnn      uintptr // cuDNN's handle, once it has started
 	group    uintptr // NCCL's communicator, once it has joined one
 }
 
@@ -78,6 +75,14 @@ func handle[T any](wrapper *T) C.uintptr_t {
 }
 
 func open(index int) (devices.Device, error) {
+	d, err := openDriver(index)
+	if err != nil {
+		return nil, err
+	}
+	return gpu.New(d, gpu.CUDA, d.name, d.description, d.memory)
+}
+
+func openDriver(index int) (*driver, error) {
 	d := &driver{name: "cuda"}
 	if index > 0 {
 		d.name = fmt.Sprint("cuda:", index)
@@ -113,27 +118,31 @@ func open(index int) (devices.Device, error) {
 		d.stream, err = cu.MakeStream(cu.NonBlocking)
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-
-	description := fmt.Sprintf("%s, compute capability %d.%d, NVRTC %s", model, major, minor, d.compiler.version)
-	return gpu.New(d, gpu.CUDA, d.name, description, capacity)
+	d.description = fmt.Sprintf("%s, compute capability %d.%d, NVRTC %s", model, major, minor, d.compiler.version)
+	d.memory = capacity
+	return d, err
 }
 
 // Load implements gpu.Loader.
-func (d *driver) Load(string) error { return d.loadBLAS() }
+func (d *driver) Load(name string) error {
+	if name == "cuDNN" {
+		return loadDNN()
+	}
+	return d.loadBLAS()
+}
 
-// do runs f on a thread that has the context.
-func (d *driver) do(what string, f func() error) error {
+// withContext runs f on a thread that has the context.
+func (d *driver) withContext(f func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	err := cu.SetCurrentContext(d.context)
-	if err == nil {
-		err = f()
+	if err := cu.SetCurrentContext(d.context); err != nil {
+		return err
 	}
-	return d.failed(what, err)
+	return f()
 }
+
+// do is withContext, with an error for users.
+func (d *driver) do(what string, f func() error) error { return d.failed(what, d.withContext(f)) }
 
 // failed turns an error of cu into one for users.
 func (d *driver) failed(what string, err error) error {
@@ -175,14 +184,8 @@ func (d *driver) Free(m devices.Memory) {
 	_ = d.do("freeing", func() error { return errors.Join(d.stream.Synchronize(), cu.MemFree(cu.DevicePtr(m))) })
 }
 
-// The copies do not go through cu, because cgo would then refuse bytes that lie in a
-// struct with pointers.
-
-func (d *driver) Write(dst devices.Memory, offset int, src []byte) error {
-	return d.result("copying to the GPU",
-		C.upload(handle(&d.context), handle(&d.stream), C.CUdeviceptr(dst)+C.CUdeviceptr(offset), (*C.uchar)(&src[0]), C.size_t(len(src))))
-}
-
+// Read does not go through cu, because cgo would then refuse bytes that lie in a struct
+// with pointers.
 func (d *driver) Read(dst []byte, src devices.Memory, offset int) error {
 	return d.result("copying from the GPU",
 		C.download(handle(&d.context), handle(&d.stream), (*C.uchar)(&dst[0]), C.CUdeviceptr(src)+C.CUdeviceptr(offset), C.size_t(len(dst))))

@@ -16,12 +16,15 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/ebitengine/purego"
 	"golang.org/x/sync/errgroup"
 	"gorgonia.org/cu"
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/conformance"
 	"github.com/gradbook/gradbook/devices/gpu"
+	"github.com/gradbook/gradbook/devices/gpu/gputest"
+	"github.com/gradbook/gradbook/devices/gpu/host"
 )
 
 func must[T any](v T, err error) T {
@@ -79,15 +82,30 @@ func TestNVRTCCompilesEveryKernel(t *testing.T) {
 	}
 }
 
+// A chainer gives the fake driver the host's form of each kernel that is generated.
+type chainer struct{ *driver }
+
+func (c chainer) Compile(name, source string) (gpu.Program, error) {
+	if faked && !testing.Short() && strings.HasPrefix(name, "chain_") {
+		var add func(path string)
+		purego.RegisterLibFunc(&add, purego.RTLD_DEFAULT, "fakeAddKernels")
+		add(must(host.Build(gpu.CUDA, []host.Source{{Name: name, Text: strings.TrimPrefix(source, gpu.Prelude(gpu.CUDA))}})).Path)
+	}
+	return c.driver.Compile(name, source)
+}
+
 func TestConformance(t *testing.T) {
-	d := must(devices.Open("cuda"))
+	card := must(openDriver(0))
+	d := must(gpu.New(chainer{card}, gpu.CUDA, card.name, card.description, card.memory))
 	defer func() {
-		if l := d.(*gpu.Device).Libraries()[0]; l.Unused != nil {
-			t.Errorf("%s is not used: %v", l.Name, l.Unused)
+		for _, l := range d.Libraries() {
+			if l.Failed || faked && l.Unused != nil {
+				t.Errorf("%s is not used: %v", l.Name, l.Unused)
+			}
 		}
 	}()
 	if !testing.Short() {
-		conformance.Run(t, d)
+		conformance.Verify(t, d, conformance.Cases(), gputest.Declines(gpu.CUDA))
 	} else if err := conformance.Check(d); err != nil {
 		t.Fatal(err)
 	}
@@ -118,7 +136,7 @@ func TestTF32IsOptIn(t *testing.T) {
 		return first(d, c)
 	}
 	// A real cuBLAS may keep float32 where that is as fast.
-	if got := product("1"); got != n && (got != n*fine || os.Getenv("FAKE_CUDA_KERNELS") != "") {
+	if got := product("1"); got != n && (got != n*fine || faked) {
 		t.Errorf("with TF32, the product is %v", got)
 	}
 	if got := product(""); got != n*fine {

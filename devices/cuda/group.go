@@ -79,8 +79,7 @@ func (d *driver) SumOverGroup(v devices.View) error {
 	if v.DType == devices.Float64 {
 		dtype = C.groupFloat64
 	}
-	address := C.uintptr_t(v.Mem) + C.uintptr_t(v.Offset*v.DType.Size())
 	return d.nccl("adding over the GPUs", func() C.int {
-		return C.groupAdd(address, C.size_t(v.Len()), dtype, C.uintptr_t(d.group), handle(&d.stream))
+		return C.groupAdd(address(&v), C.size_t(v.Len()), dtype, C.uintptr_t(d.group), handle(&d.stream))
 	})
 }

@@ -1,65 +1,20 @@
 package gpu
 
-import "github.com/gradbook/gradbook/devices"
+import (
+	"errors"
 
-var (
-	convKernels        = newFamily[convArgs]("conv", floats...)
-	convDXKernels      = newFamily[convArgs]("conv_dx", floats...)
-	convDWeightKernels = newFamily[convArgs]("conv_dweight", floats...)
-	poolKernels        = newFamily[poolArgs]("pool", floats...)
-	poolGradKernels    = newFamily[poolArgs]("pool_grad", floats...)
+	"github.com/gradbook/gradbook/devices"
 )
 
-// maxPoints bounds the sizes, counts and distances of these kernels, which keep
-// coordinates in 32 bits. Larger cases are declined.
-const maxPoints = 1 << 30
+func withTiles(Kernel) string { return file("kernels/tiles.h") }
 
-// A box is three spatial sizes. Fewer spatial axes are the last ones of three.
-type box struct{ z, y, x divisor }
+func convFamily(name string) *family { return newFamily[convArgs](name, floats...).with(withTiles) }
 
-func boxOf(sizes []int) box {
-	s := padded(sizes, 1)
-	return box{by(s[0]), by(s[1]), by(s[2])}
-}
-
-func (b *box) volume() int { return b.z.size * b.y.size * b.x.size }
-
-func padded(values []int, fill int) [3]int {
-	all := [3]int{fill, fill, fill}
-	copy(all[3-len(values):], values)
-	return all
-}
-
-// An image is a view of two axes and one to three spatial ones.
-type image struct {
-	start   int
-	strides [5]int
-}
-
-func imageOf(v *devices.View) image {
-	s := padded(v.Strides[2:v.Rank], 0)
-	return image{v.Offset, [5]int{v.Strides[0], v.Strides[1], s[0], s[1], s[2]}}
-}
-
-// A window is a devices.Window with the sizes that it relates.
-type window struct {
-	in, out, taps, stride box
-	padding, dilation     [3]int
-}
-
-// windowOf also reports whether every coordinate is within maxPoints.
-func windowOf(x, y *devices.View, taps []int, w *devices.Window) (window, bool) {
-	n := x.Rank - 2
-	fits := max(x.Len(), y.Len()) < maxPoints
-	for i := range n {
-		reach := float64(y.Shape[2+i])*float64(w.Stride[i]) + float64(taps[i])*float64(w.Dilation[i])
-		fits = fits && reach < maxPoints && abs(w.Padding[i]) < maxPoints
-	}
-	return window{
-		in: boxOf(x.Shape[2:x.Rank]), out: boxOf(y.Shape[2:y.Rank]), taps: boxOf(taps), stride: boxOf(w.Stride[:n]),
-		padding: padded(w.Padding[:n], 0), dilation: padded(w.Dilation[:n], 1),
-	}, fits
-}
+// The device's own kernels for each pass.
+var (
+	tiledConvKernels = [...]*family{Forward: convFamily("conv"), InputGrad: convFamily("conv_dx"), WeightGrad: convFamily("conv_dweight")}
+	thinConvKernels  = [...]*family{Forward: convFamily("conv_thin"), InputGrad: convFamily("conv_thin_dx"), WeightGrad: convFamily("conv_thin_dweight")}
+)
 
 type convArgs struct {
 	window                      window
@@ -68,109 +23,181 @@ type convArgs struct {
 	ins, outs                   int // channels in each bundle, which PyTorch calls a group
 	cols, depth, span           int // of the product, and of one part of its depth
 	bundles, tileRows, tileCols divisor
+	// These are for the kernels that have no tiles.
+	count                      int // of threads
+	channels, perBundle, lanes divisor
 }
 
-// planConv takes x and weight for their shapes, so their gradients may stand in.
-func planConv(y, x, weight *devices.View, w *devices.Window, groups int) (convArgs, bool) {
-	window, fits := windowOf(x, y, weight.Shape[2:weight.Rank], w)
-	return convArgs{
-		window: window, x: imageOf(x), y: imageOf(y), weight: imageOf(weight),
-		ins: weight.Shape[1], outs: weight.Shape[0] / groups, bundles: by(groups),
-	}, fits && weight.Len() < maxPoints
+// A conv is one pass of a convolution. The view that the pass writes is a gradient, unless it is y.
+type conv struct {
+	pass               Pass
+	x, weight, y, bias devices.View
+	slide              devices.Window
+	args               convArgs
 }
 
-// product sizes each bundle's product, and returns the number of tiles in all.
-func (a *convArgs) product(rows, cols, depth int) int {
-	a.cols, a.depth = cols, depth
-	a.tileRows, a.tileCols = by(ceilDiv(rows, tile)), by(ceilDiv(cols, tile))
-	return a.bundles.size * a.tileRows.size * a.tileCols.size
+// prepare fills in args, and reports whether the kernels can address the views.
+func (c *conv) prepare(groups int) bool {
+	window, fits := windowOf(&c.x, &c.y, c.weight.Shape[2:c.weight.Rank], &c.slide)
+	c.args = convArgs{
+		window: window, x: imageOf(&c.x), y: imageOf(&c.y), weight: imageOf(&c.weight), bias: vectorOf(&c.bias),
+		ins: c.weight.Shape[1], outs: c.weight.Shape[0] / groups, bundles: by(groups),
+	}
+	return fits && c.weight.Len() < maxPoints
+}
+
+// result returns the view that the pass writes.
+func (c *conv) result() *devices.View {
+	return [...]*devices.View{Forward: &c.y, InputGrad: &c.x, WeightGrad: &c.weight}[c.pass]
+}
+
+// sizes returns those of the product that each bundle amounts to.
+func (c *conv) sizes() (rows, cols, depth int) {
+	a, images := &c.args, c.x.Shape[0]
+	switch taps := a.window.taps.volume(); c.pass {
+	case Forward:
+		return a.outs, images * a.window.out.volume(), a.ins * taps
+	case InputGrad:
+		return a.ins, images * a.window.in.volume(), a.outs * taps
+	default:
+		return a.outs, a.ins * taps, images * a.window.out.volume()
+	}
+}
+
+// thin reports whether most of each tile would be padding, as in a depthwise convolution. That
+// holds for a library's tiles too.
+func (c *conv) thin() bool {
+	rows, cols, _ := c.sizes()
+	if c.pass == WeightGrad {
+		return 16*rows*cols <= ceilDiv(rows, tile)*ceilDiv(cols, tile)*tile*tile || c.args.ins == 1 && c.args.bundles.size > 1
+	}
+	return rows <= tile/8
 }
 
 // Conv computes a convolution.
 func (d *Device) Conv(y, x, weight, bias devices.View, w devices.Window, groups int) (err error) {
-	args, ok := planConv(&y, &x, &weight, &w, groups)
-	if !ok {
+	c := conv{pass: Forward, x: x, weight: weight, y: y, bias: bias, slide: w}
+	if !c.prepare(groups) {
 		return devices.ErrDeclined
 	}
 	defer d.begin(&y).end(&err)
-	args.bias = vectorOf(&bias)
-	tiles := args.product(args.outs, y.Shape[0]*args.window.out.volume(), args.ins*args.window.taps.volume())
-	launch(d, convKernels.of(y.DType), tiles, &args, y.Mem, x.Mem, weight.Mem, bias.Mem)
+	d.convolve(&c)
 	return nil
 }
 
 // ConvGrad computes the gradients of Conv.
 func (d *Device) ConvGrad(dx, dweight, dbias, dy, x, weight devices.View, w devices.Window, groups int) (err error) {
-	var forInput, forWeight convArgs
-	inputFits, weightFits := true, true
-	if !dx.Absent() {
-		forInput, inputFits = planConv(&dy, &dx, &weight, &w, groups)
-	}
-	if !dweight.Absent() {
-		forWeight, weightFits = planConv(&dy, &x, &dweight, &w, groups)
-	}
-	if !inputFits || !weightFits {
+	forInput := conv{pass: InputGrad, x: dx, weight: weight, y: dy, slide: w}
+	forWeight := conv{pass: WeightGrad, x: x, weight: dweight, y: dy, slide: w}
+	if !dx.Absent() && !forInput.prepare(groups) || !dweight.Absent() && !forWeight.prepare(groups) {
 		return devices.ErrDeclined
 	}
 	defer d.begin(&dy).end(&err)
-
-	if args := &forInput; !dx.Absent() {
-		tiles := args.product(args.ins, dx.Shape[0]*args.window.in.volume(), args.outs*args.window.taps.volume())
-		launch(d, convDXKernels.of(dy.DType), tiles, args, dx.Mem, dy.Mem, weight.Mem)
+	if !dx.Absent() {
+		d.convolve(&forInput)
 	}
-	if args := &forWeight; !dweight.Absent() && dweight.Len() > 0 {
-		tiles := args.product(args.outs, args.ins*args.window.taps.volume(), dy.Shape[0]*args.window.out.volume())
-		var shape [devices.MaxRank]int
-		shape[0], args.span = cut(tiles, args.depth)
-		copy(shape[1:], dweight.Dims())
-		partials := d.temp(dy.DType.Arithmetic(), shape[:dweight.Rank+1]...)
-		launch(d, convDWeightKernels.of(dy.DType), tiles*shape[0], args, partials.Mem, dy.Mem, x.Mem)
-		d.sumParts(&dweight, &partials)
+	if !dweight.Absent() {
+		d.convolve(&forWeight)
 	}
 	if !dbias.Absent() {
-		sums := dbias
-		for sums.Rank < dy.Rank {
-			sums = column(sums)
-		}
-		sums = sums.Transposed(0, 1)
+		sums := perChannel(dbias, dy.Rank)
 		d.reduce(devices.Sum, &sums, &dy)
 	}
 	return nil
 }
 
-type poolArgs struct {
-	window          window
-	x, y, winners   image
-	channels        divisor
-	count, tapCount int
-}
-
-func planPool(y, where, x *devices.View, size [3]int, w *devices.Window) (poolArgs, bool) {
-	window, fits := windowOf(x, y, size[:x.Rank-2], w)
-	args := poolArgs{window: window, x: imageOf(x), y: imageOf(y), winners: imageOf(where), channels: by(x.Shape[1]), tapCount: window.taps.volume()}
-	return args, fits && args.tapCount < maxPoints
-}
-
-// MaxPool takes the maximum of each window of x.
-func (d *Device) MaxPool(y, where, x devices.View, size [3]int, w devices.Window) (err error) {
-	args, ok := planPool(&y, &where, &x, size, &w)
-	if !ok {
-		return devices.ErrDeclined
+// perChannel returns a vector as the second axis of so many.
+func perChannel(v devices.View, rank int) devices.View {
+	for v.Rank < rank {
+		v = column(v)
 	}
-	defer d.begin(&y).end(&err)
-	args.count = y.Len()
-	launch(d, poolKernels.of(y.DType), groupsFor(args.count), &args, y.Mem, where.Mem, x.Mem)
-	return nil
+	return v.Transposed(0, 1)
 }
 
-// MaxPoolGrad computes the gradient of MaxPool.
-func (d *Device) MaxPoolGrad(dx, dy, where devices.View, size [3]int, w devices.Window) (err error) {
-	args, ok := planPool(&dy, &where, &dx, size, &w)
-	if !ok {
-		return devices.ErrDeclined
+// convolve takes the best way that is open: the library for convolutions, the one for products, or
+// the tiled kernel. The first two need scratch memory, and give way if there is no room for it.
+func (d *Device) convolve(c *conv) {
+	if d.err != nil || c.result().Len() == 0 {
+		return
 	}
-	defer d.begin(&dy).end(&err)
-	args.count = dx.Len()
-	launch(d, poolGradKernels.of(dy.DType), groupsFor(args.count), &args, dx.Mem, where.Mem, dy.Mem)
-	return nil
+	used := d.used
+	went := func(did bool) bool {
+		if d.used = used; errors.Is(d.err, devices.ErrOutOfMemory) {
+			d.err = nil
+			return false
+		}
+		return did || d.err != nil
+	}
+	switch empty := min(c.x.Len(), c.y.Len(), c.weight.Len()) == 0; {
+	case empty:
+		d.copy(c.result(), c.fill())
+	case c.thin():
+		d.thinConv(c)
+	case !went(d.libraryConv(c)) && !went(d.unfoldedConv(c)):
+		d.tiledConv(c)
+	}
+	d.used = used
+}
+
+// fill returns what the result is when its sums have no terms.
+func (c *conv) fill() *devices.View {
+	v := devices.Scalar(0)
+	if !c.bias.Absent() {
+		v = perChannel(c.bias, c.y.Rank)
+	}
+	return &v
+}
+
+// addBias sets y to sums plus the bias, if there is one. They may be the same view.
+func (d *Device) addBias(y, sums, bias *devices.View) {
+	if !bias.Absent() {
+		along := perChannel(*bias, y.Rank)
+		d.elementwise(devices.Add, y.DType.Arithmetic(), y, sums, &along, &devices.View{})
+	} else if *y != *sums {
+		d.copy(y, sums)
+	}
+}
+
+func (d *Device) tiledConv(c *conv) {
+	args, k := c.args, tiledConvKernels[c.pass].of(c.y.DType)
+	rows, cols, depth := c.sizes()
+	args.cols, args.depth = cols, depth
+	args.tileRows, args.tileCols = by(ceilDiv(rows, tile)), by(ceilDiv(cols, tile))
+	switch tiles := args.bundles.size * args.tileRows.size * args.tileCols.size; c.pass {
+	case Forward:
+		launch(d, k, tiles, &args, c.y.Mem, c.x.Mem, c.weight.Mem, c.bias.Mem)
+	case InputGrad:
+		launch(d, k, tiles, &args, c.x.Mem, c.y.Mem, c.weight.Mem)
+	case WeightGrad:
+		var shape [devices.MaxRank]int
+		shape[0], args.span = cut(tiles, depth)
+		copy(shape[1:], c.weight.Dims())
+		partials := d.temp(c.y.DType.Arithmetic(), shape[:c.weight.Rank+1]...)
+		launch(d, k, tiles*shape[0], &args, partials.Mem, c.y.Mem, c.x.Mem)
+		d.sumParts(&c.weight, &partials)
+	}
+}
+
+func (d *Device) thinConv(c *conv) {
+	args, k := c.args, thinConvKernels[c.pass].of(c.y.DType)
+	args.count = c.result().Len()
+	args.channels, args.perBundle = by(c.result().Shape[1]), by(args.outs)
+	switch c.pass {
+	case Forward:
+		launch(d, k, groupsFor(args.count), &args, c.y.Mem, c.x.Mem, c.weight.Mem, c.bias.Mem)
+	case InputGrad:
+		args.perBundle = by(args.ins)
+		launch(d, k, groupsFor(args.count), &args, c.x.Mem, c.y.Mem, c.weight.Mem)
+	case WeightGrad:
+		const shortest, warp = 16, 32 // points for a thread, and threads that load together
+		_, _, args.depth = c.sizes()
+		lanes := min(args.depth, warp*max(1, min(args.depth/shortest, 2*busyGroups*Threads/args.count)/warp))
+		args.lanes, args.count = by(lanes), args.count*lanes
+		sums := column(c.weight)
+		shape := sums.Shape
+		shape[c.weight.Rank] = lanes
+		partials := d.temp(c.y.DType.Arithmetic(), shape[:sums.Rank]...)
+		launch(d, k, groupsFor(args.count), &args, partials.Mem, c.y.Mem, c.x.Mem)
+		d.reduce(devices.Sum, &sums, &partials)
+	}
 }

@@ -9,6 +9,9 @@ import (
 // SetMaxGroups lets tests reach the launches that are cut in several.
 func (d *Device) SetMaxGroups(n int) { d.maxGroups = n }
 
+// SetMaxUnfolded lets tests reach the convolutions that are cut in several.
+func (d *Device) SetMaxUnfolded(bytes int) { d.maxUnfolded = bytes }
+
 // Suspects returns how many tickets are out.
 func (d *Device) Suspects() int { return len(d.faults.suspects) }
 

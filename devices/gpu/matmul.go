@@ -7,13 +7,13 @@ import (
 )
 
 // A group multiplies a square of tile rows and columns, slab steps of the inner axis
-// at a time. The macros of prelude/groups.h depend on both numbers.
+// at a time. The macros of prelude/groups.h and kernels/tiles.h depend on both numbers.
 const (
 	tile = 64
 	slab = 16
 )
 
-var matmulKernels = newFamily[matmulArgs]("matmul", numbers...)
+var matmulKernels = newFamily[matmulArgs]("matmul", numbers...).with(withTiles)
 
 type matmulArgs struct {
 	batch                     loop // dst, a and b

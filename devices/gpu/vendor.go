@@ -52,6 +52,8 @@ func (d *Device) openLibraries() error {
 	}
 	var has [2]bool
 	d.multiplier, has[forProducts] = d.driver.(Multiplier)
+	d.convolutions = convolutions{plans: map[Convolution]ConvPlan{}, verdicts: map[Convolution]verdict{}}
+	d.convolutions.library, has[forConvolutions] = d.driver.(Convolver)
 	for i, l := range knownLibraries[d.dialect] {
 		switch loader, loads := d.driver.(Loader); {
 		case off[strings.ToLower(l.Name)]:

@@ -1,14 +1,14 @@
 // Convolution as a product of weights [channels, taps] and windows [taps, points],
 // whose windows are never stored.
 
-FN T weightAt(const DEVICE S *weight, PARAM Args &p, i64 bundle, i64 channel, i64 k) {
+FN i64 weightPlace(PARAM Args &p, i64 bundle, i64 channel, i64 k) {
   const Point tap = locate(k, p.window.taps);
-  return channel < p.outs ? D::load(weight[cell(p.weight, bundle * p.outs + channel, tap.n, tap)]) : T(0);
+  return placeIf(channel < p.outs, cell(p.weight, bundle * p.outs + channel, tap.n, tap));
 }
 
-FN T inputAt(const DEVICE S *x, PARAM Args &p, i64 bundle, i64 k, i64 point) {
+FN i64 inputPlace(PARAM Args &p, i64 bundle, i64 k, i64 point) {
   const Point tap = locate(k, p.window.taps), at = under(p.window, locate(point, p.window.out), tap);
-  return point < p.cols && inside(p.window.in, at) ? D::load(x[cell(p.x, at.n, bundle * p.ins + tap.n, at)]) : T(0);
+  return placeIf((point < p.cols) & inside(p.window.in, at), cell(p.x, at.n, bundle * p.ins + tap.n, at));
 }
 
 KERNEL(S *y, const S *x, const S *weight, const S *bias) {
@@ -16,9 +16,9 @@ KERNEL(S *y, const S *x, const S *weight, const S *bias) {
   const i64 band = quotient(group, p.tileCols), bundle = quotient(band, p.tileRows);
   const i64 top = (band - bundle * p.tileRows.size) * TILE, side = (group - band * p.tileCols.size) * TILE;
   T sum[4][4] = {};
-  PRODUCT(sum, 0, p.depth,
-          true, weightAt(weight, p, bundle, top + r, k),
-          false, inputAt(x, p, bundle, k, side + c));
+  MULTIPLY(sum, 0, p.depth,
+           true, weight, weightPlace(p, bundle, top + r, k),
+           false, x, inputPlace(p, bundle, k, side + c));
   EACH(j) {
     const Point at = locate(side + col0 + j, p.window.out);
     EACH(i) {

@@ -1,14 +1,14 @@
 // The gradient of a convolution's weight: gradients [channels, points] times windows
 // [points, taps]. The points are cut into parts, for the host to reduce.
 
-FN T gradientAt(const DEVICE S *dy, PARAM Args &p, i64 bundle, i64 channel, i64 point) {
+FN i64 gradientPlace(PARAM Args &p, i64 bundle, i64 channel, i64 point) {
   const Point at = locate(point, p.window.out);
-  return channel < p.outs ? D::load(dy[cell(p.y, at.n, bundle * p.outs + channel, at)]) : T(0);
+  return placeIf(channel < p.outs, cell(p.y, at.n, bundle * p.outs + channel, at));
 }
 
-FN T inputAt(const DEVICE S *x, PARAM Args &p, i64 bundle, i64 point, i64 col) {
+FN i64 inputPlace(PARAM Args &p, i64 bundle, i64 point, i64 col) {
   const Point tap = locate(col, p.window.taps), at = under(p.window, locate(point, p.window.out), tap);
-  return col < p.cols && inside(p.window.in, at) ? D::load(x[cell(p.x, at.n, bundle * p.ins + tap.n, at)]) : T(0);
+  return placeIf((col < p.cols) & inside(p.window.in, at), cell(p.x, at.n, bundle * p.ins + tap.n, at));
 }
 
 KERNEL(T *partials, const S *dy, const S *x) {
@@ -18,9 +18,9 @@ KERNEL(T *partials, const S *dy, const S *x) {
   const i64 top = (band - sheet * p.tileRows.size) * TILE, side = (group - band * p.tileCols.size) * TILE;
   const i64 end = lesser((part + 1) * p.span, p.depth);
   T sum[4][4] = {};
-  PRODUCT(sum, part * p.span, end,
-          true, gradientAt(dy, p, bundle, top + r, k),
-          true, inputAt(x, p, bundle, k, side + c));
+  MULTIPLY(sum, part * p.span, end,
+           true, dy, gradientPlace(p, bundle, top + r, k),
+           true, x, inputPlace(p, bundle, k, side + c));
   EACH(i) EACH(j) {
     const i64 row = top + row0 + i, col = side + col0 + j;
     if (row < p.outs && col < p.cols) partials[(sheet * p.outs + row) * p.cols + col] = sum[i][j];

@@ -10,9 +10,9 @@ KERNEL(S *dst, const S *a, const S *b, const S *bias, T *partials) {
   const i64 end = lesser((part + 1) * p.span, p.a.cols);
 
   T sum[4][4] = {};
-  PRODUCT(sum, part * p.span, end,
-          p.a.colStride == 1, entry<D>(a + at.b, p.a, top + r, k),
-          p.b.rowStride == 1, entry<D>(b + at.c, p.b, k, side + c));
+  MULTIPLY(sum, part * p.span, end,
+           p.a.colStride == 1, a, placeIf(top + r < p.a.rows, at.b + cell(p.a, top + r, k)),
+           p.b.rowStride == 1, b, placeIf(side + c < p.b.cols, at.c + cell(p.b, k, side + c)));
 
   EACH(i) EACH(j) {
     const i64 row = top + row0 + i, col = side + col0 + j;

@@ -43,7 +43,7 @@ var runs = map[string]run{
 	"quantised": {[][]int{{17, 32}}, func(x ...ten) ten { return quantised(x[0]) }},
 	"batchNorm": {[][]int{{40, 2}}, func(x ...ten) ten { return movedTo(x[0], nn.NewBatchNorm(2)).Forward(x[0]) }},
 
-	"conv":      {[][]int{{1, 2, 5, 6}, {2, 2, 3, 3}, {2}}, func(x ...ten) ten { return nn.Convolve(x[0], x[1], x[2], nn.Padding(1)) }},
+	"conv":      {[][]int{{1, 9, 4, 5}, {10, 9, 2, 2}, {10}}, func(x ...ten) ten { return nn.Convolve(x[0], x[1], x[2], nn.Padding(1)) }},
 	"attention": {[][]int{{1, 65, 4}, {1, 65, 4}, {1, 65, 4}}, func(x ...ten) ten { return nn.Attention(x[0], x[1], x[2], nn.Causal()) }},
 }
 

@@ -1,31 +1,27 @@
 // A strict stand-in for the NVIDIA driver and cuBLAS, for LD_PRELOAD. It is compiled
 // against the real headers, so its prototypes and constants are theirs. It loads what
 // NVRTC really made, and runs in its place the same kernel from the library of package
-// host that $FAKE_CUDA_KERNELS names. Work waits on the stream until something needs it.
+// host that $FAKE_CUDA_KERNELS names.
+//
+// It is as unkind as NVIDIA's documents allow. Work runs only when the host waits for it or the
+// queue is full, and a copy reads its source only then. Fresh and freed memory hold NaN. After a
+// kernel fails, every wait does.
 
 #include <cublas_v2.h>
 #include <cuda.h>
 #include <dlfcn.h>
 #include <elf.h>
 
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
 #include <deque>
 #include <functional>
 #include <map>
 #include <mutex>
 #include <string>
-#include <type_traits>
 #include <vector>
 
 #include "blas.h"
+#include "fake.h"
 #include "harness.h"
-
-// The driver's own declarations of cuBLAS must pass arguments as the real ones do.
-template <typename T> using Passed = std::conditional_t<std::is_enum_v<T>, int, std::conditional_t<std::is_pointer_v<T>, void *, T>>;
-template <typename R, typename... A> Passed<R> (*passing(R (*)(A...)))(Passed<A>...);
-#define SAME_CALL(ours, real) static_assert(std::is_same_v<decltype(passing(ours())), decltype(passing(real))>)
 
 // The header overloads the products, and the exported ones take a cublasComputeType_t.
 template <typename... A> struct Exported {
@@ -45,6 +41,13 @@ struct CUctx_st {};
 struct CUstream_st {
   CUcontext context;
   std::deque<std::function<bool()>> queue;
+  size_t done = 0; // pieces of work that have left the queue
+  bool failed = false;
+};
+struct CUevent_st {
+  CUcontext context;
+  CUstream stream;
+  size_t after; // pieces of that stream's work
 };
 struct CUmod_st {
   CUcontext context;
@@ -53,6 +56,7 @@ struct CUmod_st {
 struct CUfunc_st {
   CUcontext context;
   const harness::Kernel *kernel;
+  bool (*launch)(const void *kernel, unsigned groups, const void *buffers, const void *args);
 };
 struct cublasContext {
   CUstream stream;
@@ -64,18 +68,12 @@ namespace {
 constexpr int cards = 2;
 constexpr size_t capacity = size_t(2) << 30;
 CUctx_st contexts[cards];
-CUstream streams[cards];
+std::vector<CUstream> streams[cards];
 std::map<CUdeviceptr, size_t> blocks[cards];
 size_t allocated[cards];
 thread_local CUcontext current;
 std::mutex mutex;
-
-// A misuse ends the process, since the driver may not be checking the result.
-void require(bool ok, const char *what) {
-  if (ok) return;
-  std::fprintf(stderr, "fake CUDA: %s\n", what);
-  std::_Exit(3);
-}
+long waits, pinned;
 
 // A Call holds the lock, and the card whose context the thread has set.
 struct Call {
@@ -90,52 +88,45 @@ struct Call {
     require(block != blocks[card].begin() && (--block, address + size <= block->first + block->second), "an access is outside the card's allocations");
     return reinterpret_cast<void *>(address);
   }
-  void requireIdle(const char *what) const { require(streams[card] == nullptr || streams[card]->queue.empty(), what); }
+  void requireIdle(const char *what) const {
+    for (CUstream stream : streams[card]) require(stream->queue.empty(), what);
+  }
 };
 
-bool drain(CUstream stream, size_t keep) {
-  bool ok = true;
-  for (; stream->queue.size() > keep; stream->queue.pop_front()) ok = stream->queue.front()() && ok;
-  return ok;
+// drain runs the work until so many pieces are done.
+CUresult drain(CUstream stream, size_t done) {
+  for (; stream->done < done; stream->done++, stream->queue.pop_front()) stream->failed = stream->failed || !stream->queue.front()();
+  return stream->failed ? CUDA_ERROR_LAUNCH_FAILED : CUDA_SUCCESS;
 }
 
 CUresult enqueue(CUstream stream, std::function<bool()> work) {
   stream->queue.push_back(std::move(work));
-  return drain(stream, 1024) ? CUDA_SUCCESS : CUDA_ERROR_LAUNCH_FAILED;
+  return drain(stream, stream->done + (stream->queue.size() > 1024));
 }
 
-template <typename F> F kernelsFunction(const char *name) {
-  static void *library = dlopen(std::getenv("FAKE_CUDA_KERNELS"), RTLD_NOW);
+void *spoiled(void *block, size_t size) {
+  std::memset(block, 0xff, size);
+  asm volatile("" : : "r"(block) : "memory"); // or it would be left out before a free
+  return block;
+}
+
+// libraries holds those of package host. A test may add some for generated kernels.
+std::vector<void *> libraries;
+
+void addLibrary(const char *path) {
+  void *library = path == nullptr ? nullptr : dlopen(path, RTLD_NOW);
   require(library != nullptr, "FAKE_CUDA_KERNELS does not name the kernels");
-  return reinterpret_cast<F>(dlsym(library, name));
-}
-
-size_t sizeOf(cudaDataType type) { return type == CUDA_R_64F ? 8 : type == CUDA_R_32F ? 4 : 2; }
-
-// shortened rounds a float to so many bits after the point.
-uint32_t shortened(float x, int bits) {
-  const uint32_t word = harness::reinterpret<uint32_t>(x), drop = 23 - bits;
-  return (word + (1u << (drop - 1)) - 1 + (word >> drop & 1)) >> drop << drop;
-}
-
-double load(const void *p, long long i, cudaDataType type, bool tf32) {
-  if (type == CUDA_R_64F) return static_cast<const double *>(p)[i];
-  if (type == CUDA_R_16F) return __half2float(static_cast<const __half *>(p)[i]);
-  if (type == CUDA_R_16BF) return harness::reinterpret<float>(uint32_t(static_cast<const uint16_t *>(p)[i]) << 16);
-  const float x = static_cast<const float *>(p)[i];
-  return tf32 ? harness::reinterpret<float>(shortened(x, 10)) : x;
-}
-
-void store(void *p, long long i, cudaDataType type, double x) {
-  if (type == CUDA_R_64F) static_cast<double *>(p)[i] = x;
-  if (type == CUDA_R_32F) static_cast<float *>(p)[i] = x;
-  if (type == CUDA_R_16F) static_cast<__half *>(p)[i] = __float2half(x);
-  if (type == CUDA_R_16BF) static_cast<uint16_t *>(p)[i] = shortened(x, 7) >> 16;
+  libraries.push_back(library);
 }
 
 } // namespace
 
 extern "C" {
+
+// These are for tests.
+void fakeAddKernels(const char *path) { addLibrary(path); }
+long fakeWaits() { return waits; }
+long fakePinnedBytes() { return pinned; }
 
 CUresult cuInit(unsigned) { return std::getenv("FAKE_CUDA_NO_DEVICE") ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS; }
 CUresult cuDriverGetVersion(int *version) { return *version = CUDA_VERSION, CUDA_SUCCESS; }
@@ -146,6 +137,7 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice) { return std::snprintf(
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice) { return *bytes = capacity, CUDA_SUCCESS; }
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { return *context = &contexts[device], CUDA_SUCCESS; }
 CUresult cuCtxSetCurrent(CUcontext context) { return current = context, CUDA_SUCCESS; }
+CUresult cuCtxGetCurrent(CUcontext *context) { return *context = current, CUDA_SUCCESS; }
 
 // The first card is 9.0, and the second newer than any toolkit.
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
@@ -155,22 +147,59 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 
 CUresult cuStreamCreate(CUstream *stream, unsigned) {
   const Call call;
-  *stream = streams[call.card] = new CUstream_st{current, {}};
+  streams[call.card].push_back(*stream = new CUstream_st{current, {}});
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
   const Call call(stream->context);
-  return drain(stream, 0) ? CUDA_SUCCESS : CUDA_ERROR_LAUNCH_FAILED;
+  return waits++, drain(stream, stream->done + stream->queue.size());
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned) {
+  const Call call;
+  return *event = new CUevent_st{current}, CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  const Call call(event->context);
+  require(stream->context == current, "an event is on another card's stream");
+  return *event = {current, stream, stream->done + stream->queue.size()}, CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event) {
+  const Call call(event->context);
+  return event->stream == nullptr || event->stream->done >= event->after ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  const Call call(event->context);
+  return waits++, event->stream == nullptr ? CUDA_SUCCESS : drain(event->stream, event->after);
+}
+
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data) {
+  const Call call(stream->context);
+  return enqueue(stream, [=] { return function(data), true; });
+}
+
+CUresult cuMemHostAlloc(void **bytes, size_t size, unsigned) {
+  const Call call;
+  if (faulty("nothing can be pinned")) return CUDA_ERROR_OUT_OF_MEMORY;
+  return pinned += size, *bytes = spoiled(std::malloc(size), size), CUDA_SUCCESS;
+}
+
+CUresult cuMemGetAddressRange(CUdeviceptr *base, size_t *size, CUdeviceptr address) {
+  const Call call;
+  call.memory(address, 1);
+  const auto block = std::prev(blocks[call.card].upper_bound(address));
+  return *base = block->first, *size = block->second, CUDA_SUCCESS;
 }
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
   const Call call;
   require(size > 0, "an allocation is empty");
   if (size > capacity - allocated[call.card]) return CUDA_ERROR_OUT_OF_MEMORY;
-  void *block = std::aligned_alloc(256, (size + 255) / 256 * 256);
-  std::memset(block, 0xff, std::min(size, size_t(1) << 24));
-  *address = reinterpret_cast<CUdeviceptr>(block);
+  *address = reinterpret_cast<CUdeviceptr>(spoiled(std::aligned_alloc(256, (size + 255) / 256 * 256), size));
   allocated[call.card] += blocks[call.card][*address] = size;
   return CUDA_SUCCESS;
 }
@@ -180,16 +209,14 @@ CUresult cuMemFree(CUdeviceptr address) {
   call.requireIdle("memory is freed while work is queued");
   require(blocks[call.card].count(address) == 1, "what is freed is not allocated");
   allocated[call.card] -= blocks[call.card][address];
+  std::free(spoiled(reinterpret_cast<void *>(address), blocks[call.card][address]));
   blocks[call.card].erase(address);
-  std::free(reinterpret_cast<void *>(address));
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr dst, const void *src, size_t size, CUstream stream) {
   const Call call(stream->context);
-  return enqueue(stream, [to = call.memory(dst, size), staged = std::string(static_cast<const char *>(src), size)] {
-    return std::memcpy(to, staged.data(), staged.size()), true;
-  });
+  return enqueue(stream, [=, to = call.memory(dst, size)] { return std::memcpy(to, src, size), true; });
 }
 
 CUresult cuMemcpyDtoH(void *dst, CUdeviceptr src, size_t size) {
@@ -213,10 +240,15 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
   const Call call(module->context);
   const bool found = module->image.find(std::string(".text.") + name + '\0') != std::string::npos ||
                      module->image.find(std::string(".entry ") + name + '(') != std::string::npos;
-  const harness::Kernel *kernel = kernelsFunction<const harness::Kernel *(*)(const char *)>("harnessFind")(name);
-  if (!found || kernel == nullptr) return CUDA_ERROR_NOT_FOUND;
-  *function = new CUfunc_st{current, kernel};
-  return CUDA_SUCCESS;
+  static std::once_flag once;
+  std::call_once(once, addLibrary, std::getenv("FAKE_CUDA_KERNELS"));
+  for (void *library : libraries) {
+    const auto *kernel = reinterpret_cast<const harness::Kernel *(*)(const char *)>(dlsym(library, "harnessFind"))(name);
+    if (!found || kernel == nullptr) continue;
+    *function = new CUfunc_st{current, kernel, reinterpret_cast<decltype(CUfunc_st::launch)>(dlsym(library, "harnessLaunch"))};
+    return CUDA_SUCCESS;
+  }
+  return CUDA_ERROR_NOT_FOUND;
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned groups, unsigned gridY, unsigned gridZ, unsigned threads, unsigned blockY,
@@ -229,9 +261,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned groups, unsigned gridY, un
   std::vector<harness::Pointer> buffers;
   for (size_t i = 0; i < kernel->buffers; i++) buffers.push_back({call.memory(*static_cast<CUdeviceptr *>(params[i]), 1)});
   const auto *words = static_cast<const uint64_t *>(params[kernel->buffers]);
-  static const auto launch = kernelsFunction<bool (*)(const void *, unsigned, const void *, const void *)>("harnessLaunch");
   return enqueue(stream, [=, args = std::vector<uint64_t>(words, words + kernel->argsSize / 8)] {
-    return launch(kernel, groups, buffers.data(), args.data());
+    return function->launch(kernel, groups, buffers.data(), args.data());
   });
 }
 
@@ -256,6 +287,7 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
           "cuBLAS does not support these types");
   require((ta || opA == CUBLAS_OP_N) && (tb || opB == CUBLAS_OP_N) && m > 0 && n > 0 && k > 0 && batch > 0, "a product has a bad shape");
   const double scale = load(alpha, 0, wide ? type : CUDA_R_32F, false), keep = load(beta, 0, wide ? type : CUDA_R_32F, false);
+  const double error = faulty("cuBLAS is wrong");
   require(batch == 1 || strideC >= (long long)ldc * n, "the results of a batch overlap");
   const auto check = [&](const void *p, int rows, int cols, int leading, long long stride) {
     require(leading >= rows && stride >= 0, "a leading dimension or a stride is too small");
@@ -269,7 +301,7 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
     for (long long s = 0; s < batch; s++) {
       for (long long j = 0; j < n; j++) {
         for (long long i = 0; i < m; i++) {
-          double sum = 0;
+          double sum = error;
           for (long long l = 0; l < k; l++) {
             sum += load(a, s * strideA + (ta ? l + i * lda : i + l * lda), type, tf32) * load(b, s * strideB + (tb ? j + l * ldb : l + j * ldb), type, tf32);
           }

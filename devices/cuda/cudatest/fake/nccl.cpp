@@ -46,7 +46,7 @@ template <typename T> bool sum(const void *from, void *to, size_t count, ncclCom
     while (!std::ifstream(stem + std::to_string(rank)).read(reinterpret_cast<char *>(part.data()), bytes)) usleep(1000);
     for (size_t i = 0; i < count; i++) total[i] += part[i];
   }
-  return cuMemcpyHtoDAsync(CUdeviceptr(to), total.data(), bytes, stream) == CUDA_SUCCESS;
+  return cuMemcpyHtoDAsync(CUdeviceptr(to), total.data(), bytes, stream) == CUDA_SUCCESS && cuStreamSynchronize(stream) == CUDA_SUCCESS;
 }
 
 } // namespace
