@@ -7,7 +7,13 @@ import (
 	"github.com/gradbook/gradbook/devices"
 )
 
-func attentionCases() []Case { return each("Attention", floats, true, fused(attentions)) }
+func attentionCases() []Case {
+	return slices.Concat(
+		each("Attention", floats, true, fused(attentions)), each("Attention/Aligned", floats[:2], false, fused(alignedAttentions)),
+		each("Attention/Decoding", floats[1:3], false, fused(longAttentions)),
+		[]Case{{Name: "Attention/Heads/bfloat16", DType: devices.BFloat16, Quick: true, run: fused(splitHeads)}},
+	)
+}
 
 type attentionShape struct {
 	batch          []int
@@ -25,6 +31,34 @@ func attentions(t *trial, device devices.Attender) {
 			checkAttention(t, device, s, l)
 			t.next()
 		}
+	}
+}
+
+// splitHeads is a transformer's attention, which a GPU can give to its tensor cores.
+func splitHeads(t *trial, device devices.Attender) {
+	t.shift = toSixteenBytes
+	checkAttention(t, device, attentionShape{[]int{2}, 35, 35, 16, 16, true, false}, interleaved)
+	t.next()
+}
+
+// alignedAttentions has such heads of all widths.
+func alignedAttentions(t *trial, device devices.Attender) {
+	t.shift = toSixteenBytes
+	for i, s := range []attentionShape{
+		{nil, 1, 1, 8, 8, false, false}, {[]int{2, 2}, 17, 35, 16, 24, false, true}, {[]int{1}, 133, 150, 8, 64, true, false},
+		{nil, 70, 20, 128, 8, true, true}, {[]int{2}, 33, 66, 8, 72, false, false}, {nil, 16, 48, 24, 128, true, false},
+	} {
+		checkAttention(t, device, s, []layout{dense, interleaved}[i%2])
+		t.next()
+	}
+}
+
+// longAttentions has few queries and many keys, which a device may share among its processors.
+func longAttentions(t *trial, device devices.Attender) {
+	for i, s := range []attentionShape{{[]int{2}, 3, 270, 8, 16, false, false}, {nil, 2, 321, 8, 72, false, true}, {nil, 1, 257, 3, 130, false, true}, {nil, 260, 260, 8, 8, true, false}} {
+		t.shift = []int{toSixteenBytes, toSixteenBytes, 0}[i%3]
+		checkAttention(t, device, s, dense)
+		t.next()
 	}
 }
 

@@ -8,13 +8,13 @@ import (
 )
 
 func layerCases() []Case {
-	return slices.Concat(each("ChannelNorm", floats, false, fused(channelNorms)), each("Recur", floats[2:], false, fused(recurrences)),
-		each("ChannelNorm/Aligned", floats, false, fused(alignedChannelNorms)), each("Rotate", floats[:3], false, fused(rotations)))
+	return slices.Concat(each("ChannelNorm", floats, true, fused(channelNorms)), each("Recur", floats[2:], true, fused(recurrences)),
+		each("ChannelNorm/Aligned", floats, false, fused(alignedChannelNorms)), each("Rotate", floats[:3], true, fused(rotations)))
 }
 
 func rotations(t *trial, device devices.Rotator) {
 	for i, shape := range [][]int{{1, 2}, {2, 3, 5, 14}, {0, 4}, {3, 7, 128}, {249, 33, 64}} {
-		if i == 4 && t.dtype != devices.Float32 { // only there to share an angle among matrices
+		if i == 4 && t.dtype != devices.BFloat16 { // only there to share an angle among matrices
 			break
 		}
 		p := devices.RotationParams{Position: []int{0, 3, 1 << 24}[i%3] + i/3<<20, Interleaved: i%2 == 1, Backward: i > 2}

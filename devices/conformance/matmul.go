@@ -13,7 +13,7 @@ func matMulCases() []Case {
 		each("MatMulBias", floats, false, func(t *trial) { matMuls(t, true) }),
 		each("MatMul/Large", floats[2:], false, largeMatMuls),
 		each("MatMul/Deep", floats[:3], false, onHost(deepMatMuls)),
-		each("QuantMatMul", floats[:3], false, fused(quantMatMuls)),
+		each("QuantMatMul", floats[:3], true, fused(quantMatMuls)),
 	)
 }
 

@@ -72,11 +72,12 @@ var none = &tensor{}
 type layout int
 
 const (
-	dense      layout = iota
-	transposed        // the last two axes exchanged
-	padded            // a gap after each row
-	scattered         // axes in any order, with gaps, some reversed
-	repeated          // some axes of stride 0, which only an input may have
+	dense       layout = iota
+	transposed         // the last two axes exchanged
+	padded             // a gap after each row
+	scattered          // axes in any order, with gaps, some reversed
+	repeated           // some axes of stride 0, which only an input may have
+	interleaved        // the two axes before the last exchanged, as heads that were split from one vector are
 )
 
 var layouts = []layout{dense, transposed, padded, scattered}
@@ -97,6 +98,8 @@ func (t *trial) place(d devices.DType, l layout, shape []int) *tensor {
 	}
 	if l == transposed && len(order) > 1 {
 		order[0], order[1] = order[1], order[0]
+	} else if l == interleaved && len(order) > 2 {
+		order[1], order[2] = order[2], order[1]
 	} else if l == scattered {
 		order = t.rand.Perm(len(shape))
 	}
@@ -134,7 +137,10 @@ func (t *trial) upload(x *tensor) *tensor {
 
 // output returns a tensor that holds guard bytes.
 func (t *trial) output(d devices.DType, l layout, shape ...int) *tensor {
-	x := t.upload(t.place(d, l%repeated, shape))
+	if l == repeated {
+		l = dense
+	}
+	x := t.upload(t.place(d, l, shape))
 	x.written = true
 	return x
 }

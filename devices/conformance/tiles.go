@@ -90,7 +90,7 @@ func fewRows(t *trial) {
 }
 
 func wideAttentions(t *trial, device devices.Attender) {
-	for _, s := range []attentionShape{{[]int{2}, 67, 66, 70, 5, false, true}, {nil, 5, 130, 3, 129, false, false}, {nil, 129, 65, 65, 66, true, false}} {
+	for _, s := range []attentionShape{{[]int{2}, 67, 66, 70, 5, false, true}, {nil, 5, 130, 3, 129, false, false}, {nil, 129, 65, 65, 66, true, false}, {nil, 9, 7, 200, 3, false, false}} {
 		checkAttention(t, device, s, pick(t, dense, scattered))
 		t.next()
 	}

@@ -63,7 +63,12 @@ type driver struct {
 	blas     blas
 	dnn      uintptr // cuDNN's handle, once it has started
 	group    uintptr // NCCL's communicator, once it has joined one
+
+	tensorCores bool
 }
+
+// HasTensorCores implements gpu.TensorCorer.
+func (d *driver) HasTensorCores() bool { return d.tensorCores }
 
 // handle returns the C handle in one of cu's wrappers, each of which is a struct of
 // that one unexported field.
@@ -108,6 +113,7 @@ func openDriver(index int) (*driver, error) {
 	if err := errors.Join(err1, err2, err3, err4); err != nil {
 		return nil, d.failed("describing the GPU", err)
 	}
+	d.tensorCores = major >= 8
 	if d.compiler, err = newCompiler(major*10+minor, cu.Version()); err != nil {
 		return nil, fmt.Errorf("%s (%s): %w", d.name, model, err)
 	}

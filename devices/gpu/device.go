@@ -48,6 +48,7 @@ type Device struct {
 	products     [devices.NumDTypes]verdict
 	gemm         Gemm
 	convolutions convolutions
+	cores        coreChecks
 }
 
 type allocation struct {

@@ -16,6 +16,7 @@ var sharedTypes = []reflect.Type{
 	reflect.TypeFor[divisor](), reflect.TypeFor[loop](), reflect.TypeFor[operand](), reflect.TypeFor[vector](),
 	reflect.TypeFor[matrix](), reflect.TypeFor[sight](), reflect.TypeFor[box](), reflect.TypeFor[image](),
 	reflect.TypeFor[window](), reflect.TypeFor[adamSlot](), reflect.TypeFor[chain](), reflect.TypeFor[sequence](),
+	reflect.TypeFor[plane](),
 }
 
 // A number is the bits of a value in a kernel's arithmetic type.

@@ -56,6 +56,8 @@ func cType(t reflect.Type) string {
 	switch t.Kind() {
 	case reflect.Int:
 		return "i64"
+	case reflect.Int32:
+		return "i32"
 	case reflect.Uint64:
 		return "u64"
 	case reflect.Uint32:
@@ -96,6 +98,9 @@ type family struct {
 	dtypes  []devices.DType
 	ops     []string              // if the family has a kernel for each operation, their names
 	define  func(k Kernel) string // writes what else the file needs; may be nil
+
+	onlyCUDA bool
+	greedy   func(k Kernel) bool // whether a group needs all of a multiprocessor's registers; may be nil
 }
 
 var families []*family
@@ -146,7 +151,7 @@ func Kernels(d Dialect) []Kernel {
 	var all []Kernel
 	for _, f := range families {
 		for _, dtype := range f.dtypes {
-			if dtype == devices.Float64 && d == Metal {
+			if (dtype == devices.Float64 || f.onlyCUDA) && d == Metal {
 				continue
 			}
 			for op := range max(len(f.ops), 1) {
@@ -200,7 +205,7 @@ func (k Kernel) Source(d Dialect) string {
 	at := opening.FindStringSubmatchIndex(text)
 	buffers, body := expandSlots(text[at[2]:at[3]], text[at[1]:], d)
 	b.WriteString(text[:at[0]])
-	b.WriteString(signature(k.Name(), buffers, d))
+	b.WriteString(k.signature(buffers, d))
 	b.WriteString("  const i64 item = group * THREADS + tid;")
 	b.WriteString(body)
 	return b.String()
@@ -229,13 +234,15 @@ func expandSlots(list, body string, d Dialect) (buffers []string, expanded strin
 	return buffers, strings.Replace(body, "SELECT(slot);", selection.String(), 1)
 }
 
-func signature(name string, buffers []string, d Dialect) string {
+func (k Kernel) signature(buffers []string, d Dialect) string {
+	name := k.Name()
 	if d == CUDA {
 		// Room for two groups on a multiprocessor lets one compute while the other loads.
-		return fmt.Sprintf(`extern "C" __global__ void __launch_bounds__(%d, 2) %s(%s, const Args p) {
+		groups := 2 - flag(k.family.greedy != nil && k.family.greedy(k))
+		return fmt.Sprintf(`extern "C" __global__ void __launch_bounds__(%d, %d) %s(%s, const Args p) {
   const int tid = int(threadIdx.x);
   const i64 group = p.firstGroup + blockIdx.x;
-`, Threads, name, strings.Join(buffers, ", "))
+`, Threads, groups, name, strings.Join(buffers, ", "))
 	}
 	return metalSignature(name, buffers)
 }

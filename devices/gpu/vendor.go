@@ -25,11 +25,15 @@ type Library struct {
 const (
 	forProducts = iota
 	forConvolutions
+	forAttention // by kernels of our own, for the tensor cores
 )
 
 // knownLibraries lists those of each dialect.
 var knownLibraries = [...][]Library{
-	CUDA:  {forProducts: {Name: "cuBLAS", Job: "matrix products"}, forConvolutions: {Name: "cuDNN", Job: "convolutions"}},
+	CUDA: {
+		forProducts: {Name: "cuBLAS", Job: "matrix products"}, forConvolutions: {Name: "cuDNN", Job: "convolutions"},
+		forAttention: {Name: "MMA", Job: "attention layers in 16 bits"},
+	},
 	Metal: {forProducts: {Name: "MPS", Job: "matrix products"}},
 }
 
@@ -44,10 +48,10 @@ func (d *Device) openLibraries() error {
 	off := map[string]bool{}
 	for name := range strings.FieldsFuncSeq(os.Getenv(withoutVariable), func(r rune) bool { return r == ',' || r == ' ' }) {
 		switch name := strings.ToLower(name); name {
-		case "cublas", "cudnn", "mps":
+		case "cublas", "cudnn", "mma", "mps":
 			off[name] = true
 		default:
-			return fmt.Errorf("%s names %q: the libraries are cuBLAS, cuDNN and MPS", withoutVariable, name)
+			return fmt.Errorf("%s names %q: the libraries are cuBLAS, cuDNN, MMA and MPS", withoutVariable, name)
 		}
 	}
 	var has [2]bool
@@ -58,6 +62,10 @@ func (d *Device) openLibraries() error {
 		switch loader, loads := d.driver.(Loader); {
 		case off[strings.ToLower(l.Name)]:
 			l.Unused = errors.New(withoutVariable + " turns it off")
+		case i == forAttention:
+			if cores, ok := d.driver.(TensorCorer); !ok || !cores.HasTensorCores() {
+				l.Unused = errors.New("its tensor cores need compute capability 8.0")
+			}
 		case !has[i]:
 			l.Unused = errors.New("it was not found")
 		case loads:

@@ -142,6 +142,9 @@ func (d *Driver) drain() {
 	d.queue = nil
 }
 
+// HasTensorCores reports true: the harness stands in for them.
+func (*Driver) HasTensorCores() bool { return true }
+
 // Compile finds the kernel in the library.
 func (d *Driver) Compile(name, source string) (gpu.Program, error) {
 	if generated(name) && !d.Chains {

@@ -1,44 +1,35 @@
 // The gradients of attention's keys and values. A group takes a tile of keys through
 // the queries, so its tiles of scores are transposed.
 
-KERNEL(S *dk, S *dv, const T *dots, const S *dout, const T *saved, const S *queries, const S *keys, const S *values, const u8 *masks) {
-  TILES;
-  SHARED T factors[TILE][TILE + 1];
-  const i64 band = quotient(group, p.tileCols), batch = quotient(band, p.tileRows);
-  const i64 top = (band - batch * p.tileRows.size) * TILE, side = (group - band * p.tileCols.size) * TILE;
+KERNEL(S *dk, S *dv, const T *notes, const S *dout, const S *queries, const S *keys, const S *values, const u8 *masks) {
+  BAND;
   const Offsets in = walk(p.inputs, batch), results = walk(p.outputs, batch);
-  const T scale = D::from(p.scale);
-
-  T keySum[4][4] = {}, valueSum[4][4] = {};
-  for (i64 query0 = p.sight.causal != 0 ? top : 0; query0 < p.q.rows; query0 += TILE) {
-    const i64 count = lesser(TILE, p.q.rows - query0);
-    T score[4][4] = {}, dscore[4][4] = {};
-    PRODUCT(score, 0, p.q.cols,
-            true, entry<D>(keys + in.b, p.k, top + r, k),
-            true, entry<D>(queries + in.a, p.q, query0 + c, k));
-    PRODUCT(dscore, 0, p.v.cols,
-            true, entry<D>(values + in.c, p.v, top + r, k),
-            true, entry<D>(dout + results.b, p.dout, query0 + c, k));
-    EACH(i) EACH(j) {
-      const i64 query = query0 + col0 + j, at = batch * p.q.rows + query;
-      const bool seen = sees(p.sight, masks + in.d, query, top + row0 + i);
-      const T weight = seen ? exp(below(score[i][j] * scale, saved[p.savedAt + at])) * dots[2 * at + 1] : T(0);
-      factors[row0 + i][col0 + j] = weight;
-      dscore[i][j] = seen ? weight * (dscore[i][j] - dots[2 * at]) : T(0);
+  T keySum[2][4][4] = {}, valueSum[2][4][4] = {};
+  for (int query0 = p.sight.causal != 0 ? top : 0; query0 < p.q.rows; query0 += TILE) {
+    const DEVICE T *own = notes + 4 * (batch * p.q.rows + query0 + col0);
+    T score[4][4] = {};
+    SCORES(score, keys + in.b, p.k, top, queries + in.a, p.q, query0);
+    const u32 seen = seenBlock(p.sight, masks + in.d, query0 + col0, top + row0);
+    EACH(j) {
+      const bool any = (seen >> 4 * j & 15) != 0;
+      const T logSum = any ? own[4 * j] : T(0), share = any ? own[4 * j + 2] : T(0);
+      EACH(i) factors[row0 + i][col0 + j] = (seen >> (4 * j + i) & 1) != 0 ? exp(below(scaled(score[i][j], p), logSum)) * share : T(0);
     }
-    PRODUCT(valueSum, 0, count,
-            false, factors[r][k],
-            false, entry<D>(dout + results.b, p.dout, query0 + k, side + c));
-    EACH(i) EACH(j) factors[row0 + i][col0 + j] = dscore[i][j];
-    PRODUCT(keySum, 0, count,
-            false, factors[r][k],
-            false, entry<D>(queries + in.a, p.q, query0 + k, side + c));
+    APPLY(valueSum, dout + results.b, p.dout, query0);
+
+    EACH(i) EACH(j) score[i][j] = 0;
+    SCORES(score, values + in.c, p.v, top, dout + results.b, p.dout, query0);
+    EACH(j) {
+      const T product = (seen >> 4 * j & 15) != 0 ? own[4 * j + 1] : T(0);
+      EACH(i) factors[row0 + i][col0 + j] *= (seen >> (4 * j + i) & 1) != 0 ? score[i][j] - product : T(0);
+    }
+    APPLY(keySum, queries + in.a, p.q, query0);
   }
 
   const Offsets to = walk(p.grads, batch);
-  EACH(i) EACH(j) {
-    const i64 row = top + row0 + i, col = side + col0 + j;
-    if (inside(p.dk, row, col)) dk[to.b + cell(p.dk, row, col)] = D::store(keySum[i][j] * scale);
-    if (inside(p.dv, row, col)) dv[to.c + cell(p.dv, row, col)] = D::store(valueSum[i][j]);
+  EACH_SIDE(s) EACH(i) EACH(j) {
+    const int row = top + row0 + i, col = side + s * TILE + col0 + j;
+    if (inside(p.dk, row, col)) dk[to.b + cell(p.dk, row, col)] = D::store(keySum[s][i][j] * D::from(p.scale));
+    if (inside(p.dv, row, col)) dv[to.c + cell(p.dv, row, col)] = D::store(valueSum[s][i][j]);
   }
 }

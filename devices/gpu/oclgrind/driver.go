@@ -26,13 +26,16 @@ import (
 type Driver struct {
 	*host.Driver
 	// Edit, unless it is nil, changes a source before it is compiled for Oclgrind.
-	Edit func(name, source string) string
-	Ran  map[string]int // the launches in Oclgrind, by the kernel's name
+	Edit   func(name, source string) string
+	Ran    map[string]int // the launches in Oclgrind, by the kernel's name
+	Paused bool           // whether all kernels run on the host for now
 
 	clang, simulator, dir string
-	names                 map[gpu.Program]string // of the kernels that have a barrier
+	kernels               map[gpu.Program]kernel // those that have a barrier
 	sizes                 map[devices.Memory]int
 }
+
+type kernel struct{ name, source string }
 
 var linkedLLVM = regexp.MustCompile(`libLLVM[-.so]+(\d+)`)
 
@@ -41,7 +44,7 @@ func Open(t testing.TB, name string) (*gpu.Device, *Driver) {
 	t.Helper()
 	d := &Driver{
 		simulator: tooltest.Program(t, "oclgrind-kernel"), dir: t.TempDir(),
-		Ran: map[string]int{}, names: map[gpu.Program]string{}, sizes: map[devices.Memory]int{},
+		Ran: map[string]int{}, kernels: map[gpu.Program]kernel{}, sizes: map[devices.Memory]int{},
 	}
 	// An older LLVM cannot read a newer one's bitcode.
 	libraries, _ := exec.Command("ldd", d.simulator).Output() // with none, any clang is tried
@@ -67,29 +70,50 @@ func (d *Driver) Alloc(size int) (devices.Memory, error) {
 	return m, err
 }
 
-// Compile compiles a kernel for Oclgrind or for the host.
+// Compile compiles a kernel for the host, unless it has a barrier. Then its launches decide.
 func (d *Driver) Compile(name, source string) (gpu.Program, error) {
 	if !HasBarrier(source) {
 		return d.Driver.Compile(name, source)
 	}
+	p := ^gpu.Program(len(d.kernels)) // the host's count up
+	d.kernels[p] = kernel{name, source}
+	return p, nil
+}
+
+// prepare compiles a kernel for Oclgrind, the first time.
+func (d *Driver) prepare(k kernel) error {
+	if d.Ran[k.name] > 0 {
+		return nil
+	}
 	if d.Edit != nil {
-		source = d.Edit(name, source)
+		k.source = d.Edit(k.name, k.source)
 	}
-	bitcode, err := compile(d.clang, name, source)
+	bitcode, err := compile(d.clang, k.name, k.source)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	p := ^gpu.Program(len(d.names)) // the host's count up
-	d.names[p] = name
-	return p, os.WriteFile(filepath.Join(d.dir, name+".bc"), bitcode, 0o600)
+	return os.WriteFile(filepath.Join(d.dir, k.name+".bc"), bitcode, 0o600)
+}
+
+func (d *Driver) onHost(k kernel, groups int, buffers []devices.Memory, args []byte) error {
+	p, err := d.Driver.Compile(k.name, k.source)
+	if err != nil {
+		return err
+	}
+	return d.Driver.Launch(p, groups, buffers, args)
 }
 
 // Launch runs a kernel that has a barrier at once.
 func (d *Driver) Launch(p gpu.Program, groups int, buffers []devices.Memory, args []byte) error {
-	name, ok := d.names[p]
+	k, ok := d.kernels[p]
 	if !ok {
 		return d.Driver.Launch(p, groups, buffers, args)
+	} else if d.Paused {
+		return d.onHost(k, groups, buffers, args)
+	} else if err := d.prepare(k); err != nil {
+		return err
 	}
+	name := k.name
 	var before [][]byte
 	for _, m := range buffers {
 		before = append(before, make([]byte, d.sizes[m]))
@@ -102,6 +126,9 @@ func (d *Driver) Launch(p gpu.Program, groups int, buffers []devices.Memory, arg
 		return fmt.Errorf("kernel %s in Oclgrind: %w", name, err)
 	}
 	d.Ran[name]++
+	if strings.Contains(k.source, "multiplyAdd(") { // Oclgrind has judged its accesses, but has no tensor cores
+		return d.onHost(k, groups, buffers, args)
+	}
 
 	// Each argument had a copy of its own, so the changes to a buffer that is given twice are merged.
 	for i, m := range buffers {

@@ -31,6 +31,14 @@ FN u32 bitsOfThread(u32 bits, int other) {
 #define barrier() barrier(CLK_LOCAL_MEM_FENCE)
 
 FN float exchange(float x, int mask) { return as_float(bitsOfThread(as_uint(x), get_local_id(0) ^ mask)); }
+
+// The tensor cores' instructions touch the memory that the real ones do, and compute nothing.
+#define multiplyAdd(bfloat, c, a, b) ((c)[0] += as_float((a)[0] ^ (b)[0]))
+#define loadSquares(transposed, x, row) (*(uint4 *)(x) = *(const volatile __local uint4 *)(row))
+#define startCopy(to, from, wanted) (*(__local uint4 *)(to) = (wanted) ? *(const __global uint4 *)(from) : uint4(0))
+#define awaitCopies()
+#define exchangeInWarp(x, mask) (x)
+
 FN u32 highProduct(u32 a, u32 b) { return mul_hi(a, b); }
 FN u32 bitsOf(float x) { return as_uint(x); }
 FN float floatOf(u32 bits) { return as_float(bits); }

@@ -45,6 +45,15 @@ var runs = map[string]run{
 
 	"conv":      {[][]int{{1, 9, 4, 5}, {10, 9, 2, 2}, {10}}, func(x ...ten) ten { return nn.Convolve(x[0], x[1], x[2], nn.Padding(1)) }},
 	"attention": {[][]int{{1, 65, 4}, {1, 65, 4}, {1, 65, 4}}, func(x ...ten) ten { return nn.Attention(x[0], x[1], x[2], nn.Causal()) }},
+
+	// A tile of shared memory is used again after two others.
+	"many keys":    {[][]int{{1, 8}, {129, 8}}, halfAttention},
+	"many queries": {[][]int{{129, 8}, {2, 8}}, halfAttention},
+}
+
+func halfAttention(x ...ten) ten {
+	keys := x[1].As(tensor.BFloat16)
+	return nn.Attention(x[0].As(tensor.BFloat16), keys, keys)
 }
 
 func movedTo(x ten, m nn.Module) nn.Module {
@@ -98,6 +107,12 @@ func family(kernel string) string { return variant.ReplaceAllString(kernel, "") 
 
 func TestKernelsWithBarriersHaveNoRaces(t *testing.T) {
 	device, driver := open(t)
+	// The check of the tensor cores' first use is too large for Oclgrind.
+	driver.Paused = true
+	if _, err := (run{[][]int{{1, 8}, {1, 8}}, halfAttention}).on(device); err != nil {
+		t.Fatal(err)
+	}
+	driver.Paused = false
 	passed := 0
 	for name, r := range runs {
 		t.Run(name, func(t *testing.T) {

@@ -85,7 +85,7 @@ template <typename T> FN T below(T x, T top) { return x == top && top > T(0) ? T
   }
 
 // sees reports whether a query of an attention may look at a key.
-FN bool sees(PARAM Sight &s, const DEVICE u8 *mask, i64 query, i64 key) {
-  if (!inside(s.pairs, query, key) || (s.causal != 0 && key > query)) return false;
+FN bool sees(PARAM Sight &s, const DEVICE u8 *mask, int query, int key) {
+  if (query >= int(s.pairs.rows) || key >= int(s.pairs.cols) || (s.causal != 0 && key > query)) return false;
   return s.masked == 0 || mask[cell(s.pairs, query, key)] != 0;
 }

@@ -35,6 +35,13 @@ FN typename X::T entry(const DEVICE typename X::S *x, PARAM Matrix &m, i64 row, 
   return inside(m, row, col) ? X::load(x[cell(m, row, col)]) : typename X::T(0);
 }
 
+FN bool inside(PARAM Plane &m, int row, int col) { return row < m.rows && col < m.cols; }
+FN int cell(PARAM Plane &m, int row, int col) { return row * m.rowStride + col * m.colStride; }
+
+template <typename X> FN typename X::T entry(const DEVICE typename X::S *x, PARAM Plane &m, int row, int col) {
+  return inside(m, row, col) ? X::load(x[cell(m, row, col)]) : typename X::T(0);
+}
+
 // A Point is a place in a stack of boxes: the box, then depth, row and column.
 struct Point {
   int n, z, y, x;

@@ -31,6 +31,12 @@ inline double __shfl_xor_sync(unsigned, double x, int mask) {
   return __longlong_as_double(harness::exchange(__double_as_longlong(x), mask));
 }
 
+using harness::awaitCopies;
+using harness::loadSquares;
+using harness::multiplyAdd;
+using harness::startCopy;
+inline float exchangeInWarp(float x, int mask) { return __shfl_xor_sync(~0u, x, mask); }
+
 #define BOTH(f) HARNESS_FLOAT(f) inline double f(double x) { return __builtin_##f(x); }
 #define BOTH2(f) HARNESS_FLOAT2(f) inline double f(double x, double y) { return __builtin_##f(x, y); }
 #define BOTH_TEST(f) HARNESS_FLOAT_TEST(f) inline bool f(double x) { return __builtin_##f(x); }

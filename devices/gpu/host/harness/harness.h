@@ -14,6 +14,16 @@ void barrier();
 // thread's, once all 32 threads of the warp have called it.
 unsigned long long exchange(unsigned long long bits, unsigned mask);
 
+// together calls f once all 32 threads of the warp have called it with that f, with each one's
+// operands in the order of their lanes.
+void together(void (*f)(void *const *lanes), void *operands);
+
+// The instructions for tensor cores, as prelude/tensor_cores.h describes them.
+void multiplyAdd(bool bfloat, float *c, const unsigned *a, const unsigned *b);
+void loadSquares(bool transposed, unsigned *x, const unsigned short *row);
+void startCopy(void *to, const void *from, bool wanted);
+void awaitCopies();
+
 // A Pointer becomes whichever pointer a kernel's parameter is.
 struct Pointer {
   void *address;

@@ -5,6 +5,7 @@
 #undef _FORTIFY_SOURCE // its longjmp refuses to change stacks
 
 #include "harness.h"
+#include "instructions.h"
 
 #include <csetjmp>
 #include <cstring>
@@ -18,12 +19,14 @@ unsigned threadIndex, groupIndex;
 namespace {
 
 constexpr unsigned warpSize = 32;
-enum State { ready, atBarrier, atExchange, done };
+enum State { ready, atBarrier, atExchange, atInstruction, done };
 
 struct Fiber {
   State state;
   unsigned mask;
   unsigned long long given, taken;
+  void (*instruction)(void *const *lanes);
+  void *operands;
   jmp_buf place;
 };
 
@@ -74,6 +77,15 @@ State runWarp(unsigned first) {
     for (unsigned i = 0; i < warpSize; i++) {
       if (warp[i].state != warp[0].state) return ready;
     }
+    if (warp[0].state == atInstruction) {
+      void *lanes[warpSize];
+      for (unsigned i = 0; i < warpSize; i++) {
+        if (warp[i].instruction != warp[0].instruction) return ready;
+        lanes[i] = warp[i].operands;
+      }
+      warp[0].instruction(lanes);
+      continue;
+    }
     if (warp[0].state != atExchange) return warp[0].state;
     for (unsigned i = 0; i < warpSize; i++) warp[i].taken = warp[(i ^ warp[i].mask) % warpSize].given;
   }
@@ -100,6 +112,12 @@ unsigned long long exchange(unsigned long long bits, unsigned mask) {
   fibers[threadIndex].mask = mask;
   pause(atExchange);
   return fibers[threadIndex].taken;
+}
+
+void together(void (*f)(void *const *lanes), void *operands) {
+  fibers[threadIndex].instruction = f;
+  fibers[threadIndex].operands = operands;
+  pause(atInstruction);
 }
 
 extern "C" const Kernel *harnessFind(const char *name) {
