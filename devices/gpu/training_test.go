@@ -43,6 +43,18 @@ var workloads = map[string]workload{
 	"recurrent": func() (nn.Module, *tensor.Tensor, int) {
 		return nn.Sequential{nn.NewLSTM(3, 4, nn.Bidirectional()), nn.NewGRU(8, 4), nn.Flatten{}, nn.NewLinear(12, 5)}, tensor.Randn(4, 3, 3), 4
 	},
+	// Low-rank adapters over 4-bit weights, with rotary attention over a padded batch.
+	"adapted": func() (nn.Module, *tensor.Tensor, int) {
+		lengths := tensor.Of([]int64{3, 2})
+		attend := nn.Func(func(x *tensor.Tensor) *tensor.Tensor {
+			turned := nn.RoPE(x, 0)
+			return nn.Attention(turned, turned, x, nn.Lengths(lengths)).Reshape(6, 32)
+		})
+		model := nn.Sequential{nn.NewLinear(32, 32), attend, nn.NewLinear(32, 5)}
+		nn.Quantize(model, 4)
+		nn.LoRA(model, 2)
+		return model, tensor.Randn(2, 3, 32), 6
+	},
 }
 
 // A regime is a workload and a way to train it.
@@ -63,6 +75,8 @@ var regimes = map[string]regime{
 	"mlp":                  {"mlp", optim.NewAdamW, clipped, tensor.Float32, 0},
 	"mlp/fused":            {"mlp", optim.NewSGD, momentum, tensor.Float32, 300},
 	"mlp/float16":          {"mlp", optim.NewAdamW, clipped, tensor.Float16, 0},
+	"adapted":              {"adapted", optim.NewAdamW, clipped, tensor.Float32, 0},
+	"adapted/bfloat16":     {"adapted", optim.NewSGD, momentum, tensor.BFloat16, 0},
 	"convolution":          {"convolution", optim.NewAdamW, clipped, tensor.Float32, 0},
 	"transformer":          {"transformer", optim.NewAdamW, clipped, tensor.Float32, 0},
 	"transformer/bfloat16": {"transformer", optim.NewSGD, momentum, tensor.BFloat16, 0},
