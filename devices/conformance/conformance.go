@@ -86,25 +86,3 @@ func Check(d devices.Device) error {
 	}
 	return errors.Join(errs...)
 }
-
-// Test is what Run needs of *testing.T, which this package does not import.
-type Test[T any] interface {
-	Run(name string, f func(T)) bool
-	Fatal(args ...any)
-	Skip(args ...any)
-}
-
-// Run runs every case as a subtest. It skips those that the device wholly declines.
-func Run[T Test[T]](t T, d devices.Device) {
-	for _, c := range Cases() {
-		t.Run(c.Name, func(t T) {
-			report, err := c.Run(d)
-			if err != nil {
-				t.Fatal(err)
-			}
-			if report.Checked == 0 {
-				t.Skip("the device declines this case")
-			}
-		})
-	}
-}

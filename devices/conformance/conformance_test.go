@@ -63,7 +63,6 @@ type log struct{ strings.Builder }
 
 func (l *log) Run(_ string, f func(*log)) bool { f(l); return true }
 func (l *log) Fatal(args ...any)               { fmt.Fprintln(l, args...) }
-func (l *log) Skip(...any)                     {}
 
 func TestDeclinesAreExact(t *testing.T) {
 	cpu, err := devices.Open("cpu")

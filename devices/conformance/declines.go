@@ -49,6 +49,12 @@ func (r Report) Extent() Extent {
 	return None
 }
 
+// Test is what Verify needs of *testing.T, which this package does not import.
+type Test[T any] interface {
+	Run(name string, f func(T)) bool
+	Fatal(args ...any)
+}
+
 // Verify runs the cases as subtests. One fails if its results are wrong, or if the device
 // declines more or less of it than is stated.
 func Verify[T Test[T]](t T, d devices.Device, cases []Case, declines Declines) {

@@ -15,4 +15,9 @@ func TestConformanceOnTheGPU(t *testing.T) {
 		t.Skip(err)
 	}
 	conformance.Verify(t, d, conformance.Cases(), gputest.Declines(gpu.Metal))
+	for _, l := range d.(*gpu.Device).Libraries() {
+		if l.Failed {
+			t.Errorf("%s was given up: %v", l.Name, l.Unused)
+		}
+	}
 }
