@@ -78,12 +78,28 @@ const (
 	Clamp  // a, held between b and c
 	MulAdd // a*b + c, rounded once or twice
 
-	Gap // a - b, and 0 where they are equal, even if infinite
+	Gap          // a - b, and 0 where they are equal, even if infinite
+	FillNaN      // b where a is NaN
+	ELU          // b scales the negative half
+	ELUGrad      // b is the input, and the scale is 1
+	Huber        // of the error a, with the threshold b
+	LogLoss      // the cross-entropy of the logit a against the probability b
+	LogLossSlope // and its derivative by a
 
 	NumOps = iota
 )
 
 func (op Op) String() string { return Ops[op].Name }
+
+// Selects reports whether the result needs no more digits than its operands have, so that it is exact
+// in any float type that holds them.
+func (op Op) Selects() bool {
+	switch op {
+	case Copy, Neg, Abs, Sign, Floor, Ceil, Round, Trunc, ReLU, ReLUGrad, Maximum, Minimum, Where, Clamp, FillNaN:
+		return true
+	}
+	return false
+}
 
 // An OpInfo is all that any device needs to run an operation.
 //
@@ -178,7 +194,13 @@ var Ops = [NumOps]OpInfo{
 	Clamp:  ternary("Clamp", "isnan(a) || isnan(b) || isnan(c) ? a + b + c : fmin(fmax(a, b), c)", clamp[float64]).ints("(a < b ? b : a) > c ? c : (a < b ? b : a)", clamp[int64]),
 	MulAdd: ternary("MulAdd", "a * b + c", mulAdd[float64]).ints("T(U(a) * U(b) + U(c))", mulAdd[int64]),
 
-	Gap: binary("Gap", "a == b ? T(0) : a - b", func(a, b float64) float64 { return pick(a == b, 0, a-b) }),
+	Gap:          binary("Gap", "a == b ? T(0) : a - b", func(a, b float64) float64 { return pick(a == b, 0, a-b) }),
+	FillNaN:      binary("FillNaN", "isnan(a) ? b : a", func(a, b float64) float64 { return pick(math.IsNaN(a), b, a) }),
+	ELU:          binary("ELU", "a > T(0) ? a : b * expm1(a)", func(a, b float64) float64 { return pick(a > 0, a, b*math.Expm1(a)) }),
+	ELUGrad:      binary("ELUGrad", "b > T(0) ? a : a * exp(b)", func(a, b float64) float64 { return a * math.Exp(min(b, 0)) }),
+	Huber:        binary("Huber", "fabs(a) <= b ? T(0.5) * a * a : b * (fabs(a) - T(0.5) * b)", huber),
+	LogLoss:      binary("LogLoss", "log1p(exp(-fabs(a))) + (b == T(a > T(0)) ? T(0) : a * (T(a > T(0)) - b))", logLoss),
+	LogLossSlope: binary("LogLossSlope", "(T(a > T(0)) - b) + (a > T(0) ? T(-1) : T(1)) / (T(1) + exp(fabs(a)))", logLossSlope),
 }
 
 // Pieces that several C expressions share.

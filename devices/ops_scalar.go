@@ -97,6 +97,17 @@ func geluTanhGrad(a, b float64) float64 {
 	return a * ((1 + b*(geluLinear+3*geluCubic*b*b)*sigmoid(-u)) * sigmoid(u))
 }
 
+func huber(a, b float64) float64 { return pick(math.Abs(a) <= b, 0.5*a*a, b*(math.Abs(a)-0.5*b)) }
+
+// logLoss is 0 for an infinite logit that is right.
+func logLoss(a, b float64) float64 {
+	miss := pick(a > 0, 1.0, 0) - b
+	return math.Log1p(math.Exp(-math.Abs(a))) + pick(miss == 0, 0, a*miss)
+}
+
+// logLossSlope is sigmoid(a) - b, in a form that does not cancel where the logit is right.
+func logLossSlope(a, b float64) float64 { return pick(a > 0, (1-b)-sigmoid(-a), sigmoid(a)-b) }
+
 // mod has the sign of b, as in Python.
 func mod(a, b float64) float64 {
 	r := math.Mod(a, b)

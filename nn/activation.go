@@ -3,6 +3,9 @@ package nn
 import (
 	"cmp"
 
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/internal/engine"
+	"github.com/gradbook/gradbook/internal/engine/elementwise"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -29,8 +32,7 @@ type ELU struct {
 
 // Forward applies the activation to each element.
 func (e ELU) Forward(x *tensor.Tensor) *tensor.Tensor {
-	positive := x.Gt(0)
-	return tensor.Where(positive, x, x.MaskedFill(positive, 0).Expm1().Mul(cmp.Or(e.Alpha, 1)))
+	return elementwise.Apply[tensor.Tensor]("ELU", devices.ELU, engine.Of(x), engine.Float(cmp.Or(e.Alpha, 1)))
 }
 
 // GELU is x times the standard normal distribution function of x.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/engine"
+	"github.com/gradbook/gradbook/internal/engine/elementwise"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -68,12 +69,13 @@ func (n *BatchNorm) forward(x *tensor.Tensor, rectify bool) *tensor.Tensor {
 // track moves the running statistics toward those of a batch of count values, all at once.
 func (n *BatchNorm) track(mean, variance *tensor.Tensor, count float64) {
 	var c change
-	blend := func(running, latest *tensor.Tensor) {
-		next := widened(running.Detach()).Mul(1 - n.momentum).Add(latest.Mul(n.momentum))
+	blend := func(running, latest *tensor.Tensor, share float64) {
+		kept := widened(running.Detach()).Mul(1 - n.momentum)
+		next := elementwise.Apply[tensor.Tensor]("BatchNorm", devices.MulAdd, engine.Of(latest), engine.Float(share), engine.Of(kept))
 		c.replace("BatchNorm", running, as(next, running.DType()))
 	}
-	blend(n.RunningMean, mean)
-	blend(n.RunningVar, variance.Mul(count/(count-1)))
+	blend(n.RunningMean, mean, n.momentum)
+	blend(n.RunningVar, variance, n.momentum*count/(count-1))
 	c.replace("BatchNorm", n.NumBatchesTracked, n.NumBatchesTracked.Add(1))
 	c.commit()
 }

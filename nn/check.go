@@ -85,8 +85,14 @@ func indices(op, what string, t *tensor.Tensor, n int) *tensor.Tensor {
 		t = t.As(tensor.Int64)
 		return tensor.Where(t.Lt(0), t.Sub(n), t)
 	default:
-		for _, extreme := range [...]*tensor.Tensor{t.Min(), t.Max()} {
-			if i := extreme.Int(); i < 0 || i >= n {
+		var some []int
+		if m.Len() <= 256 { // reading them costs less than two more operations
+			some = t.Ints()
+		} else {
+			some = []int{t.Min().Int(), t.Max().Int()}
+		}
+		for _, i := range [...]int{slices.Min(some), slices.Max(some)} {
+			if i < 0 || i >= n {
 				failRange(op, what, i, n)
 			}
 		}

@@ -196,6 +196,9 @@ func (c *convolution) Composed(in []*tensor.Tensor) []*tensor.Tensor {
 
 // perChannel shapes a vector to broadcast over [batch, channels, ...] of the given rank.
 func perChannel(v *tensor.Tensor, rank int) *tensor.Tensor {
+	if rank == 2 {
+		return v
+	}
 	shape := slices.Repeat([]int{1}, rank-1)
 	shape[0] = v.Len()
 	return v.Reshape(shape...)

@@ -1,7 +1,9 @@
 package nn
 
 import (
+	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/engine"
+	"github.com/gradbook/gradbook/internal/engine/elementwise"
 	"github.com/gradbook/gradbook/tensor"
 )
 
@@ -81,9 +83,7 @@ func Huber(got, want *tensor.Tensor, opts ...Option) *tensor.Tensor {
 	o := accept(op, opts, "Delta", "Summed", "Unreduced")
 	delta := o.number("Delta", 1)
 	return pointwise(op, got, want, o, func(got, want *tensor.Tensor) *tensor.Tensor {
-		diff := got.Sub(want)
-		near := diff.Clamp(-delta, delta)
-		return near.Mul(diff.Sub(near.Mul(0.5)))
+		return elementwise.Apply[tensor.Tensor](op, devices.Huber, engine.Of(got.Sub(want)), engine.Float(delta))
 	})
 }
 
@@ -97,12 +97,12 @@ func BinaryCrossEntropy(logits, targets *tensor.Tensor, opts ...Option) *tensor.
 		if s := o.number("Smoothing", 0); s > 0 {
 			y = y.Mul(1 - s).Add(s / 2)
 		}
-		positive := y
-		if w := o.tensor("PositiveWeight"); w != nil {
-			checkBroadcasts(op, "PositiveWeight", w, x.Shape())
-			positive = positive.Mul(w.As(x.DType()))
+		w := o.tensor("PositiveWeight")
+		if w == nil {
+			return elementwise.Apply[tensor.Tensor](op, devices.LogLoss, engine.Of(x), engine.Of(y))
 		}
-		return weighted(x.Neg().Softplus(), positive).Sub(weighted(x.Softplus(), y.Sub(1)))
+		checkBroadcasts(op, "PositiveWeight", w, x.Shape())
+		return weighted(x.Neg().Softplus(), y.Mul(w.As(x.DType()))).Sub(weighted(x.Softplus(), y.Sub(1)))
 	})
 }
 

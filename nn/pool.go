@@ -2,6 +2,7 @@ package nn
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/engine"
@@ -88,14 +89,18 @@ func pool(op string, rank int, s poolSettings, x *tensor.Tensor, f func(*pooling
 
 // avg convolves each channel with ones.
 func (p *pooling) avg(x *tensor.Tensor) *tensor.Tensor {
-	floats(p.op, "the input", x)
+	m := floats(p.op, "the input", x)
 	s := engine.Open()
 	defer s.Close()
 	var y *tensor.Tensor
 	tensor.Autocast(tensor.Float32, func() {
+		if p.Padding == [3]int{} && slices.Equal(m.Shape[2:m.Rank], p.size[:p.rank]) && !engine.Tracing() { // an export may meet other sizes
+			y = as(x.Flatten(2).Mean(2).Reshape(p.shape...), x.DType())
+			return
+		}
 		wide, shape := widened(x), x.Shape()
 		shape[0], shape[1] = shape[0]*shape[1], 1
-		ones := tensor.Ones(append([]int{1, 1}, p.size[:p.rank]...)...).To(x.Device()).As(wide.DType())
+		ones := engine.Fill[tensor.Tensor](p.op, m.Dev, m.DType.Arithmetic(), engine.Float(1), append([]int{1, 1}, p.size[:p.rank]...))
 		settings := convSettings{stride: p.Stride, padding: p.Padding}
 		y = as(settings.convolve(wide.Reshape(shape...), ones, nil).Div(ones.Len()).Reshape(p.shape...), x.DType())
 	})

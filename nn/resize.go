@@ -38,9 +38,10 @@ func (p AdaptiveAvgPool) Forward(x *tensor.Tensor) *tensor.Tensor {
 	return tensor.Scoped(func() *tensor.Tensor {
 		y := widened(x)
 		for axis := 2; axis < rank; axis++ {
-			n := y.Dim(axis)
+			shape := y.Shape()
+			n := shape[axis]
 			if n%p.Size == 0 {
-				y = y.Reshape(slices.Concat(y.Shape()[:axis], []int{p.Size, n / p.Size}, y.Shape()[axis+1:])...).Mean(axis + 1)
+				y = y.Reshape(slices.Replace(shape, axis, axis+1, p.Size, n/p.Size)...).Mean(axis + 1)
 				continue
 			}
 			var means []*tensor.Tensor

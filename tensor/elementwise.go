@@ -243,8 +243,11 @@ func (t *Tensor) MaskedFill(mask *Tensor, v any) *Tensor {
 			engine.Fail(name, ErrShape, "cannot broadcast values of shape %v to %v", engine.Dims(values.Dims()), engine.Dims(m.Dims()))
 		}
 	}
+	if _, ok := fill.Number(); ok && m.DType.IsFloat() {
+		return elementwise.Apply[Tensor](name, devices.Where, mask.operand(), fill, t.operand())
+	}
 	return Scoped(func() *Tensor {
-		if _, ok := fill.Number(); ok && !m.DType.IsFloat() {
+		if _, ok := fill.Number(); ok {
 			fill = engine.Of(engine.Fill[Tensor](name, m.Dev, m.DType, fill, nil))
 		}
 		return elementwise.Apply[Tensor](name, devices.Where, mask.operand(), fill, t.operand()).As(DType(m.DType))
@@ -253,7 +256,11 @@ func (t *Tensor) MaskedFill(mask *Tensor, v any) *Tensor {
 
 // FillNaN returns t with v, a number or a tensor, in place of each NaN.
 func (t *Tensor) FillNaN(v any) *Tensor {
-	t.meta("FillNaN")
+	const name = "FillNaN"
+	m, fill := t.meta(name), operand(name, v)
+	if _, isNumber := fill.Number(); isNumber && m.DType.IsFloat() {
+		return elementwise.Apply[Tensor](name, devices.FillNaN, t.operand(), fill)
+	}
 	return Scoped(func() *Tensor { return t.MaskedFill(t.IsNaN(), v) })
 }
 

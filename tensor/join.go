@@ -185,24 +185,49 @@ func (t *Tensor) Roll(axis, shift int) *Tensor {
 
 // Tril returns t with zeros above a diagonal of its last two axes. Offset 0 is the main
 // one, and a positive offset lies above it.
-func (t *Tensor) Tril(offset int) *Tensor { return t.triangle("Tril", devices.Le, offset) }
+func (t *Tensor) Tril(offset int) *Tensor { return engine.Run("Tril", triangle{Offset: offset}, t) }
 
 // Triu returns t with zeros below a diagonal of its last two axes.
-func (t *Tensor) Triu(offset int) *Tensor { return t.triangle("Triu", devices.Ge, offset) }
-
-func (t *Tensor) triangle(name string, keep devices.Op, offset int) *Tensor {
-	m := t.meta(name)
-	needMatrix(name, m.Dims())
-	rows, columns := m.Shape[m.Rank-2], m.Shape[m.Rank-1]
-	offset = min(max(offset, -rows), columns)
-	return Scoped(func() *Tensor {
-		column, edge := t.indices(name, columns), t.indices(name, rows).Add(offset).Unsqueeze(1)
-		if rows*columns > 1024 && rows+columns < 1<<24 { // floats hold them exactly, and are faster to compare
-			column, edge = column.As(Float32), edge.As(Float32)
-		}
-		return Where(column.binary(keep, edge), t, false)
-	})
+func (t *Tensor) Triu(offset int) *Tensor {
+	return engine.Run("Triu", triangle{Offset: offset, Upper: true}, t)
 }
+
+type triangle struct {
+	Offset int
+	Upper  bool
+
+	name string
+}
+
+func (op *triangle) Shape(c *engine.Call) {
+	x := c.In(0)
+	needMatrix(c.Name, x.Dims())
+	op.name, op.Offset = c.Name, min(max(op.Offset, -x.Shape[x.Rank-2]), x.Shape[x.Rank-1])
+	c.Result(x.Dev, x.DType, x.Dims()...)
+}
+
+func (op *triangle) Kernel(c *engine.Call, d devices.Device) error {
+	k, ok := d.(devices.Triangler)
+	if !ok {
+		return devices.ErrDeclined
+	}
+	return k.Triangle(c.Out(0).View, c.In(0).View, op.Offset, op.Upper)
+}
+
+func (op *triangle) Composed(in []*Tensor) []*Tensor {
+	t, keep := in[0], devices.Le
+	if op.Upper {
+		keep = devices.Ge
+	}
+	rows, columns := t.Dim(-2), t.Dim(-1)
+	column, edge := t.indices(op.name, columns), t.indices(op.name, rows).Add(op.Offset).Unsqueeze(1)
+	if rows*columns > 1024 && rows+columns < 1<<24 { // floats hold them exactly, and are faster to compare
+		column, edge = column.As(Float32), edge.As(Float32)
+	}
+	return []*Tensor{Where(column.binary(keep, edge), t, false)}
+}
+
+func (op *triangle) Gradient(b backward) { b.Set(0, engine.Run(op.name, *op, b.Grad(0))) }
 
 // Diag returns square matrices that have t's last axis on their diagonal, and are zero
 // elsewhere. [Tensor.Diagonal] undoes it.

@@ -23,6 +23,17 @@ func (t *Tensor) PopStd(axes ...int) *Tensor { return t.spread("PopStd", axes, 0
 func (t *Tensor) spread(name string, axes []int, correction int, rooted bool) *Tensor {
 	f := t.folding(name, axes)
 	return t.inFloat(func(x *Tensor) *Tensor {
+		if f.count > 1 && x.canLook(name) { // most data needs no guard against overflow
+			centred := x.Sub(x.reduce(name, devices.Mean, f.kept()))
+			squares := centred.Sub(centred.reduce(name, devices.Mean, f.kept())).Square().reduce(name, devices.Sum, f)
+			if squares.within(x.reach()) {
+				y := squares.Div(f.count - correction)
+				if rooted {
+					y = y.Sqrt()
+				}
+				return y
+			}
+		}
 		centred := x.centred(name, f, f.count)
 		return centred.meanSquare(name, f, max(f.count-correction, 0), rooted)
 	})
@@ -56,20 +67,40 @@ func (t *Tensor) meanSquare(name string, f folding, divisor any, rooted bool) *T
 	})
 }
 
+// reach returns how large, or as its inverse how small, a power can be and be safe to sum.
+func (t *Tensor) reach() float64 {
+	if t.DType() == Float64 {
+		return 0x1p900
+	}
+	return 0x1p80
+}
+
+// canLook reports whether reading a result of t costs no wait, and hides nothing from a tracer.
+func (t *Tensor) canLook(name string) bool { return !t.meta(name).Dev.Queued && !engine.Tracing() }
+
+// within reports whether all elements lie between a bound and its inverse.
+func (t *Tensor) within(bound float64) bool {
+	switch t.Len() {
+	case 0:
+		return true
+	case 1:
+		x := t.Item()
+		return x > 1/bound && x < bound
+	}
+	return t.Min().Item() > 1/bound && t.Max().Item() < bound
+}
+
 // rescaled returns length(t), which takes pth powers and grows in proportion to t. Where
 // those would leave the dtype's range, it measures in units of the element that counts most.
 func (t *Tensor) rescaled(name string, f folding, p float64, length func(x *Tensor) *Tensor) *Tensor {
 	if f.count == 0 {
 		return length(t)
 	}
-	reach := 0x1p80 // of a power that is safe to sum
-	if t.DType() == Float64 {
-		reach = 0x1p900
-	}
+	reach := t.reach()
 	bound := math.Pow(reach, 1/max(1, math.Abs(p)))
 	ordinary := func(x *Tensor) *Tensor { return x.Gt(1 / bound).And(x.Lt(bound)) }
-	if !t.meta(name).Dev.Queued && !engine.Tracing() { // so looking costs no wait
-		if plain := length(t); ordinary(plain).All().Bool() {
+	if t.canLook(name) {
+		if plain := length(t); plain.within(bound) {
 			return plain
 		}
 	}
@@ -197,56 +228,4 @@ func (t *Tensor) nanExtreme(name string, how devices.Reduction, loser float64, a
 	return Scoped(func() *Tensor {
 		return Where(t.present(name, f).Eq(0), math.NaN(), t.FillNaN(loser).reduce(name, how, f))
 	})
-}
-
-// Median returns the middle value along the axes, or of all. Of an even number it takes
-// the mean of the middle two, as NumPy does. PyTorch's median takes the lower.
-func (t *Tensor) Median(axes ...int) *Tensor { return t.quantile("Median", 0.5, axes, false) }
-
-// NaNMedian is Median over the elements that are not NaN.
-func (t *Tensor) NaNMedian(axes ...int) *Tensor { return t.quantile("NaNMedian", 0.5, axes, true) }
-
-// Quantile returns the value below which the share q of the elements lie, along the
-// axes or of all. It interpolates linearly between neighbours.
-func (t *Tensor) Quantile(q float64, axes ...int) *Tensor {
-	return t.quantile("Quantile", q, axes, false)
-}
-
-// NaNQuantile is Quantile over the elements that are not NaN.
-func (t *Tensor) NaNQuantile(q float64, axes ...int) *Tensor {
-	return t.quantile("NaNQuantile", q, axes, true)
-}
-
-func (t *Tensor) quantile(name string, q float64, axes []int, skipNaN bool) *Tensor {
-	f := t.nonEmptyFolding(name, axes)
-	if !(q >= 0 && q <= 1) {
-		engine.Fail(name, ErrArgument, "the share %v is not between 0 and 1", q)
-	}
-	return t.inFloat(func(x *Tensor) *Tensor {
-		rows, shape := x.foldedLast(f)
-		sorted, _ := rows.Sort(-1) // NaN goes last
-		count := rows.present(name, rows.folding(name, []int{-1, KeepDims}))
-		place := count.Sub(1).Maximum(0).widened().Mul(q)
-		if !skipNaN {
-			place = Where(count.Lt(f.count), f.count-1, place)
-		}
-		lo, hi := sorted.Gather(-1, place.Floor().As(Int64)), sorted.Gather(-1, place.Ceil().As(Int64))
-		share := place.Sub(place.Floor()).As(x.DType())
-		// Weighting each side, and not their gap, keeps infinities from making NaN.
-		mixed := lo.Mul(share.Neg().Add(1)).Add(hi.Mul(share))
-		return Where(share.Eq(0), lo, mixed).Reshape(shape...)
-	})
-}
-
-// foldedLast joins the folded axes of t into a last one, and gives the reduction's shape.
-func (t *Tensor) foldedLast(f folding) (rows *Tensor, reduced []int) {
-	var outer, inner, shape []int
-	for axis, size := range t.Shape() {
-		if !f.has(axis) {
-			outer, shape, reduced = append(outer, axis), append(shape, size), append(reduced, size)
-		} else if inner = append(inner, axis); f.keep {
-			reduced = append(reduced, 1)
-		}
-	}
-	return t.Permute(append(outer, inner...)...).Reshape(append(shape, f.count)...), reduced
 }

@@ -111,9 +111,9 @@ func tolerance(op devices.Op) (ulps, scale float64) {
 	switch op {
 	case devices.Copy, devices.Neg, devices.Abs, devices.Sign, devices.Floor, devices.Ceil, devices.Round, devices.Trunc,
 		devices.Add, devices.Sub, devices.Mul, devices.Square, devices.ReLU, devices.ReLUGrad, devices.LeakyReLU,
-		devices.Maximum, devices.Minimum, devices.Where, devices.Clamp:
+		devices.Maximum, devices.Minimum, devices.Where, devices.Clamp, devices.FillNaN:
 		return 0, 0
-	case devices.GELU, devices.GELUTanh, devices.Mod, devices.MulAdd, devices.TanhGrad: // these subtract
+	case devices.GELU, devices.GELUTanh, devices.Mod, devices.MulAdd, devices.TanhGrad, devices.LogLoss, devices.LogLossSlope: // these subtract
 		return 8, 16
 	case devices.GELUGrad, devices.GELUTanhGrad, devices.SiLUGrad: // and these scale such a difference
 		return 8, 8

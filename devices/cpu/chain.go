@@ -17,6 +17,7 @@ func (d *Device) MapChain(dst view, c devices.Chain) (err error) {
 		return nil
 	}
 	j := scratchValue[chainJob](w)
+	trim(&c)
 	j.chain, j.dst, j.length = w.newChain(&c), plane(&dst, 0, 1), dst.Len()
 	j.chain.stream = j.length*dst.DType.Size() >= streamBytes
 	j.chain.fetchDst = !j.chain.stream
@@ -31,11 +32,28 @@ func (d *Device) MapChain(dst view, c devices.Chain) (err error) {
 func (d *Device) ReduceChain(op devices.Reduction, dst view, c devices.Chain) (err error) {
 	w := d.begin()
 	defer w.end(&err)
-	if src := devices.Dense(0, c.Steps[len(c.Steps)-1].DType, c.Shape...); src.Len() == 0 {
+	trim(&c)
+	src, along := devices.Dense(0, resultType(&c), c.Shape...), rowOps[op]
+	if src.Len() == 0 {
 		w.reduce(op, &dst, &src)
-	} else {
-		reduceIn[float64](w, op, c.DType, &dst, &src, w.newChain(&c))
+		return nil
 	}
+	arg := ^(len(c.Steps) - 1)
+	if along == simd.Sum && w.kernels.For(c.DType).Lanes > 0 { // the portable kernels add in several orders
+		along, arg = summand(&c)
+	}
+	if arg < 0 && c.Steps[^arg].Op == devices.Copy && exact(&c, ^arg) && whole(&c, c.Steps[^arg].Args[0]) {
+		arg = c.Steps[^arg].Args[0]
+	}
+	if arg >= 0 {
+		in := &c.Inputs[arg]
+		src.Mem, src.Offset, src.DType = in.Mem, in.Offset, in.DType
+		reduceIn[float64](w, op, along, c.DType, &dst, &src, nil)
+		return nil
+	}
+	c.Steps = c.Steps[:^arg+1]
+	src.DType = resultType(&c)
+	reduceIn[float64](w, op, along, c.DType, &dst, &src, w.newChain(&c))
 	return nil
 }
 
@@ -72,16 +90,17 @@ type chainInput struct {
 }
 
 type chainStep struct {
-	kernel   simd.Kernel
-	arity    int
-	args     [3]int // as in devices.Step at first, and then among the inputs and the registers
+	op       devices.Op
+	kernel   simd.Kernel // nil for a last step that only converts
+	arity    int         // 0 once the step is dropped
+	args     [3]int      // as in devices.Step at first, and then among the inputs and the registers
 	register int
-	rounding devices.DType // a 16-bit float, or Bool for none
+	rounding devices.DType // a 16-bit float to which the kernel's result is then rounded, or Bool for none
 }
 
 func (w *worker) newChain(from *devices.Chain) *chain {
 	c := scratchValue[chain](w)
-	c.table, c.dtype = w.kernels.For(from.DType), from.Steps[len(from.Steps)-1].DType
+	c.table, c.dtype = w.kernels.For(from.DType), resultType(from)
 	c.inputs, c.steps = scratchSlice[chainInput](w, len(from.Inputs)), scratchSlice[chainStep](w, len(from.Steps))
 	axes, length := from.Axes(), 1
 	for _, size := range from.Shape {
@@ -105,29 +124,48 @@ func (w *worker) newChain(from *devices.Chain) *chain {
 			c.streams++
 		}
 	}
-	c.chooseKernels(from)
-	c.pair(from, scratchSlice[int](w, len(from.Steps)))
+	c.chooseKernels(w, from)
+	c.pair(scratchSlice[int](w, len(from.Steps)))
 	c.assignRegisters(scratchSlice[int](w, len(from.Steps)))
 	c.piece = 1 << (bits.Len(uint(chainCache/c.table.Size/(c.registers+c.streams+1))) - 1)
 	c.piece = min(max(c.piece, 512), 2048)
 	return c
 }
 
-func (c *chain) chooseKernels(from *devices.Chain) {
-	for i, s := range from.Steps {
-		if power := s.Args[1]; s.Op == devices.Pow && power >= 0 && from.Inputs[power].Const {
-			s.Op = simplePower(&from.Inputs[power])
+// chooseKernels also drops the copies that change nothing.
+func (c *chain) chooseKernels(w *worker, from *devices.Chain) {
+	for i, given := range from.Steps {
+		s, last := &c.steps[i], i == len(from.Steps)-1
+		*s = chainStep{op: given.Op, args: given.Args}
+		if power := s.args[1]; s.op == devices.Pow && power >= 0 && from.Inputs[power].Const {
+			s.op = simplePower(&from.Inputs[power])
 		}
-		c.steps[i] = chainStep{kernel: c.table.Map[s.Op], arity: devices.Ops[s.Op].Arity, args: s.Args}
-		if c.cost += c.table.Cost[s.Op]; s.DType.IsFloat() && s.DType != from.DType {
-			c.steps[i].rounding, c.cost = s.DType, c.cost+2
+		s.kernel, s.arity = c.table.Map[s.op], devices.Ops[s.op].Arity
+		for k, arg := range s.args[:s.arity] {
+			if arg < 0 && c.steps[^arg].arity == 0 {
+				s.args[k] = c.steps[^arg].args[0]
+			}
 		}
+		if !last && !exact(from, i) {
+			s.rounding, c.cost = given.DType, c.cost+1
+		}
+		switch {
+		case s.op != devices.Copy:
+		case last && c.dtype != from.DType:
+			s.kernel = nil
+		case !last && s.rounding == devices.Bool:
+			s.arity = 0
+			continue
+		case !last && w.short(s.rounding).Round != nil:
+			s.kernel, s.rounding = w.short(s.rounding).Round, devices.Bool
+		}
+		c.cost += c.table.Cost[s.op]
 	}
 }
 
 // pair joins each product to the sum or the product that alone reads it, and leaves it with no
 // operands. Simple steps are bound by their loads and stores, so two in one take little longer.
-func (c *chain) pair(from *devices.Chain, readers []int) {
+func (c *chain) pair(readers []int) {
 	if c.table.Cost[devices.Mul] > 2 { // the portable pairs are slower than their parts
 		return
 	}
@@ -139,17 +177,17 @@ func (c *chain) pair(from *devices.Chain, readers []int) {
 			}
 		}
 	}
-	for i, s := range from.Steps {
-		for k := 0; k < 2 && c.steps[i].arity == 2 && c.table.AfterMul[s.Op] != nil; k++ {
-			if s.Args[k] >= 0 || readers[^s.Args[k]] > 1 {
+	for i, s := range c.steps {
+		for k := 0; k < 2 && c.steps[i].arity == 2 && c.table.AfterMul[s.op] != nil; k++ {
+			if s.args[k] >= 0 || readers[^s.args[k]] > 1 {
 				continue
 			}
-			op, product := from.Steps[^s.Args[k]].Op, &c.steps[^s.Args[k]]
-			if op != devices.Mul && op != devices.Square || product.arity == 3 || product.rounding != devices.Bool {
+			product := &c.steps[^s.args[k]]
+			if product.op != devices.Mul && product.op != devices.Square || product.arity == 3 || product.rounding != devices.Bool {
 				continue
 			}
-			c.steps[i].kernel, c.steps[i].arity = c.table.AfterMul[s.Op], 3
-			c.steps[i].args, product.arity = [3]int{product.args[0], product.args[product.arity-1], s.Args[1-k]}, 0
+			c.steps[i].kernel, c.steps[i].arity = c.table.AfterMul[s.op], 3
+			c.steps[i].args, product.arity = [3]int{product.args[0], product.args[product.arity-1], s.args[1-k]}, 0
 		}
 	}
 }
@@ -200,11 +238,11 @@ func (c *chain) compute(w *worker, dst uintptr, at, n int) {
 		c.load(w, values, line/c.rows, line%c.rows, col, rows, cols)
 		ahead = ahead[:0]
 		for i := range c.inputs {
-			if c.inputs[i].streams {
+			if c.inputs[i].streams && len(c.steps) > 1 {
 				ahead = append(ahead, values[i].Addr+uintptr(rows*cols*c.table.Size))
 			}
 		}
-		if c.fetchDst {
+		if c.fetchDst && len(c.steps) > 1 {
 			ahead = append(ahead, dst+uintptr(rows*cols*size))
 		}
 		c.run(w, values, matrix{Addr: dst, Row: cols * size, Col: size}, ahead, rows, cols)
@@ -249,6 +287,10 @@ func (c *chain) run(w *worker, values []matrix, dst matrix, ahead []uintptr, row
 			m := values[arg]
 			a.M[1+k], flat = m, flat && m.Row == cols*m.Col
 		}
+		if s.kernel == nil {
+			w.convert(c.dtype, dst, t.DType, a.M[1], rows, cols)
+			return
+		}
 		if a.Rows, a.Cols = rows, cols; flat {
 			a.Rows, a.Cols = 1, rows*cols
 		}
@@ -265,7 +307,10 @@ func (c *chain) run(w *worker, values []matrix, dst matrix, ahead []uintptr, row
 		switch {
 		case last && c.dtype != t.DType:
 			w.convert(c.dtype, dst, t.DType, out, 1, rows*cols)
-		case s.rounding != devices.Bool:
+		case s.rounding == devices.Bool:
+		case w.short(s.rounding).Round != nil:
+			w.call(w.short(s.rounding).Round, 1, rows*cols, out, out)
+		default:
 			level := w.mark()
 			w.convert(t.DType, out, s.rounding, w.converted(s.rounding, t.DType, out, 1, rows*cols), 1, rows*cols)
 			w.release(level)

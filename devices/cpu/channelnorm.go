@@ -14,6 +14,7 @@ type channelNormJob struct {
 	table             *simd.Table
 	dtype             devices.DType
 	units, rows, cols int
+	strips            bool     // whether a stripNormJob does the work
 	x, y, dy          unitRows // y is dx, in the backward pass
 	moments           matrix
 	weight, bias      []float64
@@ -31,6 +32,17 @@ func (u *unitRows) of(unit int) matrix { return moved(u.matrix, unit*u.next) }
 // shortestRow is the fewest elements that repay a kernel's work for each row.
 const shortestRow = 16
 
+// start runs the job, given the cost of eight elements.
+func (j *channelNormJob) start(w *worker, cost int) {
+	if !j.strips {
+		w.parallel(j, j.units, 50+j.rows*(8+j.cols*cost/8))
+		return
+	}
+	s := scratchValue[stripNormJob](w)
+	s.channelNormJob, s.strip = j, max(stripBytes/j.table.Size/j.cols, 1)
+	w.parallel(s, ceilDiv(j.units, s.strip), min(s.strip, j.units)*(30+j.rows*j.cols*cost/8))
+}
+
 // set takes the operands. Any of those in like may be absent, and the first is the result.
 func (j *channelNormJob) set(w *worker, moments, x, weight, bias *view, p devices.ChannelNormParams, like ...*view) bool {
 	if x.Len() == 0 || !x.DType.IsFloat() {
@@ -40,14 +52,16 @@ func (j *channelNormJob) set(w *worker, moments, x, weight, bias *view, p device
 	images, channels := x.Shape[0], x.Shape[1]
 	j.ChannelNormParams, j.table = p, w.kernels.For(x.DType)
 	j.units, j.rows, j.cols = channels, images, x.Len()/(images*channels)
-	row, next, turned := channels*j.cols, j.cols, j.cols < shortestRow && p.Groups == 0
+	row, next, brief := channels*j.cols, j.cols, j.cols < shortestRow && p.Groups == 0
+	j.strips = brief && row >= shortestRow
+	turned := brief && !j.strips
 	if turned { // a copy brings each channel's elements together
 		j.rows, j.cols, next = 1, images*j.cols, images*j.cols
 	} else if p.Groups > 0 {
 		j.units, j.rows, row, next = images*p.Groups, channels/p.Groups, j.cols, channels/p.Groups*j.cols
 	}
-	var all [3]*view
-	views, dense := append(append(all[:0], like...), x), true
+	all := [...]*view{like[0], x, like[len(like)-1]}
+	views, dense := all[:1+len(like)], true
 	for _, v := range views {
 		if turned {
 			*v = v.Transposed(0, 1)
@@ -81,7 +95,7 @@ func (d *Device) ChannelNorm(y, moments, x, weight, bias view, p devices.Channel
 	w := d.begin()
 	defer w.end(&err)
 	if j := scratchValue[channelNormJob](w); j.set(w, &moments, &x, &weight, &bias, p, &y) {
-		w.parallel(j, j.units, 50+j.rows*(8+j.cols/4))
+		j.start(w, 2)
 	}
 	return nil
 }
@@ -96,7 +110,7 @@ func (d *Device) ChannelNormGrad(dx, dweight, dbias, dy, moments, x, weight, bia
 	}
 	n := j.units * j.weights()
 	j.dweights, j.dbiases = scratchSlice[float64](w, n), scratchSlice[float64](w, n)
-	w.parallel(j, j.units, 50+j.rows*(8+j.cols/3))
+	j.start(w, 3)
 	total := func(dst *view, parts []float64) {
 		for i := len(parts) - 1; i >= len(j.weight); i-- {
 			parts[i-len(j.weight)] += parts[i]
@@ -135,7 +149,9 @@ func (j *channelNormJob) run(w *worker, lo, hi int) {
 			w.call(t.Row[simd.Affine], j.rows, j.cols, y, x, scalars)
 		} else {
 			dy := w.fetch(t, t.DType, j.dtype, j.dy.of(unit), j.rows, j.cols)
-			if j.setSlopes(w, scalars, unit, dy, x, sums); j.y.Addr != 0 {
+			rest, rstd := j.setAffine(scalars, unit)
+			j.total(w, simd.AffineSums, sums, scalars, x, dy)
+			if j.setSlopes(scalars, unit, sums, rest, rstd); j.y.Addr != 0 {
 				w.call(t.Row[simd.AffineGrad], j.rows, j.cols, y, dy, x, scalars)
 			}
 		}
@@ -163,24 +179,33 @@ func (j *channelNormJob) total(w *worker, op simd.RowOp, sums [][2]float64, scal
 // measure sets a unit's moments. It takes them about a guess at the mean, so one pass is
 // enough unless the guess proves to be far off.
 func (j *channelNormJob) measure(w *worker, unit int, x matrix, sums [][2]float64) {
-	t, count, sample := j.table, float64(j.rows*j.cols), min(j.cols, 256)
+	t, sample := j.table, min(j.cols, 256)
 	centre := matrix{Addr: j.moments.At(0, unit).Addr}
 	w.call(t.Row[simd.Sum], 1, sample, centre, x)
 	t.Set(centre.Addr, t.Get(centre.Addr)/float64(sample))
-	var rest, variance float64
-	for pass := range 2 {
-		t.Set(centre.Addr, t.Get(centre.Addr)+rest)
+	j.total(w, simd.Moments, sums[:1], centre, x, x)
+	if !j.setMoments(w, unit, sums[0], false) {
 		j.total(w, simd.Moments, sums[:1], centre, x, x)
-		rest = sums[0][0] / count
-		if variance = max(sums[0][1]/count-rest*rest, 0); pass == 0 && rest*rest <= variance {
-			break
-		}
+		j.setMoments(w, unit, sums[0], true)
+	}
+}
+
+// setMoments takes the results of simd.Moments about a unit's centre. If that is far from the mean,
+// and this is not the last pass, it moves the centre instead and reports false.
+func (j *channelNormJob) setMoments(w *worker, unit int, sums [2]float64, last bool) bool {
+	t, count, centre := j.table, float64(j.rows*j.cols), j.moments.At(0, unit).Addr
+	rest := sums[0] / count
+	variance := max(sums[1]/count-rest*rest, 0)
+	if !last && !(rest*rest <= variance) {
+		t.Set(centre, t.Get(centre)+rest)
+		return false
 	}
 	if !(variance <= 0x1p60) {
 		w.fail(devices.ErrDeclined)
 	}
 	t.Set(j.moments.At(1, unit).Addr, rest)
 	t.Set(j.moments.At(2, unit).Addr, variance)
+	return true
 }
 
 // setAffine sets the forward constants of each of a unit's channels.
@@ -203,10 +228,9 @@ func (j *channelNormJob) setAffine(scalars matrix, unit int) (rest, rstd float64
 	return rest, rstd
 }
 
-// setSlopes sets all the constants of a unit, and its share of the parameters' gradients.
-func (j *channelNormJob) setSlopes(w *worker, scalars matrix, unit int, dy, x matrix, sums [][2]float64) {
-	rest, rstd := j.setAffine(scalars, unit)
-	j.total(w, simd.AffineSums, sums, scalars, x, dy)
+// setSlopes sets the other constants of a unit, and its share of the parameters' gradients, from the
+// results of setAffine and of simd.AffineSums.
+func (j *channelNormJob) setSlopes(scalars matrix, unit int, sums [][2]float64, rest, rstd float64) {
 	var level, tilt float64 // the means of the weighted gradient, and of that times the normalised x
 	for i, sum := range sums {
 		at := unit*len(sums) + i

@@ -65,12 +65,39 @@ func (d *Device) Conv(y, x, weight, bias view, window devices.Window, groups int
 	defer w.end(&err)
 	switch j := scratchValue[convJob](w); {
 	case !j.set(w, &y, &x, &weight, &window, groups, false):
+	case j.isProduct():
+		w.rowsOf(&x, &weight)
+		w.resultRows(&y)
+		weight = weight.Transposed(0, 1)
+		w.matMul(&y, &x, &weight, &bias)
 	case groups == 1 && 2*j.images*j.window.outputs() <= j.table.Narrow:
 		j.fewOutputs(w, &y, &x, &weight, &bias)
 	default:
 		j.start(w, &y, &x, &weight, &bias)
 	}
 	return nil
+}
+
+// isProduct reports whether each image is one row of a matrix product.
+func (c *convolution) isProduct() bool { return c.groups == 1 && c.window.coversAll() }
+
+// rowsOf makes matrices of some operands, with a row for each step along the first axis.
+func (w *worker) rowsOf(vs ...*view) {
+	for _, v := range vs {
+		w.compact(v)
+		offset := v.Offset
+		*v = devices.Dense(v.Mem, v.DType, v.Shape[0], v.Len()/v.Shape[0])
+		v.Offset = offset
+	}
+}
+
+// resultRows is rowsOf for a destination.
+func (w *worker) resultRows(v *view) {
+	if !v.IsDense() {
+		w.staged = append(w.staged, [2]view{*v, w.temporary(v, v.DType)})
+		*v = w.staged[len(w.staged)-1][1]
+	}
+	w.rowsOf(v)
 }
 
 // fewOutputs serves where the outputs would not fill a vector. It gathers what each one reads

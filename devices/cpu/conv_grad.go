@@ -34,6 +34,12 @@ func (w *worker) convInputGrad(dx *view, dy view, weight *view, window *devices.
 	if !j.set(w, &dy, dx, weight, window, groups, true) {
 		return
 	}
+	if j.isProduct() {
+		w.rowsOf(&dy, weight)
+		w.resultRows(dx)
+		w.matMul(dx, &dy, weight, &absent)
+		return
+	}
 	w.compact(weight)
 	turned := devices.Dense(weight.Mem, weight.DType, groups, j.channels, j.filters, j.window.taps()).Transposed(1, 2)
 	turned.Offset = weight.Offset
@@ -55,6 +61,13 @@ type weightGradJob struct {
 func (w *worker) convWeightGrad(dweight *view, dy view, x *view, window *devices.Window, groups int) {
 	j := scratchValue[weightGradJob](w)
 	if !j.set(w, &dy, x, dweight, window, groups, false) {
+		return
+	}
+	if j.isProduct() {
+		w.rowsOf(&dy, x)
+		w.resultRows(dweight)
+		dy = dy.Transposed(0, 1)
+		w.matMul(dweight, &dy, x, &absent)
 		return
 	}
 	if x.DType == devices.BFloat16 && w.kernels.Paired != nil && j.images%2 == 0 {

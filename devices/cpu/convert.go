@@ -55,12 +55,28 @@ func truncate[D integer, S float](dst uintptr, dstStep int, src uintptr, srcStep
 		d = devices.Int32
 	}
 	for ; n > 0; n, dst, src = n-1, dst+uintptr(dstStep), src+uintptr(srcStep) {
+		if n >= 4 && dstStep == int(unsafe.Sizeof(D(0))) && srcStep == int(unsafe.Sizeof(S(0))) {
+			done := truncateSmall(native.Slice[D](dst, n-1), native.Slice[S](src, n-1))
+			n, dst, src = n-done, dst+uintptr(done*dstStep), src+uintptr(done*srcStep)
+		}
 		if x := *native.At[S](src); x*x < 1<<60 {
 			*native.At[D](dst) = D(int64(x))
 		} else {
 			*native.At[D](dst) = D(devices.Truncate(float64(x), d))
 		}
 	}
+}
+
+// truncateSmall converts four elements at a time, until one is large or NaN, and returns how many.
+func truncateSmall[D integer, S float](dst []D, src []S) (n int) {
+	for ; n+4 <= len(src); n += 4 {
+		y, x := (*[4]D)(dst[n:]), (*[4]S)(src[n:])
+		if !((x[0]*x[0]+x[1]*x[1])+(x[2]*x[2]+x[3]*x[3]) < 1<<60) {
+			break
+		}
+		y[0], y[1], y[2], y[3] = D(int64(x[0])), D(int64(x[1])), D(int64(x[2])), D(int64(x[3]))
+	}
+	return n
 }
 
 func through[D, S number](f func(S) D) cast {
@@ -118,15 +134,12 @@ func (w *worker) move(d devices.DType, dst, src matrix, rows, cols int) bool {
 		for i := range rows {
 			copy(native.Slice[byte](dst.At(i, 0).Addr, cols*size), native.Slice[byte](src.At(i, 0).Addr, cols*size))
 		}
+	case src.Col == size && cols*size >= 1024:
+		w.call(t.Map[devices.Copy], rows, cols*size/t.Size, dst, src)
 	case src.Col == size:
 		w.onePlane(t.CopyBox, rows, cols*size/t.Size, dst, src)
 	case src.Col == 0 && size < 4 && cols >= 32:
-		for i := range rows {
-			row := native.Slice[byte](dst.At(i, 0).Addr, cols*size)
-			for n := copy(row, native.Slice[byte](src.At(i, 0).Addr, size)); n < len(row); n *= 2 {
-				copy(row[n:], row[:n])
-			}
-		}
+		w.fillSmall(d, dst, src, rows, cols)
 	case size < 4:
 		return false
 	case src.Col == 0:
@@ -151,6 +164,16 @@ func (w *worker) move(d devices.DType, dst, src matrix, rows, cols int) bool {
 		return false
 	}
 	return true
+}
+
+// fillSmall fills each row with one element of less than 32 bits, of which it stores several at a time.
+func (w *worker) fillSmall(d devices.DType, dst, src matrix, rows, cols int) {
+	defer w.release(w.mark())
+	words, each := w.matrix(rows, 1, 4), 4/d.Size()
+	casts[d][d].over(matrix{Addr: words.Addr, Row: 4, Col: d.Size()}, src, rows, each)
+	words.Col = 0
+	w.call(w.kernels.Float32.Map[devices.Copy], rows, cols/each, dst, words)
+	casts[d][d].over(dst.At(0, cols-cols%each), src, rows, cols%each)
 }
 
 // over applies c to a block, along its rows unless they are short.

@@ -57,6 +57,8 @@ var _ interface {
 	devices.ChannelNormer
 	devices.Recurrer
 	devices.TopKer
+	devices.Quantiler
+	devices.Triangler
 	devices.Attender
 	devices.Convolver
 	devices.MaxPooler

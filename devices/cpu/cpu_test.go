@@ -26,22 +26,29 @@ func operations(d bench, n, width int) map[string]func() error {
 	same := devices.Window{Stride: [3]int{1, 1}, Padding: [3]int{1, 1}, Dilation: [3]int{1, 1}}
 	halving := devices.Window{Stride: [3]int{2, 2}, Dilation: [3]int{1, 1}}
 	narrow, gradient, winners := d.floats(3, width).Transposed(0, 1), d.floats(1, 1, 3, 3), d.tensor(devices.Int64, n, 1)
+	moments, patches := d.floats(3, width), d.floats(n, 1, 1, (width-1)/4+1)
+	quartering := devices.Window{Stride: [3]int{4, 4}, Padding: [3]int{1, 1}, Dilation: [3]int{1, 1}}
 	return map[string]func() error{
-		"Map":       func() error { return d.Map(devices.Add, devices.Float32, z, x, devices.Scalar(1), none) },
-		"Cast":      func() error { return d.Map(devices.Where, devices.Float16, half, flags, half, row) },
-		"Transpose": func() error { return d.Map(devices.Copy, devices.Float32, z, turned, none, none) },
-		"Sum":       func() error { return d.Reduce(devices.Sum, total, x) },
-		"ArgMax":    func() error { return d.Reduce(devices.ArgMax, winners, x) },
-		"Scan":      func() error { return d.Scan(devices.Sum, z, x, 1) },
-		"Sort":      func() error { return d.Sort(z, places, x, 1, false) },
-		"Gather":    func() error { return d.Gather(z, x, index, 0) },
-		"Scatter":   func() error { return d.Scatter(z, x, index, 0, true) },
-		"Random":    func() error { return d.Random(devices.Normal, z, 1, 2) },
-		"MatMul":    func() error { return d.MatMulBias(z, x, square.Transposed(0, 1), row) },
-		"MatMulT":   func() error { return d.MatMul(square, x.Transposed(0, 1), y) },
-		"Dots":      func() error { return d.MatMul(scores, x, narrow) },
-		"Softmax":   func() error { return d.Softmax(z, x, true) },
-		"LayerNorm": func() error { return d.LayerNorm(z, stats, x, row, none, devices.NormParams{}) },
+		"Map":         func() error { return d.Map(devices.Add, devices.Float32, z, x, devices.Scalar(1), none) },
+		"Cast":        func() error { return d.Map(devices.Where, devices.Float16, half, flags, half, row) },
+		"Transpose":   func() error { return d.Map(devices.Copy, devices.Float32, z, turned, none, none) },
+		"Sum":         func() error { return d.Reduce(devices.Sum, total, x) },
+		"ArgMax":      func() error { return d.Reduce(devices.ArgMax, winners, x) },
+		"Scan":        func() error { return d.Scan(devices.Sum, z, x, 1) },
+		"Sort":        func() error { return d.Sort(z, places, x, 1, false) },
+		"Quantile":    func() error { return d.Quantile(total, x, 0.3, false) },
+		"Triangle":    func() error { return d.Triangle(z, x, 1, true) },
+		"SoftmaxDown": func() error { return d.Softmax(z.Transposed(0, 1), x.Transposed(0, 1), false) },
+		"BatchNorm":   func() error { return d.ChannelNorm(z, moments, x, row, row, devices.ChannelNormParams{}) },
+		"Patches":     func() error { return d.Conv(patches, image, weight, none, quartering, 1) },
+		"Gather":      func() error { return d.Gather(z, x, index, 0) },
+		"Scatter":     func() error { return d.Scatter(z, x, index, 0, true) },
+		"Random":      func() error { return d.Random(devices.Normal, z, 1, 2) },
+		"MatMul":      func() error { return d.MatMulBias(z, x, square.Transposed(0, 1), row) },
+		"MatMulT":     func() error { return d.MatMul(square, x.Transposed(0, 1), y) },
+		"Dots":        func() error { return d.MatMul(scores, x, narrow) },
+		"Softmax":     func() error { return d.Softmax(z, x, true) },
+		"LayerNorm":   func() error { return d.LayerNorm(z, stats, x, row, none, devices.NormParams{}) },
 		"CrossEntropy": func() error {
 			return d.CrossEntropy(loss, saved, x, labels, devices.CrossEntropyParams{})
 		},

@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"unsafe"
+
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/cpu/internal/native"
 	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
@@ -47,6 +49,10 @@ func merge(src matrix, x indexed, n int) error            { return moveEach[uint
 
 // moveEach keeps all that its loop needs in local variables, which a store cannot change.
 func moveEach[T number](how movement, row matrix, x *indexed, n int) error {
+	if size := int(unsafe.Sizeof(T(0))); row.Col == size && x.index.Col == 8 && x.base.Col == 0 && x.stride == size {
+		done := moveAdjacent(how, native.Slice[T](row.Addr, n), native.Slice[T](x.base.Addr, x.size), native.Slice[int64](x.index.Addr, n))
+		row, x.index, n = row.At(0, done), x.index.At(0, done), n-done
+	}
 	plain, base, index := row.Addr, x.base.Addr, x.index.Addr
 	plainStep, baseStep, indexStep, stride, size := uintptr(row.Col), uintptr(x.base.Col), uintptr(x.index.Col), x.stride, x.size
 	for ; n > 0; n, plain, base, index = n-1, plain+plainStep, base+baseStep, index+indexStep {
@@ -66,6 +72,40 @@ func moveEach[T number](how movement, row matrix, x *indexed, n int) error {
 		}
 	}
 	return nil
+}
+
+// moveAdjacent is moveEach within one row, up to the first index that is negative or out of range.
+// It returns how many it has moved.
+//
+//go:noinline // its loops would spill among the caller's variables
+func moveAdjacent[T number](how movement, plain, named []T, index []int64) int {
+	plain = plain[:len(index)]
+	switch how {
+	case gathering:
+		for i, k := range index {
+			if uint64(k) >= uint64(len(named)) {
+				return i
+			}
+			plain[i] = named[k]
+		}
+	case storing:
+		for i, k := range index {
+			if uint64(k) >= uint64(len(named)) {
+				return i
+			}
+			named[k] = plain[i]
+		}
+	case adding:
+		for i, k := range index {
+			if uint64(k) >= uint64(len(named)) {
+				return i
+			}
+			named[k] += plain[i]
+		}
+	default:
+		return 0
+	}
+	return len(index)
 }
 
 // Gather implements devices.Device.

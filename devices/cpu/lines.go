@@ -49,9 +49,11 @@ func (d *Device) Scan(op devices.Reduction, dst, src view, axis int) (err error)
 		j.set(axis, &dst, &src)
 		var strides [4]int
 		j.width, j.strip = 1, 1
-		if last := j.others.Rank - 1; last >= 0 && j.others.Strides[last][1] == 1 && j.others.Shape[last] >= 8 {
+		if last := j.others.Rank - 1; last >= 0 && j.others.Shape[last] >= 8 && (j.others.Strides[last][1] == 1 || dst.DType.IsFloat()) {
 			j.width, strides = popAxis(&j.others)
-			j.strip = min(j.width, 512)
+			if j.strip = min(j.width, 512); strides[1] != 1 { // its blocks are transposed on their way
+				j.strip = min(j.width, 32)
+			}
 		}
 		for i := range 2 {
 			j.first[i].Row = strides[i] * j.dtypes[i].Size()
@@ -61,7 +63,7 @@ func (d *Device) Scan(op devices.Reduction, dst, src view, axis int) (err error)
 	return nil
 }
 
-// A scanJob's item is a strip of lines that lie side by side, and so run in one vector, or else
+// A scanJob's item is a strip of lines that run side by side in vectors, or else
 // one line. They are the rows of its matrices.
 type scanJob struct {
 	lines

@@ -41,7 +41,9 @@ type mapJob struct {
 	planes   [4]matrix
 	outer    devices.Loop
 	stream   bool
-	short    simd.Kernel // serves whole blocks of 16-bit floats, if it is not nil
+	inPlace  bool             // nothing is converted, so neighbouring tiles can run as one
+	short    simd.Kernel      // serves whole blocks of 16-bit floats, if it is not nil
+	results  *[1 << 16]uint16 // of the operation on each 16-bit float, if looking up is quickest
 
 	rows, cols         int
 	tileRows, tileCols int
@@ -86,10 +88,10 @@ func (w *worker) mapViews(op devices.Op, compute devices.DType, dst, a, b, c *vi
 		j.compute, j.table = devices.Float32, &w.kernels.Float32 // which holds bytes exactly, and has vector kernels
 	}
 	j.stream = dst.Len()*dst.DType.Size() >= streamBytes && dst.Mem != a.Mem && dst.Mem != b.Mem && dst.Mem != c.Mem
-	j.chooseShort(w)
+	j.chooseShort(w, dst.Len())
 	cost := j.cost(transposed)
 	tile := mapTile
-	if cost == j.table.Cost[op] { // nothing is converted, and each break stalls the stream
+	if j.inPlace = cost == j.table.Cost[op]; j.inPlace { // each break stalls the stream
 		tile *= 2 + 6*int(simd.Bit(j.stream))
 	} else if !transposed && op != devices.Copy {
 		tile /= 2
@@ -154,25 +156,16 @@ func (j *mapJob) chooseRows(colStrides [4]int) (transposed bool) {
 	return transposed
 }
 
-// chooseShort finds a kernel that converts as it goes, if there is one for these operands.
-func (j *mapJob) chooseShort(w *worker) {
-	s := storedAs(j.dtypes[0])
-	if !s.coded || j.compute != devices.Float32 || j.cols < simd.ShortBlock {
-		return
-	}
-	for i, d := range j.dtypes[:j.operands] {
-		m := j.planes[i]
-		if scalar := i == 2 && d == devices.Float32 && m.Col == 0 && m.Row == 0; !scalar && (d != s.dtype || m.Col != 2) {
-			return
-		}
-	}
-	j.short = w.kernels.Short[s.coding][j.op]
+// moves reports whether a copy fills or copies whole rows, and converts no more than a number.
+func (j *mapJob) moves() bool {
+	dst, src := j.planes[0], j.planes[1]
+	return dst.Col == j.dtypes[0].Size() && (src.Col == 0 || src.Col == dst.Col && j.dtypes[0] == j.dtypes[1])
 }
 
 // cost returns the cost of eight elements.
 func (j *mapJob) cost(transposed bool) int {
 	cost := j.table.Cost[j.op]
-	if j.short != nil && j.cols%simd.ShortBlock == 0 {
+	if j.short != nil && j.cols%simd.ShortBlock == 0 || j.results != nil || j.op == devices.Copy && !transposed && j.moves() {
 		return cost
 	}
 	for i, d := range j.dtypes[:j.operands] {
@@ -185,15 +178,22 @@ func (j *mapJob) cost(transposed bool) int {
 
 func (j *mapJob) run(w *worker, lo, hi int) {
 	level := w.mark()
-	for item := lo; item < hi; item++ {
+	for item := lo; item < hi; {
 		var m [4]matrix
-		row, col := item/j.across%j.down*j.tileRows, item%j.across*j.tileCols
+		down, across := item/j.across%j.down, item%j.across
+		row, col, tall, wide := down*j.tileRows, across*j.tileCols, 1, 1
+		if j.inPlace && j.across > 1 {
+			wide = min(hi-item, j.across-across)
+		} else if j.inPlace {
+			tall = min(hi-item, j.down-down)
+		}
 		offsets := j.outer.Offsets(item / (j.across * j.down))
 		for i := range j.operands {
 			m[i] = moved(j.planes[i].At(row, col), offsets[i]*j.dtypes[i].Size())
 		}
-		j.tile(w, &m, min(j.tileRows, j.rows-row), min(j.tileCols, j.cols-col))
+		j.tile(w, &m, min(tall*j.tileRows, j.rows-row), min(wide*j.tileCols, j.cols-col))
 		w.release(level)
+		item += tall * wide
 	}
 }
 
@@ -203,8 +203,12 @@ func (j *mapJob) tile(w *worker, m *[4]matrix, rows, cols int) {
 		w.convert(to, dst, from, m[1], rows, cols)
 		return
 	}
+	if j.results != nil {
+		lookUp(j.results, dst, m[1], rows, cols)
+		return
+	}
 	if n := cols &^ (simd.ShortBlock - 1); j.short != nil && n > 0 {
-		if w.call(j.short, rows, n, m[:j.operands]...); n == cols {
+		if j.callShort(w, *m, rows, n); n == cols {
 			return
 		}
 		for i := range m {

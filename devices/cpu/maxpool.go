@@ -57,15 +57,16 @@ func (w *worker) maxPool(y, where, x *view, size [3]int, window *devices.Window,
 	}
 }
 
-// pairs prepares the vector kernel, if the windows are 2×2 squares side by side.
+// pairs prepares the vector kernel, if the windows are 2×2 squares side by side. A window of two in one
+// row counts as a square that has that row twice.
 func (j *maxPoolJob) pairs(w *worker) bool {
 	height, width := &j.sliding[1], &j.sliding[2]
 	paired := func(a *slidingAxis) bool { return a.kernel == 2 && a.stride == 2 && a.dilation == 1 }
-	if j.table.Row[simd.PoolPairs] == nil || j.sliding[0].in > 1 || !paired(height) || !paired(width) || j.overhangs() {
+	if j.table.Row[simd.PoolPairs] == nil || j.sliding[0].in > 1 || !paired(height) && height.in > 1 || !paired(width) || j.overhangs() {
 		return false
 	}
 	j.first, j.steps = w.matrix(height.out, width.out, 4), matrix{Addr: w.scratch(8)}
-	*native.At[[2]int32](j.steps.Addr) = [2]int32{1, int32(width.in)}
+	*native.At[[2]int32](j.steps.Addr) = [2]int32{1, int32(j.below())}
 	for row := range height.out {
 		for col := range width.out {
 			*simd.Elem[int32](j.first, row, col) = int32(2 * (row*width.in + col))
@@ -74,13 +75,16 @@ func (j *maxPoolJob) pairs(w *worker) bool {
 	return true
 }
 
+// below returns the elements from a square's first row to its second.
+func (j *maxPoolJob) below() int { return (j.sliding[1].kernel - 1) * j.sliding[2].in }
+
 func (j *maxPoolJob) run(w *worker, lo, hi int) {
 	switch height, width := &j.sliding[1], &j.sliding[2]; {
 	case j.first.Addr != 0:
 		for item := lo; item < hi; item++ {
 			top := matrix{Addr: j.x.At(item, 0).Addr, Row: 2 * 4 * width.in}
 			y, where := matrix{Addr: j.y.At(item, 0).Addr, Row: j.first.Row}, matrix{Addr: j.where.At(item, 0).Addr, Row: j.first.Row}
-			w.call(j.table.Row[simd.PoolPairs], height.out, width.out, y, where, top, moved(top, 4*width.in), j.first, j.steps)
+			w.call(j.table.Row[simd.PoolPairs], height.out, width.out, y, where, top, moved(top, 4*j.below()), j.first, j.steps)
 		}
 	case !j.backward && j.table.Size == 4:
 		scanWindows[float32](w, j, lo, hi)

@@ -38,10 +38,16 @@ func (w *worker) reduce(op devices.Reduction, dst, src *view) {
 	case src.Len() == 0:
 		w.fill(dst, identity(op, dst.DType))
 	case as.IsFloat():
-		reduceIn[float64](w, op, as, dst, src, nil)
+		reduceIn[float64](w, op, rowOps[op], as, dst, src, nil)
 	default:
-		reduceIn[int64](w, op, as, dst, src, nil)
+		reduceIn[int64](w, op, rowOps[op], as, dst, src, nil)
 	}
+}
+
+// rowOps are the kernels behind the reductions.
+var rowOps = [...]simd.RowOp{
+	devices.Sum: simd.Sum, devices.Mean: simd.Sum, devices.Prod: simd.Prod,
+	devices.ReduceMax: simd.Max, devices.ReduceMin: simd.Min, devices.ArgMax: simd.Max, devices.ArgMin: simd.Min,
 }
 
 // identity returns the fold of no elements.
@@ -67,6 +73,7 @@ const longestRun = 1024
 // drift.
 type reduceJob[W wide] struct {
 	op           devices.Reduction
+	along        simd.RowOp
 	table        *simd.Table
 	as, to, from devices.DType
 	source       *chain // if not nil, it computes src, whose addresses then count from 0
@@ -76,6 +83,7 @@ type reduceJob[W wide] struct {
 	outputs, inner int          // the sizes of the two innermost loops
 	length         int          // elements in a fold
 
+	direct        bool // one kernel call gives a strip's results, as dst holds them
 	columns       bool // outputs are adjacent in src, and the elements of a fold are not
 	strip, strips int  // outputs in a strip, and strips in the innermost kept loop
 	step          int  // the most elements of a fold that one kernel call takes
@@ -83,9 +91,9 @@ type reduceJob[W wide] struct {
 	partials      []W // by strip and chunk, if a fold has several chunks
 }
 
-func reduceIn[W wide](w *worker, op devices.Reduction, as devices.DType, dst, src *view, source *chain) {
+func reduceIn[W wide](w *worker, op devices.Reduction, kernel simd.RowOp, as devices.DType, dst, src *view, source *chain) {
 	j := scratchValue[reduceJob[W]](w)
-	j.source = source
+	j.source, j.along = source, kernel
 	j.op, j.table, j.as, j.to, j.from = op, w.kernels.For(as), as, dst.DType, src.DType
 	var axes [devices.MaxRank]int
 	for i := range axes {
@@ -111,7 +119,7 @@ func reduceIn[W wide](w *worker, op devices.Reduction, as devices.DType, dst, sr
 	j.columns = op < devices.ArgMax && op != devices.Prod && across[0] == 1 && j.outputs >= 8
 	if j.columns {
 		j.strip = min(j.outputs, 1024)
-		j.step = 32
+		j.step = min(roundUp(2*block/j.strip, simd.ColumnRun), longestRun)
 	} else {
 		j.step = min(j.inner, longestRun)
 		j.strip = min(j.outputs, 256, block/j.step)
@@ -126,11 +134,16 @@ func reduceIn[W wide](w *worker, op devices.Reduction, as devices.DType, dst, sr
 		j.chunk = roundUp(max(2*block/j.strip, j.length/256), j.step)
 		j.chunks = ceilDiv(j.length, j.chunk)
 	}
+	if j.strip == 1 && op < devices.ArgMax && source == nil && j.from.Arithmetic() == j.table.DType && along[0] == 1 {
+		j.step = min(j.inner, 4*block) // which changes no run
+	}
 	if j.chunks > 1 {
 		j.partials = scratchSlice[W](w, strips*j.chunks*j.strip)
 	}
+	j.direct = j.inner == j.length && j.length <= min(j.step, j.chunk, longestRun) && op != devices.Prod && op < devices.ArgMax &&
+		j.to == j.table.DType && j.dst.Row == j.table.Size
 	cost := j.strip * (4 + min(j.chunk, j.length)/8)
-	if op >= devices.ArgMax || op == devices.Prod || j.from != j.table.DType {
+	if op >= devices.ArgMax || op == devices.Prod || j.from.Arithmetic() != j.table.DType {
 		cost *= 4
 	}
 	if source != nil {
@@ -159,6 +172,11 @@ func (j *reduceJob[W]) run(w *worker, lo, hi int) {
 	level := w.mark()
 	for item := lo; item < hi; item++ {
 		src, dst, n := j.locate(item / j.chunks)
+		if j.direct {
+			j.foldDirectly(w, dst.T(), src, n)
+			w.release(level)
+			continue
+		}
 		totals := totals[:n]
 		if j.chunks > 1 {
 			totals = j.partials[item*j.strip:][:n]
@@ -173,6 +191,8 @@ func (j *reduceJob[W]) run(w *worker, lo, hi int) {
 			switch {
 			case j.op >= devices.ArgMax:
 				j.search(w, totals, places, block, at, count)
+			case count > longestRun:
+				j.foldRuns(w, &totals[0], block, count, at == start)
 			case at == start:
 				j.fold(w, totals, block, count)
 			default:
@@ -190,6 +210,16 @@ func (j *reduceJob[W]) run(w *worker, lo, hi int) {
 	}
 }
 
+// foldDirectly sets n adjacent results.
+func (j *reduceJob[W]) foldDirectly(w *worker, dst, block matrix, n int) {
+	if j.source != nil {
+		block = j.source.block(w, block, n, j.length)
+	}
+	if j.foldNarrow(w, dst, block, n, j.length); j.op == devices.Mean {
+		w.call(j.table.Map[devices.Div], 1, n, dst, dst, w.constant(j.table, float64(j.length)))
+	}
+}
+
 // column returns the matrix with one row for each of some values in scratch memory.
 func column[W wide](values []W) matrix { return matrix{Addr: native.Addr(&values[0]), Row: 8} }
 
@@ -197,41 +227,49 @@ func column[W wide](values []W) matrix { return matrix{Addr: native.Addr(&values
 // the kernels saw it.
 func (j *reduceJob[W]) fold(w *worker, results []W, block matrix, count int) matrix {
 	t, n := j.table, len(results)
-	if count > longestRun { // there is one result, so its runs go through the kernel as rows
-		runs, whole := scratchSlice[W](w, ceilDiv(count, longestRun)), count/longestRun
-		block.Row = longestRun * block.Col
-		if j.fold(w, runs[:whole], block, longestRun); whole < len(runs) {
-			j.fold(w, runs[whole:], block.At(whole, 0), count%longestRun)
-		}
-		for results[0], runs = runs[0], runs[1:]; len(runs) > 0; runs = runs[1:] {
-			results[0] = folded(j.op, results[0], runs[0])
-		}
-		return block
+	switch {
+	case j.op != devices.Prod:
+		narrow := matrix{Addr: w.scratch(n * t.Size), Col: t.Size}
+		block = j.foldNarrow(w, narrow, block, n, count)
+		w.convert(wideType(j.as), column(results).T(), t.DType, narrow, 1, n)
+	case j.as == devices.Float32 && w.kernels.WideProd != nil:
+		w.call(w.kernels.WideProd, n, count, column(results), w.fetch(t, j.as, j.from, block, n, count))
+	default:
+		w.call(w.kernels.For(wideType(j.as)).Row[simd.Prod], n, count, column(results), w.widened(j.as, j.from, block, n, count))
 	}
-	if j.op == devices.Prod {
-		block = w.widened(j.as, j.from, block, n, count)
-		w.call(w.kernels.For(wideType(j.as)).Row[simd.Prod], n, count, column(results), block)
-		return block
+	return block
+}
+
+// foldRuns joins a long row to its total, or if it is the first sets that. Its runs go through the
+// kernel as rows.
+func (j *reduceJob[W]) foldRuns(w *worker, total *W, row matrix, count int, first bool) {
+	runs, whole := scratchSlice[W](w, ceilDiv(count, longestRun)), count/longestRun
+	row.Row = longestRun * row.Col
+	if j.fold(w, runs[:whole], row, longestRun); whole < len(runs) {
+		j.fold(w, runs[whole:], row.At(whole, 0), count%longestRun)
 	}
-	across, along := devices.Add, simd.Sum
-	switch j.op {
-	case devices.ReduceMax, devices.ArgMax:
-		across, along = devices.Maximum, simd.Max
-	case devices.ReduceMin, devices.ArgMin:
-		across, along = devices.Minimum, simd.Min
+	if first {
+		*total, runs = runs[0], runs[1:]
 	}
-	narrow := matrix{Addr: w.scratch(n * t.Size), Col: t.Size}
+	for _, x := range runs {
+		*total = folded(j.op, *total, x)
+	}
+}
+
+// foldNarrow is fold for n adjacent results of the table's type.
+func (j *reduceJob[W]) foldNarrow(w *worker, results, block matrix, n, count int) matrix {
+	rows, cols := n, count
 	if j.columns {
-		block = w.fetch(t, j.as, j.from, block.T(), count, n)
-		w.convert(t.DType, narrow, t.DType, block, 1, n)
-		if count > 1 {
-			w.call(t.Map[across], count-1, n, narrow, narrow, block.At(1, 0))
-		}
-	} else {
-		block = w.fetch(t, j.as, j.from, block, n, count)
-		w.call(t.Row[along], n, count, narrow.T(), block)
+		block, rows, cols = block.T(), count, n
 	}
-	w.convert(wideType(j.as), column(results).T(), t.DType, narrow, 1, n)
+	var kernel simd.Kernel
+	if s := w.short(j.from); s != nil && j.as == devices.Float32 && block.Col == 2 && cols%simd.ShortBlock == 0 && j.op < devices.ArgMax {
+		kernel = s.Along(j.along, j.columns)
+	}
+	if kernel == nil {
+		kernel, block = j.table.Along(j.along, j.columns), w.fetch(j.table, j.as, j.from, block, rows, cols)
+	}
+	w.call(kernel, rows, cols, results.T(), block)
 	return block
 }
 

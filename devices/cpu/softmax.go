@@ -7,87 +7,18 @@ import (
 	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
 )
 
-// longestRow is the widest row that a fused kernel takes. It sums a row in one
-// thread and in the row's own precision, which a longer one should not be.
-const longestRow = 1 << 18
-
-// rowBlocks cuts dense rows into blocks that stay in the L1 cache over several passes.
-type rowBlocks struct {
-	table             *simd.Table
-	dtype             devices.DType // in which the rows are stored
-	rows, cols, block int
-}
-
-// set takes the rows along the last axis of v, and reports whether fused kernels
-// cover them.
-func (r *rowBlocks) set(w *worker, v *view) bool {
-	if v.Rank == 0 || v.Len() == 0 || !v.DType.IsFloat() || v.Shape[v.Rank-1] > longestRow {
-		w.fail(devices.ErrDeclined)
-		return false
-	}
-	r.table, r.cols = w.kernels.For(v.DType), v.Shape[v.Rank-1]
-	r.rows, r.block = v.Len()/r.cols, max(1, min(64, 2048/r.cols))
-	return true
-}
-
-// of returns the rows of a dense view.
-func (r *rowBlocks) of(v *view) matrix { return plane(v, r.cols, 1) }
-
-// take makes the operands dense, of which the first is a result and may be absent. If they are so
-// already, those of 16 bits stay as they are, and are converted a block at a time.
-func (r *rowBlocks) take(w *worker, operands ...*view) {
-	for _, v := range operands {
-		if !v.Absent() && !v.IsDense() {
-			w.denseOutputs(operands[0])
-			w.denseInputs(operands[1:]...)
-			break
-		}
-	}
-	r.dtype = operands[1].DType
-}
-
-// read returns n rows of an operand for the kernels.
-func (r *rowBlocks) read(w *worker, m matrix, first, n int) matrix {
-	if m = m.At(first, 0); r.dtype == r.table.DType || m.Addr == 0 {
-		return m
-	}
-	return w.converted(r.table.DType, r.dtype, m, n, r.cols)
-}
-
-// draft returns where the kernels should put n rows of a result, and write delivers them.
-func (r *rowBlocks) draft(w *worker, m matrix, first, n int) matrix {
-	if r.dtype == r.table.DType {
-		return m.At(first, 0)
-	}
-	return w.matrix(n, r.cols, r.table.Size)
-}
-
-func (r *rowBlocks) write(w *worker, m matrix, first, n int, draft matrix) {
-	if r.dtype != r.table.DType {
-		w.convert(r.dtype, m.At(first, 0), r.table.DType, draft, n, r.cols)
-	}
-}
-
-// cost returns the cost of a row.
-func (r *rowBlocks) cost() int { return 20 + r.cols*r.table.Cost[devices.Exp]/6 }
-
-// perRow returns scratch memory for n numbers in each row of a block.
-func (r *rowBlocks) perRow(w *worker, n int) matrix {
-	return matrix{Addr: w.scratch(r.block * n * r.table.Size), Row: n * r.table.Size}
-}
-
 // exponentials sets y to exp(x - max x), and tops and sums to each row's max x and Σy.
 // It returns x, or a copy in scratch memory that has the same softmax and no infinite top.
 func (r *rowBlocks) exponentials(w *worker, y, tops, sums, x matrix, n int) matrix {
 	t, infinite := r.table, false
-	w.call(t.Row[simd.Max], n, r.cols, tops, x)
+	r.along(w, simd.Max, n, tops, x)
 	for i := 0; i < n && !infinite; i++ {
 		infinite = math.IsInf(t.Get(tops.At(i, 0).Addr), 0)
 	}
 	if infinite {
 		x = r.lowered(w, tops, x, n)
 	}
-	w.call(t.Row[simd.ExpSum], n, r.cols, y, sums, x, w.constant(t, 1), tops)
+	r.along(w, simd.ExpSum, n, y, sums, x, r.ones(w), tops)
 	if infinite { // only a row of -Inf sums to less than 1
 		w.call(t.Map[devices.Maximum], 1, n, sums.T(), sums.T(), w.constant(t, 1))
 	}
@@ -96,9 +27,9 @@ func (r *rowBlocks) exponentials(w *worker, y, tops, sums, x matrix, n int) matr
 
 // lowered returns x less each row's top, which it then sets to 0. A row of -Inf stays so.
 func (r *rowBlocks) lowered(w *worker, tops, x matrix, n int) matrix {
-	t, gaps := r.table, w.matrix(n, r.cols, r.table.Size)
+	t, gaps := r.table, r.room(w, n)
 	w.call(t.Map[devices.Maximum], 1, n, tops.T(), tops.T(), w.constant(t, -largest(t)))
-	w.call(t.Map[devices.Gap], n, r.cols, gaps, x, tops)
+	r.apply(w, devices.Gap, n, gaps, x, tops)
 	zero(tops.T(), 1, n)
 	return gaps
 }
@@ -116,10 +47,12 @@ func (w *worker) each(t *simd.Table, op devices.Op, numbers matrix, n int) {
 	w.call(t.Map[op], 1, n, numbers.T(), numbers.T())
 }
 
+// A softmaxJob's item is a block of rows. If the rows lie side by side, they do so in planes.
 type softmaxJob struct {
 	rowBlocks
 	dst, x, dy    matrix // x is the result, in the backward pass
 	log, backward bool
+	side          int // rows in a plane
 }
 
 // Softmax implements devices.Softmaxer.
@@ -127,9 +60,8 @@ func (d *Device) Softmax(y, x view, log bool) (err error) {
 	w := d.begin()
 	defer w.end(&err)
 	if j := scratchValue[softmaxJob](w); j.set(w, &x) {
-		j.take(w, &y, &x)
-		j.dst, j.x, j.log = j.of(&y), j.of(&x), log
-		w.parallel(j, j.rows, j.cost())
+		j.log = log
+		j.start(w, &y, &x)
 	}
 	return nil
 }
@@ -139,37 +71,69 @@ func (d *Device) SoftmaxGrad(dx, dy, y view, log bool) (err error) {
 	w := d.begin()
 	defer w.end(&err)
 	if j := scratchValue[softmaxJob](w); j.set(w, &y) {
-		j.take(w, &dx, &dy, &y)
-		j.dst, j.x, j.dy, j.log, j.backward = j.of(&dx), j.of(&y), j.of(&dy), log, true
-		w.parallel(j, j.rows, j.cost())
+		j.log, j.backward = log, true
+		j.start(w, &dx, &y, &dy)
 	}
 	return nil
 }
 
+// start takes dst, x and perhaps dy.
+func (j *softmaxJob) start(w *worker, operands ...*view) {
+	axis, last := sideBySide(operands[0]), operands[0].Rank-1
+	for _, v := range operands {
+		*v = v.Transposed(axis, last)
+	}
+	j.take(w, operands...)
+	j.side, j.down = j.rows, axis != last
+	row, col := j.cols, 1
+	if j.down {
+		j.side = operands[0].Strides[axis]
+		row, col, j.block = 1, j.side, min(j.side, max(256/j.table.Size, 4096/j.cols&^63))
+	}
+	for i, m := range []*matrix{&j.dst, &j.x, &j.dy}[:len(operands)] {
+		*m = plane(operands[i], row, col)
+	}
+	w.parallel(j, j.rows/j.side*ceilDiv(j.side, j.block), min(j.block, j.rows)*j.cost())
+}
+
+// sideBySide returns an axis whose exchange with the last makes v dense, if the rows then lie side by
+// side and suit the column kernels. Otherwise it returns the last.
+func sideBySide(v *view) int {
+	last := v.Rank - 1
+	for axis := 0; axis < last && v.Strides[last] >= 8 && v.Shape[last] > 1 && v.Shape[last] <= 1<<14; axis++ {
+		if turned := v.Transposed(axis, last); turned.IsDense() {
+			return axis
+		}
+	}
+	return last
+}
+
 func (j *softmaxJob) run(w *worker, lo, hi int) {
-	t, tops, sums := j.table, j.perRow(w, 1), j.perRow(w, 1)
-	for level := w.mark(); lo < hi; lo += j.block {
-		n := min(j.block, hi-lo)
-		dst, x, dy := j.draft(w, j.dst, lo, n), j.read(w, j.x, lo, n), j.read(w, j.dy, lo, n)
+	tops, sums, blocks := j.perRow(w, 1), j.perRow(w, 1), ceilDiv(j.side, j.block)
+	for item, level := lo, w.mark(); item < hi; item++ {
+		first := item % blocks * j.block
+		n := min(j.block, j.side-first)
+		first += item / blocks * j.side * j.cols // there are several planes only where rows are an element apart
+		dst, x, dy := j.draft(w, j.dst, first, n), j.read(w, j.x, first, n), j.read(w, j.dy, first, n)
 		switch {
 		case j.backward && j.log:
-			w.call(t.Row[simd.Sum], n, j.cols, sums, dy)
-			w.each(t, devices.Neg, sums, n)
-			w.call(t.Map[devices.Exp], 1, n*j.cols, dst, x)
-			w.call(t.Map[devices.MulAdd], n, j.cols, dst, dst, sums, dy)
+			j.along(w, simd.Sum, n, sums, dy)
+			w.each(j.table, devices.Neg, sums, n)
+			j.apply(w, devices.Exp, n, dst, x)
+			j.apply(w, devices.MulAdd, n, dst, dst, sums, dy)
 		case j.backward:
-			w.call(t.Row[simd.Dot], n, j.cols, sums, x, dy)
-			w.call(t.Row[simd.ScoreGrad], n, j.cols, dst, x, dy, sums, w.constant(t, 1))
+			j.along(w, simd.Dot, n, sums, x, dy)
+			j.along(w, simd.ScoreGrad, n, dst, x, dy, sums, j.ones(w))
 		case j.log:
 			x = j.exponentials(w, dst, tops, sums, x, n)
-			w.each(t, devices.Log, sums, n)
-			w.call(t.Map[devices.Sub], n, j.cols, dst, x, tops)
-			w.call(t.Map[devices.Sub], n, j.cols, dst, dst, sums)
+			w.each(j.table, devices.Log, sums, n)
+			j.apply(w, devices.Sub, n, dst, x, tops)
+			j.apply(w, devices.Sub, n, dst, dst, sums)
 		default:
 			j.exponentials(w, dst, tops, sums, x, n)
-			w.call(t.Map[devices.Div], n, j.cols, dst, dst, sums)
+			j.apply(w, devices.Div, n, dst, dst, sums)
 		}
-		j.write(w, j.dst, lo, n, dst)
+		j.write(w, j.dst, first, n, dst)
 		w.release(level)
 	}
 }

@@ -79,15 +79,28 @@ func ordinal(x float64) int64 {
 	return (bits&math.MaxInt64 ^ negative) - negative
 }
 
+// withOrdinal undoes ordinal.
+func withOrdinal(key int64) float64 {
+	negative := key >> 63
+	return math.Float64frombits(uint64((key+negative)^negative) | uint64(negative)<<63)
+}
+
+// sink moves the last item back to its place among the others, which are sorted.
+func sink(items []ranked) {
+	i := len(items) - 1
+	item := items[i]
+	for ; i > 0 && items[i-1].key > item.key; i-- {
+		items[i] = items[i-1]
+	}
+	items[i] = item
+}
+
 // sortRanked sorts stably, and returns whichever of its arguments holds the result.
 // Long lines get a radix sort, which skips the bytes that all keys share.
 func (w *worker) sortRanked(items, spare []ranked) []ranked {
 	if len(items) < 96 {
-		for i, item := range items {
-			for ; i > 0 && items[i-1].key > item.key; i-- {
-				items[i] = items[i-1]
-			}
-			items[i] = item
+		for n := range items {
+			sink(items[:n+1])
 		}
 		return items
 	}
@@ -142,42 +155,79 @@ func (j *topJob) run(w *worker, lo, hi int) {
 	items, spare := scratchSlice[ranked](w, room), scratchSlice[ranked](w, room)
 	for line := lo; line < hi && w.err == nil; line++ {
 		m := j.at(line)
-		best := top[int64]
-		if j.dtypes[0].IsFloat() {
-			best = top[float64]
+		var found []ranked
+		switch w.kernels.For(j.dtypes[0]).DType {
+		case devices.Float32:
+			found = top[float32](w, j, m[0], items, spare)
+		case devices.Float64:
+			found = top[float64](w, j, m[0], items, spare)
+		default:
+			found = top[int64](w, j, m[0], items, spare)
 		}
-		if found := best(w, j, m[0], items, spare); w.err == nil {
+		if w.err == nil {
 			w.convert(devices.Int64, m[1], devices.Int64, matrix{Addr: native.Addr(&found[0].place), Col: 16}, 1, j.k)
 		}
 	}
 }
 
-// top collects the elements that beat the kth best so far, and sorts them whenever there is no
-// room for more. Few do, after the first.
-func top[W wide](w *worker, j *topJob, src matrix, items, spare []ranked) []ranked {
-	var bar W
+// mostInserted is the greatest k for which the best so far are kept in order.
+const mostInserted = 32
+
+// top collects the elements that beat the kth best so far. Few do, after the first. If k is large,
+// it sorts them only when there is no room for more.
+func top[T int64 | float32 | float64](w *worker, j *topJob, src matrix, items, spare []ranked) []ranked {
+	var bar T
 	d, level, found, barred := j.dtypes[0], w.mark(), items[:0], false
-	thin := func() { found = append(items[:0], w.sortRanked(found, spare[:len(found)])[:j.k]...) }
+	t, floats := w.kernels.For(d), d.IsFloat()
 	for at := 0; at < j.length && !w.stopped(); at += mapTile {
 		n := min(mapTile, j.length-at)
-		for i, x := range native.Slice[W](w.widened(d.Arithmetic(), d, src.At(0, at), 1, n).Addr, n) {
-			if x <= bar && barred {
-				continue
+		xs := native.Slice[T](w.fetch(t, t.DType, d, src.At(0, at), 1, n).Addr, n)
+		for i := 0; i < n; i++ {
+			if barred {
+				if i += firstAbove(xs[i:], bar); i == n {
+					break
+				}
 			}
-			if len(found) == len(items) {
-				thin()
-				bar, barred = native.Slice[W](w.widened(d.Arithmetic(), d, src.At(0, int(found[j.k-1].place)), 1, 1).Addr, 1)[0], true
-			}
-			key := int64(x)
-			if d.IsFloat() {
-				key = ordinal(float64(x))
+			key := int64(xs[i])
+			if floats {
+				key = ordinal(float64(xs[i]))
 			}
 			found = append(found, ranked{uint64(key) ^ math.MaxInt64, int64(at + i)})
+			if j.k <= mostInserted {
+				sink(found)
+			} else if len(found) == len(items) {
+				copy(found, w.sortRanked(found, spare))
+			} else {
+				continue
+			}
+			if barred = len(found) >= j.k; barred {
+				found = found[:j.k]
+				if key = int64(found[j.k-1].key ^ math.MaxInt64); floats {
+					bar = T(withOrdinal(key))
+				} else {
+					bar = T(key)
+				}
+			}
 		}
 		w.release(level)
 	}
-	if w.err == nil {
-		thin()
+	if j.k > mostInserted {
+		return w.sortRanked(found, spare[:len(found)])
 	}
 	return found
+}
+
+// firstAbove returns the place of the first element that is not at most the bar, or the length.
+//
+//go:noinline // its loop would spill among the caller's variables
+func firstAbove[T number](xs []T, bar T) (i int) {
+	for ; i+4 <= len(xs); i += 4 {
+		if x := (*[4]T)(xs[i:]); !(x[0] <= bar && x[1] <= bar && x[2] <= bar && x[3] <= bar) { //nolint:staticcheck // it is also true for NaN
+			break
+		}
+	}
+	for i < len(xs) && xs[i] <= bar {
+		i++
+	}
+	return i
 }

@@ -1,7 +1,8 @@
 package cpu
 
 import (
-	"github.com/gradbook/gradbook/devices"
+	"unsafe"
+
 	"github.com/gradbook/gradbook/devices/cpu/internal/native"
 	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
 )
@@ -283,7 +284,9 @@ func (w *worker) gatherBox(t *simd.Table, dst, src matrix, planes, rows, cols, s
 		w.boxes(t.CopyBox, planes, rows, cols, dst, src)
 	case step == 2 && cols >= simd.LeastBox:
 		w.boxes(t.HalveBox, planes, rows, cols, dst, src)
-	case t.DType == devices.Float32:
+	case step == 4 && cols >= simd.LeastBox:
+		w.boxes(t.QuarterBox, planes, rows, cols, dst, src)
+	case t.Size == 4:
 		stridedBox[int32](dst, src, planes, rows, cols, 1, step)
 	default:
 		stridedBox[int64](dst, src, planes, rows, cols, 1, step)
@@ -292,12 +295,27 @@ func (w *worker) gatherBox(t *simd.Table, dst, src matrix, planes, rows, cols, s
 
 // stridedBox is CopyBox, where the columns are some elements apart.
 func stridedBox[T integer](dst, src matrix, planes, rows, cols, dstStep, srcStep int) {
+	size := int(unsafe.Sizeof(T(0)))
 	for p := range planes {
-		for i := range rows {
-			to, from := native.Slice[T](dst.At(p, i).Addr, cols*dstStep), native.Slice[T](src.At(p, i).Addr, cols*srcStep)
-			for j, k := 0, 0; uint(j) < uint(len(to)) && uint(k) < uint(len(from)); j, k = j+dstStep, k+srcStep {
-				to[j] = from[k]
-			}
+		to, from := matrix{Addr: dst.At(p, 0).Addr, Row: dst.Col, Col: dstStep * size}, matrix{Addr: src.At(p, 0).Addr, Row: src.Col, Col: srcStep * size}
+		if cols < 8 && rows > cols {
+			moveRows[T](to.T(), from.T(), cols, rows)
+		} else {
+			moveRows[T](to, from, rows, cols)
+		}
+	}
+}
+
+//go:noinline // its loops would spill among the caller's variables
+func moveRows[T integer](dst, src matrix, rows, cols int) {
+	dstStep, srcStep := uintptr(dst.Col), uintptr(src.Col)
+	for ; rows > 0; rows, dst.Addr, src.Addr = rows-1, dst.Addr+uintptr(dst.Row), src.Addr+uintptr(src.Row) {
+		to, from, n := dst.Addr, src.Addr, cols
+		for ; n >= 2; n, to, from = n-2, to+2*dstStep, from+2*srcStep {
+			*native.At[T](to), *native.At[T](to + dstStep) = *native.At[T](from), *native.At[T](from + srcStep)
+		}
+		if n > 0 {
+			*native.At[T](to) = *native.At[T](from)
 		}
 	}
 }

@@ -46,6 +46,16 @@ func (a *slidingAxis) tapsInside(output int) (lo, hi int) {
 	return mirror.inside(output, 0, a.kernel)
 }
 
+// coversAll reports whether there is one window, which is the whole input.
+func (s *sliding) coversAll() bool {
+	for i := range s {
+		if a := &s[i]; a.out != 1 || a.kernel != a.in || a.padding != 0 || a.dilation != 1 && a.kernel > 1 {
+			return false
+		}
+	}
+	return true
+}
+
 // overhangs reports whether any window covers padding.
 func (s *sliding) overhangs() bool {
 	for i := range s {

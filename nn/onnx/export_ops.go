@@ -325,6 +325,16 @@ func (s *step) formula(row devices.Op, d tensor.DType, a, b, c string) string {
 		return op("Add", op("Mul", a, b), c)
 	case "Gap":
 		return op("Where", op("Equal", a, b), k(0), op("Sub", a, b))
+	case "FillNaN":
+		return op("Where", op("Equal", a, a), a, b)
+	case "ELU":
+		return op("Add", op("Relu", a), op("Mul", s.formula(devices.Expm1, d, op("Min", a, k(0)), "", ""), b))
+	case "Huber":
+		near := op("Min", op("Abs", a), b)
+		return op("Mul", near, op("Sub", op("Abs", a), op("Mul", near, k(0.5))))
+	case "LogLoss":
+		miss := op("Sub", op("Where", op("Greater", a, k(0)), k(1), k(0)), b)
+		return op("Add", op("Softplus", op("Neg", op("Abs", a))), op("Where", op("Equal", miss, k(0)), k(0), op("Mul", a, miss)))
 	case "Square":
 		return op("Mul", a, a)
 	case "Rsqrt":

@@ -69,6 +69,9 @@ func exports() []export {
 	}
 	for i, f := range []nn.Func{
 		func(x val) val {
+			return nn.Huber(x.Log().FillNaN(2), x, nn.Unreduced()).Add(nn.BinaryCrossEntropy(x, x.Sigmoid().Round(), nn.Unreduced()))
+		},
+		func(x val) val {
 			return tensor.Stack(0, x.Flip(0, 2).Select(1, -1), x.SliceStep(2, 1, 4, 2).Tile(2).Sum(1)).Roll(1, 1)
 		},
 		func(x val) val {

@@ -90,10 +90,21 @@ var rules = [devices.NumOps]rule{
 	devices.LeakyReLU: binary(
 		func(g, u, v ten) ten { return choose(u.Gt(0), g, g.Mul(v)) },
 		func(g, u, _ ten) ten { return g.Mul(u.Minimum(0)) }),
-	devices.Pow:    {operands, pow},
-	devices.Where:  {firstOperand, where},
-	devices.Clamp:  {operands, clamp},
-	devices.MulAdd: {operands, mulAdd},
+	devices.Huber: binary(
+		func(g, u, v ten) ten { return g.Mul(u.Clamp(v.Neg(), v)) },
+		func(g, u, v ten) ten { return g.Mul(Of(devices.ReLU, u.Abs().Sub(v))) }),
+	devices.LogLoss: binary(
+		func(g, u, v ten) ten { return g.Mul(Of(devices.LogLossSlope, u, v)) },
+		func(g, u, v ten) ten { return g.Mul(choose(u.IsInf().And(v.Eq(u.Gt(0))), 0, u.Neg())) }),
+	devices.LogLossSlope: binary(
+		func(g, u, _ ten) ten { return g.Mul(u.Sigmoid()).Mul(u.Neg().Sigmoid()) },
+		func(g, _, _ ten) ten { return g.Neg() }),
+	devices.FillNaN: {firstOperand, fillNaN},
+	devices.ELU:     {operands, elu},
+	devices.Pow:     {operands, pow},
+	devices.Where:   {firstOperand, where},
+	devices.Clamp:   {operands, clamp},
+	devices.MulAdd:  {operands, mulAdd},
 
 	// These rows are themselves gradients, u times a derivative at v.
 	devices.ReLUGrad:     slopeRow(devices.ReLUGrad, nil),
@@ -102,6 +113,7 @@ var rules = [devices.NumOps]rule{
 	devices.GELUGrad:     slopeRow(devices.GELUGrad, geluCurvature),
 	devices.GELUTanhGrad: slopeRow(devices.GELUTanhGrad, geluTanhCurvature),
 	devices.SiLUGrad:     slopeRow(devices.SiLUGrad, siluCurvature),
+	devices.ELUGrad:      slopeRow(devices.ELUGrad, func(x ten) ten { return choose(x.Gt(0), math.Inf(-1), x).Exp() }),
 }
 
 // flat is the rule of a step function, whose gradient is zero.
@@ -226,6 +238,28 @@ func where(b backward) {
 	}
 	if b.Needs(2) {
 		b.Set(2, choose(b.In(0), 0, b.Grad(0)))
+	}
+}
+
+func fillNaN(b backward) {
+	x := b.In(0)
+	if b.Needs(0) {
+		b.Set(0, choose(x.Eq(x), b.Grad(0), 0))
+	}
+	if b.Needs(1) {
+		b.Set(1, choose(x.Eq(x), 0, b.Grad(0)))
+	}
+}
+
+func elu(b backward) {
+	g, x := b.Grad(0), operand(b, 0)
+	if scale, ok := b.Operand(1).Number(); ok && scale == 1 {
+		b.Set(0, Of(devices.ELUGrad, g, x))
+	} else if b.Needs(0) {
+		b.Set(0, choose(x.Gt(0), g, Of(devices.ELUGrad, g, x).Mul(b.Operand(1))))
+	}
+	if b.Needs(1) {
+		b.Set(1, g.Mul(Of(devices.Expm1, x.Minimum(0))))
 	}
 }
 

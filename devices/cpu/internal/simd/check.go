@@ -143,6 +143,9 @@ func (c *checker) kernels(mapCols, rowCols int) {
 			c.rowKernel(op, rows, rowCols)
 		}
 	}
+	for _, op := range ColumnOps {
+		c.columnKernel(op, 2+ColumnRun*int(Bit(rowCols%16 == 3)), rowCols)
+	}
 
 	for rows := range c.tables[0].Dots {
 		c.dots("Dots", rows+1, rowCols, func(t *Table, args *DotArgs) { t.Dots[rows](args) })
@@ -168,11 +171,12 @@ func (c *checker) boxes(cols int) {
 	kernels := map[label]func(*Table) func(*BoxArgs){"CopyBox": func(t *Table) func(*BoxArgs) { return t.CopyBox }}
 	if cols >= LeastBox {
 		kernels["HalveBox"] = func(t *Table) func(*BoxArgs) { return t.HalveBox }
+		kernels["QuarterBox"] = func(t *Table) func(*BoxArgs) { return t.QuarterBox }
 		kernels["ZipBox"] = func(t *Table) func(*BoxArgs) { return t.ZipBox }
 		kernels["PairBox"] = func(t *Table) func(*BoxArgs) { return c.set(t).PairBox }
 	}
 	for name, kernel := range kernels {
-		dst, src := c.operand(6, 2*cols, c.varied), c.operand(7, 2*cols+2, c.whole)
+		dst, src := c.operand(6, 2*cols, c.varied), c.operand(7, 4*cols+2, c.whole)
 		c.compare(name, cols, 0, func(t *Table, shift uintptr) {
 			kernel(t)(&BoxArgs{2, 3, cols, Matrix{dst.Addr + shift, 3 * dst.Row, dst.Row}, Matrix{src.Addr + shift, src.Row, 2 * src.Row}, src.Row})
 		})
@@ -223,7 +227,7 @@ func (c *checker) rowKernel(op RowOp, rows, cols int) {
 		next = c.uniform(0.9, 1.1)
 	case Philox:
 		tolerance = 0
-	case PoolPairs, Contest:
+	case PoolPairs, Contest, Present:
 		next, tolerance = c.varied, 0
 	}
 	for i, kind := range op.Operands() {
@@ -249,6 +253,25 @@ func (c *checker) rowKernel(op RowOp, rows, cols int) {
 		*Elem[[21]uint64](a.M[3], i, 0) = PhiloxScalars(c.rand.Uint64(), c.rand.Uint64())
 	}
 	c.compareKernel(op, a, tolerance, func(t *Table) Kernel { return t.Row[op] })
+}
+
+func (c *checker) columnKernel(op RowOp, rows, cols int) {
+	a, next := Args{Rows: rows, Cols: cols}, c.uniform(0.25, 1)
+	if op == Max || op == Min || op == Present {
+		next = c.varied
+	}
+	results, scalars := op.Counts()
+	for i, kind := range op.Operands() {
+		switch kind {
+		case 'r':
+			a.M[i] = c.operand(1, (results-1)*ColumnPart/c.size+cols, next)
+		case 's':
+			a.M[i] = c.operand(1, (scalars-1)*ColumnPart/c.size+cols, next)
+		default:
+			a.M[i] = c.operand(rows, cols, next)
+		}
+	}
+	c.compareKernel(label(op.String()+" down columns"), a, 2e-5, func(t *Table) Kernel { return t.Column[op] })
 }
 
 // whole gives small whole numbers, whose products and sums are exact.

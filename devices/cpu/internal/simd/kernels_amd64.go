@@ -72,7 +72,7 @@ func installAVX2(s *Set) {
 	s.Float32.Map[devices.SiLU] = avx2SiLUF32
 	s.Float32.Cost[devices.SiLU] = 4
 	s.Float32.Map[devices.Softplus] = avx2SoftplusF32
-	s.Float32.Cost[devices.Softplus] = 12
+	s.Float32.Cost[devices.Softplus] = 6
 	s.Float32.Map[devices.HardSwish] = avx2HardSwishF32
 	s.Float32.Cost[devices.HardSwish] = 1
 	s.Float32.Map[devices.IsNaN] = avx2IsNaNF32
@@ -143,12 +143,26 @@ func installAVX2(s *Set) {
 	s.Float32.Cost[devices.MulAdd] = 1
 	s.Float32.Map[devices.Gap] = avx2GapF32
 	s.Float32.Cost[devices.Gap] = 1
+	s.Float32.Map[devices.FillNaN] = avx2FillNaNF32
+	s.Float32.Cost[devices.FillNaN] = 1
+	s.Float32.Map[devices.ELU] = avx2ELUF32
+	s.Float32.Cost[devices.ELU] = 4
+	s.Float32.Map[devices.ELUGrad] = avx2ELUGradF32
+	s.Float32.Cost[devices.ELUGrad] = 4
+	s.Float32.Map[devices.Huber] = avx2HuberF32
+	s.Float32.Cost[devices.Huber] = 1
+	s.Float32.Map[devices.LogLoss] = avx2LogLossF32
+	s.Float32.Cost[devices.LogLoss] = 6
+	s.Float32.Map[devices.LogLossSlope] = avx2LogLossSlopeF32
+	s.Float32.Cost[devices.LogLossSlope] = 4
 	s.Float32.AfterMul[devices.Mul] = avx2MulThenMulF32
 	s.Float32.AfterMul[devices.Add] = avx2MulThenAddF32
 	s.Float32.Row[Sum] = avx2RowSumF32
 	s.Float32.Row[Max] = avx2RowMaxF32
 	s.Float32.Row[Min] = avx2RowMinF32
 	s.Float32.Row[Prod] = avx2RowProdF32
+	s.Float32.Row[Squares] = avx2RowSquaresF32
+	s.Float32.Row[Present] = avx2RowPresentF32
 	s.Float32.Row[Dot] = avx2RowDotF32
 	s.Float32.Row[Deviation] = avx2RowDeviationF32
 	s.Float32.Row[ExpSum] = avx2RowExpSumF32
@@ -167,6 +181,18 @@ func installAVX2(s *Set) {
 	s.Float32.Row[GRU] = avx2RowGRUF32
 	s.Float32.Row[LSTMGrad] = avx2RowLSTMGradF32
 	s.Float32.Row[GRUGrad] = avx2RowGRUGradF32
+	s.Float32.Column[Sum] = avx2ColumnSumF32
+	s.Float32.Column[Max] = avx2ColumnMaxF32
+	s.Float32.Column[Min] = avx2ColumnMinF32
+	s.Float32.Column[Squares] = avx2ColumnSquaresF32
+	s.Float32.Column[Present] = avx2ColumnPresentF32
+	s.Float32.Column[Dot] = avx2ColumnDotF32
+	s.Float32.Column[ExpSum] = avx2ColumnExpSumF32
+	s.Float32.Column[ScoreGrad] = avx2ColumnScoreGradF32
+	s.Float32.Column[Moments] = avx2ColumnMomentsF32
+	s.Float32.Column[Affine] = avx2ColumnAffineF32
+	s.Float32.Column[AffineSums] = avx2ColumnAffineSumsF32
+	s.Float32.Column[AffineGrad] = avx2ColumnAffineGradF32
 	s.Float32.Panel = 16
 	s.Float32.Block = 256 << 10
 	s.Float32.Narrow = 12
@@ -179,6 +205,7 @@ func installAVX2(s *Set) {
 	s.Float32.Spin = avx2SpinF32
 	s.Float32.CopyBox = avx2CopyBoxF32
 	s.Float32.HalveBox = avx2HalveBoxF32
+	s.Float32.QuarterBox = avx2QuarterBoxF32
 	s.Float32.ZipBox = avx2ZipBoxF32
 	s.Float32.Transpose = avx2TransposeF32
 	s.Float64.Map[devices.Copy] = avx2CopyF64
@@ -248,7 +275,7 @@ func installAVX2(s *Set) {
 	s.Float64.Map[devices.SiLU] = avx2SiLUF64
 	s.Float64.Cost[devices.SiLU] = 8
 	s.Float64.Map[devices.Softplus] = avx2SoftplusF64
-	s.Float64.Cost[devices.Softplus] = 24
+	s.Float64.Cost[devices.Softplus] = 12
 	s.Float64.Map[devices.HardSwish] = avx2HardSwishF64
 	s.Float64.Cost[devices.HardSwish] = 2
 	s.Float64.Map[devices.IsNaN] = avx2IsNaNF64
@@ -319,12 +346,26 @@ func installAVX2(s *Set) {
 	s.Float64.Cost[devices.MulAdd] = 2
 	s.Float64.Map[devices.Gap] = avx2GapF64
 	s.Float64.Cost[devices.Gap] = 2
+	s.Float64.Map[devices.FillNaN] = avx2FillNaNF64
+	s.Float64.Cost[devices.FillNaN] = 2
+	s.Float64.Map[devices.ELU] = avx2ELUF64
+	s.Float64.Cost[devices.ELU] = 8
+	s.Float64.Map[devices.ELUGrad] = avx2ELUGradF64
+	s.Float64.Cost[devices.ELUGrad] = 8
+	s.Float64.Map[devices.Huber] = avx2HuberF64
+	s.Float64.Cost[devices.Huber] = 2
+	s.Float64.Map[devices.LogLoss] = avx2LogLossF64
+	s.Float64.Cost[devices.LogLoss] = 12
+	s.Float64.Map[devices.LogLossSlope] = avx2LogLossSlopeF64
+	s.Float64.Cost[devices.LogLossSlope] = 8
 	s.Float64.AfterMul[devices.Mul] = avx2MulThenMulF64
 	s.Float64.AfterMul[devices.Add] = avx2MulThenAddF64
 	s.Float64.Row[Sum] = avx2RowSumF64
 	s.Float64.Row[Max] = avx2RowMaxF64
 	s.Float64.Row[Min] = avx2RowMinF64
 	s.Float64.Row[Prod] = avx2RowProdF64
+	s.Float64.Row[Squares] = avx2RowSquaresF64
+	s.Float64.Row[Present] = avx2RowPresentF64
 	s.Float64.Row[Dot] = avx2RowDotF64
 	s.Float64.Row[Deviation] = avx2RowDeviationF64
 	s.Float64.Row[ExpSum] = avx2RowExpSumF64
@@ -343,6 +384,18 @@ func installAVX2(s *Set) {
 	s.Float64.Row[GRU] = avx2RowGRUF64
 	s.Float64.Row[LSTMGrad] = avx2RowLSTMGradF64
 	s.Float64.Row[GRUGrad] = avx2RowGRUGradF64
+	s.Float64.Column[Sum] = avx2ColumnSumF64
+	s.Float64.Column[Max] = avx2ColumnMaxF64
+	s.Float64.Column[Min] = avx2ColumnMinF64
+	s.Float64.Column[Squares] = avx2ColumnSquaresF64
+	s.Float64.Column[Present] = avx2ColumnPresentF64
+	s.Float64.Column[Dot] = avx2ColumnDotF64
+	s.Float64.Column[ExpSum] = avx2ColumnExpSumF64
+	s.Float64.Column[ScoreGrad] = avx2ColumnScoreGradF64
+	s.Float64.Column[Moments] = avx2ColumnMomentsF64
+	s.Float64.Column[Affine] = avx2ColumnAffineF64
+	s.Float64.Column[AffineSums] = avx2ColumnAffineSumsF64
+	s.Float64.Column[AffineGrad] = avx2ColumnAffineGradF64
 	s.Float64.Panel = 8
 	s.Float64.Block = 256 << 10
 	s.Float64.Narrow = 6
@@ -355,6 +408,7 @@ func installAVX2(s *Set) {
 	s.Float64.Spin = avx2SpinF64
 	s.Float64.CopyBox = avx2CopyBoxF64
 	s.Float64.HalveBox = avx2HalveBoxF64
+	s.Float64.QuarterBox = avx2QuarterBoxF64
 	s.Float64.ZipBox = avx2ZipBoxF64
 	s.Float64.Transpose = avx2TransposeF64
 	s.Casts[devices.Bool][devices.Uint8] = avx2Uint8ToBoolF32
@@ -384,34 +438,71 @@ func installAVX2(s *Set) {
 	s.Casts[devices.Float64][devices.BFloat16] = avx2BFloat16ToFloat64F32
 	s.Casts[devices.Float64][devices.Float32] = avx2Float32ToFloat64F32
 	s.PairBox = avx2PairBoxF32
-	s.Short[Halves][devices.Neg] = avx2NegFloat16F32
-	s.Short[Halves][devices.Abs] = avx2AbsFloat16F32
-	s.Short[Halves][devices.Square] = avx2SquareFloat16F32
-	s.Short[Halves][devices.Sqrt] = avx2SqrtFloat16F32
-	s.Short[Halves][devices.Reciprocal] = avx2ReciprocalFloat16F32
-	s.Short[Halves][devices.ReLU] = avx2ReLUFloat16F32
-	s.Short[Halves][devices.ReLUGrad] = avx2ReLUGradFloat16F32
-	s.Short[Halves][devices.LeakyReLU] = avx2LeakyReLUFloat16F32
-	s.Short[Halves][devices.Add] = avx2AddFloat16F32
-	s.Short[Halves][devices.Sub] = avx2SubFloat16F32
-	s.Short[Halves][devices.Mul] = avx2MulFloat16F32
-	s.Short[Halves][devices.Div] = avx2DivFloat16F32
-	s.Short[Halves][devices.Maximum] = avx2MaximumFloat16F32
-	s.Short[Halves][devices.Minimum] = avx2MinimumFloat16F32
-	s.Short[BFloats][devices.Neg] = avx2NegBFloat16F32
-	s.Short[BFloats][devices.Abs] = avx2AbsBFloat16F32
-	s.Short[BFloats][devices.Square] = avx2SquareBFloat16F32
-	s.Short[BFloats][devices.Sqrt] = avx2SqrtBFloat16F32
-	s.Short[BFloats][devices.Reciprocal] = avx2ReciprocalBFloat16F32
-	s.Short[BFloats][devices.ReLU] = avx2ReLUBFloat16F32
-	s.Short[BFloats][devices.ReLUGrad] = avx2ReLUGradBFloat16F32
-	s.Short[BFloats][devices.LeakyReLU] = avx2LeakyReLUBFloat16F32
-	s.Short[BFloats][devices.Add] = avx2AddBFloat16F32
-	s.Short[BFloats][devices.Sub] = avx2SubBFloat16F32
-	s.Short[BFloats][devices.Mul] = avx2MulBFloat16F32
-	s.Short[BFloats][devices.Div] = avx2DivBFloat16F32
-	s.Short[BFloats][devices.Maximum] = avx2MaximumBFloat16F32
-	s.Short[BFloats][devices.Minimum] = avx2MinimumBFloat16F32
+	s.Short[Halves].Map[devices.Neg] = avx2NegFloat16F32
+	s.Short[Halves].Map[devices.Abs] = avx2AbsFloat16F32
+	s.Short[Halves].Map[devices.Sign] = avx2SignFloat16F32
+	s.Short[Halves].Map[devices.Square] = avx2SquareFloat16F32
+	s.Short[Halves].Map[devices.Sqrt] = avx2SqrtFloat16F32
+	s.Short[Halves].Map[devices.Rsqrt] = avx2RsqrtFloat16F32
+	s.Short[Halves].Map[devices.Reciprocal] = avx2ReciprocalFloat16F32
+	s.Short[Halves].Map[devices.ReLU] = avx2ReLUFloat16F32
+	s.Short[Halves].Map[devices.Floor] = avx2FloorFloat16F32
+	s.Short[Halves].Map[devices.Ceil] = avx2CeilFloat16F32
+	s.Short[Halves].Map[devices.Round] = avx2RoundFloat16F32
+	s.Short[Halves].Map[devices.Trunc] = avx2TruncFloat16F32
+	s.Short[Halves].Map[devices.Add] = avx2AddFloat16F32
+	s.Short[Halves].Map[devices.Sub] = avx2SubFloat16F32
+	s.Short[Halves].Map[devices.Mul] = avx2MulFloat16F32
+	s.Short[Halves].Map[devices.Div] = avx2DivFloat16F32
+	s.Short[Halves].Map[devices.Maximum] = avx2MaximumFloat16F32
+	s.Short[Halves].Map[devices.Minimum] = avx2MinimumFloat16F32
+	s.Short[Halves].Map[devices.LeakyReLU] = avx2LeakyReLUFloat16F32
+	s.Short[Halves].Map[devices.ReLUGrad] = avx2ReLUGradFloat16F32
+	s.Short[Halves].Map[devices.Clamp] = avx2ClampFloat16F32
+	s.Short[Halves].Row[Sum] = avx2RowSumFloat16F32
+	s.Short[Halves].Column[Sum] = avx2ColumnSumFloat16F32
+	s.Short[Halves].Row[Max] = avx2RowMaxFloat16F32
+	s.Short[Halves].Column[Max] = avx2ColumnMaxFloat16F32
+	s.Short[Halves].Row[Min] = avx2RowMinFloat16F32
+	s.Short[Halves].Column[Min] = avx2ColumnMinFloat16F32
+	s.Short[Halves].Row[Squares] = avx2RowSquaresFloat16F32
+	s.Short[Halves].Column[Squares] = avx2ColumnSquaresFloat16F32
+	s.Short[Halves].Row[Present] = avx2RowPresentFloat16F32
+	s.Short[Halves].Column[Present] = avx2ColumnPresentFloat16F32
+	s.Short[Halves].Round = avx2ToFloat16F32
+	s.Short[BFloats].Map[devices.Neg] = avx2NegBFloat16F32
+	s.Short[BFloats].Map[devices.Abs] = avx2AbsBFloat16F32
+	s.Short[BFloats].Map[devices.Sign] = avx2SignBFloat16F32
+	s.Short[BFloats].Map[devices.Square] = avx2SquareBFloat16F32
+	s.Short[BFloats].Map[devices.Sqrt] = avx2SqrtBFloat16F32
+	s.Short[BFloats].Map[devices.Rsqrt] = avx2RsqrtBFloat16F32
+	s.Short[BFloats].Map[devices.Reciprocal] = avx2ReciprocalBFloat16F32
+	s.Short[BFloats].Map[devices.ReLU] = avx2ReLUBFloat16F32
+	s.Short[BFloats].Map[devices.Floor] = avx2FloorBFloat16F32
+	s.Short[BFloats].Map[devices.Ceil] = avx2CeilBFloat16F32
+	s.Short[BFloats].Map[devices.Round] = avx2RoundBFloat16F32
+	s.Short[BFloats].Map[devices.Trunc] = avx2TruncBFloat16F32
+	s.Short[BFloats].Map[devices.Add] = avx2AddBFloat16F32
+	s.Short[BFloats].Map[devices.Sub] = avx2SubBFloat16F32
+	s.Short[BFloats].Map[devices.Mul] = avx2MulBFloat16F32
+	s.Short[BFloats].Map[devices.Div] = avx2DivBFloat16F32
+	s.Short[BFloats].Map[devices.Maximum] = avx2MaximumBFloat16F32
+	s.Short[BFloats].Map[devices.Minimum] = avx2MinimumBFloat16F32
+	s.Short[BFloats].Map[devices.LeakyReLU] = avx2LeakyReLUBFloat16F32
+	s.Short[BFloats].Map[devices.ReLUGrad] = avx2ReLUGradBFloat16F32
+	s.Short[BFloats].Map[devices.Clamp] = avx2ClampBFloat16F32
+	s.Short[BFloats].Row[Sum] = avx2RowSumBFloat16F32
+	s.Short[BFloats].Column[Sum] = avx2ColumnSumBFloat16F32
+	s.Short[BFloats].Row[Max] = avx2RowMaxBFloat16F32
+	s.Short[BFloats].Column[Max] = avx2ColumnMaxBFloat16F32
+	s.Short[BFloats].Row[Min] = avx2RowMinBFloat16F32
+	s.Short[BFloats].Column[Min] = avx2ColumnMinBFloat16F32
+	s.Short[BFloats].Row[Squares] = avx2RowSquaresBFloat16F32
+	s.Short[BFloats].Column[Squares] = avx2ColumnSquaresBFloat16F32
+	s.Short[BFloats].Row[Present] = avx2RowPresentBFloat16F32
+	s.Short[BFloats].Column[Present] = avx2ColumnPresentBFloat16F32
+	s.Short[BFloats].Round = avx2ToBFloat16F32
+	s.WideProd = avx2WideProdF32
 	s.Coded[Halves].Dots = []func(*DotArgs){avx2HalvesDots1F32, avx2HalvesDots2F32, avx2HalvesDots3F32}
 	s.Coded[BFloats].Dots = []func(*DotArgs){avx2BFloatsDots1F32, avx2BFloatsDots2F32, avx2BFloatsDots3F32}
 	s.Coded[Bytes].Dots = []func(*DotArgs){avx2BytesDots1F32, avx2BytesDots2F32, avx2BytesDots3F32}
@@ -637,6 +728,24 @@ func avx2MulAddF32(args *Args)
 func avx2GapF32(args *Args)
 
 //go:noescape
+func avx2FillNaNF32(args *Args)
+
+//go:noescape
+func avx2ELUF32(args *Args)
+
+//go:noescape
+func avx2ELUGradF32(args *Args)
+
+//go:noescape
+func avx2HuberF32(args *Args)
+
+//go:noescape
+func avx2LogLossF32(args *Args)
+
+//go:noescape
+func avx2LogLossSlopeF32(args *Args)
+
+//go:noescape
 func avx2MulThenMulF32(args *Args)
 
 //go:noescape
@@ -653,6 +762,12 @@ func avx2RowMinF32(args *Args)
 
 //go:noescape
 func avx2RowProdF32(args *Args)
+
+//go:noescape
+func avx2RowSquaresF32(args *Args)
+
+//go:noescape
+func avx2RowPresentF32(args *Args)
 
 //go:noescape
 func avx2RowDotF32(args *Args)
@@ -709,6 +824,42 @@ func avx2RowLSTMGradF32(args *Args)
 func avx2RowGRUGradF32(args *Args)
 
 //go:noescape
+func avx2ColumnSumF32(args *Args)
+
+//go:noescape
+func avx2ColumnMaxF32(args *Args)
+
+//go:noescape
+func avx2ColumnMinF32(args *Args)
+
+//go:noescape
+func avx2ColumnSquaresF32(args *Args)
+
+//go:noescape
+func avx2ColumnPresentF32(args *Args)
+
+//go:noescape
+func avx2ColumnDotF32(args *Args)
+
+//go:noescape
+func avx2ColumnExpSumF32(args *Args)
+
+//go:noescape
+func avx2ColumnScoreGradF32(args *Args)
+
+//go:noescape
+func avx2ColumnMomentsF32(args *Args)
+
+//go:noescape
+func avx2ColumnAffineF32(args *Args)
+
+//go:noescape
+func avx2ColumnAffineSumsF32(args *Args)
+
+//go:noescape
+func avx2ColumnAffineGradF32(args *Args)
+
+//go:noescape
 func avx2Tile1F32(args *TileArgs)
 
 //go:noescape
@@ -761,6 +912,9 @@ func avx2CopyBoxF32(args *BoxArgs)
 
 //go:noescape
 func avx2HalveBoxF32(args *BoxArgs)
+
+//go:noescape
+func avx2QuarterBoxF32(args *BoxArgs)
 
 //go:noescape
 func avx2ZipBoxF32(args *BoxArgs)
@@ -985,6 +1139,24 @@ func avx2MulAddF64(args *Args)
 func avx2GapF64(args *Args)
 
 //go:noescape
+func avx2FillNaNF64(args *Args)
+
+//go:noescape
+func avx2ELUF64(args *Args)
+
+//go:noescape
+func avx2ELUGradF64(args *Args)
+
+//go:noescape
+func avx2HuberF64(args *Args)
+
+//go:noescape
+func avx2LogLossF64(args *Args)
+
+//go:noescape
+func avx2LogLossSlopeF64(args *Args)
+
+//go:noescape
 func avx2MulThenMulF64(args *Args)
 
 //go:noescape
@@ -1001,6 +1173,12 @@ func avx2RowMinF64(args *Args)
 
 //go:noescape
 func avx2RowProdF64(args *Args)
+
+//go:noescape
+func avx2RowSquaresF64(args *Args)
+
+//go:noescape
+func avx2RowPresentF64(args *Args)
 
 //go:noescape
 func avx2RowDotF64(args *Args)
@@ -1057,6 +1235,42 @@ func avx2RowLSTMGradF64(args *Args)
 func avx2RowGRUGradF64(args *Args)
 
 //go:noescape
+func avx2ColumnSumF64(args *Args)
+
+//go:noescape
+func avx2ColumnMaxF64(args *Args)
+
+//go:noescape
+func avx2ColumnMinF64(args *Args)
+
+//go:noescape
+func avx2ColumnSquaresF64(args *Args)
+
+//go:noescape
+func avx2ColumnPresentF64(args *Args)
+
+//go:noescape
+func avx2ColumnDotF64(args *Args)
+
+//go:noescape
+func avx2ColumnExpSumF64(args *Args)
+
+//go:noescape
+func avx2ColumnScoreGradF64(args *Args)
+
+//go:noescape
+func avx2ColumnMomentsF64(args *Args)
+
+//go:noescape
+func avx2ColumnAffineF64(args *Args)
+
+//go:noescape
+func avx2ColumnAffineSumsF64(args *Args)
+
+//go:noescape
+func avx2ColumnAffineGradF64(args *Args)
+
+//go:noescape
 func avx2Tile1F64(args *TileArgs)
 
 //go:noescape
@@ -1109,6 +1323,9 @@ func avx2CopyBoxF64(args *BoxArgs)
 
 //go:noescape
 func avx2HalveBoxF64(args *BoxArgs)
+
+//go:noescape
+func avx2QuarterBoxF64(args *BoxArgs)
 
 //go:noescape
 func avx2ZipBoxF64(args *BoxArgs)
@@ -1204,10 +1421,16 @@ func avx2NegFloat16F32(args *Args)
 func avx2AbsFloat16F32(args *Args)
 
 //go:noescape
+func avx2SignFloat16F32(args *Args)
+
+//go:noescape
 func avx2SquareFloat16F32(args *Args)
 
 //go:noescape
 func avx2SqrtFloat16F32(args *Args)
+
+//go:noescape
+func avx2RsqrtFloat16F32(args *Args)
 
 //go:noescape
 func avx2ReciprocalFloat16F32(args *Args)
@@ -1216,10 +1439,16 @@ func avx2ReciprocalFloat16F32(args *Args)
 func avx2ReLUFloat16F32(args *Args)
 
 //go:noescape
-func avx2ReLUGradFloat16F32(args *Args)
+func avx2FloorFloat16F32(args *Args)
 
 //go:noescape
-func avx2LeakyReLUFloat16F32(args *Args)
+func avx2CeilFloat16F32(args *Args)
+
+//go:noescape
+func avx2RoundFloat16F32(args *Args)
+
+//go:noescape
+func avx2TruncFloat16F32(args *Args)
 
 //go:noescape
 func avx2AddFloat16F32(args *Args)
@@ -1240,10 +1469,55 @@ func avx2MaximumFloat16F32(args *Args)
 func avx2MinimumFloat16F32(args *Args)
 
 //go:noescape
+func avx2LeakyReLUFloat16F32(args *Args)
+
+//go:noescape
+func avx2ReLUGradFloat16F32(args *Args)
+
+//go:noescape
+func avx2ClampFloat16F32(args *Args)
+
+//go:noescape
+func avx2RowSumFloat16F32(args *Args)
+
+//go:noescape
+func avx2ColumnSumFloat16F32(args *Args)
+
+//go:noescape
+func avx2RowMaxFloat16F32(args *Args)
+
+//go:noescape
+func avx2ColumnMaxFloat16F32(args *Args)
+
+//go:noescape
+func avx2RowMinFloat16F32(args *Args)
+
+//go:noescape
+func avx2ColumnMinFloat16F32(args *Args)
+
+//go:noescape
+func avx2RowSquaresFloat16F32(args *Args)
+
+//go:noescape
+func avx2ColumnSquaresFloat16F32(args *Args)
+
+//go:noescape
+func avx2RowPresentFloat16F32(args *Args)
+
+//go:noescape
+func avx2ColumnPresentFloat16F32(args *Args)
+
+//go:noescape
+func avx2ToFloat16F32(args *Args)
+
+//go:noescape
 func avx2NegBFloat16F32(args *Args)
 
 //go:noescape
 func avx2AbsBFloat16F32(args *Args)
+
+//go:noescape
+func avx2SignBFloat16F32(args *Args)
 
 //go:noescape
 func avx2SquareBFloat16F32(args *Args)
@@ -1252,16 +1526,25 @@ func avx2SquareBFloat16F32(args *Args)
 func avx2SqrtBFloat16F32(args *Args)
 
 //go:noescape
+func avx2RsqrtBFloat16F32(args *Args)
+
+//go:noescape
 func avx2ReciprocalBFloat16F32(args *Args)
 
 //go:noescape
 func avx2ReLUBFloat16F32(args *Args)
 
 //go:noescape
-func avx2ReLUGradBFloat16F32(args *Args)
+func avx2FloorBFloat16F32(args *Args)
 
 //go:noescape
-func avx2LeakyReLUBFloat16F32(args *Args)
+func avx2CeilBFloat16F32(args *Args)
+
+//go:noescape
+func avx2RoundBFloat16F32(args *Args)
+
+//go:noescape
+func avx2TruncBFloat16F32(args *Args)
 
 //go:noescape
 func avx2AddBFloat16F32(args *Args)
@@ -1280,6 +1563,51 @@ func avx2MaximumBFloat16F32(args *Args)
 
 //go:noescape
 func avx2MinimumBFloat16F32(args *Args)
+
+//go:noescape
+func avx2LeakyReLUBFloat16F32(args *Args)
+
+//go:noescape
+func avx2ReLUGradBFloat16F32(args *Args)
+
+//go:noescape
+func avx2ClampBFloat16F32(args *Args)
+
+//go:noescape
+func avx2RowSumBFloat16F32(args *Args)
+
+//go:noescape
+func avx2ColumnSumBFloat16F32(args *Args)
+
+//go:noescape
+func avx2RowMaxBFloat16F32(args *Args)
+
+//go:noescape
+func avx2ColumnMaxBFloat16F32(args *Args)
+
+//go:noescape
+func avx2RowMinBFloat16F32(args *Args)
+
+//go:noescape
+func avx2ColumnMinBFloat16F32(args *Args)
+
+//go:noescape
+func avx2RowSquaresBFloat16F32(args *Args)
+
+//go:noescape
+func avx2ColumnSquaresBFloat16F32(args *Args)
+
+//go:noescape
+func avx2RowPresentBFloat16F32(args *Args)
+
+//go:noescape
+func avx2ColumnPresentBFloat16F32(args *Args)
+
+//go:noescape
+func avx2ToBFloat16F32(args *Args)
+
+//go:noescape
+func avx2WideProdF32(args *Args)
 
 //go:noescape
 func avx2HalvesDots1F32(args *DotArgs)
@@ -1388,7 +1716,7 @@ func installAVX512(s *Set) {
 	s.Float32.Map[devices.SiLU] = avx512SiLUF32
 	s.Float32.Cost[devices.SiLU] = 4
 	s.Float32.Map[devices.Softplus] = avx512SoftplusF32
-	s.Float32.Cost[devices.Softplus] = 12
+	s.Float32.Cost[devices.Softplus] = 6
 	s.Float32.Map[devices.HardSwish] = avx512HardSwishF32
 	s.Float32.Cost[devices.HardSwish] = 1
 	s.Float32.Map[devices.IsNaN] = avx512IsNaNF32
@@ -1459,12 +1787,26 @@ func installAVX512(s *Set) {
 	s.Float32.Cost[devices.MulAdd] = 1
 	s.Float32.Map[devices.Gap] = avx512GapF32
 	s.Float32.Cost[devices.Gap] = 1
+	s.Float32.Map[devices.FillNaN] = avx512FillNaNF32
+	s.Float32.Cost[devices.FillNaN] = 1
+	s.Float32.Map[devices.ELU] = avx512ELUF32
+	s.Float32.Cost[devices.ELU] = 4
+	s.Float32.Map[devices.ELUGrad] = avx512ELUGradF32
+	s.Float32.Cost[devices.ELUGrad] = 4
+	s.Float32.Map[devices.Huber] = avx512HuberF32
+	s.Float32.Cost[devices.Huber] = 1
+	s.Float32.Map[devices.LogLoss] = avx512LogLossF32
+	s.Float32.Cost[devices.LogLoss] = 6
+	s.Float32.Map[devices.LogLossSlope] = avx512LogLossSlopeF32
+	s.Float32.Cost[devices.LogLossSlope] = 4
 	s.Float32.AfterMul[devices.Mul] = avx512MulThenMulF32
 	s.Float32.AfterMul[devices.Add] = avx512MulThenAddF32
 	s.Float32.Row[Sum] = avx512RowSumF32
 	s.Float32.Row[Max] = avx512RowMaxF32
 	s.Float32.Row[Min] = avx512RowMinF32
 	s.Float32.Row[Prod] = avx512RowProdF32
+	s.Float32.Row[Squares] = avx512RowSquaresF32
+	s.Float32.Row[Present] = avx512RowPresentF32
 	s.Float32.Row[Dot] = avx512RowDotF32
 	s.Float32.Row[Deviation] = avx512RowDeviationF32
 	s.Float32.Row[ExpSum] = avx512RowExpSumF32
@@ -1483,6 +1825,18 @@ func installAVX512(s *Set) {
 	s.Float32.Row[GRU] = avx512RowGRUF32
 	s.Float32.Row[LSTMGrad] = avx512RowLSTMGradF32
 	s.Float32.Row[GRUGrad] = avx512RowGRUGradF32
+	s.Float32.Column[Sum] = avx512ColumnSumF32
+	s.Float32.Column[Max] = avx512ColumnMaxF32
+	s.Float32.Column[Min] = avx512ColumnMinF32
+	s.Float32.Column[Squares] = avx512ColumnSquaresF32
+	s.Float32.Column[Present] = avx512ColumnPresentF32
+	s.Float32.Column[Dot] = avx512ColumnDotF32
+	s.Float32.Column[ExpSum] = avx512ColumnExpSumF32
+	s.Float32.Column[ScoreGrad] = avx512ColumnScoreGradF32
+	s.Float32.Column[Moments] = avx512ColumnMomentsF32
+	s.Float32.Column[Affine] = avx512ColumnAffineF32
+	s.Float32.Column[AffineSums] = avx512ColumnAffineSumsF32
+	s.Float32.Column[AffineGrad] = avx512ColumnAffineGradF32
 	s.Float32.Panel = 64
 	s.Float32.Block = 512 << 10
 	s.Float32.Narrow = 24
@@ -1495,6 +1849,7 @@ func installAVX512(s *Set) {
 	s.Float32.Spin = avx512SpinF32
 	s.Float32.CopyBox = avx512CopyBoxF32
 	s.Float32.HalveBox = avx512HalveBoxF32
+	s.Float32.QuarterBox = avx512QuarterBoxF32
 	s.Float32.ZipBox = avx512ZipBoxF32
 	s.Float32.TransposeLines = avx512TransposeLinesF32
 	s.Float64.Map[devices.Copy] = avx512CopyF64
@@ -1564,7 +1919,7 @@ func installAVX512(s *Set) {
 	s.Float64.Map[devices.SiLU] = avx512SiLUF64
 	s.Float64.Cost[devices.SiLU] = 8
 	s.Float64.Map[devices.Softplus] = avx512SoftplusF64
-	s.Float64.Cost[devices.Softplus] = 24
+	s.Float64.Cost[devices.Softplus] = 12
 	s.Float64.Map[devices.HardSwish] = avx512HardSwishF64
 	s.Float64.Cost[devices.HardSwish] = 2
 	s.Float64.Map[devices.IsNaN] = avx512IsNaNF64
@@ -1635,12 +1990,26 @@ func installAVX512(s *Set) {
 	s.Float64.Cost[devices.MulAdd] = 2
 	s.Float64.Map[devices.Gap] = avx512GapF64
 	s.Float64.Cost[devices.Gap] = 2
+	s.Float64.Map[devices.FillNaN] = avx512FillNaNF64
+	s.Float64.Cost[devices.FillNaN] = 2
+	s.Float64.Map[devices.ELU] = avx512ELUF64
+	s.Float64.Cost[devices.ELU] = 8
+	s.Float64.Map[devices.ELUGrad] = avx512ELUGradF64
+	s.Float64.Cost[devices.ELUGrad] = 8
+	s.Float64.Map[devices.Huber] = avx512HuberF64
+	s.Float64.Cost[devices.Huber] = 2
+	s.Float64.Map[devices.LogLoss] = avx512LogLossF64
+	s.Float64.Cost[devices.LogLoss] = 12
+	s.Float64.Map[devices.LogLossSlope] = avx512LogLossSlopeF64
+	s.Float64.Cost[devices.LogLossSlope] = 8
 	s.Float64.AfterMul[devices.Mul] = avx512MulThenMulF64
 	s.Float64.AfterMul[devices.Add] = avx512MulThenAddF64
 	s.Float64.Row[Sum] = avx512RowSumF64
 	s.Float64.Row[Max] = avx512RowMaxF64
 	s.Float64.Row[Min] = avx512RowMinF64
 	s.Float64.Row[Prod] = avx512RowProdF64
+	s.Float64.Row[Squares] = avx512RowSquaresF64
+	s.Float64.Row[Present] = avx512RowPresentF64
 	s.Float64.Row[Dot] = avx512RowDotF64
 	s.Float64.Row[Deviation] = avx512RowDeviationF64
 	s.Float64.Row[ExpSum] = avx512RowExpSumF64
@@ -1659,6 +2028,18 @@ func installAVX512(s *Set) {
 	s.Float64.Row[GRU] = avx512RowGRUF64
 	s.Float64.Row[LSTMGrad] = avx512RowLSTMGradF64
 	s.Float64.Row[GRUGrad] = avx512RowGRUGradF64
+	s.Float64.Column[Sum] = avx512ColumnSumF64
+	s.Float64.Column[Max] = avx512ColumnMaxF64
+	s.Float64.Column[Min] = avx512ColumnMinF64
+	s.Float64.Column[Squares] = avx512ColumnSquaresF64
+	s.Float64.Column[Present] = avx512ColumnPresentF64
+	s.Float64.Column[Dot] = avx512ColumnDotF64
+	s.Float64.Column[ExpSum] = avx512ColumnExpSumF64
+	s.Float64.Column[ScoreGrad] = avx512ColumnScoreGradF64
+	s.Float64.Column[Moments] = avx512ColumnMomentsF64
+	s.Float64.Column[Affine] = avx512ColumnAffineF64
+	s.Float64.Column[AffineSums] = avx512ColumnAffineSumsF64
+	s.Float64.Column[AffineGrad] = avx512ColumnAffineGradF64
 	s.Float64.Panel = 32
 	s.Float64.Block = 512 << 10
 	s.Float64.Narrow = 12
@@ -1671,6 +2052,7 @@ func installAVX512(s *Set) {
 	s.Float64.Spin = avx512SpinF64
 	s.Float64.CopyBox = avx512CopyBoxF64
 	s.Float64.HalveBox = avx512HalveBoxF64
+	s.Float64.QuarterBox = avx512QuarterBoxF64
 	s.Float64.ZipBox = avx512ZipBoxF64
 	s.Float64.TransposeLines = avx512TransposeLinesF64
 	s.Casts[devices.Bool][devices.Uint8] = avx512Uint8ToBoolF32
@@ -1700,34 +2082,71 @@ func installAVX512(s *Set) {
 	s.Casts[devices.Float64][devices.BFloat16] = avx512BFloat16ToFloat64F32
 	s.Casts[devices.Float64][devices.Float32] = avx512Float32ToFloat64F32
 	s.PairBox = avx512PairBoxF32
-	s.Short[Halves][devices.Neg] = avx512NegFloat16F32
-	s.Short[Halves][devices.Abs] = avx512AbsFloat16F32
-	s.Short[Halves][devices.Square] = avx512SquareFloat16F32
-	s.Short[Halves][devices.Sqrt] = avx512SqrtFloat16F32
-	s.Short[Halves][devices.Reciprocal] = avx512ReciprocalFloat16F32
-	s.Short[Halves][devices.ReLU] = avx512ReLUFloat16F32
-	s.Short[Halves][devices.ReLUGrad] = avx512ReLUGradFloat16F32
-	s.Short[Halves][devices.LeakyReLU] = avx512LeakyReLUFloat16F32
-	s.Short[Halves][devices.Add] = avx512AddFloat16F32
-	s.Short[Halves][devices.Sub] = avx512SubFloat16F32
-	s.Short[Halves][devices.Mul] = avx512MulFloat16F32
-	s.Short[Halves][devices.Div] = avx512DivFloat16F32
-	s.Short[Halves][devices.Maximum] = avx512MaximumFloat16F32
-	s.Short[Halves][devices.Minimum] = avx512MinimumFloat16F32
-	s.Short[BFloats][devices.Neg] = avx512NegBFloat16F32
-	s.Short[BFloats][devices.Abs] = avx512AbsBFloat16F32
-	s.Short[BFloats][devices.Square] = avx512SquareBFloat16F32
-	s.Short[BFloats][devices.Sqrt] = avx512SqrtBFloat16F32
-	s.Short[BFloats][devices.Reciprocal] = avx512ReciprocalBFloat16F32
-	s.Short[BFloats][devices.ReLU] = avx512ReLUBFloat16F32
-	s.Short[BFloats][devices.ReLUGrad] = avx512ReLUGradBFloat16F32
-	s.Short[BFloats][devices.LeakyReLU] = avx512LeakyReLUBFloat16F32
-	s.Short[BFloats][devices.Add] = avx512AddBFloat16F32
-	s.Short[BFloats][devices.Sub] = avx512SubBFloat16F32
-	s.Short[BFloats][devices.Mul] = avx512MulBFloat16F32
-	s.Short[BFloats][devices.Div] = avx512DivBFloat16F32
-	s.Short[BFloats][devices.Maximum] = avx512MaximumBFloat16F32
-	s.Short[BFloats][devices.Minimum] = avx512MinimumBFloat16F32
+	s.Short[Halves].Map[devices.Neg] = avx512NegFloat16F32
+	s.Short[Halves].Map[devices.Abs] = avx512AbsFloat16F32
+	s.Short[Halves].Map[devices.Sign] = avx512SignFloat16F32
+	s.Short[Halves].Map[devices.Square] = avx512SquareFloat16F32
+	s.Short[Halves].Map[devices.Sqrt] = avx512SqrtFloat16F32
+	s.Short[Halves].Map[devices.Rsqrt] = avx512RsqrtFloat16F32
+	s.Short[Halves].Map[devices.Reciprocal] = avx512ReciprocalFloat16F32
+	s.Short[Halves].Map[devices.ReLU] = avx512ReLUFloat16F32
+	s.Short[Halves].Map[devices.Floor] = avx512FloorFloat16F32
+	s.Short[Halves].Map[devices.Ceil] = avx512CeilFloat16F32
+	s.Short[Halves].Map[devices.Round] = avx512RoundFloat16F32
+	s.Short[Halves].Map[devices.Trunc] = avx512TruncFloat16F32
+	s.Short[Halves].Map[devices.Add] = avx512AddFloat16F32
+	s.Short[Halves].Map[devices.Sub] = avx512SubFloat16F32
+	s.Short[Halves].Map[devices.Mul] = avx512MulFloat16F32
+	s.Short[Halves].Map[devices.Div] = avx512DivFloat16F32
+	s.Short[Halves].Map[devices.Maximum] = avx512MaximumFloat16F32
+	s.Short[Halves].Map[devices.Minimum] = avx512MinimumFloat16F32
+	s.Short[Halves].Map[devices.LeakyReLU] = avx512LeakyReLUFloat16F32
+	s.Short[Halves].Map[devices.ReLUGrad] = avx512ReLUGradFloat16F32
+	s.Short[Halves].Map[devices.Clamp] = avx512ClampFloat16F32
+	s.Short[Halves].Row[Sum] = avx512RowSumFloat16F32
+	s.Short[Halves].Column[Sum] = avx512ColumnSumFloat16F32
+	s.Short[Halves].Row[Max] = avx512RowMaxFloat16F32
+	s.Short[Halves].Column[Max] = avx512ColumnMaxFloat16F32
+	s.Short[Halves].Row[Min] = avx512RowMinFloat16F32
+	s.Short[Halves].Column[Min] = avx512ColumnMinFloat16F32
+	s.Short[Halves].Row[Squares] = avx512RowSquaresFloat16F32
+	s.Short[Halves].Column[Squares] = avx512ColumnSquaresFloat16F32
+	s.Short[Halves].Row[Present] = avx512RowPresentFloat16F32
+	s.Short[Halves].Column[Present] = avx512ColumnPresentFloat16F32
+	s.Short[Halves].Round = avx512ToFloat16F32
+	s.Short[BFloats].Map[devices.Neg] = avx512NegBFloat16F32
+	s.Short[BFloats].Map[devices.Abs] = avx512AbsBFloat16F32
+	s.Short[BFloats].Map[devices.Sign] = avx512SignBFloat16F32
+	s.Short[BFloats].Map[devices.Square] = avx512SquareBFloat16F32
+	s.Short[BFloats].Map[devices.Sqrt] = avx512SqrtBFloat16F32
+	s.Short[BFloats].Map[devices.Rsqrt] = avx512RsqrtBFloat16F32
+	s.Short[BFloats].Map[devices.Reciprocal] = avx512ReciprocalBFloat16F32
+	s.Short[BFloats].Map[devices.ReLU] = avx512ReLUBFloat16F32
+	s.Short[BFloats].Map[devices.Floor] = avx512FloorBFloat16F32
+	s.Short[BFloats].Map[devices.Ceil] = avx512CeilBFloat16F32
+	s.Short[BFloats].Map[devices.Round] = avx512RoundBFloat16F32
+	s.Short[BFloats].Map[devices.Trunc] = avx512TruncBFloat16F32
+	s.Short[BFloats].Map[devices.Add] = avx512AddBFloat16F32
+	s.Short[BFloats].Map[devices.Sub] = avx512SubBFloat16F32
+	s.Short[BFloats].Map[devices.Mul] = avx512MulBFloat16F32
+	s.Short[BFloats].Map[devices.Div] = avx512DivBFloat16F32
+	s.Short[BFloats].Map[devices.Maximum] = avx512MaximumBFloat16F32
+	s.Short[BFloats].Map[devices.Minimum] = avx512MinimumBFloat16F32
+	s.Short[BFloats].Map[devices.LeakyReLU] = avx512LeakyReLUBFloat16F32
+	s.Short[BFloats].Map[devices.ReLUGrad] = avx512ReLUGradBFloat16F32
+	s.Short[BFloats].Map[devices.Clamp] = avx512ClampBFloat16F32
+	s.Short[BFloats].Row[Sum] = avx512RowSumBFloat16F32
+	s.Short[BFloats].Column[Sum] = avx512ColumnSumBFloat16F32
+	s.Short[BFloats].Row[Max] = avx512RowMaxBFloat16F32
+	s.Short[BFloats].Column[Max] = avx512ColumnMaxBFloat16F32
+	s.Short[BFloats].Row[Min] = avx512RowMinBFloat16F32
+	s.Short[BFloats].Column[Min] = avx512ColumnMinBFloat16F32
+	s.Short[BFloats].Row[Squares] = avx512RowSquaresBFloat16F32
+	s.Short[BFloats].Column[Squares] = avx512ColumnSquaresBFloat16F32
+	s.Short[BFloats].Row[Present] = avx512RowPresentBFloat16F32
+	s.Short[BFloats].Column[Present] = avx512ColumnPresentBFloat16F32
+	s.Short[BFloats].Round = avx512ToBFloat16F32
+	s.WideProd = avx512WideProdF32
 	s.Coded[Halves].Dots = []func(*DotArgs){avx512HalvesDots1F32, avx512HalvesDots2F32, avx512HalvesDots3F32, avx512HalvesDots4F32}
 	s.Coded[BFloats].Dots = []func(*DotArgs){avx512BFloatsDots1F32, avx512BFloatsDots2F32, avx512BFloatsDots3F32, avx512BFloatsDots4F32}
 	s.Coded[Bytes].Dots = []func(*DotArgs){avx512BytesDots1F32, avx512BytesDots2F32, avx512BytesDots3F32, avx512BytesDots4F32}
@@ -1953,6 +2372,24 @@ func avx512MulAddF32(args *Args)
 func avx512GapF32(args *Args)
 
 //go:noescape
+func avx512FillNaNF32(args *Args)
+
+//go:noescape
+func avx512ELUF32(args *Args)
+
+//go:noescape
+func avx512ELUGradF32(args *Args)
+
+//go:noescape
+func avx512HuberF32(args *Args)
+
+//go:noescape
+func avx512LogLossF32(args *Args)
+
+//go:noescape
+func avx512LogLossSlopeF32(args *Args)
+
+//go:noescape
 func avx512MulThenMulF32(args *Args)
 
 //go:noescape
@@ -1969,6 +2406,12 @@ func avx512RowMinF32(args *Args)
 
 //go:noescape
 func avx512RowProdF32(args *Args)
+
+//go:noescape
+func avx512RowSquaresF32(args *Args)
+
+//go:noescape
+func avx512RowPresentF32(args *Args)
 
 //go:noescape
 func avx512RowDotF32(args *Args)
@@ -2023,6 +2466,42 @@ func avx512RowLSTMGradF32(args *Args)
 
 //go:noescape
 func avx512RowGRUGradF32(args *Args)
+
+//go:noescape
+func avx512ColumnSumF32(args *Args)
+
+//go:noescape
+func avx512ColumnMaxF32(args *Args)
+
+//go:noescape
+func avx512ColumnMinF32(args *Args)
+
+//go:noescape
+func avx512ColumnSquaresF32(args *Args)
+
+//go:noescape
+func avx512ColumnPresentF32(args *Args)
+
+//go:noescape
+func avx512ColumnDotF32(args *Args)
+
+//go:noescape
+func avx512ColumnExpSumF32(args *Args)
+
+//go:noescape
+func avx512ColumnScoreGradF32(args *Args)
+
+//go:noescape
+func avx512ColumnMomentsF32(args *Args)
+
+//go:noescape
+func avx512ColumnAffineF32(args *Args)
+
+//go:noescape
+func avx512ColumnAffineSumsF32(args *Args)
+
+//go:noescape
+func avx512ColumnAffineGradF32(args *Args)
 
 //go:noescape
 func avx512Tile1F32(args *TileArgs)
@@ -2086,6 +2565,9 @@ func avx512CopyBoxF32(args *BoxArgs)
 
 //go:noescape
 func avx512HalveBoxF32(args *BoxArgs)
+
+//go:noescape
+func avx512QuarterBoxF32(args *BoxArgs)
 
 //go:noescape
 func avx512ZipBoxF32(args *BoxArgs)
@@ -2310,6 +2792,24 @@ func avx512MulAddF64(args *Args)
 func avx512GapF64(args *Args)
 
 //go:noescape
+func avx512FillNaNF64(args *Args)
+
+//go:noescape
+func avx512ELUF64(args *Args)
+
+//go:noescape
+func avx512ELUGradF64(args *Args)
+
+//go:noescape
+func avx512HuberF64(args *Args)
+
+//go:noescape
+func avx512LogLossF64(args *Args)
+
+//go:noescape
+func avx512LogLossSlopeF64(args *Args)
+
+//go:noescape
 func avx512MulThenMulF64(args *Args)
 
 //go:noescape
@@ -2326,6 +2826,12 @@ func avx512RowMinF64(args *Args)
 
 //go:noescape
 func avx512RowProdF64(args *Args)
+
+//go:noescape
+func avx512RowSquaresF64(args *Args)
+
+//go:noescape
+func avx512RowPresentF64(args *Args)
 
 //go:noescape
 func avx512RowDotF64(args *Args)
@@ -2380,6 +2886,42 @@ func avx512RowLSTMGradF64(args *Args)
 
 //go:noescape
 func avx512RowGRUGradF64(args *Args)
+
+//go:noescape
+func avx512ColumnSumF64(args *Args)
+
+//go:noescape
+func avx512ColumnMaxF64(args *Args)
+
+//go:noescape
+func avx512ColumnMinF64(args *Args)
+
+//go:noescape
+func avx512ColumnSquaresF64(args *Args)
+
+//go:noescape
+func avx512ColumnPresentF64(args *Args)
+
+//go:noescape
+func avx512ColumnDotF64(args *Args)
+
+//go:noescape
+func avx512ColumnExpSumF64(args *Args)
+
+//go:noescape
+func avx512ColumnScoreGradF64(args *Args)
+
+//go:noescape
+func avx512ColumnMomentsF64(args *Args)
+
+//go:noescape
+func avx512ColumnAffineF64(args *Args)
+
+//go:noescape
+func avx512ColumnAffineSumsF64(args *Args)
+
+//go:noescape
+func avx512ColumnAffineGradF64(args *Args)
 
 //go:noescape
 func avx512Tile1F64(args *TileArgs)
@@ -2443,6 +2985,9 @@ func avx512CopyBoxF64(args *BoxArgs)
 
 //go:noescape
 func avx512HalveBoxF64(args *BoxArgs)
+
+//go:noescape
+func avx512QuarterBoxF64(args *BoxArgs)
 
 //go:noescape
 func avx512ZipBoxF64(args *BoxArgs)
@@ -2538,10 +3083,16 @@ func avx512NegFloat16F32(args *Args)
 func avx512AbsFloat16F32(args *Args)
 
 //go:noescape
+func avx512SignFloat16F32(args *Args)
+
+//go:noescape
 func avx512SquareFloat16F32(args *Args)
 
 //go:noescape
 func avx512SqrtFloat16F32(args *Args)
+
+//go:noescape
+func avx512RsqrtFloat16F32(args *Args)
 
 //go:noescape
 func avx512ReciprocalFloat16F32(args *Args)
@@ -2550,10 +3101,16 @@ func avx512ReciprocalFloat16F32(args *Args)
 func avx512ReLUFloat16F32(args *Args)
 
 //go:noescape
-func avx512ReLUGradFloat16F32(args *Args)
+func avx512FloorFloat16F32(args *Args)
 
 //go:noescape
-func avx512LeakyReLUFloat16F32(args *Args)
+func avx512CeilFloat16F32(args *Args)
+
+//go:noescape
+func avx512RoundFloat16F32(args *Args)
+
+//go:noescape
+func avx512TruncFloat16F32(args *Args)
 
 //go:noescape
 func avx512AddFloat16F32(args *Args)
@@ -2574,10 +3131,55 @@ func avx512MaximumFloat16F32(args *Args)
 func avx512MinimumFloat16F32(args *Args)
 
 //go:noescape
+func avx512LeakyReLUFloat16F32(args *Args)
+
+//go:noescape
+func avx512ReLUGradFloat16F32(args *Args)
+
+//go:noescape
+func avx512ClampFloat16F32(args *Args)
+
+//go:noescape
+func avx512RowSumFloat16F32(args *Args)
+
+//go:noescape
+func avx512ColumnSumFloat16F32(args *Args)
+
+//go:noescape
+func avx512RowMaxFloat16F32(args *Args)
+
+//go:noescape
+func avx512ColumnMaxFloat16F32(args *Args)
+
+//go:noescape
+func avx512RowMinFloat16F32(args *Args)
+
+//go:noescape
+func avx512ColumnMinFloat16F32(args *Args)
+
+//go:noescape
+func avx512RowSquaresFloat16F32(args *Args)
+
+//go:noescape
+func avx512ColumnSquaresFloat16F32(args *Args)
+
+//go:noescape
+func avx512RowPresentFloat16F32(args *Args)
+
+//go:noescape
+func avx512ColumnPresentFloat16F32(args *Args)
+
+//go:noescape
+func avx512ToFloat16F32(args *Args)
+
+//go:noescape
 func avx512NegBFloat16F32(args *Args)
 
 //go:noescape
 func avx512AbsBFloat16F32(args *Args)
+
+//go:noescape
+func avx512SignBFloat16F32(args *Args)
 
 //go:noescape
 func avx512SquareBFloat16F32(args *Args)
@@ -2586,16 +3188,25 @@ func avx512SquareBFloat16F32(args *Args)
 func avx512SqrtBFloat16F32(args *Args)
 
 //go:noescape
+func avx512RsqrtBFloat16F32(args *Args)
+
+//go:noescape
 func avx512ReciprocalBFloat16F32(args *Args)
 
 //go:noescape
 func avx512ReLUBFloat16F32(args *Args)
 
 //go:noescape
-func avx512ReLUGradBFloat16F32(args *Args)
+func avx512FloorBFloat16F32(args *Args)
 
 //go:noescape
-func avx512LeakyReLUBFloat16F32(args *Args)
+func avx512CeilBFloat16F32(args *Args)
+
+//go:noescape
+func avx512RoundBFloat16F32(args *Args)
+
+//go:noescape
+func avx512TruncBFloat16F32(args *Args)
 
 //go:noescape
 func avx512AddBFloat16F32(args *Args)
@@ -2614,6 +3225,51 @@ func avx512MaximumBFloat16F32(args *Args)
 
 //go:noescape
 func avx512MinimumBFloat16F32(args *Args)
+
+//go:noescape
+func avx512LeakyReLUBFloat16F32(args *Args)
+
+//go:noescape
+func avx512ReLUGradBFloat16F32(args *Args)
+
+//go:noescape
+func avx512ClampBFloat16F32(args *Args)
+
+//go:noescape
+func avx512RowSumBFloat16F32(args *Args)
+
+//go:noescape
+func avx512ColumnSumBFloat16F32(args *Args)
+
+//go:noescape
+func avx512RowMaxBFloat16F32(args *Args)
+
+//go:noescape
+func avx512ColumnMaxBFloat16F32(args *Args)
+
+//go:noescape
+func avx512RowMinBFloat16F32(args *Args)
+
+//go:noescape
+func avx512ColumnMinBFloat16F32(args *Args)
+
+//go:noescape
+func avx512RowSquaresBFloat16F32(args *Args)
+
+//go:noescape
+func avx512ColumnSquaresBFloat16F32(args *Args)
+
+//go:noescape
+func avx512RowPresentBFloat16F32(args *Args)
+
+//go:noescape
+func avx512ColumnPresentBFloat16F32(args *Args)
+
+//go:noescape
+func avx512ToBFloat16F32(args *Args)
+
+//go:noescape
+func avx512WideProdF32(args *Args)
 
 //go:noescape
 func avx512HalvesDots1F32(args *DotArgs)

@@ -72,7 +72,7 @@ func installNEON(s *Set) {
 	s.Float32.Map[devices.SiLU] = neonSiLUF32
 	s.Float32.Cost[devices.SiLU] = 4
 	s.Float32.Map[devices.Softplus] = neonSoftplusF32
-	s.Float32.Cost[devices.Softplus] = 12
+	s.Float32.Cost[devices.Softplus] = 6
 	s.Float32.Map[devices.HardSwish] = neonHardSwishF32
 	s.Float32.Cost[devices.HardSwish] = 1
 	s.Float32.Map[devices.IsNaN] = neonIsNaNF32
@@ -143,12 +143,26 @@ func installNEON(s *Set) {
 	s.Float32.Cost[devices.MulAdd] = 1
 	s.Float32.Map[devices.Gap] = neonGapF32
 	s.Float32.Cost[devices.Gap] = 1
+	s.Float32.Map[devices.FillNaN] = neonFillNaNF32
+	s.Float32.Cost[devices.FillNaN] = 1
+	s.Float32.Map[devices.ELU] = neonELUF32
+	s.Float32.Cost[devices.ELU] = 4
+	s.Float32.Map[devices.ELUGrad] = neonELUGradF32
+	s.Float32.Cost[devices.ELUGrad] = 4
+	s.Float32.Map[devices.Huber] = neonHuberF32
+	s.Float32.Cost[devices.Huber] = 1
+	s.Float32.Map[devices.LogLoss] = neonLogLossF32
+	s.Float32.Cost[devices.LogLoss] = 6
+	s.Float32.Map[devices.LogLossSlope] = neonLogLossSlopeF32
+	s.Float32.Cost[devices.LogLossSlope] = 4
 	s.Float32.AfterMul[devices.Mul] = neonMulThenMulF32
 	s.Float32.AfterMul[devices.Add] = neonMulThenAddF32
 	s.Float32.Row[Sum] = neonRowSumF32
 	s.Float32.Row[Max] = neonRowMaxF32
 	s.Float32.Row[Min] = neonRowMinF32
 	s.Float32.Row[Prod] = neonRowProdF32
+	s.Float32.Row[Squares] = neonRowSquaresF32
+	s.Float32.Row[Present] = neonRowPresentF32
 	s.Float32.Row[Dot] = neonRowDotF32
 	s.Float32.Row[Deviation] = neonRowDeviationF32
 	s.Float32.Row[ExpSum] = neonRowExpSumF32
@@ -167,6 +181,18 @@ func installNEON(s *Set) {
 	s.Float32.Row[GRU] = neonRowGRUF32
 	s.Float32.Row[LSTMGrad] = neonRowLSTMGradF32
 	s.Float32.Row[GRUGrad] = neonRowGRUGradF32
+	s.Float32.Column[Sum] = neonColumnSumF32
+	s.Float32.Column[Max] = neonColumnMaxF32
+	s.Float32.Column[Min] = neonColumnMinF32
+	s.Float32.Column[Squares] = neonColumnSquaresF32
+	s.Float32.Column[Present] = neonColumnPresentF32
+	s.Float32.Column[Dot] = neonColumnDotF32
+	s.Float32.Column[ExpSum] = neonColumnExpSumF32
+	s.Float32.Column[ScoreGrad] = neonColumnScoreGradF32
+	s.Float32.Column[Moments] = neonColumnMomentsF32
+	s.Float32.Column[Affine] = neonColumnAffineF32
+	s.Float32.Column[AffineSums] = neonColumnAffineSumsF32
+	s.Float32.Column[AffineGrad] = neonColumnAffineGradF32
 	s.Float32.Panel = 16
 	s.Float32.Block = 256 << 10
 	s.Float32.Narrow = 6
@@ -179,6 +205,7 @@ func installNEON(s *Set) {
 	s.Float32.Spin = neonSpinF32
 	s.Float32.CopyBox = neonCopyBoxF32
 	s.Float32.HalveBox = neonHalveBoxF32
+	s.Float32.QuarterBox = neonQuarterBoxF32
 	s.Float32.ZipBox = neonZipBoxF32
 	s.Float32.Transpose = neonTransposeF32
 	s.Float64.Map[devices.Copy] = neonCopyF64
@@ -248,7 +275,7 @@ func installNEON(s *Set) {
 	s.Float64.Map[devices.SiLU] = neonSiLUF64
 	s.Float64.Cost[devices.SiLU] = 8
 	s.Float64.Map[devices.Softplus] = neonSoftplusF64
-	s.Float64.Cost[devices.Softplus] = 24
+	s.Float64.Cost[devices.Softplus] = 12
 	s.Float64.Map[devices.HardSwish] = neonHardSwishF64
 	s.Float64.Cost[devices.HardSwish] = 2
 	s.Float64.Map[devices.IsNaN] = neonIsNaNF64
@@ -319,12 +346,26 @@ func installNEON(s *Set) {
 	s.Float64.Cost[devices.MulAdd] = 2
 	s.Float64.Map[devices.Gap] = neonGapF64
 	s.Float64.Cost[devices.Gap] = 2
+	s.Float64.Map[devices.FillNaN] = neonFillNaNF64
+	s.Float64.Cost[devices.FillNaN] = 2
+	s.Float64.Map[devices.ELU] = neonELUF64
+	s.Float64.Cost[devices.ELU] = 8
+	s.Float64.Map[devices.ELUGrad] = neonELUGradF64
+	s.Float64.Cost[devices.ELUGrad] = 8
+	s.Float64.Map[devices.Huber] = neonHuberF64
+	s.Float64.Cost[devices.Huber] = 2
+	s.Float64.Map[devices.LogLoss] = neonLogLossF64
+	s.Float64.Cost[devices.LogLoss] = 12
+	s.Float64.Map[devices.LogLossSlope] = neonLogLossSlopeF64
+	s.Float64.Cost[devices.LogLossSlope] = 8
 	s.Float64.AfterMul[devices.Mul] = neonMulThenMulF64
 	s.Float64.AfterMul[devices.Add] = neonMulThenAddF64
 	s.Float64.Row[Sum] = neonRowSumF64
 	s.Float64.Row[Max] = neonRowMaxF64
 	s.Float64.Row[Min] = neonRowMinF64
 	s.Float64.Row[Prod] = neonRowProdF64
+	s.Float64.Row[Squares] = neonRowSquaresF64
+	s.Float64.Row[Present] = neonRowPresentF64
 	s.Float64.Row[Dot] = neonRowDotF64
 	s.Float64.Row[Deviation] = neonRowDeviationF64
 	s.Float64.Row[ExpSum] = neonRowExpSumF64
@@ -343,6 +384,18 @@ func installNEON(s *Set) {
 	s.Float64.Row[GRU] = neonRowGRUF64
 	s.Float64.Row[LSTMGrad] = neonRowLSTMGradF64
 	s.Float64.Row[GRUGrad] = neonRowGRUGradF64
+	s.Float64.Column[Sum] = neonColumnSumF64
+	s.Float64.Column[Max] = neonColumnMaxF64
+	s.Float64.Column[Min] = neonColumnMinF64
+	s.Float64.Column[Squares] = neonColumnSquaresF64
+	s.Float64.Column[Present] = neonColumnPresentF64
+	s.Float64.Column[Dot] = neonColumnDotF64
+	s.Float64.Column[ExpSum] = neonColumnExpSumF64
+	s.Float64.Column[ScoreGrad] = neonColumnScoreGradF64
+	s.Float64.Column[Moments] = neonColumnMomentsF64
+	s.Float64.Column[Affine] = neonColumnAffineF64
+	s.Float64.Column[AffineSums] = neonColumnAffineSumsF64
+	s.Float64.Column[AffineGrad] = neonColumnAffineGradF64
 	s.Float64.Panel = 8
 	s.Float64.Block = 256 << 10
 	s.Float64.Narrow = 4
@@ -355,6 +408,7 @@ func installNEON(s *Set) {
 	s.Float64.Spin = neonSpinF64
 	s.Float64.CopyBox = neonCopyBoxF64
 	s.Float64.HalveBox = neonHalveBoxF64
+	s.Float64.QuarterBox = neonQuarterBoxF64
 	s.Float64.ZipBox = neonZipBoxF64
 	s.Float64.Transpose = neonTransposeF64
 	s.Casts[devices.Bool][devices.Uint8] = neonUint8ToBoolF32
@@ -384,34 +438,71 @@ func installNEON(s *Set) {
 	s.Casts[devices.Float64][devices.BFloat16] = neonBFloat16ToFloat64F32
 	s.Casts[devices.Float64][devices.Float32] = neonFloat32ToFloat64F32
 	s.PairBox = neonPairBoxF32
-	s.Short[Halves][devices.Neg] = neonNegFloat16F32
-	s.Short[Halves][devices.Abs] = neonAbsFloat16F32
-	s.Short[Halves][devices.Square] = neonSquareFloat16F32
-	s.Short[Halves][devices.Sqrt] = neonSqrtFloat16F32
-	s.Short[Halves][devices.Reciprocal] = neonReciprocalFloat16F32
-	s.Short[Halves][devices.ReLU] = neonReLUFloat16F32
-	s.Short[Halves][devices.ReLUGrad] = neonReLUGradFloat16F32
-	s.Short[Halves][devices.LeakyReLU] = neonLeakyReLUFloat16F32
-	s.Short[Halves][devices.Add] = neonAddFloat16F32
-	s.Short[Halves][devices.Sub] = neonSubFloat16F32
-	s.Short[Halves][devices.Mul] = neonMulFloat16F32
-	s.Short[Halves][devices.Div] = neonDivFloat16F32
-	s.Short[Halves][devices.Maximum] = neonMaximumFloat16F32
-	s.Short[Halves][devices.Minimum] = neonMinimumFloat16F32
-	s.Short[BFloats][devices.Neg] = neonNegBFloat16F32
-	s.Short[BFloats][devices.Abs] = neonAbsBFloat16F32
-	s.Short[BFloats][devices.Square] = neonSquareBFloat16F32
-	s.Short[BFloats][devices.Sqrt] = neonSqrtBFloat16F32
-	s.Short[BFloats][devices.Reciprocal] = neonReciprocalBFloat16F32
-	s.Short[BFloats][devices.ReLU] = neonReLUBFloat16F32
-	s.Short[BFloats][devices.ReLUGrad] = neonReLUGradBFloat16F32
-	s.Short[BFloats][devices.LeakyReLU] = neonLeakyReLUBFloat16F32
-	s.Short[BFloats][devices.Add] = neonAddBFloat16F32
-	s.Short[BFloats][devices.Sub] = neonSubBFloat16F32
-	s.Short[BFloats][devices.Mul] = neonMulBFloat16F32
-	s.Short[BFloats][devices.Div] = neonDivBFloat16F32
-	s.Short[BFloats][devices.Maximum] = neonMaximumBFloat16F32
-	s.Short[BFloats][devices.Minimum] = neonMinimumBFloat16F32
+	s.Short[Halves].Map[devices.Neg] = neonNegFloat16F32
+	s.Short[Halves].Map[devices.Abs] = neonAbsFloat16F32
+	s.Short[Halves].Map[devices.Sign] = neonSignFloat16F32
+	s.Short[Halves].Map[devices.Square] = neonSquareFloat16F32
+	s.Short[Halves].Map[devices.Sqrt] = neonSqrtFloat16F32
+	s.Short[Halves].Map[devices.Rsqrt] = neonRsqrtFloat16F32
+	s.Short[Halves].Map[devices.Reciprocal] = neonReciprocalFloat16F32
+	s.Short[Halves].Map[devices.ReLU] = neonReLUFloat16F32
+	s.Short[Halves].Map[devices.Floor] = neonFloorFloat16F32
+	s.Short[Halves].Map[devices.Ceil] = neonCeilFloat16F32
+	s.Short[Halves].Map[devices.Round] = neonRoundFloat16F32
+	s.Short[Halves].Map[devices.Trunc] = neonTruncFloat16F32
+	s.Short[Halves].Map[devices.Add] = neonAddFloat16F32
+	s.Short[Halves].Map[devices.Sub] = neonSubFloat16F32
+	s.Short[Halves].Map[devices.Mul] = neonMulFloat16F32
+	s.Short[Halves].Map[devices.Div] = neonDivFloat16F32
+	s.Short[Halves].Map[devices.Maximum] = neonMaximumFloat16F32
+	s.Short[Halves].Map[devices.Minimum] = neonMinimumFloat16F32
+	s.Short[Halves].Map[devices.LeakyReLU] = neonLeakyReLUFloat16F32
+	s.Short[Halves].Map[devices.ReLUGrad] = neonReLUGradFloat16F32
+	s.Short[Halves].Map[devices.Clamp] = neonClampFloat16F32
+	s.Short[Halves].Row[Sum] = neonRowSumFloat16F32
+	s.Short[Halves].Column[Sum] = neonColumnSumFloat16F32
+	s.Short[Halves].Row[Max] = neonRowMaxFloat16F32
+	s.Short[Halves].Column[Max] = neonColumnMaxFloat16F32
+	s.Short[Halves].Row[Min] = neonRowMinFloat16F32
+	s.Short[Halves].Column[Min] = neonColumnMinFloat16F32
+	s.Short[Halves].Row[Squares] = neonRowSquaresFloat16F32
+	s.Short[Halves].Column[Squares] = neonColumnSquaresFloat16F32
+	s.Short[Halves].Row[Present] = neonRowPresentFloat16F32
+	s.Short[Halves].Column[Present] = neonColumnPresentFloat16F32
+	s.Short[Halves].Round = neonToFloat16F32
+	s.Short[BFloats].Map[devices.Neg] = neonNegBFloat16F32
+	s.Short[BFloats].Map[devices.Abs] = neonAbsBFloat16F32
+	s.Short[BFloats].Map[devices.Sign] = neonSignBFloat16F32
+	s.Short[BFloats].Map[devices.Square] = neonSquareBFloat16F32
+	s.Short[BFloats].Map[devices.Sqrt] = neonSqrtBFloat16F32
+	s.Short[BFloats].Map[devices.Rsqrt] = neonRsqrtBFloat16F32
+	s.Short[BFloats].Map[devices.Reciprocal] = neonReciprocalBFloat16F32
+	s.Short[BFloats].Map[devices.ReLU] = neonReLUBFloat16F32
+	s.Short[BFloats].Map[devices.Floor] = neonFloorBFloat16F32
+	s.Short[BFloats].Map[devices.Ceil] = neonCeilBFloat16F32
+	s.Short[BFloats].Map[devices.Round] = neonRoundBFloat16F32
+	s.Short[BFloats].Map[devices.Trunc] = neonTruncBFloat16F32
+	s.Short[BFloats].Map[devices.Add] = neonAddBFloat16F32
+	s.Short[BFloats].Map[devices.Sub] = neonSubBFloat16F32
+	s.Short[BFloats].Map[devices.Mul] = neonMulBFloat16F32
+	s.Short[BFloats].Map[devices.Div] = neonDivBFloat16F32
+	s.Short[BFloats].Map[devices.Maximum] = neonMaximumBFloat16F32
+	s.Short[BFloats].Map[devices.Minimum] = neonMinimumBFloat16F32
+	s.Short[BFloats].Map[devices.LeakyReLU] = neonLeakyReLUBFloat16F32
+	s.Short[BFloats].Map[devices.ReLUGrad] = neonReLUGradBFloat16F32
+	s.Short[BFloats].Map[devices.Clamp] = neonClampBFloat16F32
+	s.Short[BFloats].Row[Sum] = neonRowSumBFloat16F32
+	s.Short[BFloats].Column[Sum] = neonColumnSumBFloat16F32
+	s.Short[BFloats].Row[Max] = neonRowMaxBFloat16F32
+	s.Short[BFloats].Column[Max] = neonColumnMaxBFloat16F32
+	s.Short[BFloats].Row[Min] = neonRowMinBFloat16F32
+	s.Short[BFloats].Column[Min] = neonColumnMinBFloat16F32
+	s.Short[BFloats].Row[Squares] = neonRowSquaresBFloat16F32
+	s.Short[BFloats].Column[Squares] = neonColumnSquaresBFloat16F32
+	s.Short[BFloats].Row[Present] = neonRowPresentBFloat16F32
+	s.Short[BFloats].Column[Present] = neonColumnPresentBFloat16F32
+	s.Short[BFloats].Round = neonToBFloat16F32
+	s.WideProd = neonWideProdF32
 	s.Coded[Halves].Dots = []func(*DotArgs){neonHalvesDots1F32, neonHalvesDots2F32, neonHalvesDots3F32, neonHalvesDots4F32}
 	s.Coded[BFloats].Dots = []func(*DotArgs){neonBFloatsDots1F32, neonBFloatsDots2F32, neonBFloatsDots3F32, neonBFloatsDots4F32}
 	s.Coded[Bytes].Dots = []func(*DotArgs){neonBytesDots1F32, neonBytesDots2F32, neonBytesDots3F32, neonBytesDots4F32}
@@ -637,6 +728,24 @@ func neonMulAddF32(args *Args)
 func neonGapF32(args *Args)
 
 //go:noescape
+func neonFillNaNF32(args *Args)
+
+//go:noescape
+func neonELUF32(args *Args)
+
+//go:noescape
+func neonELUGradF32(args *Args)
+
+//go:noescape
+func neonHuberF32(args *Args)
+
+//go:noescape
+func neonLogLossF32(args *Args)
+
+//go:noescape
+func neonLogLossSlopeF32(args *Args)
+
+//go:noescape
 func neonMulThenMulF32(args *Args)
 
 //go:noescape
@@ -653,6 +762,12 @@ func neonRowMinF32(args *Args)
 
 //go:noescape
 func neonRowProdF32(args *Args)
+
+//go:noescape
+func neonRowSquaresF32(args *Args)
+
+//go:noescape
+func neonRowPresentF32(args *Args)
 
 //go:noescape
 func neonRowDotF32(args *Args)
@@ -707,6 +822,42 @@ func neonRowLSTMGradF32(args *Args)
 
 //go:noescape
 func neonRowGRUGradF32(args *Args)
+
+//go:noescape
+func neonColumnSumF32(args *Args)
+
+//go:noescape
+func neonColumnMaxF32(args *Args)
+
+//go:noescape
+func neonColumnMinF32(args *Args)
+
+//go:noescape
+func neonColumnSquaresF32(args *Args)
+
+//go:noescape
+func neonColumnPresentF32(args *Args)
+
+//go:noescape
+func neonColumnDotF32(args *Args)
+
+//go:noescape
+func neonColumnExpSumF32(args *Args)
+
+//go:noescape
+func neonColumnScoreGradF32(args *Args)
+
+//go:noescape
+func neonColumnMomentsF32(args *Args)
+
+//go:noescape
+func neonColumnAffineF32(args *Args)
+
+//go:noescape
+func neonColumnAffineSumsF32(args *Args)
+
+//go:noescape
+func neonColumnAffineGradF32(args *Args)
 
 //go:noescape
 func neonTile1F32(args *TileArgs)
@@ -770,6 +921,9 @@ func neonCopyBoxF32(args *BoxArgs)
 
 //go:noescape
 func neonHalveBoxF32(args *BoxArgs)
+
+//go:noescape
+func neonQuarterBoxF32(args *BoxArgs)
 
 //go:noescape
 func neonZipBoxF32(args *BoxArgs)
@@ -994,6 +1148,24 @@ func neonMulAddF64(args *Args)
 func neonGapF64(args *Args)
 
 //go:noescape
+func neonFillNaNF64(args *Args)
+
+//go:noescape
+func neonELUF64(args *Args)
+
+//go:noescape
+func neonELUGradF64(args *Args)
+
+//go:noescape
+func neonHuberF64(args *Args)
+
+//go:noescape
+func neonLogLossF64(args *Args)
+
+//go:noescape
+func neonLogLossSlopeF64(args *Args)
+
+//go:noescape
 func neonMulThenMulF64(args *Args)
 
 //go:noescape
@@ -1010,6 +1182,12 @@ func neonRowMinF64(args *Args)
 
 //go:noescape
 func neonRowProdF64(args *Args)
+
+//go:noescape
+func neonRowSquaresF64(args *Args)
+
+//go:noescape
+func neonRowPresentF64(args *Args)
 
 //go:noescape
 func neonRowDotF64(args *Args)
@@ -1064,6 +1242,42 @@ func neonRowLSTMGradF64(args *Args)
 
 //go:noescape
 func neonRowGRUGradF64(args *Args)
+
+//go:noescape
+func neonColumnSumF64(args *Args)
+
+//go:noescape
+func neonColumnMaxF64(args *Args)
+
+//go:noescape
+func neonColumnMinF64(args *Args)
+
+//go:noescape
+func neonColumnSquaresF64(args *Args)
+
+//go:noescape
+func neonColumnPresentF64(args *Args)
+
+//go:noescape
+func neonColumnDotF64(args *Args)
+
+//go:noescape
+func neonColumnExpSumF64(args *Args)
+
+//go:noescape
+func neonColumnScoreGradF64(args *Args)
+
+//go:noescape
+func neonColumnMomentsF64(args *Args)
+
+//go:noescape
+func neonColumnAffineF64(args *Args)
+
+//go:noescape
+func neonColumnAffineSumsF64(args *Args)
+
+//go:noescape
+func neonColumnAffineGradF64(args *Args)
 
 //go:noescape
 func neonTile1F64(args *TileArgs)
@@ -1127,6 +1341,9 @@ func neonCopyBoxF64(args *BoxArgs)
 
 //go:noescape
 func neonHalveBoxF64(args *BoxArgs)
+
+//go:noescape
+func neonQuarterBoxF64(args *BoxArgs)
 
 //go:noescape
 func neonZipBoxF64(args *BoxArgs)
@@ -1222,10 +1439,16 @@ func neonNegFloat16F32(args *Args)
 func neonAbsFloat16F32(args *Args)
 
 //go:noescape
+func neonSignFloat16F32(args *Args)
+
+//go:noescape
 func neonSquareFloat16F32(args *Args)
 
 //go:noescape
 func neonSqrtFloat16F32(args *Args)
+
+//go:noescape
+func neonRsqrtFloat16F32(args *Args)
 
 //go:noescape
 func neonReciprocalFloat16F32(args *Args)
@@ -1234,10 +1457,16 @@ func neonReciprocalFloat16F32(args *Args)
 func neonReLUFloat16F32(args *Args)
 
 //go:noescape
-func neonReLUGradFloat16F32(args *Args)
+func neonFloorFloat16F32(args *Args)
 
 //go:noescape
-func neonLeakyReLUFloat16F32(args *Args)
+func neonCeilFloat16F32(args *Args)
+
+//go:noescape
+func neonRoundFloat16F32(args *Args)
+
+//go:noescape
+func neonTruncFloat16F32(args *Args)
 
 //go:noescape
 func neonAddFloat16F32(args *Args)
@@ -1258,10 +1487,55 @@ func neonMaximumFloat16F32(args *Args)
 func neonMinimumFloat16F32(args *Args)
 
 //go:noescape
+func neonLeakyReLUFloat16F32(args *Args)
+
+//go:noescape
+func neonReLUGradFloat16F32(args *Args)
+
+//go:noescape
+func neonClampFloat16F32(args *Args)
+
+//go:noescape
+func neonRowSumFloat16F32(args *Args)
+
+//go:noescape
+func neonColumnSumFloat16F32(args *Args)
+
+//go:noescape
+func neonRowMaxFloat16F32(args *Args)
+
+//go:noescape
+func neonColumnMaxFloat16F32(args *Args)
+
+//go:noescape
+func neonRowMinFloat16F32(args *Args)
+
+//go:noescape
+func neonColumnMinFloat16F32(args *Args)
+
+//go:noescape
+func neonRowSquaresFloat16F32(args *Args)
+
+//go:noescape
+func neonColumnSquaresFloat16F32(args *Args)
+
+//go:noescape
+func neonRowPresentFloat16F32(args *Args)
+
+//go:noescape
+func neonColumnPresentFloat16F32(args *Args)
+
+//go:noescape
+func neonToFloat16F32(args *Args)
+
+//go:noescape
 func neonNegBFloat16F32(args *Args)
 
 //go:noescape
 func neonAbsBFloat16F32(args *Args)
+
+//go:noescape
+func neonSignBFloat16F32(args *Args)
 
 //go:noescape
 func neonSquareBFloat16F32(args *Args)
@@ -1270,16 +1544,25 @@ func neonSquareBFloat16F32(args *Args)
 func neonSqrtBFloat16F32(args *Args)
 
 //go:noescape
+func neonRsqrtBFloat16F32(args *Args)
+
+//go:noescape
 func neonReciprocalBFloat16F32(args *Args)
 
 //go:noescape
 func neonReLUBFloat16F32(args *Args)
 
 //go:noescape
-func neonReLUGradBFloat16F32(args *Args)
+func neonFloorBFloat16F32(args *Args)
 
 //go:noescape
-func neonLeakyReLUBFloat16F32(args *Args)
+func neonCeilBFloat16F32(args *Args)
+
+//go:noescape
+func neonRoundBFloat16F32(args *Args)
+
+//go:noescape
+func neonTruncBFloat16F32(args *Args)
 
 //go:noescape
 func neonAddBFloat16F32(args *Args)
@@ -1298,6 +1581,51 @@ func neonMaximumBFloat16F32(args *Args)
 
 //go:noescape
 func neonMinimumBFloat16F32(args *Args)
+
+//go:noescape
+func neonLeakyReLUBFloat16F32(args *Args)
+
+//go:noescape
+func neonReLUGradBFloat16F32(args *Args)
+
+//go:noescape
+func neonClampBFloat16F32(args *Args)
+
+//go:noescape
+func neonRowSumBFloat16F32(args *Args)
+
+//go:noescape
+func neonColumnSumBFloat16F32(args *Args)
+
+//go:noescape
+func neonRowMaxBFloat16F32(args *Args)
+
+//go:noescape
+func neonColumnMaxBFloat16F32(args *Args)
+
+//go:noescape
+func neonRowMinBFloat16F32(args *Args)
+
+//go:noescape
+func neonColumnMinBFloat16F32(args *Args)
+
+//go:noescape
+func neonRowSquaresBFloat16F32(args *Args)
+
+//go:noescape
+func neonColumnSquaresBFloat16F32(args *Args)
+
+//go:noescape
+func neonRowPresentBFloat16F32(args *Args)
+
+//go:noescape
+func neonColumnPresentBFloat16F32(args *Args)
+
+//go:noescape
+func neonToBFloat16F32(args *Args)
+
+//go:noescape
+func neonWideProdF32(args *Args)
 
 //go:noescape
 func neonHalvesDots1F32(args *DotArgs)

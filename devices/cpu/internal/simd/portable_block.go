@@ -149,12 +149,14 @@ func copyBox[T float](b *BoxArgs) {
 	}
 }
 
-func halveBox[T float](b *BoxArgs) {
-	for p := range b.Planes {
-		for i := range b.Rows {
-			dst, src := native.Slice[T](b.Dst.At(p, i).Addr, b.Cols), native.Slice[T](b.Src.At(p, i).Addr, 2*b.Cols-1)
-			for j := range dst {
-				dst[j] = src[2*j]
+func thinBox[T float](step int) func(*BoxArgs) {
+	return func(b *BoxArgs) {
+		for p := range b.Planes {
+			for i := range b.Rows {
+				dst, src := native.Slice[T](b.Dst.At(p, i).Addr, b.Cols), native.Slice[T](b.Src.At(p, i).Addr, step*(b.Cols-1)+1)
+				for j := range dst {
+					dst[j] = src[step*j]
+				}
 			}
 		}
 	}

@@ -44,12 +44,18 @@ func floatTable[T float](t *Table, d devices.DType) {
 	t.Row[Normalize], t.Row[NormSums], t.Row[NormGrad], t.Row[Adam] = normalize[T], normSums[T], normGrad[T], adam[T]
 	t.Row[Moments], t.Row[Affine], t.Row[AffineSums], t.Row[AffineGrad] = moments[T], affine[T], affineSums[T], affineGrad[T]
 	t.Row[LSTM], t.Row[GRU], t.Row[LSTMGrad], t.Row[GRUGrad] = lstm[T], gru[T], lstmGrad[T], gruGrad[T]
+	t.Row[Squares], t.Row[Present] = squares[T], present[T]
+	for _, op := range ColumnOps {
+		if t.Column[op] == nil {
+			t.Column[op] = turned[T](op, t.Row[op])
+		}
+	}
 	t.Panel, t.Block = 64/t.Size, 256<<10
 	for i := range t.Tile {
 		t.Tile[i], t.Taps[i], t.Dots = tile[T](i+1, t.Panel), taps[T](i+1, t.Panel), append(t.Dots, dots[T](i+1))
 	}
 	t.Narrow = 1
-	t.Transpose, t.CopyBox, t.HalveBox, t.ZipBox = transpose[T], copyBox[T], halveBox[T], zipBox[T]
+	t.Transpose, t.CopyBox, t.HalveBox, t.QuarterBox, t.ZipBox = transpose[T], copyBox[T], thinBox[T](2), thinBox[T](4), zipBox[T]
 }
 
 func numberTable[T number](t *Table, d devices.DType) {
@@ -63,6 +69,7 @@ func numberTable[T number](t *Table, d devices.DType) {
 	t.Map[devices.Copy], t.Map[devices.ReLU] = copyRows[T], relu[T]
 	t.Cost[devices.Copy], t.Cost[devices.ReLU] = 1, 6
 	t.Row[Sum], t.Row[Max], t.Row[Min], t.Row[Prod] = sum[T], greatest[T], least[T], product[T]
+	t.Column[Sum], t.Column[Max], t.Column[Min] = foldColumns[T](Sum), foldColumns[T](Max), foldColumns[T](Min)
 }
 
 // row returns row i of an operand.

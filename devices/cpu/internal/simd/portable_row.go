@@ -58,6 +58,28 @@ func product[T number](a *Args) {
 	}
 }
 
+func squares[T float](a *Args) {
+	for i := range a.Rows {
+		total := 0.0
+		for _, x := range row[T](a, 1, i) {
+			total += float64(x * x)
+		}
+		*Elem[T](a.M[0], i, 0) = T(total)
+	}
+}
+
+func present[T float](a *Args) {
+	for i := range a.Rows {
+		total := 0.0
+		for _, x := range row[T](a, 1, i) {
+			if !math.IsNaN(float64(x)) {
+				total += float64(x)
+			}
+		}
+		*Elem[T](a.M[0], i, 0) = T(total)
+	}
+}
+
 func dot[T float](a *Args) {
 	for i := range a.Rows {
 		y, total := row[T](a, 2, i), 0.0

@@ -8,6 +8,8 @@ package simd
 //go:generate go run ./gen
 
 import (
+	"sync/atomic"
+
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/cpu/internal/native"
 )
@@ -59,6 +61,8 @@ const (
 	Max                    // [max x], x
 	Min                    // [min x], x
 	Prod                   // [Πx], x
+	Squares                // [Σx²], x
+	Present                // [Σx], x: over what is not NaN
 	Dot                    // [Σxy], x, y
 	Deviation              // [Σ(x-mean)²], x, [mean]
 	ExpSum                 // y, [Σy], x, [scale], [shift]: y = exp(x*scale - shift), an exponent that is at most about 0
@@ -101,7 +105,7 @@ const (
 
 var rowOps = [NumRowOps]struct{ name, operands string }{
 	Sum: {"Sum", "rv"}, Max: {"Max", "rv"}, Min: {"Min", "rv"}, Prod: {"Prod", "rv"}, Dot: {"Dot", "rvv"},
-	Deviation: {"Deviation", "rvs"}, ExpSum: {"ExpSum", "orvss"}, ScoreGrad: {"ScoreGrad", "ovvss"},
+	Squares: {"Squares", "rv"}, Present: {"Present", "rv"}, Deviation: {"Deviation", "rvs"}, ExpSum: {"ExpSum", "orvss"}, ScoreGrad: {"ScoreGrad", "ovvss"},
 	Normalize: {"Normalize", "ovvvs"}, NormSums: {"NormSums", "ruuvvvs"}, NormGrad: {"NormGrad", "ovvvss"},
 	Adam: {"Adam", "ouuvvs"}, PoolPairs: {"PoolPairs", "oowwvs"}, Contest: {"Contest", "uuvvs"},
 	Moments: {"Moments", "rsv"}, Affine: {"Affine", "ovs"}, AffineSums: {"AffineSums", "rsvv"}, AffineGrad: {"AffineGrad", "ovvs"},
@@ -117,6 +121,29 @@ func (op RowOp) String() string { return rowOps[op].name }
 func (op RowOp) Operands() string { return rowOps[op].operands }
 
 const mostParts = 6
+
+// ColumnOps are the row operations that can also run down the columns.
+var ColumnOps = []RowOp{Sum, Max, Min, Squares, Present, Dot, ExpSum, ScoreGrad, Moments, Affine, AffineSums, AffineGrad}
+
+// ColumnPart is the bytes between the numbers that a Column kernel has for one column, in an operand
+// of results or scalars. Where there are several, that bounds the length of a row.
+const ColumnPart = 33 * 64
+
+// Lines are the kernels of the row operations.
+type Lines struct {
+	Row [NumRowOps]Kernel
+	// Column is Row for the ColumnOps, with results and scalars for each column in place of each
+	// row. Those of neighbouring columns are adjacent.
+	Column [NumRowOps]Kernel
+}
+
+// Along returns an operation's kernel for columns, or else for rows.
+func (l *Lines) Along(op RowOp, columns bool) Kernel {
+	if columns {
+		return l.Column[op]
+	}
+	return l.Row[op]
+}
 
 // The AffineConstants are the scalars of the Affine kernels, in order.
 const (
@@ -158,7 +185,7 @@ type BoxArgs struct {
 const LeastBox = 4
 
 // A Table holds the kernels for one type of element. The one for Int64 has only
-// Map, Sum, Max, Min and Prod.
+// Map, Sum, Max, Min and, along rows, Prod.
 type Table struct {
 	DType devices.DType
 	Size  int // bytes in an element
@@ -167,7 +194,7 @@ type Table struct {
 
 	Map  [devices.NumOps]Kernel // dst, a, b, c
 	Cost [devices.NumOps]int    // rough nanoseconds for eight elements
-	Row  [NumRowOps]Kernel
+	Lines
 	// AfterMul has, for Mul and Add, the Map kernel of that operation on a*b and c. It rounds
 	// twice, as the two operations would.
 	AfterMul [devices.NumOps]Kernel
@@ -185,9 +212,10 @@ type Table struct {
 	// TransposeLines is nil, or a faster Transpose for counts that are multiples of 64 bytes.
 	TransposeLines Kernel
 
-	CopyBox  func(*BoxArgs)
-	HalveBox func(*BoxArgs) // reads every other element of Src
-	ZipBox   func(*BoxArgs) // writes two elements for each column: one from each source
+	CopyBox    func(*BoxArgs)
+	HalveBox   func(*BoxArgs) // reads every other element of Src
+	QuarterBox func(*BoxArgs) // and every fourth
+	ZipBox     func(*BoxArgs) // writes two elements for each column: one from each source
 }
 
 // TransposeBlock is the side of the squares that Transpose works in.
@@ -210,8 +238,22 @@ func (t *Table) Set(addr uintptr, x float64) {
 	}
 }
 
-// ShortBlock is the elements that a kernel of Set.Short takes at a time.
-const ShortBlock = 64
+// ShortBlock is the elements that a kernel of a Short takes at a time.
+const ShortBlock = 32
+
+// A Short is the kernels that take one type of 16-bit float as it is stored, and give the bits that
+// those for Float32 would. Any may be nil. But for Round, Cols is a multiple of ShortBlock.
+type Short struct {
+	// Map is for cheap operations. The operands after the first are all 16-bit floats too, or are
+	// all Float32 with a Col of 0.
+	Map [devices.NumOps]Kernel
+	// Lines have the folds of one operand. Their results are Float32.
+	Lines
+	// Round is a Map kernel for Float32, which rounds to the type's precision.
+	Round Kernel
+	// Results hold what a function of one operand gives for each input, once that has been wanted.
+	Results [devices.NumOps]atomic.Pointer[[1 << 16]uint16]
+}
 
 // A Set is the kernels of one instruction set.
 type Set struct {
@@ -221,10 +263,9 @@ type Set struct {
 	// Casts are by destination and source. Many are nil.
 	Casts [devices.NumDTypes][devices.NumDTypes]func(*BoxArgs)
 	Coded [NumCodings]Coded
-	// Short are by the coding Halves or BFloats. They are Map for cheap operations whose
-	// result and first operand are 16-bit floats. The second is too, or else is one Float32
-	// whose Col is 0. Cols is a multiple of ShortBlock. Most are nil.
-	Short [2][devices.NumOps]Kernel
+	Short [2]Short // by the coding Halves or BFloats
+	// WideProd is nil, or the row operation Prod for Float32, with a Float64 result.
+	WideProd Kernel
 
 	// Paired is nil, or Float32 with products whose A and B hold two bfloat16s in each element,
 	// which are next to each other along the depth. It takes subnormal numbers as zeros.

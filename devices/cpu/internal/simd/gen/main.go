@@ -54,7 +54,8 @@ func (u *unit) kernels() {
 	}
 	e := u.emitter(u.width, 4)
 	e.casts()
-	e.shortMaps()
+	e.shorts()
+	e.wideProd()
 	e.codedProducts()
 	if u.width == 64 {
 		e.pairedProducts()

@@ -85,7 +85,7 @@ func (e *emitter) formulas() map[devices.Op]formula {
 		devices.ReLU:     unary(1, func(a vec) vec { return e.atLeast(a, e.zero()) }),
 		devices.GELUTanh: unary(5, func(a vec) vec { return e.mul(floored(a), e.sigmoid(cubic(a, 1))) }),
 		devices.SiLU:     unary(4, func(a vec) vec { return e.mul(floored(a), e.sigmoid(a)) }),
-		devices.Softplus: unary(12, func(a vec) vec { return e.add(e.atLeast(a, e.zero()), e.log1p(e.decay(e.neg(e.abs(a))))) }),
+		devices.Softplus: unary(6, func(a vec) vec { return e.add(e.softTail(a), e.atLeast(a, e.zero())) }),
 		devices.HardSwish: unary(1, func(a vec) vec {
 			a = e.atLeast(a, e.constant(-3))
 			return e.mul(a, e.atMost(e.scaled(e.plus(a, 3), 1.0/6), e.one()))
@@ -125,6 +125,25 @@ func (e *emitter) formulas() map[devices.Op]formula {
 		}),
 		devices.GELUTanhGrad: binary(6, func(a, b vec) vec { b = held(b); return gated(a, cubic(b, 1), cubic(b, 3)) }),
 		devices.SiLUGrad:     binary(5, func(a, b vec) vec { return gated(a, b, held(b)) }),
+		devices.FillNaN:      binary(1, func(a, b vec) vec { return e.choose(e.isNaN(a), b, a) }),
+		devices.ELU: binary(4, func(a, b vec) vec {
+			below := e.mul(e.growth(e.atMost(e.atLeast(a, e.constant(-50)), e.zero()), 0), b)
+			return e.choose(e.test(a, gt, e.zero()), a, below)
+		}),
+		devices.ELUGrad: binary(4, func(a, b vec) vec { return e.mul(e.exp(e.atMost(b, e.zero())), a) }),
+		devices.Huber: binary(1, func(a, b vec) vec {
+			size := e.abs(a)
+			return e.choose(e.test(size, le, b), e.mul(e.scaled(a, 0.5), a), e.mul(b, e.sub(size, e.scaled(b, 0.5))))
+		}),
+		devices.LogLoss: binary(6, func(a, b vec) vec {
+			tail, miss := e.softTail(a), e.sub(e.truth(a, gt, e.zero()), b)
+			return e.add(tail, e.only(e.test(miss, ne, e.zero()), e.mul(a, miss)))
+		}),
+		devices.LogLossSlope: binary(4, func(a, b vec) vec {
+			t := e.decay(e.or(a, e.bits(e.signBit())))
+			small, positive := e.div(t, e.plus(t, 1)), e.test(a, gt, e.zero())
+			return e.add(e.sub(e.only(positive, e.one()), b), e.choose(positive, e.neg(small), small))
+		}),
 
 		devices.Where:  {1, func(a, b, c vec) vec { return e.choose(e.test(a, ne, e.zero()), b, c) }},
 		devices.Clamp:  {1, func(a, b, c vec) vec { return e.minimum(e.maximum(a, b), c) }},
@@ -158,7 +177,7 @@ func (e *emitter) maps() {
 func (e *emitter) mapKernel(name string, arity int, f formula, totalled bool) string {
 	most := 1
 	switch {
-	case f.cost == 1 && arity < 3:
+	case f.cost == 1:
 		most = 4
 	case f.cost > 1 && f.cost <= 6 && e.registers == 32:
 		most = 4
@@ -171,7 +190,7 @@ func (e *emitter) mapKernel(name string, arity int, f formula, totalled bool) st
 		s := e.newStream(args, 1+arity)
 		copies := e.address(e.local((unroll*arity + 1) * e.bytes).plus(e.bytes - 1))
 		e.scalarOp(keepBits, copies, -e.bytes)
-		if s.costly = f.cost > 4; totalled {
+		if s.costly, s.cheap = f.cost > 4, f.cost <= 2; totalled {
 			s.total = e.zero()
 		}
 		for i := range arity {
@@ -204,51 +223,5 @@ func (e *emitter) mapKernel(name string, arity int, f formula, totalled bool) st
 		if totalled {
 			e.storeBytes(args.plus(int(unsafe.Offsetof(simd.Args{}.Total))), e.across(s.total, e.size, e.add), e.size)
 		}
-	})
-}
-
-// shortMaps writes the commonest of the operations that cost less than converting their operands.
-func (e *emitter) shortMaps() {
-	formulas := e.formulas()
-	for coding, d := range []devices.DType{simd.Halves: devices.Float16, simd.BFloats: devices.BFloat16} {
-		for _, op := range []devices.Op{
-			devices.Neg, devices.Abs, devices.Square, devices.Sqrt, devices.Reciprocal, devices.ReLU, devices.ReLUGrad, devices.LeakyReLU,
-			devices.Add, devices.Sub, devices.Mul, devices.Div, devices.Maximum, devices.Minimum,
-		} {
-			kernel := e.unrolled(op.String()+goName(d), "Args", 2, func(args place, unroll int) {
-				s := e.newStream(args, 1+devices.Ops[op].Arity)
-				done := e.newLabel("done")
-				if len(s.rows) == 3 {
-					e.unless(s.operand(2).plus(colStride), ne, 0, func() {
-						s.shortRows(d, formulas[op], unroll, e.broadcast(at(s.rows[2])))
-						e.jump(done)
-					})
-				}
-				s.shortRows(d, formulas[op], unroll, nil)
-				e.here(done)
-			})
-			e.assign(fmt.Sprintf("Short[%v][devices.%v]", simd.Coding(coding), op), kernel)
-		}
-	}
-}
-
-// shortRows takes the second operand from a vector, unless that is nil.
-func (s *stream) shortRows(d devices.DType, f formula, unroll int, second vec) {
-	s.eachRow(func() {
-		offset := s.register(0)
-		s.while(s.register(s.cols()), unroll*s.lanes(), func() {
-			place := func(operand, n int) place { return at(s.rows[operand]).indexed(offset, 1).plus(n * s.bytes / 2) }
-			s.interleave(unroll, func(n int) {
-				b := second
-				if b == nil && len(s.rows) == 3 {
-					b = s.loadAs(d, place(2, n))
-				}
-				s.storeAs(d, place(0, n), f.f(s.loadAs(d, place(1, n)), b, nil))
-			})
-			for i := range s.rows {
-				s.prefetch(place(i, 0).plus(1024), 1)
-			}
-			s.advance(offset, unroll*s.bytes/2)
-		})
 	})
 }

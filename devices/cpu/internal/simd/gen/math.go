@@ -25,8 +25,15 @@ func (e *emitter) truth(a vec, r relation, b vec) vec { return e.only(e.test(a, 
 func (e *emitter) isNaN(a vec) mask { return e.test(a, unordered, a) }
 
 // maximum and minimum return NaN if either operand is.
-func (e *emitter) maximum(a, b vec) vec { return e.choose(e.isNaN(b), b, e.atLeast(a, b)) }
-func (e *emitter) minimum(a, b vec) vec { return e.choose(e.isNaN(b), b, e.atMost(a, b)) }
+func (e *emitter) maximum(a, b vec) vec { return e.unlessNaN(b, e.atLeast(a, b)) }
+func (e *emitter) minimum(a, b vec) vec { return e.unlessNaN(b, e.atMost(a, b)) }
+
+func (e *emitter) unlessNaN(bound, held vec) vec {
+	if e.name == "neon" { // whose instructions pass on a NaN in either operand
+		return held
+	}
+	return e.choose(e.isNaN(bound), bound, held)
+}
 
 // polynomial returns c[0] + c[1]*x + ...
 func (e *emitter) polynomial(x vec, c []float64) vec {
@@ -157,9 +164,19 @@ func (e *emitter) splitLog(x vec) (n, f vec) {
 	return n, e.plus(e.addBits(e.and(bits, e.bits(1<<fraction-1)), e.bits(root)), -1)
 }
 
-// logCurve is (2*atanh(s) - 2s) / s³ for z = s², where s = f/(2+f) makes 2*atanh(s) log(1+f).
-func (e *emitter) logCurve(z vec) vec {
-	return e.polynomial(z, fit(by(e, 3, 8), 0, 0.0295, powerSeries(2, 3, func(k int) (int, int) { return 2*k + 1, 2*k + 3 })))
+// atanhCurve is (2*atanh(s) - 2s) / s³ for z = s², where s = f/(2+f) makes 2*atanh(s) log(1+f).
+func (e *emitter) atanhCurve(z vec, terms int, reach float64) vec {
+	return e.polynomial(z, fit(terms, 0, reach, powerSeries(2, 3, func(k int) (int, int) { return 2*k + 1, 2*k + 3 })))
+}
+
+func (e *emitter) logCurve(z vec) vec { return e.atanhCurve(z, by(e, 3, 8), 0.0295) }
+
+// softTail is log(1 + exp(-|x|)), whose argument is too near 1 to need splitting.
+func (e *emitter) softTail(x vec) vec {
+	f := e.decay(e.or(x, e.bits(e.signBit())))
+	s := e.div(f, e.plus(f, 2))
+	z := e.mul(s, s)
+	return e.subProduct(f, s, e.subProduct(e.clone(f), z, e.atanhCurve(z, by(e, 5, 11), 1.0/9)))
 }
 
 // logarithm gives join the parts of log x = n*log(2) + f - s*rest, and sees to the edges.
@@ -251,7 +268,7 @@ func (e *emitter) inverseRoot(a vec) vec { return e.div(e.one(), e.root(a)) }
 func (e *emitter) pow(a, b vec) vec {
 	var y vec
 	if e.size == 4 {
-		y = e.inDouble(func(d *emitter, x []vec) vec { return d.exp(d.mul(x[1], d.log(x[0]))) }, e.abs(a), b)
+		y = e.singlePow(e.abs(a), b)
 	} else {
 		y = e.doublePow(e.abs(a), b)
 	}
@@ -267,6 +284,25 @@ func (e *emitter) pow(a, b vec) vec {
 	y = e.choose(e.test(b, eq, e.constant(0.5)), root, y)
 	y = e.choose(e.test(b, eq, e.constant(-0.5)), e.div(e.one(), root), y)
 	return e.choose(e.test(b, eq, e.zero()), e.one(), y)
+}
+
+// singlePow is 2^(b*log2(a)) for a that is not negative. It works in float64, with only as many terms
+// as a float32 result needs.
+func (e *emitter) singlePow(a, b vec) vec {
+	n, f := e.splitLog(a)
+	n = e.choose(e.test(a, lt, e.infinity()), n, a)
+	n = e.choose(e.test(a, eq, e.zero()), e.constant(math.Inf(-1)), n)
+	growth := powerSeries(1, 1, func(k int) (int, int) { return 1, k })
+	powers := fit(7, -0.5, 0.5, func(r *big.Float) *big.Float { return growth(product(r, logTwo)) })
+	return e.inDouble(func(d *emitter, x []vec) vec {
+		s := d.div(x[1], d.plus(x[1], 2))
+		z := d.mul(s, s)
+		ratio := d.addProduct(d.constant(2), z, d.atanhCurve(z, 4, 0.0295))
+		y := d.mul(x[2], d.addProduct(x[0], d.scaled(s, math.Log2E), ratio))
+		y = d.atMost(d.atLeast(y, d.constant(-200)), d.constant(200))
+		shifted := d.plus(y, d.shifter())
+		return d.mul(d.polynomial(d.sub(y, d.plus(shifted, -d.shifter())), powers), d.powerOfTwo(shifted))
+	}, n, f, b)
 }
 
 // extended adds two numbers, the first the larger or zero, and also returns what rounding lost.

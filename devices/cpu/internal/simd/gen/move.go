@@ -157,6 +157,15 @@ func (e *emitter) boxes() {
 		// The second load starts an element early, so that it ends on the last even one.
 		e.store(dst, e.evens(e.load(src, nil), e.swap(e.load(src.plus(e.bytes-e.size), nil), e.size)), nil)
 	}}))
+	e.set("QuarterBox", e.box("QuarterBox", mover{e.size, 4 * e.size, 16, func(e *emitter, dst, src place, _ word) {
+		if e.lanes() == 2 {
+			e.store(dst, e.apply(opZipFirst, e.loadBytes(src, e.size), e.loadBytes(src.plus(4*e.size), e.size)), nil)
+			return
+		}
+		// Likewise the last load starts three elements early.
+		first, last := e.evens(e.load(src, nil), e.load(src.plus(e.bytes), nil)), e.load(src.plus(3*e.bytes-3*e.size), nil)
+		e.store(dst, e.evens(first, e.evens(e.load(src.plus(2*e.bytes), nil), e.swap(e.swap(last, e.size), 2*e.size))), nil)
+	}}))
 	e.set("ZipBox", e.box("ZipBox", mover{2 * e.size, e.size, 16, func(e *emitter, dst, src place, second word) {
 		a, b := e.zip(e.load(src, nil), e.load(e.shifted(src, second), nil))
 		e.store(dst, a, nil)
@@ -191,8 +200,7 @@ func (e *emitter) storeAs(d devices.DType, p place, x vec) {
 	case devices.Float16:
 		e.storeSmall(p, x, half)
 	case devices.BFloat16:
-		rounded := e.addBits(e.addBits(x, e.bits(0x7fff)), e.and(e.shiftRight(x, 16), e.bits(1)))
-		e.storeSmall(p, e.choose(e.isNaN(x), e.bits(0x7fc0), e.shiftRight(rounded, 16)), unsignedShort)
+		e.storeSmall(p, e.shiftRight(e.carried(e.plainNaN(x)), 16), unsignedShort)
 	case devices.Float64:
 		first, second := e.widen(x)
 		e.store(p, first, nil)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/gradbook/gradbook/devices"
@@ -26,7 +27,15 @@ var rowFormulas = [simd.NumRowOps]rowFormula{
 	simd.Max:  {1, 4, itself},
 	simd.Min:  {1, 4, itself},
 	simd.Prod: {1, 4, itself},
-	simd.Dot:  {1, 4, func(s *stream) []vec { return []vec{s.mul(s.get(1), s.get(2))} }},
+	simd.Squares: {1, 4, func(s *stream) []vec {
+		x := s.get(1)
+		return []vec{s.mul(x, x)}
+	}},
+	simd.Present: {1, 4, func(s *stream) []vec {
+		x := s.get(1)
+		return []vec{s.only(s.test(x, eq, x), x)}
+	}},
+	simd.Dot: {1, 4, func(s *stream) []vec { return []vec{s.mul(s.get(1), s.get(2))} }},
 	simd.Deviation: {1, 4, func(s *stream) []vec {
 		d := s.sub(s.get(1), s.scalar(2, 0))
 		return []vec{s.mul(d, d)}
@@ -132,32 +141,63 @@ var rowFormulas = [simd.NumRowOps]rowFormula{
 func (e *emitter) rows() {
 	for op := range simd.RowOp(simd.NumRowOps) {
 		if op != by(e, simd.Philox, simd.PoolPairs) {
-			e.rowKernel(op, rowFormulas[op])
+			e.set("Row["+op.String()+"]", e.rowKernel(op, devices.Bool))
 		}
+	}
+	for _, op := range simd.ColumnOps {
+		e.set("Column["+op.String()+"]", e.columnKernel(op, devices.Bool))
 	}
 }
 
-func (e *emitter) rowKernel(op simd.RowOp, f rowFormula) {
-	fold, neutral := e.add, 0.0
+// folding returns how an operation's terms are joined, and the result of none.
+func (e *emitter) folding(op simd.RowOp) (fold func(a, b vec) vec, neutral float64) {
 	switch op {
 	case simd.Max:
-		fold, neutral = e.maximum, math.Inf(-1)
+		return e.maximum, math.Inf(-1)
 	case simd.Min:
-		fold, neutral = e.minimum, math.Inf(1)
+		return e.minimum, math.Inf(1)
 	case simd.Prod:
-		fold, neutral = e.mul, 1
+		return e.mul, 1
 	}
-	e.set("Row["+op.String()+"]", e.unrolled("Row"+op.String(), "Args", f.unroll, func(args place, unroll int) {
+	return e.add, 0
+}
+
+// totals returns some vectors for each result.
+func (e *emitter) totals(results, vectors int, neutral float64) [][]vec {
+	totals := make([][]vec, results)
+	for r := range totals {
+		for range vectors {
+			totals[r] = append(totals[r], e.constant(neutral))
+		}
+	}
+	return totals
+}
+
+// joined folds the elements of some vectors.
+func (e *emitter) joined(parts []vec, fold func(a, b vec) vec) vec {
+	for ; len(parts) > 1; parts = parts[2:] {
+		parts = append(parts, fold(parts[0], parts[1]))
+	}
+	return e.across(parts[0], e.size, fold)
+}
+
+// lineName names a kernel whose operand is a 16-bit float, if short is one.
+func lineName(way string, op simd.RowOp, short devices.DType) string {
+	if short.IsFloat() {
+		return way + op.String() + goName(short)
+	}
+	return way + op.String()
+}
+
+func (e *emitter) rowKernel(op simd.RowOp, short devices.DType) string {
+	f := rowFormulas[op]
+	fold, neutral := e.folding(op)
+	write := func(args place, unroll int) {
 		s := e.newStream(args, len(op.Operands()))
 		// These make the first pass over rows that lie far apart.
-		s.fetched = map[simd.RowOp][]int{simd.Moments: {2}, simd.AffineSums: {2, 3}, simd.Affine: {0}, simd.AffineGrad: {0}}[op]
+		s.short, s.fetched = short, map[simd.RowOp][]int{simd.Moments: {2}, simd.AffineSums: {2, 3}, simd.Affine: {0}, simd.AffineGrad: {0}}[op]
 		s.eachRow(func() {
-			totals := make([][]vec, f.results)
-			for r := range totals {
-				for range unroll {
-					totals[r] = append(totals[r], e.constant(neutral))
-				}
-			}
+			totals := e.totals(f.results, unroll, neutral)
 			s.eachVector(unroll, func(copy int) {
 				for r, term := range f.terms(s) {
 					if s.mask != nil {
@@ -167,11 +207,92 @@ func (e *emitter) rowKernel(op simd.RowOp, f rowFormula) {
 				}
 			})
 			for r, parts := range totals {
-				for ; len(parts) > 1; parts = parts[2:] {
-					parts = append(parts, fold(parts[0], parts[1]))
-				}
-				e.storeBytes(at(s.rows[strings.IndexByte(op.Operands(), 'r')]).plus(r*e.size), e.across(parts[0], e.size, fold), e.size)
+				e.storeBytes(at(s.rows[strings.IndexByte(op.Operands(), 'r')]).plus(r*e.size), e.joined(parts, fold), e.size)
 			}
+		})
+	}
+	if op.Operands() == "rv" { // these stand in for each other, so they must add in one order
+		return e.function(lineName("Row", op, short), "Args", func(args place) { write(args, f.unroll) })
+	}
+	return e.unrolled(lineName("Row", op, short), "Args", f.unroll, write)
+}
+
+// columnKernel walks down a strip of a few vectors at a time, with its totals in registers.
+func (e *emitter) columnKernel(op simd.RowOp, short devices.DType) string {
+	return e.unrolled(lineName("Column", op, short), "Args", rowFormulas[op].unroll, func(args place, unroll int) {
+		s := &stream{emitter: e, args: args, short: short, down: true, offset: e.register(0)}
+		left := e.register(s.cols())
+		for _, vectors := range slices.Compact([]int{unroll, 1}) {
+			e.while(left, vectors*e.lanes(), func() {
+				s.strip(op, vectors)
+				e.advance(s.offset, vectors*s.pitch())
+			})
+		}
+		if !short.IsFloat() {
+			e.unless(left, eq, 0, func() {
+				s.mask = e.firstLanes(left)
+				s.strip(op, 1)
+			})
+		}
+	})
+}
+
+func (s *stream) strip(op simd.RowOp, vectors int) {
+	f, kinds := rowFormulas[op], op.Operands()
+	fold, neutral := s.folding(op)
+	s.rows = s.rows[:0]
+	for i := range kinds {
+		s.rows = append(s.rows, s.register(s.operand(i)))
+	}
+	totals, left := s.totals(f.results, vectors, neutral), s.register(s.args)
+	top, count := s.here(s.newLabel("run")), s.register(left)
+	s.scalarOp(limit, count, simd.ColumnRun)
+	parts := s.totals(f.results, vectors, neutral)
+	s.repeat(count, func() {
+		s.interleave(vectors, func(n int) {
+			s.ahead = n * s.pitch()
+			for r, term := range f.terms(s) {
+				s.copyTo(parts[r][n], fold(parts[r][n], term))
+			}
+		})
+		s.ahead = 0
+		for i, kind := range kinds {
+			if kind != 'v' && kind != 'o' {
+				continue
+			}
+			for line := 0; line < vectors*s.pitch(); line += 64 { // of the next strip
+				s.prefetch(s.place(i).plus(max(vectors*s.pitch(), 64)+line), 2)
+			}
+			s.advance(s.rows[i], s.operand(i).plus(rowStride))
+		}
+	})
+	for r := range totals {
+		for n, total := range totals[r] {
+			s.copyTo(total, fold(total, parts[r][n]))
+		}
+	}
+	s.countDown(left, simd.ColumnRun, gt, top)
+	for r := range totals {
+		for n, total := range totals[r] {
+			s.store(at(s.rows[strings.IndexByte(kinds, 'r')]).indexed(s.offset, s.bytes/s.pitch()).plus(r*simd.ColumnPart+n*s.bytes), total, s.mask)
+		}
+	}
+}
+
+func (e *emitter) wideProd() {
+	const unroll = 4
+	e.assign("WideProd", e.function("WideProd", "Args", func(args place) {
+		s, d := e.newStream(args, 2), e.emitter(e.bytes, 8)
+		s.eachRow(func() {
+			totals := d.totals(1, unroll, 1)[0]
+			s.eachVector(unroll, func(copy int) {
+				x := s.get(1)
+				if s.mask != nil {
+					x = e.choose(s.mask, x, e.one())
+				}
+				d.copyTo(totals[copy], d.mul(totals[copy], d.mul(e.widen(x))))
+			})
+			d.storeBytes(at(s.rows[0]), d.joined(totals, d.mul), d.size)
 		})
 	}))
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
 )
 
@@ -18,6 +19,10 @@ type stream struct {
 	left    word   // and their number
 	fetched []int  // the operands whose next row is prefetched
 	costly  bool   // whether the body is so long that a loop under a mask is as fast as one with none
+	cheap   bool   // whether it is so short that the processor runs far ahead, and prefetching only slows it
+
+	short devices.DType // in which a fold's operand is stored, if it is a 16-bit float; there is then no tail
+	down  bool          // whether scalars belong to columns
 
 	cursors []cursor // these three are a map's
 	results []vec    // waiting to be stored
@@ -64,12 +69,12 @@ func (s *stream) eachVector(unroll int, body func(copy int)) {
 	for _, copies := range stages {
 		s.while(s.left, copies*s.lanes(), func() {
 			s.interleave(copies, func(i int) {
-				s.ahead = i * s.bytes
+				s.ahead = i * s.pitch()
 				body(i)
 			})
 			s.storeResults()
 			for _, c := range s.cursors {
-				for line := 0; line < copies*s.bytes; line += 64 {
+				for line := 0; line < copies*s.bytes && !s.cheap; line += 64 {
 					s.prefetch(at(c.at).plus(1024+line), 1) // hardware alone stops at each page, and a long formula runs little ahead
 				}
 			}
@@ -82,6 +87,9 @@ func (s *stream) eachVector(unroll int, body func(copy int)) {
 			}
 			s.moveOn(copies)
 		})
+	}
+	if s.short.IsFloat() {
+		return
 	}
 	s.unless(s.left, eq, 0, func() {
 		top, count := s.here(s.newLabel("tail")), s.left
@@ -108,7 +116,7 @@ func (s *stream) moveOn(vectors int) {
 			s.advance(c.at, c.stride)
 		}
 	}
-	s.advance(s.offset, vectors*s.bytes)
+	s.advance(s.offset, vectors*s.pitch())
 }
 
 func (s *stream) storeResults() {
@@ -136,19 +144,35 @@ func (s *stream) storeResults() {
 		each(func(v vec) { s.stream(s.place(0), v) })
 		s.jump(stored)
 	})
-	each(func(v vec) {
-		if s.put(0, v); s.ahead%64 == 0 && !s.costly {
-			s.prefetch(s.place(0).plus(1024), 1)
-		}
-	})
+	each(func(v vec) { s.put(0, v) })
 	s.here(stored)
 	s.results = nil
 }
 
-func (s *stream) place(i int) place   { return at(s.rows[i]).indexed(s.offset, 1).plus(s.ahead) }
-func (s *stream) get(i int) vec       { return s.load(s.place(i), s.mask) }
-func (s *stream) put(i int, v vec)    { s.store(s.place(i), v, s.mask) }
-func (s *stream) scalar(i, n int) vec { return s.broadcast(at(s.rows[i]).plus(n * s.size)) }
+func (s *stream) place(i int) place { return at(s.rows[i]).indexed(s.offset, 1).plus(s.ahead) }
+func (s *stream) put(i int, v vec)  { s.store(s.place(i), v, s.mask) }
+
+// pitch returns the bytes that a vector takes in memory.
+func (s *stream) pitch() int {
+	if s.short.IsFloat() {
+		return s.bytes / 2
+	}
+	return s.bytes
+}
+
+func (s *stream) get(i int) vec {
+	if s.short.IsFloat() {
+		return s.loadAs(s.short, s.place(i))
+	}
+	return s.load(s.place(i), s.mask)
+}
+
+func (s *stream) scalar(i, n int) vec {
+	if s.down {
+		return s.load(s.place(i).plus(n*simd.ColumnPart), s.mask)
+	}
+	return s.broadcast(at(s.rows[i]).plus(n * s.size))
+}
 
 // pairs returns the even and the odd elements of an operand of twice the length.
 func (s *stream) pairs(i int) (even, odd vec) {

@@ -1,0 +1,52 @@
+package nn
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/gradbook/gradbook/autodiff"
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
+	"github.com/gradbook/gradbook/tensor"
+)
+
+// Each of these shapes takes a way of its own through the CPU's kernels.
+func TestSpecialShapesAgreeWithComposedForms(t *testing.T) {
+	enginetest.Fresh(t)
+	offCentre := Func(func(x ten) ten { return x.Add(tensor.Arange(x.Dim(0)).Gt(40).Unsqueeze(1).As(x.DType()).Mul(-9)) })
+	for _, c := range []struct {
+		layer Module
+		shape []int
+	}{
+		{NewBatchNorm(150), []int{40, 150}},
+		{Sequential{NewBatchNorm(47), ReLU{}}, []int{9, 47, 3, 1}},
+		{Sequential{offCentre, NewBatchNorm(17)}, []int{1100, 17}},
+		{NewConv2D(3, 5, 4), []int{6, 3, 4, 4}},
+		{NewConvTranspose2D(7, 3, 4), []int{6, 7, 1, 1}},
+		{NewConv2D(2, 3, 5, Stride(4), Padding(1)), []int{2, 2, 9, 150}},
+		{NewConv1D(2, 3, 7, Stride(5)), []int{2, 2, 61}},
+		{MaxPool1D{Size: 2}, []int{2, 3, 71}},
+		{MaxPool1D{Size: 4}, []int{2, 3, 171}},
+		{AvgPool2D{Size: 5}, []int{2, 3, 5, 5}},
+	} {
+		for dtype, tolerance := range map[tensor.DType]float64{tensor.Float64: 1e-10, tensor.Float32: 2e-4, tensor.Float16: 0.05} {
+			layer := Clone(Sequential{c.layer})
+			As(layer, dtype)
+			tensor.Seed(1)
+			x := tensor.Randn(c.shape...).As(dtype)
+			watched, seed := append(Params(layer), x), tensor.RandnLike(layer.Forward(x))
+			run := func() []ten {
+				y, pullback := autodiff.ValueWithPullback(func() ten { return layer.Forward(x) }, watched...)
+				results, grads := []ten{y}, pullback(seed)
+				for _, p := range watched {
+					results = append(results, grads.Of(p))
+				}
+				return results
+			}
+			var want []ten
+			enginetest.Composed(func() { want = run() })
+			for i, got := range run() {
+				near(t, fmt.Sprintf("result %d of %v on %v%v", i, c.layer, dtype, c.shape), got, want[i], tolerance)
+			}
+		}
+	}
+}
