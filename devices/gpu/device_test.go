@@ -3,6 +3,7 @@
 package gpu_test
 
 import (
+	"debug/elf"
 	"errors"
 	"fmt"
 	"math"
@@ -190,6 +191,29 @@ func TestMetalsOwnFunctionsAreAccurate(t *testing.T) {
 				t.Fatalf("%v(%v) is %v, want %v", op, xs[i], got, want)
 			}
 		}
+	}
+}
+
+// Metal refuses a kernel with over 32 KiB of shared memory. On the host, that is its static arrays.
+func TestMetalSharedMemoryFits(t *testing.T) {
+	tooltest.Program(t, host.Compiler)
+	library := must(elf.Open(must(host.Load(gpu.Metal)).Path))
+	defer library.Close()
+	symbols, most := must(library.Symbols()), uint64(0)
+	for _, k := range gpu.Kernels(gpu.Metal) {
+		prefix, size := fmt.Sprintf("_ZZN%din_%s", len("in_"+k.Name()), k.Name()), uint64(0)
+		for _, s := range symbols {
+			if strings.HasPrefix(s.Name, prefix) {
+				size += s.Size
+			}
+		}
+		const narrowExchanges = 4 * gpu.Threads
+		if most = max(most, size); size+narrowExchanges > 32<<10 {
+			t.Errorf("%s has %d bytes of shared memory", k.Name(), size)
+		}
+	}
+	if most < 8<<10 {
+		t.Errorf("no kernel has more than %d bytes, so the arrays were not found", most)
 	}
 }
 
