@@ -15,6 +15,8 @@ const (
 	// leastWork is the fewest multiply-adds that are worth the twenty messages and two encoders
 	// of a call of MPS.
 	leastWork = 1 << 18
+	// fewRows is the most rows or columns at which a product is bound by memory, as in decoding.
+	fewRows = 16
 	// longestSide bounds sizes and strides. Past it PyTorch avoids MPS, whose products
 	// there are wrong before macOS 14.4.
 	longestSide = 1 << 15
@@ -58,7 +60,8 @@ func (d *driver) Load(string) (err error) {
 
 // Takes implements gpu.Chooser. MPS has no BFloat16 here, and does not promise to sum Float16 in Float32.
 func (*driver) Takes(dtype devices.DType, m, n, k, batch int) bool {
-	return dtype == devices.Float32 && max(m, n, k, batch) <= longestSide && m*n*k*batch >= leastWork && m*n*batch < 1<<31
+	return dtype == devices.Float32 && min(m, n) > fewRows && max(m, n, k, batch) <= longestSide &&
+		m*n*k*batch >= leastWork && m*n*batch < 1<<31
 }
 
 // operandOf gives the rows and columns of the matrix before any transposition.

@@ -115,7 +115,7 @@ func TestWhichProductsGoToMPS(t *testing.T) {
 		"bfloat16":          {1, func(c *productCase) { c.dtype, c.bias, c.dst.rowGap = devices.BFloat16, true, 1 }},
 
 		"small":              {0, func(c *productCase) { c.k = 8 }},
-		"long":               {0, func(c *productCase) { c.m, c.n, c.k = 3, 3, longestSide+1 }},
+		"few rows":           {0, func(c *productCase) { c.m, c.k = fewRows, 256 }},
 		"unaligned":          {0, func(c *productCase) { c.bias, c.a.offset = true, 1 }},
 		"an unaligned batch": {0, func(c *productCase) { c.dst, c.a, c.b = three, three, stored{batch: 3, endGap: 1} }},
 		"gaps to clear":      {0, func(c *productCase) { c.dst.rowGap = 4 }},
@@ -128,6 +128,9 @@ func TestWhichProductsGoToMPS(t *testing.T) {
 		if c.check(t, d); f.sent[encodeProduct]-before != test.calls {
 			t.Errorf("%s: %d calls of MPS, want %d", name, f.sent[encodeProduct]-before, test.calls)
 		}
+	}
+	if takes := new(driver).Takes; !takes(devices.Float32, 64, 64, longestSide, 1) || takes(devices.Float32, 64, 64, longestSide+1, 1) {
+		t.Error("the longest side is not the limit")
 	}
 	if l := d.(*gpu.Device).Libraries()[0]; l.Unused != nil {
 		t.Errorf("got %+v", l)
