@@ -55,8 +55,9 @@ type LayerNormer interface {
 
 // AttentionParams are the settings of scaled dot-product attention.
 type AttentionParams struct {
-	Scale  float64 // multiplies the scores
-	Causal bool    // query i sees the keys up to i
+	Scale    float64 // multiplies the scores
+	Causal   bool    // query i sees the keys up to Position+i
+	Position int     // of the first query among the keys: from 0 to their number
 }
 
 // Attender computes softmax(scale * q kᵀ) v for q [..., n, d], k [..., m, d] and

@@ -32,30 +32,25 @@ func defaultScale(width int) float64 { return 1 / math.Sqrt(float64(max(width, 1
 // An attention is the settings of one call.
 type attention struct {
 	devices.AttentionParams
-	mask     *tensor.Tensor
-	dropout  float64
-	position int  // of the first query among the keys, if placed
-	placed   bool // by CausalFrom
-	ownAxes  int  // leading axes that the layer added, which the user cannot take for a batch
+	mask    *tensor.Tensor
+	dropout float64
+	placed  bool // by CausalFrom
+	ownAxes int  // leading axes that the layer added, which the user cannot take for a batch
 }
 
 func newAttention(o options, causal bool, dropout float64) attention {
-	a := attention{mask: o.tensor("Mask"), dropout: dropout, position: o.whole("CausalFrom", 0), placed: o.has("CausalFrom")}
-	a.Causal = causal || a.placed || o.has("Causal")
+	a := attention{mask: o.tensor("Mask"), dropout: dropout, placed: o.has("CausalFrom")}
+	a.Causal, a.Position = causal || a.placed || o.has("Causal"), o.whole("CausalFrom", 0)
 	return a
 }
 
 func (a attention) run(q, k, v *tensor.Tensor) *tensor.Tensor {
 	batch := a.check(q, k, v)
 	a.warnOfTraps(&batch, q.Dim(-2), k.Dim(-2))
-	if a.position > 0 {
-		return tensor.Scoped(func() *tensor.Tensor { return a.masking(q, k).attend(q, k, v, &batch) })
+	if a.Position > 0 && a.Position >= k.Dim(-2)-1 { // as in decoding, nothing lies ahead
+		a.Causal, a.Position = false, 0
 	}
-	return a.attend(q, k, v, &batch)
-}
-
-func (a attention) attend(q, k, v *tensor.Tensor, batch *engine.Meta) *tensor.Tensor {
-	return engine.Run("Attention", attending{a.AttentionParams, a.dropout}, spread(q, batch), spread(k, batch), spread(v, batch), a.mask)
+	return engine.Run("Attention", attending{a.AttentionParams, a.dropout}, spread(q, &batch), spread(k, &batch), spread(v, &batch), a.mask)
 }
 
 // warnOfTraps speaks up where the call is valid, and likely not what was meant.
@@ -72,31 +67,9 @@ func (a attention) warnOfTraps(batch *engine.Meta, queries, keys int) {
 	}
 }
 
-// masking returns a with its causal order as a part of its mask.
-func (a attention) masking(q, k *tensor.Tensor) attention {
-	a.Causal = false
-	if a.position >= k.Dim(-2)-1 { // as in decoding, nothing lies ahead
-		return a
-	}
-	return a.within(a.past(q, k))
-}
-
-// within returns a with a mask that hides, too, what is not allowed.
-func (a attention) within(allowed *tensor.Tensor) attention {
-	switch {
-	case a.mask == nil:
-		a.mask = allowed
-	case a.mask.DType() == tensor.Bool:
-		a.mask = a.mask.And(allowed)
-	default:
-		a.mask = tensor.Where(allowed, a.mask, math.Inf(-1))
-	}
-	return a
-}
-
 // past returns [queries, keys], true where the key does not lie ahead.
 func (a attention) past(q, k *tensor.Tensor) *tensor.Tensor {
-	return tensor.Arange(q.Dim(-2)).To(q.Device()).Add(a.position).Unsqueeze(1).Ge(tensor.Arange(k.Dim(-2)).To(q.Device()))
+	return tensor.Arange(q.Dim(-2)).To(q.Device()).Add(a.Position).Unsqueeze(1).Ge(tensor.Arange(k.Dim(-2)).To(q.Device()))
 }
 
 // check returns the shape to which the leading axes broadcast.

@@ -10,7 +10,7 @@ import (
 func attentionCases() []Case {
 	return slices.Concat(
 		each("Attention", floats, true, fused(attentions)), each("Attention/Aligned", floats[:2], false, fused(alignedAttentions)),
-		each("Attention/Decoding", floats[1:3], false, fused(longAttentions)),
+		each("Attention/Later", floats[1:3], false, fused(laterAttentions)), each("Attention/Decoding", floats[1:3], false, fused(longAttentions)),
 		[]Case{{Name: "Attention/Heads/bfloat16", DType: devices.BFloat16, Quick: true, run: fused(splitHeads)}},
 	)
 }
@@ -62,9 +62,22 @@ func longAttentions(t *trial, device devices.Attender) {
 	}
 }
 
+// laterAttentions has causal queries that follow a cache of keys.
+func laterAttentions(t *trial, device devices.Attender) {
+	t.shift = toSixteenBytes
+	for i, s := range []attentionShape{{[]int{2}, 3, 9, 16, 8, true, false}, {nil, 80, 150, 8, 8, true, false}, {nil, 20, 140, 8, 72, true, true}, {nil, 4, 290, 8, 8, true, false}} {
+		checkAttentionFrom(t, device, s, dense, []int{6, 57, 127, 283}[i])
+		t.next()
+	}
+}
+
 func checkAttention(t *trial, device devices.Attender, s attentionShape, l layout) {
+	checkAttentionFrom(t, device, s, l, 0)
+}
+
+func checkAttentionFrom(t *trial, device devices.Attender, s attentionShape, l layout, position int) {
 	shape := func(sizes ...int) []int { return slices.Concat(s.batch, sizes) }
-	p, mask := devices.AttentionParams{Scale: 1 / math.Sqrt(float64(s.d)), Causal: s.causal}, none
+	p, mask := devices.AttentionParams{Scale: 1 / math.Sqrt(float64(s.d)), Causal: s.causal, Position: position}, none
 	allowed := none.floatsOr(product(shape(s.n, s.m)), 1)
 	if s.masked {
 		mask = t.random(devices.Bool, l, s.n, s.m)
@@ -83,7 +96,7 @@ func checkAttention(t *trial, device devices.Attender, s attentionShape, l layou
 		query, g, o, first := qs[i*s.d:][:s.d], gs[i*s.e:][:s.e], wantOut[i*s.e:][:s.e], i/s.n*s.m
 		weights := none.floatsOr(s.m, math.Inf(-1))
 		for j := range weights {
-			if allowed[i*s.m+j] != 0 && (!s.causal || j <= i%s.n) {
+			if allowed[i*s.m+j] != 0 && (!s.causal || j <= position+i%s.n) {
 				weights[j] = p.Scale * dot(query, ks[(first+j)*s.d:])
 			}
 		}

@@ -172,7 +172,7 @@ func (j *attentionJob) few() bool { return j.queries <= 4 && j.width >= 16 }
 // seen returns how many keys the queries before end can see.
 func (j *attentionJob) seen(end int) int {
 	if j.Causal {
-		return min(end, j.keys)
+		return min(j.Position+end, j.keys)
 	}
 	return j.keys
 }
@@ -188,8 +188,8 @@ func (j *attentionJob) score(w *worker, s *attentionScratch, m *[atOperands]matr
 		w.gemm(t, &p)
 	}
 	// Only the keys past the block's first query can lie in the future.
-	if future := keys - row - 1; j.Causal && future > 0 {
-		scores := s.scores.At(0, row+1)
+	if future := keys - j.Position - row - 1; j.Causal && future > 0 {
+		scores := s.scores.At(0, keys-future)
 		w.call(t.Map[devices.Where], min(n, future), future, scores, j.triangle, scores, j.hidden)
 	}
 	if mask := m[atMask]; mask.Addr != 0 {

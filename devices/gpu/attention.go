@@ -19,8 +19,8 @@ type plane struct{ rows, cols, rowStride, colStride int32 }
 
 // A sight says which keys each query may look at.
 type sight struct {
-	pairs          matrix // queries by keys, with the mask's strides
-	causal, masked int
+	pairs         matrix // queries by keys, with the mask's strides
+	ahead, masked int32  // query i sees no key past i+ahead
 }
 
 type attentionArgs struct {
@@ -63,9 +63,9 @@ func (a *attention) fits() bool {
 		if v.Absent() {
 			continue
 		}
-		// A tile may reach past the edges.
+		// A tile may reach past the edges, and the numbers of rows are added.
 		m := matrixOf(v)
-		if m.cols == 0 || (m.rows+2*tile)*max(abs(m.rowStride), 1)+(m.cols+2*tile)*max(abs(m.colStride), 1) > math.MaxInt32 {
+		if m.cols == 0 || (m.rows+2*tile)*max(abs(m.rowStride), 2)+(m.cols+2*tile)*max(abs(m.colStride), 1) > math.MaxInt32 {
 			return false
 		}
 	}
@@ -77,8 +77,11 @@ func (a *attention) plan() attentionArgs {
 	pairs := matrix{q.Shape[axes], a.k.Shape[axes], a.mask.StrideAlong(axes, q.Rank), a.mask.StrideAlong(axes+1, q.Rank)}
 	args := attentionArgs{
 		inputs: rowMajor(q, axes, q, &a.k, &a.v, &a.mask), outputs: rowMajor(q, axes, &a.out, &a.dout), grads: rowMajor(q, axes, &a.dq, &a.dk, &a.dv),
-		sight: sight{pairs, flag(a.Causal), flag(!a.mask.Absent())},
+		sight: sight{pairs, int32(pairs.cols), int32(flag(!a.mask.Absent()))},
 		parts: by(1), scale: floatNumber(a.Scale, q.DType), one: floatNumber(1, q.DType), savedAt: a.saved.Offset,
+	}
+	if a.Causal {
+		args.sight.ahead = int32(a.Position)
 	}
 	views := a.matrices()
 	for i, p := range [...]*plane{&args.q, &args.k, &args.v, &args.out, &args.dq, &args.dk, &args.dv, &args.dout} {
@@ -109,10 +112,7 @@ func (d *Device) Attention(out, saved, q, k, v, mask devices.View, p devices.Att
 
 func (d *Device) attend(set attentionSet, a *attention) {
 	args := a.plan()
-	groups, keys := args.tiles(&set, args.q.rows, args.v.cols), int(args.k.rows)
-	if a.Causal {
-		keys = min(keys, int(args.q.rows))
-	}
+	groups, keys := args.tiles(&set, args.q.rows, args.v.cols), int(min(args.k.rows, args.q.rows+args.sight.ahead))
 	// A few queries, as in decoding, would leave a few groups to read all the keys.
 	args.span = ceilDiv(keys, tile) * tile
 	if groups <= busyGroups/8 && keys > 4*tile {

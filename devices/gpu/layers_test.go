@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/gradbook/gradbook/autodiff"
-	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/devices/gpu"
-	"github.com/gradbook/gradbook/devices/gpu/host"
+	"github.com/gradbook/gradbook/data/vision"
+	"github.com/gradbook/gradbook/internal/engine"
+	"github.com/gradbook/gradbook/internal/engine/enginetest"
 	"github.com/gradbook/gradbook/nn"
 	"github.com/gradbook/gradbook/tensor"
 )
@@ -52,9 +52,9 @@ func decoding(bits int) func() func() []ten {
 }
 
 var layers = map[string]layer{
-	"decoding":           {9, decoding(0)},
-	"decoding in 8 bits": {9, decoding(8)},
-	"decoding in 4 bits": {9, decoding(4)},
+	"decoding":           {10, decoding(0)},
+	"decoding in 8 bits": {10, decoding(8)},
+	"decoding in 4 bits": {10, decoding(4)},
 	"a prompt's later part": {20, func() func() []ten {
 		k := tensor.Randn(2, 9, 4)
 		return trained(tensor.Randn(4, 3, 4), func(q ten) ten { return nn.GroupedAttention(nn.RoPE(q, 6, nn.Interleaved()), k, k, nn.CausalFrom(6)) })
@@ -76,41 +76,32 @@ var layers = map[string]layer{
 		gru, lengths := nn.NewGRU(3, 4, nn.Bidirectional()), nn.Lengths(tensor.Of([]int{2, 4}))
 		return trained(tensor.Randn(2, 4, 3), func(x ten) ten { y, _ := gru.RunWith(x, nil, lengths); return y })
 	}},
-	"resizing": {60, func() func() []ten {
+	"resizing an image": {80, func() func() []ten {
+		return trained(tensor.Randn(2, 5, 9), func(x ten) ten { return vision.Resize(x, 7, 4) })
+	}},
+	"resizing": {40, func() func() []ten {
 		return trained(tensor.Randn(1, 2, 3, 5), nn.Sequential{nn.Upsample{Scale: 2}, nn.AdaptiveAvgPool{Size: 3}}.Forward)
 	}},
 }
 
-// register opens a device on the host under a name of its own.
-func register(t *testing.T, dialect gpu.Dialect, name string) *host.Driver {
-	_, driver := host.Open(t, dialect)
-	d := must(gpu.New(driver, dialect, name, "", int64(driver.Capacity)))
-	devices.Register(name, func(int) (devices.Device, error) { return d, nil })
-	return driver
-}
-
 func TestLayersAgreeWithTheCPUAndNeverWait(t *testing.T) {
-	defer func() { must(0, tensor.Use("cpu")) }()
-	for _, dialect := range dialects {
-		name := "layers" + dialect.String()
-		driver := register(t, dialect, name)
+	enginetest.EachEmulated(t, func(t *testing.T, g enginetest.GPU) {
+		engine.Reset(engine.Settings{}) // poisoning would add launches
 		for title, l := range layers {
-			t.Run(title+"/"+dialect.String(), func(t *testing.T) {
+			t.Run(title, func(t *testing.T) {
 				var waits, launches int
-				second := func(device string) []ten {
+				second := func(device string) (results []ten) {
 					must(0, tensor.Use(device))
 					tensor.Seed(1)
 					step := l.make()
 					step()
-					waits, launches = driver.Waits, driver.Launches
-					defer func() { waits, launches = driver.Waits-waits, driver.Launches-launches }()
-					return step()
+					launches, waits = g.Count(func() { results = step() })
+					return results
 				}
-				want, got := second("cpu"), second(name)
+				want, got := second("cpu"), second(g.Name)
 				if waits != 0 || launches == 0 || launches > l.mostLaunches {
 					t.Errorf("a step made %d launches and %d waits", launches, waits)
 				}
-				t.Log(launches, "launches")
 				for i := range want {
 					if !got[i].To("cpu").AllClose(want[i], 1e-4, 1e-4) {
 						t.Errorf("result %d is %v, and %v on the CPU", i, got[i], want[i])
@@ -118,12 +109,14 @@ func TestLayersAgreeWithTheCPUAndNeverWait(t *testing.T) {
 				}
 			})
 		}
-	}
+	})
 }
 
 // The CPU's kernel declines such data, which a GPU could not do without a wait.
-func TestBatchNormTakesExtremeChannels(t *testing.T) {
-	register(t, gpu.CUDA, "extremes")
+func TestBatchNormTakesExtremeChannels(t *testing.T) { enginetest.EachEmulated(t, extremeChannels) }
+
+func extremeChannels(t *testing.T, g enginetest.GPU) {
+	must(0, tensor.Use("cpu"))
 	tensor.Seed(1)
 	scales, means := tensor.Of([]float32{1e30, 1e15, 0, 1, 1}), tensor.Of([]float32{0, 0, 1e9 / 3, 1e5, float32(math.Inf(1))})
 	x, seed := tensor.Randn(700, 5).Mul(scales).Add(means), tensor.Randn(700, 5)
@@ -136,7 +129,7 @@ func TestBatchNormTakesExtremeChannels(t *testing.T) {
 		return y.To("cpu").As(tensor.Float32), dx.To("cpu").As(tensor.Float32).Mul(scales.Maximum(0.003))
 	}
 	wantY, wantDx := on("cpu", tensor.Float64)
-	y, dx := on("extremes", tensor.Float32)
+	y, dx := on(g.Name, tensor.Float32)
 	for _, pair := range [][2]ten{{y, wantY}, {dx, wantDx}} {
 		if !pair[0].Slice(1, 0, 4).AllClose(pair[1].Slice(1, 0, 4), 1e-5, 1e-5) || !pair[0].Select(1, 4).IsNaN().All().Bool() {
 			t.Errorf("got %v, want %v", pair[0], pair[1])

@@ -6,7 +6,7 @@ KERNEL(S *out, T *saved, T *partials, const S *queries, const S *keys, const S *
   BAND;
   const Offsets in = walk(p.inputs, batch);
   const i64 part = sheet - batch * p.parts.size;
-  const int end = int(lesser((part + 1) * p.span, p.sight.causal != 0 ? lesser(p.k.rows, top + TILE) : p.k.rows));
+  const int end = int(lesser((part + 1) * p.span, keysSeen(p.sight, top + TILE)));
 
   T sum[2][4][4] = {}, greatest[4], total[4] = {};
   EACH(i) greatest[i] = D::least();

@@ -5,7 +5,7 @@ KERNEL(S *dk, S *dv, const T *notes, const S *dout, const S *queries, const S *k
   BAND;
   const Offsets in = walk(p.inputs, batch), results = walk(p.outputs, batch);
   T keySum[2][4][4] = {}, valueSum[2][4][4] = {};
-  for (int query0 = p.sight.causal != 0 ? top : 0; query0 < p.q.rows; query0 += TILE) {
+  for (int query0 = firstSeeing(p.sight, top); query0 < p.q.rows; query0 += TILE) {
     const DEVICE T *own = notes + 4 * (batch * p.q.rows + query0 + col0);
     T score[4][4] = {};
     SCORES(score, keys + in.b, p.k, top, queries + in.a, p.q, query0);

@@ -15,7 +15,7 @@ KERNEL(S *dq, T *notes, const S *dout, const S *out, const T *saved, const S *qu
     logSum[i] = row < p.q.rows ? saved[p.savedAt + batch * p.q.rows + row] : T(0);
   }
 
-  const int end = int(p.sight.causal != 0 ? lesser(p.k.rows, top + TILE) : p.k.rows);
+  const int end = keysSeen(p.sight, top + TILE);
   for (int key0 = 0; key0 < end; key0 += TILE) {
     // The weights wait in shared memory, so that registers hold one block of scores at a time.
     T score[4][4] = {};

@@ -5,7 +5,7 @@ KERNEL(S *out, T *saved, T *partials, const S *queries, const S *keys, const S *
   const Offsets in = walk(p.inputs, batch);
   const i64 part = sheet - batch * p.parts.size;
   const int begin = int(part * p.span);
-  const int end = int(lesser(begin + p.span, p.sight.causal != 0 ? lesser(p.k.rows, groupTop + THREADS / 2) : p.k.rows));
+  const int end = int(lesser(begin + p.span, keysSeen(p.sight, groupTop + THREADS / 2)));
   HOLD(query, queries + in.a, p.q);
 
   Block sum[ACROSS] = {};
@@ -20,7 +20,7 @@ KERNEL(S *out, T *saved, T *partials, const S *queries, const S *keys, const S *
     if (key0 < begin || top >= p.q.rows) continue;
 
     ROLLED for (int first = 0; first < STEP && key0 + first < end; first += 32) {
-      if (p.sight.causal != 0 && key0 + first > top) break;
+      if (key0 + first >= top + 16 + p.sight.ahead) break;
       Block score[2] = {};
       UP_TO(2, b) DOTS(score[b], query, tiles[stage][0], first + 16 * b);
       T high[2] = {greatest[0], greatest[1]}, fade[2];

@@ -7,7 +7,7 @@ KERNEL(S *dk, S *dv, const T *notes, const S *dout, const S *queries, const S *k
   WARPS(false);
   SHARED T noted[2][STEP][4];
   const Offsets in = walk(p.inputs, batch), results = walk(p.outputs, batch);
-  const int begin = p.sight.causal != 0 ? groupTop : 0;
+  const int begin = firstSeeing(p.sight, groupTop);
   HOLD(key, keys + in.b, p.k);
   HOLD(value, values + in.c, p.v);
 
@@ -21,11 +21,11 @@ KERNEL(S *dk, S *dv, const T *notes, const S *dout, const S *queries, const S *k
       const int row = query0 + STEP + tid;
       if (tid < STEP) startCopy(&noted[stage ^ 1][tid][0], notes + 4 * (batch * p.q.rows + (row < p.q.rows ? row : 0)), row < p.q.rows);
     }
-    // The first round only fetches. If its queries exist, they come before all these keys.
+    // The first round only fetches. If its queries exist, they see none of these keys.
     if (top >= p.k.rows || query0 < 0) continue;
 
     ROLLED for (int first = 0; first < STEP && query0 + first < p.q.rows; first += 16 * BLOCKS) {
-      if (p.sight.causal != 0 && query0 + first + 16 * BLOCKS <= top) continue;
+      if (query0 + first + 16 * BLOCKS + p.sight.ahead <= top) continue;
       Block score[BLOCKS] = {}, dweight[BLOCKS] = {};
       UP_TO(BLOCKS, b) DOTS(score[b], key, tiles[stage][0], first + 16 * b);
       UP_TO(BLOCKS, b) DOTS(dweight[b], value, tiles[stage][1], first + 16 * b);

@@ -3,7 +3,7 @@
 KERNEL(S *dq, T *notes, const S *dout, const S *out, const T *saved, const S *queries, const S *keys, const S *values, const u8 *masks) {
   WARPS(true);
   const Offsets in = walk(p.inputs, batch), results = walk(p.outputs, batch);
-  const int end = int(p.sight.causal != 0 ? lesser(p.k.rows, groupTop + THREADS / 2) : p.k.rows);
+  const int end = keysSeen(p.sight, groupTop + THREADS / 2);
   HOLD(query, queries + in.a, p.q);
   HOLD(given, dout + results.b, p.dout);
   HOLD(result, out + results.a, p.out);
@@ -26,7 +26,7 @@ KERNEL(S *dq, T *notes, const S *dout, const S *out, const T *saved, const S *qu
     if (key0 < 0 || top >= p.q.rows) continue;
 
     ROLLED for (int first = 0; first < STEP && key0 + first < end; first += 32) {
-      if (p.sight.causal != 0 && key0 + first > top) break;
+      if (key0 + first >= top + 16 + p.sight.ahead) break;
       Block score[2] = {}, dweight[2] = {};
       UP_TO(2, b) DOTS(score[b], query, tiles[stage][0], first + 16 * b);
       UP_TO(2, b) DOTS(dweight[b], given, tiles[stage][1], first + 16 * b);

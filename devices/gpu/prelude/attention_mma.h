@@ -80,7 +80,7 @@ FN T finite(T logSum) { return -atMost(-atMost(logSum, largest()), largest()); }
 
 // clear reports whether 16 queries see all of 16 keys, as far as it is known with no look at a mask.
 FN bool clear(PARAM Sight &s, int query, int key) {
-  return s.masked == 0 && key + 16 <= int(s.pairs.cols) && (s.causal == 0 || key + 15 <= query);
+  return s.masked == 0 && key + 16 <= int(s.pairs.cols) && key + 15 <= query + s.ahead;
 }
 
 // hidden sets bit e for each element e of a Block whose query does not see its key.

@@ -86,6 +86,11 @@ template <typename T> FN T below(T x, T top) { return x == top && top > T(0) ? T
 
 // sees reports whether a query of an attention may look at a key.
 FN bool sees(PARAM Sight &s, const DEVICE u8 *mask, int query, int key) {
-  if (query >= int(s.pairs.rows) || key >= int(s.pairs.cols) || (s.causal != 0 && key > query)) return false;
+  if (query >= int(s.pairs.rows) || key >= int(s.pairs.cols) || key > query + s.ahead) return false;
   return s.masked == 0 || mask[cell(s.pairs, query, key)] != 0;
 }
+
+// keysSeen returns how many keys the queries before end may look at, and firstSeeing the first
+// query that may look at a key.
+FN int keysSeen(PARAM Sight &s, int end) { return int(lesser(s.pairs.cols, end + s.ahead)); }
+FN int firstSeeing(PARAM Sight &s, int key) { return key > s.ahead ? key - s.ahead : 0; }
