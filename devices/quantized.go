@@ -1,7 +1,7 @@
 package devices
 
 // QuantMatMuler multiplies by weights that are stored in 8 or 4 bits, without a copy of them
-// in floats.
+// all in floats.
 //
 // The weights W are [n, k], where k is a multiple of 32. Each block of 32 along k has a scale
 // in scales [n, k/32], which is BFloat16. Codes is Uint8. With 8 bits it is [n, k], each byte is

@@ -61,7 +61,7 @@ func deepMatMuls(t *trial) {
 }
 
 func quantMatMuls(t *trial, device devices.QuantMatMuler) {
-	for i, s := range []matMulShape{{m: 1, n: 1, k: 32}, {m: 1, n: 131, k: 96}, {m: 2, n: 7, k: 2112}, {m: 7, n: 9, k: 64}, {m: 50, n: 67, k: 288}, {m: 3, n: 5, k: 4128}, {m: 65, n: 3, k: 64}} {
+	for i, s := range []matMulShape{{m: 1, n: 1, k: 32}, {m: 1, n: 131, k: 96}, {m: 2, n: 7, k: 2112}, {m: 7, n: 9, k: 64}, {m: 50, n: 67, k: 288}, {m: 3, n: 5, k: 4128}, {m: 65, n: 70, k: 32}} {
 		for _, bits := range []int{8, 4} {
 			t.shift = pick(t, 0, toSixteenBytes)
 			l := []layout{dense, scattered}[i%2]

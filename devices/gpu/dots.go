@@ -7,11 +7,12 @@ import (
 )
 
 // A product with few rows, as each step of a language model is, takes as long as its weights
-// take to read. These kernels read them once and as they are stored.
+// take to read. Its kernel reads them once and as they are stored.
 var (
 	dotKernels = newFamily[dotArgs]("dots", narrowFloats...).with(
 		func(k Kernel) string { return fmt.Sprintf("enum { BITS = %d };\n", 4*k.op) }, "floats", "4bits", "8bits")
-	quantizedKernels = newFamily[quantizedArgs]("matmul_quantized", narrowFloats...)
+	quantizedKernels = newFamily[quantizedArgs]("matmul_quantized", narrowFloats...).with(including("prelude/codes.h"))
+	expandKernels    = newFamily[quantizedArgs]("expand", devices.Float32).with(including("prelude/codes.h"))
 )
 
 const (
@@ -20,6 +21,9 @@ const (
 	// mostDotRows is where tiles, which share their loads among more rows, take over.
 	mostDotRows = 16
 )
+
+// panelWeights is about how many weights are decoded at a time for a library.
+var panelWeights = 8 << 20
 
 // A quantized is the operands of a product with the transpose of some weights.
 type quantized struct {
@@ -47,8 +51,8 @@ type dotArgs struct {
 
 type quantizedArgs struct {
 	quantized
-	tileRows divisor
-	bits     int
+	tileRows, depth divisor
+	bits            int
 }
 
 // QuantMatMul multiplies x by the transpose of weights in 8 or 4 bits.
@@ -59,9 +63,44 @@ func (d *Device) QuantMatMul(dst, x, codes, scales devices.View, bits int) (err 
 		d.dots(&dst, x, &codes, &scales, &devices.View{}, bits)
 		return nil
 	}
-	args := quantizedArgs{quantizedOf(&dst, &x, &codes, &scales), by(ceilDiv(x.Shape[0], tile)), bits}
+	// With more rows than a tile, arithmetic takes the time, and a library's is quicker.
+	if m, k := x.Shape[0], x.Shape[1]; m > tile && dst.Len() > 0 && d.multiplies(devices.Float32, m, min(dst.Shape[1], panelRows(k)), k, 1) {
+		d.byPanels(&dst, x, codes, scales, bits)
+		return nil
+	}
+	args := quantizedArgs{quantized: quantizedOf(&dst, &x, &codes, &scales), tileRows: by(ceilDiv(x.Shape[0], tile)), bits: bits}
 	launch(d, quantizedKernels.of(dst.DType), args.tileRows.size*ceilDiv(args.dst.cols, tile), &args, dst.Mem, x.Mem, codes.Mem, scales.Mem)
 	return nil
+}
+
+func panelRows(depth int) int { return max(1, panelWeights/max(depth, 1)/tile) * tile }
+
+// byPanels decodes some rows of the weights at a time, and multiplies by those in Float32.
+func (d *Device) byPanels(dst *devices.View, x, codes, scales devices.View, bits int) {
+	n, depth, most := dst.Shape[1], x.Shape[1], min(dst.Shape[1], panelRows(x.Shape[1]))
+	panel, sums := d.temp(devices.Float32, most, depth), devices.View{}
+	if x.DType != devices.Float32 {
+		wide := d.temp(devices.Float32, x.Dims()...)
+		d.copy(&wide, &x)
+		x, sums = wide, d.temp(devices.Float32, x.Shape[0], most)
+	}
+	for first, used := 0, d.used; first < n; first, d.used = first+most, used {
+		rows := min(most, n-first)
+		part := func(v devices.View, axis, first int) devices.View {
+			v.Offset, v.Shape[axis] = v.Offset+first*v.Strides[axis], rows
+			return v
+		}
+		result, ownCodes, ownScales, weights := part(*dst, 1, first), part(codes, 0, first), part(scales, 0, first), part(panel, 0, 0).Transposed(0, 1)
+		args := quantizedArgs{quantized: quantizedOf(dst, &x, &ownCodes, &ownScales), depth: by(depth), bits: bits}
+		launch(d, expandKernels.of(devices.Float32), groupsFor(rows*depth), &args, panel.Mem, codes.Mem, scales.Mem)
+		if sums.Absent() {
+			d.product(&result, &x, &weights, &devices.View{})
+			continue
+		}
+		ownSums := part(sums, 1, 0)
+		d.product(&ownSums, &x, &weights, &devices.View{})
+		d.copy(&result, &ownSums)
+	}
 }
 
 // fewRows multiplies as tiled does, if a has few rows and b is the transpose of an aligned

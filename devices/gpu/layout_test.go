@@ -12,6 +12,13 @@ func (d *Device) SetMaxGroups(n int) { d.maxGroups = n }
 // SetMaxUnfolded lets tests reach the convolutions that are cut in several.
 func (d *Device) SetMaxUnfolded(bytes int) { d.maxUnfolded = bytes }
 
+// UseSmallPanels makes a product by quantised weights take them a tile at a time.
+func UseSmallPanels(t *testing.T) {
+	usual := panelWeights
+	t.Cleanup(func() { panelWeights = usual })
+	panelWeights = 1
+}
+
 // Suspects returns how many tickets are out.
 func (d *Device) Suspects() int { return len(d.faults.suspects) }
 

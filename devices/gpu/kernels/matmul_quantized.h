@@ -1,13 +1,6 @@
 // A tiled product with the transpose of weights in 8 or 4 bits, which are decoded on their way
 // to shared memory. Neighbouring groups take the same weights.
 
-FN T weight(const DEVICE u8 *codes, const DEVICE u16 *scales, PARAM Args &p, i64 row, i64 k) {
-  if (row >= p.weights.rows) return 0;
-  const int byte = codes[p.weightsAt + cell(p.weights, row, p.bits == 8 ? k : (k >> 5) * 16 + (k & 15))];
-  const int code = p.bits == 8 ? (byte ^ 128) - 128 : ((k & 16) != 0 ? byte >> 4 : byte & 15) - 8;
-  return T(code) * D_bfloat16::load(scales[p.scalesAt + cell(p.scales, row, k >> 5)]);
-}
-
 KERNEL(S *dst, const S *x, const u8 *codes, const u16 *scales) {
   TILES;
   const i64 strip = quotient(group, p.tileRows), top = (group - strip * p.tileRows.size) * TILE, side = strip * TILE;
