@@ -87,11 +87,15 @@ func (l *lowerer) translate(fn *ssa.Function, at *token.Pos) *core.Function {
 // loopPosition returns a position in the loop of a head: that of its first instruction
 // to have one, or else of the first for statement after the latest position.
 func loopPosition(head *ssa.BasicBlock, latest token.Pos) token.Pos {
-	if i := slices.IndexFunc(head.Instrs, func(i ssa.Instruction) bool {
+	instrs := head.Instrs
+	if head.Comment == "rangeindex.loop" || head.Comment == "rangeiter.loop" { // which have no position
+		instrs = slices.Concat(instrs, head.Succs[0].Instrs)
+	}
+	if i := slices.IndexFunc(instrs, func(i ssa.Instruction) bool {
 		_, isPhi := i.(*ssa.Phi)
 		return !isPhi && i.Pos().IsValid()
 	}); i >= 0 {
-		return head.Instrs[i].Pos()
+		return instrs[i].Pos()
 	}
 	for n := range ast.Preorder(head.Parent().Syntax()) {
 		switch n.(type) {
