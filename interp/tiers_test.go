@@ -77,6 +77,44 @@ func TestEveryOperatorIsTheSameInBothTiers(t *testing.T) {
 	}
 }
 
+// Values of each size have a way of their own through slots, calls and receivers.
+func TestSmallValuesOfEverySizeAreTheSameInBothTiers(t *testing.T) {
+	var cells []string
+	for _, size := range []int{0, 1, 2, 3, 4, 5, 7, 8, 9, 12, 16, 17, 24, 300} {
+		cells = append(cells, strings.ReplaceAll(`type vN [N]byte
+func (v vN) String() string { return fmt.Sprintf("%x", v[:]) }
+func (v vN) turned(by byte) vN { for i := range v { v[i] += by + byte(i) }; return v }
+func pickN(first bool, a, b vN) vN { r := a.turned(1); if first { return r }; return b }
+func playN() {
+	var row struct{ before byte; v vN; after byte }
+	list, seen := []vN{{}, {}}, map[vN]vN{}
+	for i := range 50 {
+		row.before, row.after = 0xaa, 0xbb
+		var held interface{ turned(byte) vN } = &list[i]
+		row.v = pickN(i%3 > 0, held.turned(byte(i)), row.v)
+		list = append(list, row.v)
+		list[i], list[i+2] = list[i+2], list[i]
+		seen[list[i]] = seen[row.v].turned(2)
+	}
+	fmt.Println(row, list[7], &list[49], seen)
+}
+playN()`, "N", fmt.Sprint(size)))
+	}
+	for i, out := range expectOneOutput(t, cells...) {
+		if !strings.HasPrefix(out, "{170 ") {
+			t.Errorf("%s\ngave %s", cells[i], out)
+		}
+	}
+}
+
+func TestAnInterruptNamesALineOfTheLoopThatRuns(t *testing.T) {
+	inEachTier(t, func(n *notebook) {
+		n.do("xs, total := make([]struct{}, 1<<40), 0")
+		n.interruptAtOutput = true
+		n.fails("for range xs[:1] { total++ }\nfmt.Println()\nfor i := range xs { total += i }\nfor range xs[:1] { total-- }\ntotal", "line 3")
+	})
+}
+
 func TestFailuresAreTheSameInBothTiers(t *testing.T) {
 	cells := []string{`type shape interface{ area() int }
 type square struct{ side int; more *square }

@@ -76,8 +76,6 @@ func (c *compiler) shortWay(s *core.Statement, slow step) step {
 		return c.assert(s, slow)
 	case core.Equal, core.Unequal:
 		return c.equal(s, slow)
-	case core.Invoke:
-		return c.invoke(s, slow)
 	case core.Closure:
 		return c.closure(s)
 	case core.Defer:

@@ -67,9 +67,28 @@ func classOf(t reflect.Type) class {
 	case reflect.Interface:
 		return plain[native.Interface]{}
 	case reflect.Struct, reflect.Array:
-		return aggregates{typ: t}
+		return aggregateClass(t)
 	}
 	return pointers{}
+}
+
+// aggregateClass lets a small struct or array with no pointers travel in registers.
+func aggregateClass(t reflect.Type) class {
+	if !native.HasPointers(t) {
+		switch t.Size() {
+		case 1:
+			return plain[uint8]{}
+		case 2:
+			return plain[uint16]{}
+		case 4:
+			return plain[uint32]{}
+		case 8:
+			return plain[uint]{}
+		case 16:
+			return plain[struct{ first, second uint }]{}
+		}
+	}
+	return aggregates{typ: t}
 }
 
 // plain is the class of values that closures pass as a T, and that have no operators.
@@ -149,7 +168,7 @@ func (texts) binary(c *compiler, n *node, _ uintptr) any {
 	return compare(n.Op, x, y)
 }
 
-// aggregates is the class of structs and arrays, which are only ever in memory.
+// aggregates is the class of the other structs and arrays, which are only ever in memory.
 type aggregates struct {
 	plain[struct{}]
 	typ reflect.Type
@@ -186,14 +205,6 @@ func (a aggregates) mover() mover {
 	t, size := native.TypeOf(a.typ), a.typ.Size()
 	if native.HasPointers(a.typ) {
 		return func(to, from unsafe.Pointer) { t.Move(to, from) }
-	}
-	switch size {
-	case 2:
-		return plain[[2]byte]{}.mover()
-	case 8:
-		return plain[[8]byte]{}.mover()
-	case 16:
-		return plain[[16]byte]{}.mover()
 	}
 	return func(to, from unsafe.Pointer) {
 		copy(unsafe.Slice((*byte)(to), size), unsafe.Slice((*byte)(from), size))

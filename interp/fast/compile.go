@@ -48,6 +48,9 @@ func Compile(f *rt.Function, body *core.Function) *rt.Code {
 		c.slots[core.Reg(i)] = at
 		c.wipe.Add(at, body.Registers[i].Type)
 	}
+	if r, ok := c.returned(body); ok {
+		c.slots[r] = c.results[0]
+	}
 	entry, loops := c.blocks()
 	var carry []func(*frame, reflect.Value)
 	for _, r := range c.carried {
@@ -56,7 +59,9 @@ func Compile(f *rt.Function, body *core.Function) *rt.Code {
 	recovered, fills := c.recovered(), c.fills
 	code := f.NewCode(c.layout, inOrder(fills), c.wipe)
 	code.Body, code.Loops, code.Carry, code.Recovered = entry, loops, carry, recovered
-	code.Leaf = !c.calls
+	if !c.calls {
+		code.MarkLeaf()
+	}
 	return code
 }
 
@@ -77,6 +82,11 @@ func inOrder(steps []step) step {
 			s(f)
 		}
 	}
+}
+
+// isAt reports whether a node's value is in a slot already.
+func (c *compiler) isAt(n *node, at uintptr) bool {
+	return n.Kind == core.Read && c.register(n.Reg) == at
 }
 
 // typeIn returns the type of what a register's slot holds.
@@ -172,11 +182,8 @@ func (c *compiler) recovered() step {
 	return inOrder(steps)
 }
 
-// release returns the step that wipes some registers, if they need one.
-//
-//go:noinline
-func (c *compiler) release(registers []core.Reg) []step {
-	var wipe native.Wipe
+// wipeOf returns what releases some registers.
+func (c *compiler) wipeOf(registers []core.Reg) (wipe native.Wipe) {
 	for _, r := range registers {
 		if array, ok := c.appended[r]; ok {
 			r = array
@@ -185,10 +192,21 @@ func (c *compiler) release(registers []core.Reg) []step {
 		}
 		wipe.Add(c.register(r), c.typeIn(r))
 	}
+	return wipe
+}
+
+// release returns the step that wipes some registers, if they need one.
+//
+//go:noinline
+func (c *compiler) release(registers []core.Reg) []step {
+	wipe := c.wipeOf(registers)
 	if wipe.IsEmpty() {
 		return nil
 	}
-	return []step{func(f *frame) { wipe.Do(unsafe.Pointer(f)) }}
+	return []step{func(f *frame) {
+		wipe.DoPointers(unsafe.Pointer(f))
+		wipe.DoBulk(unsafe.Pointer(f))
+	}}
 }
 
 // statement returns the steps of a statement.
@@ -201,6 +219,9 @@ func (c *compiler) statement(s statement, later []statement) (steps []step) {
 	case core.Call:
 		steps = []step{c.call(s.Statement)}
 	case core.Apply:
+		if s.Is(core.Invoke) { // an interface may hold a tensor, so there is nearly always something to release
+			return []step{c.invoke(s.Statement, c.wipeOf(s.releases))}
+		}
 		if !s.Is(core.ResultsAt) { // recovered knows where they are
 			steps = []step{c.apply(s.Statement)}
 		}
@@ -210,7 +231,9 @@ func (c *compiler) statement(s statement, later []statement) (steps []step) {
 		steps = []step{c.keep(s.Statement)}
 	case core.Return:
 		for i, n := range s.args {
-			steps = append(steps, classOf(n.Type).assign(c, c.results[i], n))
+			if !c.isAt(n, c.results[i]) {
+				steps = append(steps, classOf(n.Type).assign(c, c.results[i], n))
+			}
 		}
 		return steps
 	}

@@ -20,9 +20,13 @@ type memo[V any] struct {
 }
 
 type lessons[V any] struct {
-	epoch  int64
-	words  []unsafe.Pointer
-	values []*V
+	epoch int64
+	list  []lesson[V]
+}
+
+type lesson[V any] struct {
+	word  unsafe.Pointer
+	value *V
 }
 
 func newMemo[V any](iface reflect.Type, learn func(reflect.Value) *V) *memo[V] {
@@ -34,9 +38,9 @@ func newMemo[V any](iface reflect.Type, learn func(reflect.Value) *V) *memo[V] {
 // of returns the lesson for an interface value, or nil.
 func (m *memo[V]) of(x *native.Interface) *V {
 	if known := m.known.Load(); known.epoch == rt.Epoch() {
-		for i, word := range known.words {
-			if word == x.Type {
-				return known.values[i]
+		for _, l := range known.list {
+			if l.word == x.Type {
+				return l.value
 			}
 		}
 	}
@@ -49,15 +53,15 @@ func (m *memo[V]) study(x *native.Interface) *V {
 	if known.epoch != epoch {
 		known = &lessons[V]{epoch: epoch}
 	}
-	if len(known.words) == mostTypes {
+	if len(known.list) == mostTypes {
 		return nil
 	}
-	var lesson *V
+	var value *V
 	if v := m.viewer.At(unsafe.Pointer(x)); v.IsNil() || !rt.DependsOnValue(v.Elem().Type()) {
-		lesson = m.learn(v)
+		value = m.learn(v)
 	}
-	m.known.Store(&lessons[V]{epoch, append(slices.Clip(known.words), x.Type), append(slices.Clip(known.values), lesson)})
-	return lesson
+	m.known.Store(&lessons[V]{epoch, append(slices.Clip(known.list), lesson[V]{x.Type, value})})
+	return value
 }
 
 // wordOf returns the first word of the value as an interface of a static type.
@@ -199,7 +203,8 @@ type target struct {
 }
 
 //go:noinline
-func (c *compiler) invoke(s *core.Statement, slow step) step {
+func (c *compiler) invoke(s *core.Statement, dead native.Wipe) step {
+	slow := c.viaOp(s)
 	params, results, method, line := c.values(s.Args), c.defined(s, s.Operation.Results), s.Operation.Method, s.Line
 	from := params.Offsets[0]
 	targets := newMemo(params.Types[0], func(v reflect.Value) *target {
@@ -222,6 +227,8 @@ func (c *compiler) invoke(s *core.Statement, slow step) step {
 		if f.Stopping() {
 			poll(f, line)
 		}
+		dead.DoPointers(unsafe.Pointer(f))
+		dead.DoBulk(unsafe.Pointer(f))
 	}
 }
 
@@ -245,7 +252,6 @@ func newTarget(dynamic reflect.Type, method rt.Signature, params, results native
 	}
 	params.Offsets[0] = nowhere
 	t.site = newSite(fn.Type(), params, results)
-	at, move := rt.PrototypeOf(fn.Type()).Params.Offsets[0], moverOf(receiver)
-	t.Params.AddFunc(func(callee, f unsafe.Pointer) { move(unsafe.Add(callee, at), *(*unsafe.Pointer)(unsafe.Add(f, data))) })
+	t.Receiver, t.ReceiverAt = rt.PrototypeOf(fn.Type()).Receiver(), data
 	return t
 }

@@ -16,8 +16,16 @@ import (
 type access struct {
 	maps       native.Map
 	mapAt, key uintptr
-	move       mover // of an element
+	mover      mover // of an element, unless that is one word and no pointer
 	private    bool
+}
+
+func (a *access) move(to, from unsafe.Pointer) {
+	if a.mover == nil {
+		*(*uint)(to) = *(*uint)(from)
+	} else {
+		a.mover(to, from)
+	}
 }
 
 // lock returns the lock that it has taken, or nil if the map needs none.
@@ -36,7 +44,12 @@ func unlock(lock *sync.Mutex) {
 
 func (c *compiler) access(s *core.Statement) *access {
 	typ := s.Args[0].Type
-	return &access{native.MapOf(typ), c.slotOf(s.Args[0]), c.slotOf(s.Args[1]), moverOf(typ.Elem()), s.Args[0].Kind == core.Read && c.private[s.Args[0].Reg]}
+	a := &access{maps: native.MapOf(typ), mapAt: c.slotOf(s.Args[0]), key: c.slotOf(s.Args[1])}
+	a.private = s.Args[0].Kind == core.Read && c.private[s.Args[0].Reg]
+	if element := typ.Elem(); element.Size() != native.Word || native.HasPointers(element) {
+		a.mover = moverOf(element)
+	}
+	return a
 }
 
 func holdsInterface(t reflect.Type) bool {

@@ -111,5 +111,24 @@ func (u *usage) noteEscapes(e *core.Expr, addressed bool) {
 	}
 }
 
+// returned chooses a register to live in the slot of a function's only result. It passes
+// over those that the return will absorb.
+func (u *usage) returned(f *core.Function) (r core.Reg, ok bool) {
+	if len(f.Results) != 1 || len(u.cells) > 0 {
+		return 0, false
+	}
+	for _, b := range f.Blocks {
+		last := len(b.Statements) - 1
+		if last < 0 || b.Statements[last].Do != core.Return || b.Statements[last].Args[0].Kind != core.Read {
+			continue
+		}
+		r = b.Statements[last].Args[0].Reg
+		if int(r) >= f.Params && f.Registers[r].Type == f.Results[0] && (!u.once(r) || last == 0 || b.Statements[last-1].Do != core.Assign) {
+			return r, true
+		}
+	}
+	return 0, false
+}
+
 // once reports whether a register is set once and read once.
 func (u *usage) once(r core.Reg) bool { return u.reads[r] == 1 && u.writes[r] == 1 }

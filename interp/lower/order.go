@@ -75,7 +75,7 @@ func order(b *ssa.BasicBlock, list spans) (ordered []ssa.Instruction) {
 			ordered, pending, span = append(ordered, pending...), nil, own
 		}
 		follows := slices.ContainsFunc(instr.Operands(nil), func(v *ssa.Value) bool { return waiting(v) >= 0 })
-		if isLate(instr) && (own != nil || follows) {
+		if isLate(instr) && (own != nil || follows) || isStep(instr) {
 			pending = append(pending, instr)
 		} else {
 			emit(instr)
@@ -98,6 +98,13 @@ func isLate(instr ssa.Instruction) bool {
 		return true
 	}
 	return false
+}
+
+// isStep reports whether an instruction steps the hidden counter of a range. Once that comes
+// after the last use of the old count, the two share a register.
+func isStep(instr ssa.Instruction) bool {
+	sum, ok := instr.(*ssa.BinOp)
+	return ok && sum.Op == token.ADD && !sum.Pos().IsValid()
 }
 
 // copiedForInterface reports whether a load is of a local variable that gc copies at

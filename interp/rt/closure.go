@@ -19,9 +19,6 @@ type Prototype struct {
 	params, results Views
 	record          native.Type        // a frame that has nothing else
 	convention      *native.Convention // nil if only package reflect can make such a function
-	// butReceiver is the convention of a caller that passes a pointer to the first parameter,
-	// which it leaves out.
-	butReceiver func() *native.Convention
 }
 
 var prototypes sync.Map
@@ -36,13 +33,23 @@ func PrototypeOf(typ reflect.Type) *Prototype {
 	p := &Prototype{typ: typ, Params: native.Values{Types: in, Offsets: paramsAt}, Results: native.Values{Types: out, Offsets: resultsAt}}
 	p.params, p.results, p.record = ViewsOf(p.Params), ViewsOf(p.Results), layout.Type()
 	p.convention = native.NewConvention(p.Params, p.Results)
-	p.butReceiver = sync.OnceValue(func() *native.Convention {
-		params := native.Values{Types: slices.Clone(in), Offsets: slices.Clone(paramsAt)}
-		params.Types[0], params.Offsets[0] = reflect.TypeFor[*byte](), native.Elsewhere
-		return native.NewConvention(params, p.Results)
-	})
 	prototypes.Store(typ, p)
 	return p
+}
+
+// Receiver returns what copies the first parameter from its address to a frame.
+func (p *Prototype) Receiver() *native.Copy {
+	c := new(native.Copy)
+	c.Add(p.Params.Offsets[0], 0, p.Params.Types[0])
+	return c
+}
+
+// butReceiver returns the convention of a caller that passes a pointer to the first
+// parameter, which it leaves out.
+func (p *Prototype) butReceiver() *native.Convention {
+	params := native.Values{Types: slices.Clone(p.Params.Types), Offsets: slices.Clone(p.Params.Offsets)}
+	params.Types[0], params.Offsets[0] = reflect.TypeFor[*byte](), native.Elsewhere
+	return native.NewConvention(params, p.Results)
 }
 
 func frameLayout(results, params []reflect.Type) (layout *native.Layout, resultsAt, paramsAt []uintptr) {
@@ -137,14 +144,10 @@ func (c *Closure) Call(args []reflect.Value) (out []reflect.Value) {
 func serveCall(cb *native.Callback, call *native.Call) {
 	c := (*Closure)(unsafe.Pointer(cb))
 	if s := notebookStack(); s != nil {
-		c.serve(s, call)
+		s.push(c).serve(call, c.prototype.convention, 0)
 	} else {
 		c.prototype.serve(call, c.Call)
 	}
-}
-
-func (c *Closure) serve(s *stack, call *native.Call) {
-	s.push(c).serve(call, c.prototype.convention, 0)
 }
 
 // serve runs a call that has been pushed, on the arguments of compiled code.

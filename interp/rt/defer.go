@@ -104,22 +104,43 @@ type panicking struct {
 // stack in order. Calls of the second tier that defer nothing need no guard of their own:
 // the next one outward drops their frames. All that compiled code calls has one.
 func (fr *Frame) guard(body func(*Frame)) {
+	if p := fr.attempt(body); p != nil {
+		fr.handle(p)
+	}
+}
+
+// attempt is try, but it also ends the call if the goroutine exits.
+func (fr *Frame) attempt(body func(*Frame)) (p *panicking) {
 	returned := false
 	defer func() {
-		if !returned {
+		if returned {
+			return
+		}
+		if p = fr.caught(recover()); p == nil {
 			fr.abort()
 		}
 	}()
-	if p := fr.try(body); p != nil {
-		if p = fr.unwind(p); p != nil {
-			// Panicking anew from here, not from a deferred call, lets the stack
-			// shrink, so that unwinding takes time in proportion to the depth.
-			panic(p.value)
-		}
-		fr.panicking = nil
-		fr.code.Recovered(fr)
-	}
+	body(fr)
 	returned = true
+	return nil
+}
+
+// handle returns only if a deferred call recovers the panic.
+func (fr *Frame) handle(p *panicking) {
+	recovered := false
+	defer func() {
+		if !recovered {
+			fr.abort()
+		}
+	}()
+	if p = fr.unwind(p); p != nil {
+		// Panicking anew from here, not from a deferred call, lets the stack
+		// shrink, so that unwinding takes time in proportion to the depth.
+		panic(p.value)
+	}
+	fr.panicking = nil
+	fr.code.Recovered(fr)
+	recovered = true
 }
 
 // abort ends a call that does not return. Only an exiting goroutine has deferred calls

@@ -2,6 +2,7 @@ package rt
 
 import (
 	"reflect"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/gradbook/gradbook/interp/rt/forge"
@@ -9,7 +10,7 @@ import (
 )
 
 // An entry is the func value by which compiled callers reach a method of notebook code.
-// It lives for ever, so it looks the method up each time and holds no code.
+// It lives for ever, so it forgets its route, which holds code, when the methods change.
 type entry struct {
 	callback   native.Callback
 	prototype  *Prototype
@@ -17,6 +18,15 @@ type entry struct {
 	sig        Signature
 	viaPointer bool
 	op         Op // the long way, which reports each problem
+	latest     atomic.Pointer[route]
+}
+
+// A route is the short way from an entry to its method, while the type has one table.
+type route struct {
+	table      *map[string]*Method
+	closure    *Closure // nil if there is no short way
+	convention *native.Convention
+	receiver   *native.Copy // if the method takes what the caller points to
 }
 
 // newEntry returns the entry point of a method. The universe is locked.
@@ -34,26 +44,50 @@ func newEntry(t *Type, sig Signature, viaPointer bool) forge.Entry {
 	if p.convention == nil {
 		return entryOf(receiver, sig, op)
 	}
-	e := &entry{native.NewCallback(p.convention, serveMethod), p, t, sig, viaPointer, thawed(op)}
+	e := &entry{callback: native.NewCallback(p.convention, serveMethod), prototype: p, owner: t, sig: sig, viaPointer: viaPointer, op: thawed(op)}
+	t.routed = append(t.routed, e)
 	return mustEntry(reflect.ValueOf(native.TypeOf(p.typ).Hold(unsafe.Pointer(e))))
 }
 
 func serveMethod(cb *native.Callback, call *native.Call) {
 	e := (*entry)(unsafe.Pointer(cb))
-	m, s := e.owner.method(e.sig.Name), notebookStack()
-	var c *Closure
-	if m != nil && m.Type == e.sig.Type && s != nil && !isFreezer() {
-		c = m.Closure
+	r, s := e.latest.Load(), notebookStack()
+	if table := e.owner.methods.Load(); r == nil || r.table != table {
+		r = e.findRoute(table)
+		e.latest.Store(r)
 	}
 	switch {
-	case c != nil && m.OnValue != e.viaPointer:
-		c.serve(s, call)
-	case c != nil && m.OnValue && call.First() != nil:
-		fr, p := s.push(c), c.prototype
-		native.TypeOf(p.Params.Types[0]).Move(unsafe.Add(unsafe.Pointer(fr), p.Params.Offsets[0]), call.First())
-		fr.serve(call, p.butReceiver(), 1)
-	default:
+	case r.closure == nil || s == nil || isFreezer() || r.receiver != nil && call.First() == nil:
 		e.prototype.serve(call, e.op)
+	case r.receiver == nil:
+		s.push(r.closure).serve(call, r.convention, 0)
+	default:
+		fr := s.push(r.closure)
+		r.receiver.Do(unsafe.Pointer(fr), call.First())
+		fr.serve(call, r.convention, 1)
+	}
+}
+
+func (e *entry) findRoute(table *map[string]*Method) *route {
+	r := &route{table: table}
+	if table == nil {
+		return r
+	}
+	switch m := (*table)[e.sig.Name]; {
+	case m == nil || m.Type != e.sig.Type || m.Closure == nil:
+	case m.OnValue != e.viaPointer:
+		r.closure, r.convention = m.Closure, m.Closure.prototype.convention
+	case m.OnValue:
+		r.closure, r.convention, r.receiver = m.Closure, m.Closure.prototype.butReceiver(), m.Closure.prototype.Receiver()
+	}
+	return r
+}
+
+// setTable replaces the methods. The universe is locked.
+func (t *Type) setTable(table *map[string]*Method) {
+	t.methods.Store(table)
+	for _, e := range t.routed {
+		e.latest.Store(nil)
 	}
 }
 

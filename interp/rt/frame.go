@@ -56,6 +56,8 @@ func notebookStack() (s *stack) {
 	return s
 }
 
+const ways = 4
+
 // A Frame is one call of a Function. It is the start of a record, in which the results,
 // the parameters, the captured values and whatever else its Code needs follow.
 type Frame struct {
@@ -65,8 +67,8 @@ type Frame struct {
 	code   *Code
 	caller *Frame // or the next spare frame
 	// callees are the frames of its latest calls, which serve again if the next is of the same
-	// Code: one of a leaf, and one of any other. A leaf has none, so they form no tree.
-	callees   [2]*Frame
+	// Code. All but the first are those of leaves, which have none, so they form no tree.
+	callees   [ways]*Frame
 	depth     int
 	resumes   bool // it goes on with the call of its caller, in the second tier
 	defers    *deferrals
@@ -81,7 +83,12 @@ func (fr *Frame) Stopping() bool { return *fr.stack.stop }
 
 // A Passage is how one call site passes values: its parameters to the callee's frame, and
 // its results back.
-type Passage struct{ Params, Results native.Copy }
+type Passage struct {
+	Params, Results native.Copy
+	// Receiver, if there is one, copies from where the caller's slot ReceiverAt points.
+	Receiver   *native.Copy
+	ReceiverAt uintptr
+}
 
 // Call makes a call from fr. It repeats push and pop in line, for speed.
 func (fr *Frame) Call(c *Closure, p *Passage) {
@@ -89,20 +96,22 @@ func (fr *Frame) Call(c *Closure, p *Passage) {
 	if f == nil || *s.stop {
 		f = s.admit(c)
 	}
-	code, callee := f.code.Load(), fr.callees[0]
-	if callee == nil || callee.code != code {
-		if callee = fr.callees[1]; callee == nil || callee.code != code {
-			callee = s.exchange(f, code)
-			code = callee.code
-		}
+	code := f.code.Load()
+	callee := fr.calleeOf(code)
+	if callee == nil {
+		callee = s.exchange(f, code)
+		code = callee.code
 	}
 	callee.Site.Line, s.top = f.Line, callee
-	if !f.capture.IsEmpty() {
+	if f.captured != nil {
 		f.capture.Do(unsafe.Pointer(callee), unsafe.Pointer(c))
 	}
 	p.Params.DoScalars(unsafe.Pointer(callee), unsafe.Pointer(fr))
 	p.Params.DoPointers(unsafe.Pointer(callee), unsafe.Pointer(fr))
-	p.Params.DoBulk(unsafe.Pointer(callee), unsafe.Pointer(fr))
+	p.Params.DoRest(unsafe.Pointer(callee), unsafe.Pointer(fr))
+	if p.Receiver != nil {
+		p.Receiver.Do(unsafe.Pointer(callee), *(*unsafe.Pointer)(unsafe.Add(unsafe.Pointer(fr), p.ReceiverAt)))
+	}
 	if code.guarded {
 		callee.guard(code.Body)
 	} else {
@@ -110,10 +119,20 @@ func (fr *Frame) Call(c *Closure, p *Passage) {
 	}
 	p.Results.DoScalars(unsafe.Pointer(fr), unsafe.Pointer(callee))
 	p.Results.DoPointers(unsafe.Pointer(fr), unsafe.Pointer(callee))
-	p.Results.DoBulk(unsafe.Pointer(fr), unsafe.Pointer(callee))
-	if s.top = fr; !code.wipe.IsEmpty() {
-		code.wipe.Do(unsafe.Pointer(callee))
+	p.Results.DoRest(unsafe.Pointer(fr), unsafe.Pointer(callee))
+	s.top = fr
+	code.wipe.DoPointers(unsafe.Pointer(callee))
+	code.wipe.DoBulk(unsafe.Pointer(callee))
+}
+
+// calleeOf returns the frame that fr has ready for a Code, or nil.
+func (fr *Frame) calleeOf(code *Code) *Frame {
+	if code != nil {
+		if callee := fr.callees[code.way%ways]; callee != nil && callee.code == code {
+			return callee
+		}
 	}
+	return nil
 }
 
 // admit returns the function to call, unless the goroutine must stop or there is none.
@@ -134,13 +153,12 @@ func (s *stack) push(c *Closure) *Frame {
 	if f == nil || *s.stop {
 		f = s.admit(c)
 	}
-	fr := s.top.callees[0]
-	if code := f.code.Load(); fr == nil || fr.code != code {
-		if fr = s.top.callees[1]; fr == nil || fr.code != code {
-			fr = s.exchange(f, code)
-		}
+	code := f.code.Load()
+	fr := s.top.calleeOf(code)
+	if fr == nil {
+		fr = s.exchange(f, code)
 	}
-	if !f.capture.IsEmpty() {
+	if f.captured != nil {
 		f.capture.Do(unsafe.Pointer(fr), unsafe.Pointer(c))
 	}
 	fr.Site.Line, s.top = f.Line, fr
@@ -157,10 +175,7 @@ func (s *stack) exchange(f *Function, code *Code) *Frame {
 	if depth := caller.depth + 1; depth%depthStep == 0 && depth > 0 {
 		s.checkDepth(f, depth)
 	}
-	callee := &caller.callees[0]
-	if code.Leaf {
-		callee = &caller.callees[1]
-	}
+	callee := &caller.callees[code.way]
 	for old := *callee; old != nil; {
 		old = s.retire(old)
 	}
@@ -176,7 +191,7 @@ func (s *stack) exchange(f *Function, code *Code) *Frame {
 }
 
 // retire makes a spare of an idle frame, and returns the callee that it had. It keeps its
-// leaf, whose depth is no matter, since it goes no deeper.
+// leaves, whose depth is no matter, since they go no deeper.
 func (s *stack) retire(fr *Frame) (callee *Frame) {
 	const deepestKept = 4096 // so that a deep recursion leaves little behind
 	if fr.depth >= deepestKept {
@@ -194,9 +209,8 @@ func (s *stack) retire(fr *Frame) (callee *Frame) {
 // pop ends a call. Its frame must not keep tensors.
 func (fr *Frame) pop() {
 	fr.stack.top = fr.caller
-	if !fr.code.wipe.IsEmpty() {
-		fr.code.wipe.Do(unsafe.Pointer(fr))
-	}
+	fr.code.wipe.DoPointers(unsafe.Pointer(fr))
+	fr.code.wipe.DoBulk(unsafe.Pointer(fr))
 }
 
 // makeRoom returns an empty list for the frames of code, whose place another has.
@@ -218,7 +232,7 @@ func (s *stack) makeRoom(code *Code) **Frame {
 // drop ends a call whose frame is never to be used again, since a traceback may keep it.
 func (fr *Frame) drop() {
 	fr.pop()
-	fr.caller.callees = [2]*Frame{}
+	fr.caller.callees = [ways]*Frame{}
 }
 
 // outer returns the frame of the call that made fr's.

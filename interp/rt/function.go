@@ -26,9 +26,9 @@ type Function struct {
 	Compile func() *Code
 
 	prototype *Prototype
-	captured  []reflect.Type
-	capture   native.Copy   // from a Closure to a Frame
-	closure   native.Layout // of a Closure with its captured values
+	captured  []reflect.Type // nil if it captures nothing
+	capture   native.Copy    // from a Closure to a Frame
+	closure   native.Layout  // of a Closure with its captured values
 	inClosure []uintptr
 	own       Slot
 
@@ -39,9 +39,10 @@ type Function struct {
 
 // NewFunction returns a Function of a static func type.
 func NewFunction(typ reflect.Type, captured []reflect.Type) *Function {
-	f := &Function{prototype: PrototypeOf(typ), captured: captured}
+	f := &Function{prototype: PrototypeOf(typ)}
 	f.own.Set(f)
 	if len(captured) > 0 {
+		f.captured = captured
 		f.closure.Add(closureType)
 		f.inClosure = f.closure.AddAll(captured)
 		_, _, params := f.Layout()
@@ -71,7 +72,6 @@ func (f *Function) Call(args []reflect.Value) []reflect.Value {
 type Code struct {
 	Body      func(*Frame)
 	Recovered func(*Frame) // sets the results of a call whose panic was recovered
-	Leaf      bool         // it calls nothing
 	// For a call that comes from yaegi: Carry takes the value of each carried register,
 	// and Loops goes on from the start of each loop.
 	Carry []func(*Frame, reflect.Value)
@@ -80,18 +80,22 @@ type Code struct {
 	function *Function
 	number   int
 	guarded  bool
+	way      uint8 // which of a frame's callees serves it
 	record   native.Type
 	fill     func(*Frame)
 	wipe     native.Wipe
 }
 
-var codes atomic.Int64
+var codes, leaves atomic.Int64
 
 // NewCode returns a Code whose frames have a layout that extends f's. Each new frame is
 // filled, and is wiped after each call.
 func (f *Function) NewCode(layout *native.Layout, fill func(*Frame), wipe native.Wipe) *Code {
 	return &Code{function: f, number: int(codes.Add(1)), guarded: f.Defers, record: layout.Type(), fill: fill, wipe: wipe}
 }
+
+// MarkLeaf says that the Code calls nothing. Leaves that become hot together get different ways.
+func (c *Code) MarkLeaf() { c.way = 1 + uint8(leaves.Add(1)%(ways-1)) }
 
 func (c *Code) newFrame(s *stack) *Frame {
 	fr := (*Frame)(c.record.New())
@@ -141,7 +145,7 @@ func (u *Universe) Reset() {
 		v.Unbind("the notebook was reset")
 	}
 	for _, t := range u.types {
-		t.methods.Store(nil)
+		t.setTable(nil)
 		t.dynamic.Store(nil)
 	}
 }

@@ -25,7 +25,7 @@ func (t *Type) SetMethods(methods map[string]*Method) (outdated bool) {
 		u.declared[t.PkgPath+" "+t.Text] = t
 	}
 	before := t.exportedMethods()
-	t.methods.Store(&methods)
+	t.setTable(&methods)
 	same := func(a, b *Method) bool {
 		return a.Type == b.Type && a.OnValue == b.OnValue && a.promotion == b.promotion
 	}
@@ -83,7 +83,7 @@ func (t *Type) retire() {
 	if u.retired[key.String()] == nil {
 		u.retired[key.String()] = &retired
 	}
-	t.methods.Store(u.retired[key.String()])
+	t.setTable(u.retired[key.String()])
 }
 
 func (t *Type) method(name string) *Method {

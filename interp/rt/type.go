@@ -34,6 +34,7 @@ type Type struct {
 	universe        *Universe
 	static, dynamic form
 	methods         atomic.Pointer[map[string]*Method]
+	routed          []*entry // those of its entries that remember a method
 	heavy           atomic.Pointer[bool]
 	entries         map[Signature][2]forge.Entry
 }

@@ -101,9 +101,12 @@ func (p *passing) onStack(t reflect.Type, offset uintptr) {
 
 // copyBytes copies a piece that holds no pointer.
 func copyBytes(to, from unsafe.Pointer, size uintptr) {
-	if size == Word {
+	switch size {
+	case Word:
 		*(*[Word]byte)(to) = *(*[Word]byte)(from)
-	} else {
+	case 1:
+		*(*byte)(to) = *(*byte)(from)
+	default:
 		copy(unsafe.Slice((*byte)(to), size), unsafe.Slice((*byte)(from), size))
 	}
 }

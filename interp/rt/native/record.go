@@ -3,7 +3,6 @@ package native
 import (
 	"fmt"
 	"reflect"
-	"slices"
 	"sync"
 	"unsafe"
 )
@@ -164,106 +163,4 @@ func (l *Layout) build() reflect.Type {
 	}
 	padTo(l.size + Word) // so that the address of an empty last value is inside the record
 	return reflect.StructOf(fields)
-}
-
-// A Copy copies values from one record to another. The zero Copy does nothing.
-type Copy struct {
-	scalars, pointers []move // words
-	bulk              func(to, from unsafe.Pointer)
-}
-
-type move struct{ to, from uintptr }
-
-// Add makes c copy one more value.
-func (c *Copy) Add(to, from uintptr, t reflect.Type) {
-	if typ := TypeOf(t); t.Size() > bulkSize {
-		c.AddFunc(func(toRecord, fromRecord unsafe.Pointer) {
-			typ.Move(unsafe.Add(toRecord, to), unsafe.Add(fromRecord, from))
-		})
-		return
-	}
-	pointers := appendParts(nil, 0, t)
-	for at := uintptr(0); at < t.Size(); at += Word {
-		if m := (move{to + at, from + at}); slices.Contains(pointers, part{at: at}) {
-			c.pointers = append(c.pointers, m)
-		} else {
-			c.scalars = append(c.scalars, m)
-		}
-	}
-}
-
-// AddFunc makes c also call move with the two records.
-func (c *Copy) AddFunc(move func(to, from unsafe.Pointer)) {
-	earlier := c.bulk
-	if c.bulk = move; earlier != nil {
-		c.bulk = func(to, from unsafe.Pointer) {
-			earlier(to, from)
-			move(to, from)
-		}
-	}
-}
-
-// IsEmpty reports whether c copies nothing.
-func (c *Copy) IsEmpty() bool { return len(c.scalars)|len(c.pointers) == 0 && c.bulk == nil }
-
-// Do copies. Its three parts can be inlined, where a call is too dear.
-func (c *Copy) Do(to, from unsafe.Pointer) {
-	c.DoScalars(to, from)
-	c.DoPointers(to, from)
-	c.DoBulk(to, from)
-}
-
-// DoScalars is a part of Do.
-func (c *Copy) DoScalars(to, from unsafe.Pointer) {
-	for _, m := range c.scalars {
-		*(*uint64)(unsafe.Add(to, m.to)) = *(*uint64)(unsafe.Add(from, m.from))
-	}
-}
-
-// DoPointers is a part of Do.
-func (c *Copy) DoPointers(to, from unsafe.Pointer) {
-	for _, m := range c.pointers {
-		*(*unsafe.Pointer)(unsafe.Add(to, m.to)) = *(*unsafe.Pointer)(unsafe.Add(from, m.from))
-	}
-}
-
-// DoBulk is a part of Do.
-func (c *Copy) DoBulk(to, from unsafe.Pointer) {
-	if c.bulk != nil {
-		c.bulk(to, from)
-	}
-}
-
-// A Wipe makes some values of a record point to nothing. Their other bits stay. The
-// zero Wipe does nothing.
-type Wipe struct {
-	pointers []uintptr
-	bulk     []part
-}
-
-// Add makes w wipe one more value.
-func (w *Wipe) Add(at uintptr, t reflect.Type) {
-	if t.Kind() == reflect.Interface { // its type lives for ever
-		at, t = at+Word, reflect.TypeFor[*byte]()
-	}
-	for _, p := range appendParts(nil, at, t) {
-		if p.bulk == nil {
-			w.pointers = append(w.pointers, p.at)
-		} else {
-			w.bulk = append(w.bulk, p)
-		}
-	}
-}
-
-// IsEmpty reports whether w wipes nothing.
-func (w *Wipe) IsEmpty() bool { return len(w.pointers)|len(w.bulk) == 0 }
-
-// Do wipes.
-func (w *Wipe) Do(record unsafe.Pointer) {
-	for _, at := range w.pointers {
-		*(*unsafe.Pointer)(unsafe.Add(record, at)) = nil
-	}
-	for _, p := range w.bulk {
-		TypeOf(p.bulk).Clear(unsafe.Add(record, p.at))
-	}
 }
