@@ -60,7 +60,7 @@ fmt.Println(x.Device(), nn.Accuracy(model.Forward(x), y))`,
 		t.Errorf("got %+v", r)
 	}
 	stdout, _ = u.run(0, gradbook(t), "doctor")
-	contains(t, stdout, "ok    cuda: Fake GPU", "ok    cuda:1: Fake GPU", "needs macOS")
+	contains(t, stdout, "ok    cuda: Fake GPU", "ok    cuda:1: Fake GPU", "needs macOS", "cuda: matrix products use cuBLAS", "cuda: convolutions use cuDNN")
 
 	t.Run("Ranks", func(t *testing.T) {
 		ranksOnGPUs(t, filepath.Join(data, "kernels", "gradbook-cuda", "gradbook"), kit, fake)

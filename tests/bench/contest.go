@@ -12,7 +12,7 @@ func (o options) workloads() (chosen []workload, err error) {
 	for _, w := range workloads {
 		known = append(known, w.name)
 		if slices.Contains(o.names, w.name) || (len(o.names) == 0 && (!w.gpuOnly || o.device != "cpu")) {
-			chosen = append(chosen, w)
+			chosen = append(chosen, w.on(o.device))
 		}
 	}
 	for _, name := range o.names {

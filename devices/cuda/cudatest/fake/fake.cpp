@@ -129,7 +129,7 @@ long fakeWaits() { return waits; }
 long fakePinnedBytes() { return pinned; }
 
 CUresult cuInit(unsigned) { return std::getenv("FAKE_CUDA_NO_DEVICE") ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS; }
-CUresult cuDriverGetVersion(int *version) { return *version = CUDA_VERSION, CUDA_SUCCESS; }
+CUresult cuDriverGetVersion(int *version) { return *version = faulty("the driver is old") ? 11080 : CUDA_VERSION, CUDA_SUCCESS; }
 CUresult cuGetErrorString(CUresult, const char **text) { return *text = "a fake error", CUDA_SUCCESS; }
 CUresult cuDeviceGetCount(int *count) { return *count = cards, CUDA_SUCCESS; }
 CUresult cuDeviceGet(CUdevice *device, int index) { return *device = index, index < cards ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE; }
