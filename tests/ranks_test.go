@@ -177,6 +177,30 @@ fmt.Println("so", "far", nn.Save("last", model))`
 	})
 }
 
+func TestRanksDoNotWaitForOneThatCannotStart(t *testing.T) {
+	eachMPI(t, func(t *testing.T, u *user, mpiexec string) {
+		u.write("nb.go", "dist.Barrier()")
+		first := []string{mpiexec, "-n", "1", gradbook(t), "run", "nb.go", ":", "-n", "1"}
+		for told, second := range map[string][]string{
+			"open missing.go":       {gradbook(t), "run", "missing.go"},
+			"no usable MPI library": {"env", "GRADBOOK_MPI=" + u.path("libmpi.so"), gradbook(t), "run", "nb.go"},
+		} {
+			if output := u.fails(slices.Concat(first, second)...); !strings.Contains(output, told) || strings.Contains(output, "have not joined") {
+				t.Errorf("want %q, and no wait for the others to join:\n%s", told, output)
+			}
+		}
+	})
+}
+
+func TestARankThatWaitsForTheOthersCanBeStopped(t *testing.T) {
+	u, mpiexec := newClusterUser(t), tooltest.MPIs(t)[0]
+	u.write("nb.go", "dist.Barrier()")
+	// The second rank never joins. It waits until the first has started its kernel, and then stops it.
+	const stopper = `until [ -s pid ] && grep -qsx "PPid:.$(cat pid)" /proc/[0-9]*/status; do sleep 0.1; done; kill "$(cat pid)"`
+	output := u.fails(mpiexec, "-n", "1", "sh", "-c", `echo $$ >pid; exec "$0" run nb.go`, gradbook(t), ":", "-n", "1", "sh", "-c", stopper)
+	contains(t, output, "interrupted before the first cell")
+}
+
 func TestRanksNeverRunApartInSilence(t *testing.T) {
 	u := newUser(t)
 	u.write("nb.go", `fmt.Println("size", dist.Size())`)

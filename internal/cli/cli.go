@@ -25,6 +25,8 @@ type Program struct {
 	Notebook       []byte // the built-in one
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+
+	joined bool // a run has its kernel, and so has met the other ranks
 }
 
 // The exit statuses.
@@ -91,7 +93,11 @@ func (p *Program) Run(args []string) int {
 	if hasCUDA && os.Getenv(deviceVariable) == "" {
 		_ = os.Setenv(deviceVariable, "cuda") // fails only for a malformed name
 	}
-	return p.report(commands[i], commands[i].run(p, args[1:]))
+	status := p.report(commands[i], commands[i].run(p, args[1:]))
+	if args[0] == "run" && status != statusOK && !p.joined {
+		forsakeRanks()
+	}
+	return status
 }
 
 func isHelp(arg string) bool { return arg == "-h" || arg == "-help" || arg == "--help" }

@@ -4,7 +4,10 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/signal"
 	"runtime"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/gradbook/gradbook/internal/ranks"
@@ -49,6 +52,17 @@ func (p *Program) leaveRanks() {
 		fmt.Fprintf(p.Stdout, "gradbook run: rank %d was killed\n", w.Rank) // Stderr led through that process
 		go w.Close()
 		time.Sleep(2 * time.Second)
+	}
+}
+
+// forsakeRanks ends a run that has failed before it met the other ranks. MPICH's launcher
+// would leave those waiting, unless this one ends by a signal.
+func forsakeRanks() {
+	if l := ranks.Launched(); l.Size != 1 && strings.HasPrefix(l.By, "PMI_") {
+		signal.Reset(syscall.SIGTERM)
+		if self, err := os.FindProcess(os.Getpid()); err == nil && self.Signal(syscall.SIGTERM) == nil {
+			time.Sleep(time.Second)
+		}
 	}
 }
 

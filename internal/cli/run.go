@@ -134,12 +134,16 @@ func (p *Program) runFile(files []string, device string, args []string, o headle
 	ctx, interrupt := context.WithCancel(signals)
 	defer interrupt()
 	outliveReaders()
-	e, err := child.Start(p.Stderr, interrupt)
-	if err != nil && flagged { // the session knows the device by the variable alone
+	e, err := child.Start(ctx, p.Stderr, interrupt)
+	switch {
+	case errors.Is(err, child.ErrInterrupted):
+		return exit{statusFailed, err}
+	case err != nil && flagged: // the session knows the device by the variable alone
 		return errors.New(strings.Replace(err.Error(), deviceVariable, "--device", 1))
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
+	p.joined = true
 	return headless.Run(ctx, nb, e, o)
 }
 

@@ -20,6 +20,9 @@ import (
 // Died is the name of the failure that reports the end of the child.
 const Died = "the kernel died"
 
+// ErrInterrupted is the error of a Start whose context has ended.
+var ErrInterrupted = errors.New("interrupted before the first cell")
+
 // A Process is an Executor in a child process. It has the methods that a run without a
 // user needs. If the child dies, the cell that is running fails, or else the latest one
 // fails late.
@@ -43,8 +46,8 @@ type run struct {
 
 // Start starts the child, and returns once its Executor is ready. What the child writes
 // straight to its standard error goes to stderr, and onSignal is called if it is told
-// to end.
-func Start(stderr io.Writer, onSignal func()) (*Process, error) {
+// to end. If ctx ends first, so does the child, which may be waiting for other ranks.
+func Start(ctx context.Context, stderr io.Writer, onSignal func()) (*Process, error) {
 	self, err := os.Executable()
 	if err != nil {
 		self = os.Args[0]
@@ -75,7 +78,12 @@ func Start(stderr io.Writer, onSignal func()) (*Process, error) {
 		}
 		p.death = p.obituary(cmd.ProcessState)
 	}()
+	spare := context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() }) // it may have ended already
 	ready, ok := p.await()
+	if !spare() {
+		<-p.ended
+		return nil, ErrInterrupted
+	}
 	if !ok {
 		return nil, fmt.Errorf("%s: %s", Died, p.death.Message)
 	}
