@@ -77,20 +77,23 @@ func (cb *Callback) Convention() *Convention { return cb.convention }
 // land is called by the trampoline, whose area holds the registers. The collector does
 // not scan the area, so pointers may lie there only while the goroutine cannot be
 // stopped: in assembly, and in a nosplit function before and after its one call.
+// Its frame must fit the linker's limit with no optimiser too, so it has no composite
+// literal and no index that needs a check.
 //
 //go:nosplit
 //go:norace
 //go:nocheckptr
 func land(cb *Callback, area unsafe.Pointer) {
-	call := Call{area: area}
-	in, out := cb.convention.in.pointers, cb.convention.out.pointers
-	for i := range in {
-		call.pointers[i] = *(*unsafe.Pointer)(unsafe.Add(area, in[i].area))
+	var call Call
+	call.area = area
+	out := cb.convention.out.pointers
+	for i, p := range cb.convention.in.pointers {
+		call.pointers[uint(i)%maxPointers] = *(*unsafe.Pointer)(unsafe.Add(area, p.area))
 	}
 	address := uintptr(unsafe.Pointer(&call)) // hidden from escape analysis
 	cb.handle(cb, *(**Call)(unsafe.Pointer(&address)))
-	for i := range out {
-		*(*uintptr)(unsafe.Add(area, out[i].area)) = uintptr(call.pointers[i])
+	for i, p := range out {
+		*(*uintptr)(unsafe.Add(area, p.area)) = uintptr(call.pointers[uint(i)%maxPointers])
 	}
 }
 
