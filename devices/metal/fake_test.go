@@ -286,7 +286,7 @@ func (f *fake) Send(to objc.ID, selector string, args ...uintptr) uintptr {
 	return 0xbad // what is left in the register
 }
 
-func exchanges(text string) bool { return gputest.Uses(gpu.Prelude(gpu.Metal), text, "exchange") }
+func exchanges(text string) bool { return gputest.Uses(gpu.Prelude(gpu.Metal)+text, "exchange") }
 
 // narrowLibrary has the Float32 kernels that gpu.Narrow changes.
 var narrowLibrary = sync.OnceValues(func() (*host.Library, error) {

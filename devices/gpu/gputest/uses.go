@@ -1,22 +1,30 @@
 package gputest
 
-import "regexp"
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
 
 var (
 	comment = regexp.MustCompile(`//.*`)
 	word    = regexp.MustCompile(`\w+`)
-	// A definition starts in the first column, and goes on over indented lines.
-	definition = regexp.MustCompile(`(?m)^(?:#define (\w+)|\S.*?(\w+)\().*(?:\n[ \t].*)*`)
+	// A macro, a struct or a function starts in the first column, and is taken to last until the next.
+	definition = regexp.MustCompile(`(?m)^(?:#define (\w+)|(?:template .*)?struct (\w+) \{|\w.*?(\w+)\()`)
 )
 
-// Uses reports whether the text of a kernel has a name, in itself or in a macro or function
-// that it takes from the prelude.
-func Uses(prelude, text, name string) bool {
-	defined := map[string]string{}
-	for _, match := range definition.FindAllStringSubmatch(comment.ReplaceAllString(prelude, ""), -1) {
-		defined[match[1]+match[2]] += match[0]
+// Uses reports whether the body of a kernel has a name, in itself or through the definitions
+// that come before it in the source.
+func Uses(source, name string) bool {
+	source = comment.ReplaceAllString(source, "")
+	start := strings.LastIndex(source, "const int tid = int(threadI") // in either dialect
+	defined, end := map[string]string{}, start
+	for _, at := range slices.Backward(definition.FindAllStringIndex(source[:start], -1)) {
+		text := source[at[0]:end]
+		defined[strings.Join(definition.FindStringSubmatch(text)[1:], "")] += text
+		end = at[0]
 	}
-	for pending := []string{comment.ReplaceAllString(text, "")}; len(pending) > 0; pending = pending[1:] {
+	for pending := []string{source[start:]}; len(pending) > 0; pending = pending[1:] {
 		for _, w := range word.FindAllString(pending[0], -1) {
 			if w == name {
 				return true

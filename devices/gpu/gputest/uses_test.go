@@ -2,11 +2,29 @@ package gputest
 
 import "testing"
 
-func TestUsesLooksThroughThePrelude(t *testing.T) {
-	const prelude = "FN void barrier() { __syncthreads(); }\n#define WAIT \\\n  barrier()\nFN void pause(int n) {\n  WAIT;\n}\nFN int one() { return 1; }\n"
-	for text, want := range map[string]bool{"barrier();": true, "WAIT;": true, "pause(1);": true, "x = one(); // no barrier": false} {
-		if Uses(prelude, text, "barrier") != want {
-			t.Errorf("%q: want %v", text, want)
+func TestUsesLooksThroughDefinitions(t *testing.T) {
+	const head = `FN void barrier() { __syncthreads(); }
+#define WAIT \
+  barrier()
+FN void pause(int n) {
+  n++;
+
+#if 1
+  WAIT;
+#endif
+}
+template <typename X> struct Team {
+  static FN void meet() { barrier(); }
+};
+FN int one() { return 1; }
+kernel void k(S *x) {
+  const int tid = int(threadIndex);
+`
+	for body, want := range map[string]bool{
+		"barrier();": true, "WAIT;": true, "pause(1);": true, "Team<T>::meet();": true, "x[0] = one(); // no barrier": false,
+	} {
+		if Uses(head+body, "barrier") != want {
+			t.Errorf("%q: want %v", body, want)
 		}
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/gradbook/gradbook/devices/gpu"
 	"github.com/gradbook/gradbook/devices/gpu/gputest"
 )
 
@@ -24,7 +23,7 @@ var (
 
 // HasBarrier reports whether the kernel of a CUDA source, with its prelude, has a barrier.
 func HasBarrier(source string) bool {
-	return gputest.Uses(gpu.Prelude(gpu.CUDA), strings.TrimPrefix(source, gpu.Prelude(gpu.CUDA)), "barrier")
+	return gputest.Uses(source, "barrier")
 }
 
 // translate turns the CUDA source of a kernel, with its prelude, into C++ for OpenCL.
