@@ -142,6 +142,9 @@ func (j *convJob) start(w *worker, y, x, weight, bias *view) {
 	if !bias.Absent() {
 		j.bias = plane(bias, 1, 0)
 	}
+	if j.depthwise(w) {
+		return
+	}
 	j.cut(w, j.channels, 1024)
 	if j.x.Row%1024 != 0 || j.filters <= 2*simd.TileRows { // otherwise the strips would find its rows evicting each other
 		j.readInPlace()

@@ -117,6 +117,7 @@ func (u *unfolder) outputs(w *worker, y matrix, channels int) unfolder {
 		a.in, a.stride, a.copies = a.out, 1, scratchSlice[axisCopy](w, 1)
 		a.copies[0] = axisCopy{}
 	}
+	o.wraps = false
 	o.x, o.imageBytes, o.rowBytes = y, channels*y.Row, u.together*u.cols*u.table.Size
 	o.copyBytes = (ceilDiv(u.rows*o.rowBytes, 64) | 1) * 64
 	o.channelBytes = o.copyBytes

@@ -27,7 +27,7 @@ type unfolder struct {
 
 	copies                            int // of each channel
 	rowBytes, copyBytes, channelBytes int
-	inPlace                           bool
+	inPlace, wraps                    bool
 	padding                           uintptr // a row of it
 }
 
@@ -106,6 +106,13 @@ func (a *unfoldedAxis) share(apart int) (extra int) {
 	return extra
 }
 
+// wraps reports whether the padding before a row, if the next row's follows it, serves as the padding
+// after it too. So it does in the gradient of a convolution that has none. All taps can then share a copy.
+func (a *unfoldedAxis) wraps() bool {
+	first, last := a.taps[0].start, a.taps[len(a.taps)-1].start
+	return a.stride == 1 && first != last && max(first, last) <= 0 && min(first, last)+a.out >= a.in && max(first-last, last-first) < a.out && a.out <= 64
+}
+
 // cut chooses patches of at most about some outputs, for unfolding some channels at a time. If
 // they must be adjacent, a patch's outputs follow each other in the result.
 func (u *unfolder) cut(w *worker, channels, most int, adjacent bool, padding float64) {
@@ -116,6 +123,10 @@ func (u *unfolder) cut(w *worker, channels, most int, adjacent bool, padding flo
 	below, beside := height.share(8), width.share(0)
 	if height.out == 1 && below == 0 && !small {
 		beside = width.share(256)
+	}
+	if u.wraps = beside == 0 && !adjacent && width.wraps(); u.wraps {
+		width.share(width.out)
+		below++ // the last row's taps read into the next
 	}
 	u.copies = len(depth.copies) * len(height.copies) * len(width.copies)
 	positions := min(max(patchBytes/(channels*u.copies*size), 128), most)
@@ -237,11 +248,11 @@ func (u *unfolder) unfold(w *worker, dst uintptr, channel, channels int, p patch
 	for _, dc := range depth.copies {
 		d := p.depth*depth.stride + dc.start
 		for _, hc := range height.copies {
-			rows := p.rows + hc.extra
+			rows := p.rows + hc.extra + int(simd.Bit(u.wraps))
 			top, bottom := height.inside(hc.start, p.row, rows)
 			for _, wc := range width.copies {
 				to.Addr += uintptr(u.copyBytes)
-				left, right := width.inside(wc.start, p.col, p.cols+wc.extra)
+				left, right := width.inside(wc.start, p.col, min(p.cols+wc.extra, length/u.together))
 				if d < 0 || d >= depth.in || top >= bottom || left >= right {
 					pad(0, rows, u.rowBytes, 0, length)
 					continue

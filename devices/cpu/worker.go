@@ -24,6 +24,7 @@ type worker struct {
 	tile simd.TileArgs
 	dot  simd.DotArgs
 	box  simd.BoxArgs
+	lane simd.LaneArgs
 
 	arena   uintptr // arenaSize bytes, or 0 before the first use
 	used    int

@@ -33,6 +33,7 @@ func Check(s *Set, thorough bool) error {
 				c.tiles(cols)
 			}
 		}
+		c.lanewise()
 		for cols := 1; cols <= 3*lanes; cols++ {
 			if thorough || cols&(cols+1) == 0 {
 				c.boxes(cols)
@@ -311,4 +312,19 @@ func (c *checker) tiles(cols int) {
 			t.Taps[rows-1](&args)
 		})
 	}
+}
+
+func (c *checker) lanewise() {
+	const count = 2 * LinePlaces
+	lines := func(n int) uintptr { return c.operand(1, n*LineBytes/c.size, c.whole).Addr }
+	var places []int
+	for _, line := range c.rand.Perm(count) {
+		places = append(places, line*LineBytes)
+	}
+	args := LaneArgs{count, 3, lines(count), lines(3), lines(count + 2), lines(1), c.list(places...), c.list(0, LineBytes, 2*LineBytes, 0, LineBytes, 2*LineBytes)}
+	c.compare(label("Lanewise"), count, 0, func(t *Table, shift uintptr) {
+		args := args
+		args.C += shift
+		t.Lanewise(&args)
+	})
 }

@@ -201,6 +201,7 @@ func installAVX2(s *Set) {
 		Taps: [...]func(*TileArgs){avx2Taps1F32, avx2Taps2F32, avx2Taps3F32, avx2Taps4F32, avx2Taps5F32, avx2Taps6F32},
 		Dots: []func(*DotArgs){avx2Dots1F32, avx2Dots2F32, avx2Dots3F32},
 	}
+	s.Float32.Lanewise = avx2LanewiseF32
 	s.Float32.Lanes = 8
 	s.Float32.Spin = avx2SpinF32
 	s.Float32.CopyBox = avx2CopyBoxF32
@@ -404,6 +405,7 @@ func installAVX2(s *Set) {
 		Taps: [...]func(*TileArgs){avx2Taps1F64, avx2Taps2F64, avx2Taps3F64, avx2Taps4F64, avx2Taps5F64, avx2Taps6F64},
 		Dots: []func(*DotArgs){avx2Dots1F64, avx2Dots2F64, avx2Dots3F64},
 	}
+	s.Float64.Lanewise = avx2LanewiseF64
 	s.Float64.Lanes = 4
 	s.Float64.Spin = avx2SpinF64
 	s.Float64.CopyBox = avx2CopyBoxF64
@@ -905,6 +907,9 @@ func avx2Dots2F32(args *DotArgs)
 func avx2Dots3F32(args *DotArgs)
 
 //go:noescape
+func avx2LanewiseF32(args *LaneArgs)
+
+//go:noescape
 func avx2SpinF32(args *Args)
 
 //go:noescape
@@ -1314,6 +1319,9 @@ func avx2Dots2F64(args *DotArgs)
 
 //go:noescape
 func avx2Dots3F64(args *DotArgs)
+
+//go:noescape
+func avx2LanewiseF64(args *LaneArgs)
 
 //go:noescape
 func avx2SpinF64(args *Args)
@@ -1845,6 +1853,7 @@ func installAVX512(s *Set) {
 		Taps: [...]func(*TileArgs){avx512Taps1F32, avx512Taps2F32, avx512Taps3F32, avx512Taps4F32, avx512Taps5F32, avx512Taps6F32},
 		Dots: []func(*DotArgs){avx512Dots1F32, avx512Dots2F32, avx512Dots3F32, avx512Dots4F32, avx512Dots5F32, avx512Dots6F32},
 	}
+	s.Float32.Lanewise = avx512LanewiseF32
 	s.Float32.Lanes = 16
 	s.Float32.Spin = avx512SpinF32
 	s.Float32.CopyBox = avx512CopyBoxF32
@@ -2048,6 +2057,7 @@ func installAVX512(s *Set) {
 		Taps: [...]func(*TileArgs){avx512Taps1F64, avx512Taps2F64, avx512Taps3F64, avx512Taps4F64, avx512Taps5F64, avx512Taps6F64},
 		Dots: []func(*DotArgs){avx512Dots1F64, avx512Dots2F64, avx512Dots3F64, avx512Dots4F64, avx512Dots5F64, avx512Dots6F64},
 	}
+	s.Float64.Lanewise = avx512LanewiseF64
 	s.Float64.Lanes = 8
 	s.Float64.Spin = avx512SpinF64
 	s.Float64.CopyBox = avx512CopyBoxF64
@@ -2558,6 +2568,9 @@ func avx512Dots5F32(args *DotArgs)
 func avx512Dots6F32(args *DotArgs)
 
 //go:noescape
+func avx512LanewiseF32(args *LaneArgs)
+
+//go:noescape
 func avx512SpinF32(args *Args)
 
 //go:noescape
@@ -2976,6 +2989,9 @@ func avx512Dots5F64(args *DotArgs)
 
 //go:noescape
 func avx512Dots6F64(args *DotArgs)
+
+//go:noescape
+func avx512LanewiseF64(args *LaneArgs)
 
 //go:noescape
 func avx512SpinF64(args *Args)

@@ -201,6 +201,7 @@ func installNEON(s *Set) {
 		Taps: [...]func(*TileArgs){neonTaps1F32, neonTaps2F32, neonTaps3F32, neonTaps4F32, neonTaps5F32, neonTaps6F32},
 		Dots: []func(*DotArgs){neonDots1F32, neonDots2F32, neonDots3F32, neonDots4F32, neonDots5F32, neonDots6F32},
 	}
+	s.Float32.Lanewise = neonLanewiseF32
 	s.Float32.Lanes = 4
 	s.Float32.Spin = neonSpinF32
 	s.Float32.CopyBox = neonCopyBoxF32
@@ -404,6 +405,7 @@ func installNEON(s *Set) {
 		Taps: [...]func(*TileArgs){neonTaps1F64, neonTaps2F64, neonTaps3F64, neonTaps4F64, neonTaps5F64, neonTaps6F64},
 		Dots: []func(*DotArgs){neonDots1F64, neonDots2F64, neonDots3F64, neonDots4F64, neonDots5F64, neonDots6F64},
 	}
+	s.Float64.Lanewise = neonLanewiseF64
 	s.Float64.Lanes = 2
 	s.Float64.Spin = neonSpinF64
 	s.Float64.CopyBox = neonCopyBoxF64
@@ -914,6 +916,9 @@ func neonDots5F32(args *DotArgs)
 func neonDots6F32(args *DotArgs)
 
 //go:noescape
+func neonLanewiseF32(args *LaneArgs)
+
+//go:noescape
 func neonSpinF32(args *Args)
 
 //go:noescape
@@ -1332,6 +1337,9 @@ func neonDots5F64(args *DotArgs)
 
 //go:noescape
 func neonDots6F64(args *DotArgs)
+
+//go:noescape
+func neonLanewiseF64(args *LaneArgs)
 
 //go:noescape
 func neonSpinF64(args *Args)

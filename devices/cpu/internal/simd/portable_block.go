@@ -60,6 +60,21 @@ func taps[T float](rows, panel int) func(*TileArgs) {
 	}
 }
 
+func lanewise[T float](lanes int) func(*LaneArgs) {
+	return func(a *LaneArgs) {
+		for i, place := range native.Slice[int64](a.Places, a.Count) {
+			sums := native.Slice[T](a.C+uintptr(i*LineBytes), lanes)
+			copy(sums, native.Slice[T](a.Init, lanes))
+			for _, step := range native.Slice[Step](a.Steps, a.Depth) {
+				x := native.Slice[T](a.B+uintptr(place+step.B), lanes)
+				for c, weight := range native.Slice[T](a.A+uintptr(step.A), lanes) {
+					sums[c] += weight * x[c]
+				}
+			}
+		}
+	}
+}
+
 func inner[T float](a, b []T) T {
 	var s0, s1, s2, s3 T
 	for ; len(a) >= 4 && len(b) >= 4; a, b = a[4:], b[4:] {

@@ -54,7 +54,7 @@ func floatTable[T float](t *Table, d devices.DType) {
 	for i := range t.Tile {
 		t.Tile[i], t.Taps[i], t.Dots = tile[T](i+1, t.Panel), taps[T](i+1, t.Panel), append(t.Dots, dots[T](i+1))
 	}
-	t.Narrow = 1
+	t.Narrow, t.Lanewise = 1, lanewise[T](t.Panel)
 	t.Transpose, t.CopyBox, t.HalveBox, t.QuarterBox, t.ZipBox = transpose[T], copyBox[T], thinBox[T](2), thinBox[T](4), zipBox[T]
 }
 

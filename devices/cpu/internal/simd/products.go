@@ -35,6 +35,20 @@ const (
 	AheadSteps = 4
 )
 
+// A line is the 64 bytes that hold one element of each of several channels.
+const (
+	LineBytes  = 64
+	LinePlaces = 7 // that a Lanewise kernel takes at a time
+)
+
+// LaneArgs describe a convolution of each channel on its own, in lines. For each place, the next line
+// of C gets that at Init plus, for each step, the product of the lines at A+step.A and B+place+step.B.
+type LaneArgs struct {
+	Count, Depth  int // of places, a multiple of LinePlaces, and of steps; at least 1
+	C, A, B, Init uintptr
+	Places, Steps uintptr // the addresses of an int64 for each place, and of the Steps
+}
+
 // DotArgs describe C += A×B for operands that are adjacent along the depth, and so need no
 // packing. The rows of C are adjacent elements.
 type DotArgs struct {

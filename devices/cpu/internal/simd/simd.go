@@ -200,7 +200,8 @@ type Table struct {
 	AfterMul [devices.NumOps]Kernel
 
 	Products
-	Narrow int // Dots beats Tile on products that have at most this many rows or columns
+	Lanewise func(*LaneArgs)
+	Narrow   int // Dots beats Tile on products that have at most this many rows or columns
 
 	// Spin does 12 independent vector multiply-adds, Rows times. It may be nil.
 	Spin  Kernel

@@ -44,6 +44,7 @@ func (u *unit) kernels() {
 		e.maps()
 		e.rows()
 		e.products()
+		e.lanewise()
 		e.spin()
 		e.boxes()
 		if e.bytes <= 32 { // AVX-512 keeps that of AVX2, whose squares are small enough

@@ -189,6 +189,46 @@ func (s *strip) followStrides(step func(a word, b place), prefetching bool) {
 	s.while(depth, 1, next)
 }
 
+// lanewise takes a line one vector at a time.
+func (e *emitter) lanewise() {
+	var fields simd.LaneArgs
+	e.set("Lanewise", e.function("Lanewise", "LaneArgs", func(args place) {
+		field := func(offset uintptr) place { return args.plus(int(offset)) }
+		done := e.local(8) // in the frame, since the places need the registers
+		e.scalarOp(move, done, 0)
+		top := e.here(e.newLabel("places"))
+		list := e.address(at(e.register(field(unsafe.Offsetof(fields.Places)))).indexed(e.register(done), 8))
+		var places [simd.LinePlaces]word
+		for i := range places {
+			places[i] = e.register(at(list).plus(8 * i))
+			e.advance(places[i], field(unsafe.Offsetof(fields.B)))
+		}
+		for part := 0; part < simd.LineBytes; part += e.bytes {
+			var sums [simd.LinePlaces]vec
+			bias := e.register(field(unsafe.Offsetof(fields.Init)))
+			for i := range sums {
+				sums[i] = e.load(at(bias).plus(part), nil)
+			}
+			step, weights := e.register(field(unsafe.Offsetof(fields.Steps))), e.register(field(unsafe.Offsetof(fields.A)))
+			e.repeat(field(unsafe.Offsetof(fields.Depth)), func() {
+				weight, tap := e.load(at(weights).indexed(e.register(at(step)), 1).plus(part), nil), e.register(at(step).plus(8))
+				for i, sum := range sums {
+					e.addProduct(sum, weight, e.load(at(places[i]).indexed(tap, 1).plus(part), nil))
+				}
+				e.advance(step, 16)
+			})
+			c := e.register(simd.LineBytes)
+			e.scalarOp(multiply, c, done)
+			e.advance(c, field(unsafe.Offsetof(fields.C)))
+			for i, sum := range sums {
+				e.store(at(c).plus(i*simd.LineBytes+part), sum, nil)
+			}
+		}
+		e.advance(done, simd.LinePlaces)
+		e.jumpIf(e.register(done), lt, field(unsafe.Offsetof(fields.Count)), top)
+	}))
+}
+
 func (e *emitter) spin() {
 	e.set("Lanes", e.lanes())
 	e.set("Spin", e.function("Spin", "Args", func(args place) {
