@@ -41,19 +41,30 @@ func Eye(n int) *Tensor { return Float32.Eye(n) }
 func Arange(n int) *Tensor { return arange("Arange", engine.Default(), n) }
 
 func arange(name string, d *engine.Device, n int) *Tensor {
-	return generate(name, d, devices.Int64, n, func(b []byte, i int) []byte {
-		return binary.LittleEndian.AppendUint64(b, uint64(i))
+	return generate(name, d, devices.Int64, []int{n}, func(dst []int64, first int) {
+		for i := range dst {
+			dst[i] = int64(first + i)
+		}
 	})
 }
 
 // Linspace returns n evenly spaced Float32 numbers from lo to hi, both included.
 func Linspace(lo, hi float64, n int) *Tensor { return Float32.Linspace(lo, hi, n) }
 
-func generate(name string, d *engine.Device, dtype devices.DType, n int, appendElement func([]byte, int) []byte) *Tensor {
-	return written(name, d, dtype, []int{n}, func(w *writer) {
-		for i := range n {
-			w.makeRoom()
-			w.stage = appendElement(w.stage, i)
+// generate returns a tensor whose elements are of Go's type E. Fill gets them in order, some whole
+// entries of the first axis at a time, and the place of the first.
+func generate[E int64 | float32 | float64](name string, d *engine.Device, dtype devices.DType, shape []int, fill func(dst []E, first int)) *Tensor {
+	return engine.Uploaded[Tensor](name, d, dtype, shape, func(c *engine.Call, out *engine.Value) {
+		n, size := out.Len(), dtype.Size()
+		if n == 0 {
+			return
+		}
+		stage := make([]E, min(n, stageSize/size-stageSize/size%(n/shape[0])))
+		for first := 0; first < n; first += len(stage) {
+			stage = stage[:min(len(stage), n-first)]
+			fill(stage, first)
+			c.Write(out, first*size, unsafe.Slice((*byte)(unsafe.Pointer(&stage[0])), len(stage)*size))
+			c.Context().Poll()
 		}
 	})
 }

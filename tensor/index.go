@@ -1,7 +1,7 @@
 package tensor
 
 import (
-	"encoding/binary"
+	"bytes"
 	"slices"
 
 	"github.com/gradbook/gradbook/devices"
@@ -227,16 +227,26 @@ func (t *Tensor) nonZero(name string, d *engine.Device) *Tensor {
 		flags, dense = make([]byte, v.Len()), engine.Whole(v.Dims())
 		c.Read(flags, v, 0)
 	})
-	count := 0
-	for _, flag := range flags {
-		count += int(flag)
-	}
-	return written(name, d, devices.Int64, []int{count, dense.Rank}, func(w *writer) {
-		for i, flag := range flags {
-			for axis := 0; flag != 0 && axis < dense.Rank; axis++ {
-				w.makeRoom()
-				w.stage = binary.LittleEndian.AppendUint64(w.stage, uint64(i/dense.Strides[axis]%dense.Shape[axis]))
+	next := 0
+	return generate(name, d, devices.Int64, []int{bytes.Count(flags, []byte{1}), dense.Rank}, func(dst []int64, _ int) {
+		places := dst[:len(dst)/dense.Rank]
+		next = findFlags(places, flags, next)
+		for k := len(places) - 1; k >= 0 && dense.Rank > 1; k-- {
+			place := places[k]
+			for axis := dense.Rank - 1; axis > 0; axis-- {
+				size := int64(dense.Shape[axis])
+				dst[k*dense.Rank+axis], place = place%size, place/size
 			}
+			dst[k*dense.Rank] = place
 		}
 	})
+}
+
+// findFlags fills places with those of the flags that are 1, from one on, and returns where it stopped.
+func findFlags(places []int64, flags []byte, from int) int {
+	for k := 0; k < len(places); from++ { // with no branch that the flags would mispredict
+		places[k] = int64(from)
+		k += int(flags[from])
+	}
+	return from
 }

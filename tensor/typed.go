@@ -1,9 +1,6 @@
 package tensor
 
 import (
-	"encoding/binary"
-	"math"
-
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/engine"
 )
@@ -32,22 +29,28 @@ func (d DType) Eye(n int) *Tensor {
 // Linspace is [Linspace] in this float dtype. Each number is computed in Float64.
 func (d DType) Linspace(lo, hi float64, n int) *Tensor {
 	const op = "Linspace"
-	dtype, step := d.float(op).Arithmetic(), (hi-lo)/float64(max(n-1, 1))
-	t := generate(op, engine.Default(), dtype, n, func(b []byte, i int) []byte {
-		x := lo + float64(i)*step
-		if i > 0 && 2*i >= n { // counting back from hi makes the halves mirror each other
-			x = hi - float64(n-1-i)*step
-		}
-		if d == Float64 {
-			return binary.LittleEndian.AppendUint64(b, math.Float64bits(x))
-		}
-		return binary.LittleEndian.AppendUint32(b, math.Float32bits(float32(x)))
-	})
-	if DType(dtype) == d {
+	if d.float(op) == devices.Float64 {
+		return linspace[float64](op, devices.Float64, lo, hi, n)
+	}
+	t := linspace[float32](op, devices.Float32, lo, hi, n)
+	if d == Float32 {
 		return t
 	}
 	defer t.Release()
 	return t.As(d)
+}
+
+func linspace[E float32 | float64](op string, dtype devices.DType, lo, hi float64, n int) *Tensor {
+	step := (hi - lo) / float64(max(n-1, 1))
+	return generate(op, engine.Default(), dtype, []int{n}, func(dst []E, first int) {
+		for k := range dst {
+			if i := first + k; i > 0 && 2*i >= n { // counting back from hi makes the halves mirror each other
+				dst[k] = E(hi - float64(n-1-i)*step)
+			} else {
+				dst[k] = E(lo + float64(i)*step)
+			}
+		}
+	})
 }
 
 // Rand is [Rand] in this float dtype. Float64 has random digits all the way.

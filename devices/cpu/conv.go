@@ -264,12 +264,8 @@ func (w *worker) deal(t *simd.Table, dst, src matrix, planes, rows, cols, phases
 			w.boxes(t.CopyBox, planes, rows, 1, moved(dst, (cols-1)*t.Size), moved(src, cols/2*t.Size))
 		}
 	default:
-		spread := stridedBox[int32]
-		if t.Size == 8 {
-			spread = stridedBox[int64]
-		}
 		for phase := range min(phases, cols) {
-			spread(moved(dst, phase*t.Size), moved(src, phase*apart), planes, rows, ceilDiv(cols-phase, phases), phases, 1)
+			stridedBox(t, moved(dst, phase*t.Size), moved(src, phase*apart), planes, rows, ceilDiv(cols-phase, phases), phases, 1)
 		}
 	}
 }

@@ -38,7 +38,10 @@ var casts = func() (t [devices.NumDTypes][devices.NumDTypes]cast) {
 }()
 
 func plain[D, S number](dst uintptr, dstStep int, src uintptr, srcStep, n int) {
-	for ; n > 0; n, dst, src = n-1, dst+uintptr(dstStep), src+uintptr(srcStep) {
+	for to, from := uintptr(dstStep), uintptr(srcStep); n >= 2; n, dst, src = n-2, dst+2*to, src+2*from {
+		*native.At[D](dst), *native.At[D](dst + to) = D(*native.At[S](src)), D(*native.At[S](src + from))
+	}
+	if n > 0 {
 		*native.At[D](dst) = D(*native.At[S](src))
 	}
 }
@@ -140,7 +143,7 @@ func (w *worker) move(d devices.DType, dst, src matrix, rows, cols int) bool {
 		w.onePlane(t.CopyBox, rows, cols*size/t.Size, dst, src)
 	case src.Col == 0 && size < 4 && cols >= 32:
 		w.fillSmall(d, dst, src, rows, cols)
-	case size < 4:
+	case size < 4, src.Col == 0 && cols < 4:
 		return false
 	case src.Col == 0:
 		w.call(t.Map[devices.Copy], rows, cols, dst, src)

@@ -41,6 +41,7 @@ type mapJob struct {
 	planes   [4]matrix
 	outer    devices.Loop
 	stream   bool
+	logic    bool
 	inPlace  bool             // nothing is converted, so neighbouring tiles can run as one
 	short    simd.Kernel      // serves whole blocks of 16-bit floats, if it is not nil
 	results  *[1 << 16]uint16 // of the operation on each 16-bit float, if looking up is quickest
@@ -89,6 +90,7 @@ func (w *worker) mapViews(op devices.Op, compute devices.DType, dst, a, b, c *vi
 	}
 	j.stream = dst.Len()*dst.DType.Size() >= streamBytes && dst.Mem != a.Mem && dst.Mem != b.Mem && dst.Mem != c.Mem
 	j.chooseShort(w, dst.Len())
+	j.logic = j.isLogic()
 	cost := j.cost(transposed)
 	tile := mapTile
 	if j.inPlace = cost == j.table.Cost[op]; j.inPlace { // each break stalls the stream
@@ -165,7 +167,7 @@ func (j *mapJob) moves() bool {
 // cost returns the cost of eight elements.
 func (j *mapJob) cost(transposed bool) int {
 	cost := j.table.Cost[j.op]
-	if j.short != nil && j.cols%simd.ShortBlock == 0 || j.results != nil || j.op == devices.Copy && !transposed && j.moves() {
+	if j.short != nil && j.cols%simd.ShortBlock == 0 || j.results != nil || j.logic || j.op == devices.Copy && !transposed && j.moves() {
 		return cost
 	}
 	for i, d := range j.dtypes[:j.operands] {
@@ -201,6 +203,10 @@ func (j *mapJob) tile(w *worker, m *[4]matrix, rows, cols int) {
 	t, dst, to := j.table, m[0], j.dtypes[0]
 	if from := j.dtypes[1]; j.op == devices.Copy && (j.compute == from.Arithmetic() || j.compute == to.Arithmetic()) {
 		w.convert(to, dst, from, m[1], rows, cols)
+		return
+	}
+	if j.logic {
+		logic(j.op, m, rows, cols)
 		return
 	}
 	if j.results != nil {

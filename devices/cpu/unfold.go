@@ -1,9 +1,6 @@
 package cpu
 
 import (
-	"unsafe"
-
-	"github.com/gradbook/gradbook/devices/cpu/internal/native"
 	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
 )
 
@@ -297,36 +294,16 @@ func (w *worker) gatherBox(t *simd.Table, dst, src matrix, planes, rows, cols, s
 		w.boxes(t.HalveBox, planes, rows, cols, dst, src)
 	case step == 4 && cols >= simd.LeastBox:
 		w.boxes(t.QuarterBox, planes, rows, cols, dst, src)
-	case t.Size == 4:
-		stridedBox[int32](dst, src, planes, rows, cols, 1, step)
 	default:
-		stridedBox[int64](dst, src, planes, rows, cols, 1, step)
+		stridedBox(t, dst, src, planes, rows, cols, 1, step)
 	}
 }
 
 // stridedBox is CopyBox, where the columns are some elements apart.
-func stridedBox[T integer](dst, src matrix, planes, rows, cols, dstStep, srcStep int) {
-	size := int(unsafe.Sizeof(T(0)))
+func stridedBox(t *simd.Table, dst, src matrix, planes, rows, cols, dstStep, srcStep int) {
+	size := t.Size
 	for p := range planes {
 		to, from := matrix{Addr: dst.At(p, 0).Addr, Row: dst.Col, Col: dstStep * size}, matrix{Addr: src.At(p, 0).Addr, Row: src.Col, Col: srcStep * size}
-		if cols < 8 && rows > cols {
-			moveRows[T](to.T(), from.T(), cols, rows)
-		} else {
-			moveRows[T](to, from, rows, cols)
-		}
-	}
-}
-
-//go:noinline // its loops would spill among the caller's variables
-func moveRows[T integer](dst, src matrix, rows, cols int) {
-	dstStep, srcStep := uintptr(dst.Col), uintptr(src.Col)
-	for ; rows > 0; rows, dst.Addr, src.Addr = rows-1, dst.Addr+uintptr(dst.Row), src.Addr+uintptr(src.Row) {
-		to, from, n := dst.Addr, src.Addr, cols
-		for ; n >= 2; n, to, from = n-2, to+2*dstStep, from+2*srcStep {
-			*native.At[T](to), *native.At[T](to + dstStep) = *native.At[T](from), *native.At[T](from + srcStep)
-		}
-		if n > 0 {
-			*native.At[T](to) = *native.At[T](from)
-		}
+		casts[t.DType][t.DType].over(to, from, rows, cols)
 	}
 }

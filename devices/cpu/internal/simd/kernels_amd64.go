@@ -413,6 +413,48 @@ func installAVX2(s *Set) {
 	s.Float64.QuarterBox = avx2QuarterBoxF64
 	s.Float64.ZipBox = avx2ZipBoxF64
 	s.Float64.Transpose = avx2TransposeF64
+	s.Int64.Map[devices.Neg] = avx2IntNegF64
+	s.Int64.Cost[devices.Neg] = 2
+	s.Int64.Map[devices.Abs] = avx2IntAbsF64
+	s.Int64.Cost[devices.Abs] = 2
+	s.Int64.Map[devices.Add] = avx2IntAddF64
+	s.Int64.Cost[devices.Add] = 2
+	s.Int64.Map[devices.Sub] = avx2IntSubF64
+	s.Int64.Cost[devices.Sub] = 2
+	s.Int64.Map[devices.Mul] = avx2IntMulF64
+	s.Int64.Cost[devices.Mul] = 4
+	s.Int64.Map[devices.Maximum] = avx2IntMaximumF64
+	s.Int64.Cost[devices.Maximum] = 2
+	s.Int64.Map[devices.Minimum] = avx2IntMinimumF64
+	s.Int64.Cost[devices.Minimum] = 2
+	s.Int64.Map[devices.Eq] = avx2IntEqF64
+	s.Int64.Cost[devices.Eq] = 2
+	s.Int64.Map[devices.Ne] = avx2IntNeF64
+	s.Int64.Cost[devices.Ne] = 2
+	s.Int64.Map[devices.Lt] = avx2IntLtF64
+	s.Int64.Cost[devices.Lt] = 2
+	s.Int64.Map[devices.Le] = avx2IntLeF64
+	s.Int64.Cost[devices.Le] = 2
+	s.Int64.Map[devices.Gt] = avx2IntGtF64
+	s.Int64.Cost[devices.Gt] = 2
+	s.Int64.Map[devices.Ge] = avx2IntGeF64
+	s.Int64.Cost[devices.Ge] = 2
+	s.Int64.Map[devices.Where] = avx2IntWhereF64
+	s.Int64.Cost[devices.Where] = 2
+	s.Int64.Map[devices.Clamp] = avx2IntClampF64
+	s.Int64.Cost[devices.Clamp] = 2
+	s.Int64.Row[Sum] = avx2RowSumInt64F64
+	s.Int64.Column[Sum] = avx2ColumnSumInt64F64
+	s.Int64.Row[Max] = avx2RowMaxInt64F64
+	s.Int64.Column[Max] = avx2ColumnMaxInt64F64
+	s.Int64.Row[Min] = avx2RowMinInt64F64
+	s.Int64.Column[Min] = avx2ColumnMinInt64F64
+	s.Casts[devices.Int64][devices.Bool] = avx2BoolToInt64F32
+	s.Casts[devices.Bool][devices.Int64] = avx2Int64ToBoolF32
+	s.Casts[devices.Int64][devices.Uint8] = avx2Uint8ToInt64F32
+	s.Casts[devices.Uint8][devices.Int64] = avx2Int64ToUint8F32
+	s.Casts[devices.Int64][devices.Int32] = avx2Int32ToInt64F32
+	s.Casts[devices.Int32][devices.Int64] = avx2Int64ToInt32F32
 	s.Casts[devices.Bool][devices.Uint8] = avx2Uint8ToBoolF32
 	s.Casts[devices.Bool][devices.Float16] = avx2Float16ToBoolF32
 	s.Casts[devices.Bool][devices.BFloat16] = avx2BFloat16ToBoolF32
@@ -1342,6 +1384,87 @@ func avx2ZipBoxF64(args *BoxArgs)
 func avx2TransposeF64(args *Args)
 
 //go:noescape
+func avx2IntNegF64(args *Args)
+
+//go:noescape
+func avx2IntAbsF64(args *Args)
+
+//go:noescape
+func avx2IntAddF64(args *Args)
+
+//go:noescape
+func avx2IntSubF64(args *Args)
+
+//go:noescape
+func avx2IntMulF64(args *Args)
+
+//go:noescape
+func avx2IntMaximumF64(args *Args)
+
+//go:noescape
+func avx2IntMinimumF64(args *Args)
+
+//go:noescape
+func avx2IntEqF64(args *Args)
+
+//go:noescape
+func avx2IntNeF64(args *Args)
+
+//go:noescape
+func avx2IntLtF64(args *Args)
+
+//go:noescape
+func avx2IntLeF64(args *Args)
+
+//go:noescape
+func avx2IntGtF64(args *Args)
+
+//go:noescape
+func avx2IntGeF64(args *Args)
+
+//go:noescape
+func avx2IntWhereF64(args *Args)
+
+//go:noescape
+func avx2IntClampF64(args *Args)
+
+//go:noescape
+func avx2RowSumInt64F64(args *Args)
+
+//go:noescape
+func avx2ColumnSumInt64F64(args *Args)
+
+//go:noescape
+func avx2RowMaxInt64F64(args *Args)
+
+//go:noescape
+func avx2ColumnMaxInt64F64(args *Args)
+
+//go:noescape
+func avx2RowMinInt64F64(args *Args)
+
+//go:noescape
+func avx2ColumnMinInt64F64(args *Args)
+
+//go:noescape
+func avx2BoolToInt64F32(args *BoxArgs)
+
+//go:noescape
+func avx2Int64ToBoolF32(args *BoxArgs)
+
+//go:noescape
+func avx2Uint8ToInt64F32(args *BoxArgs)
+
+//go:noescape
+func avx2Int64ToUint8F32(args *BoxArgs)
+
+//go:noescape
+func avx2Int32ToInt64F32(args *BoxArgs)
+
+//go:noescape
+func avx2Int64ToInt32F32(args *BoxArgs)
+
+//go:noescape
 func avx2Uint8ToBoolF32(args *BoxArgs)
 
 //go:noescape
@@ -2065,6 +2188,48 @@ func installAVX512(s *Set) {
 	s.Float64.QuarterBox = avx512QuarterBoxF64
 	s.Float64.ZipBox = avx512ZipBoxF64
 	s.Float64.TransposeLines = avx512TransposeLinesF64
+	s.Int64.Map[devices.Neg] = avx512IntNegF64
+	s.Int64.Cost[devices.Neg] = 2
+	s.Int64.Map[devices.Abs] = avx512IntAbsF64
+	s.Int64.Cost[devices.Abs] = 2
+	s.Int64.Map[devices.Add] = avx512IntAddF64
+	s.Int64.Cost[devices.Add] = 2
+	s.Int64.Map[devices.Sub] = avx512IntSubF64
+	s.Int64.Cost[devices.Sub] = 2
+	s.Int64.Map[devices.Mul] = avx512IntMulF64
+	s.Int64.Cost[devices.Mul] = 4
+	s.Int64.Map[devices.Maximum] = avx512IntMaximumF64
+	s.Int64.Cost[devices.Maximum] = 2
+	s.Int64.Map[devices.Minimum] = avx512IntMinimumF64
+	s.Int64.Cost[devices.Minimum] = 2
+	s.Int64.Map[devices.Eq] = avx512IntEqF64
+	s.Int64.Cost[devices.Eq] = 2
+	s.Int64.Map[devices.Ne] = avx512IntNeF64
+	s.Int64.Cost[devices.Ne] = 2
+	s.Int64.Map[devices.Lt] = avx512IntLtF64
+	s.Int64.Cost[devices.Lt] = 2
+	s.Int64.Map[devices.Le] = avx512IntLeF64
+	s.Int64.Cost[devices.Le] = 2
+	s.Int64.Map[devices.Gt] = avx512IntGtF64
+	s.Int64.Cost[devices.Gt] = 2
+	s.Int64.Map[devices.Ge] = avx512IntGeF64
+	s.Int64.Cost[devices.Ge] = 2
+	s.Int64.Map[devices.Where] = avx512IntWhereF64
+	s.Int64.Cost[devices.Where] = 2
+	s.Int64.Map[devices.Clamp] = avx512IntClampF64
+	s.Int64.Cost[devices.Clamp] = 2
+	s.Int64.Row[Sum] = avx512RowSumInt64F64
+	s.Int64.Column[Sum] = avx512ColumnSumInt64F64
+	s.Int64.Row[Max] = avx512RowMaxInt64F64
+	s.Int64.Column[Max] = avx512ColumnMaxInt64F64
+	s.Int64.Row[Min] = avx512RowMinInt64F64
+	s.Int64.Column[Min] = avx512ColumnMinInt64F64
+	s.Casts[devices.Int64][devices.Bool] = avx512BoolToInt64F32
+	s.Casts[devices.Bool][devices.Int64] = avx512Int64ToBoolF32
+	s.Casts[devices.Int64][devices.Uint8] = avx512Uint8ToInt64F32
+	s.Casts[devices.Uint8][devices.Int64] = avx512Int64ToUint8F32
+	s.Casts[devices.Int64][devices.Int32] = avx512Int32ToInt64F32
+	s.Casts[devices.Int32][devices.Int64] = avx512Int64ToInt32F32
 	s.Casts[devices.Bool][devices.Uint8] = avx512Uint8ToBoolF32
 	s.Casts[devices.Bool][devices.Float16] = avx512Float16ToBoolF32
 	s.Casts[devices.Bool][devices.BFloat16] = avx512BFloat16ToBoolF32
@@ -3010,6 +3175,87 @@ func avx512ZipBoxF64(args *BoxArgs)
 
 //go:noescape
 func avx512TransposeLinesF64(args *Args)
+
+//go:noescape
+func avx512IntNegF64(args *Args)
+
+//go:noescape
+func avx512IntAbsF64(args *Args)
+
+//go:noescape
+func avx512IntAddF64(args *Args)
+
+//go:noescape
+func avx512IntSubF64(args *Args)
+
+//go:noescape
+func avx512IntMulF64(args *Args)
+
+//go:noescape
+func avx512IntMaximumF64(args *Args)
+
+//go:noescape
+func avx512IntMinimumF64(args *Args)
+
+//go:noescape
+func avx512IntEqF64(args *Args)
+
+//go:noescape
+func avx512IntNeF64(args *Args)
+
+//go:noescape
+func avx512IntLtF64(args *Args)
+
+//go:noescape
+func avx512IntLeF64(args *Args)
+
+//go:noescape
+func avx512IntGtF64(args *Args)
+
+//go:noescape
+func avx512IntGeF64(args *Args)
+
+//go:noescape
+func avx512IntWhereF64(args *Args)
+
+//go:noescape
+func avx512IntClampF64(args *Args)
+
+//go:noescape
+func avx512RowSumInt64F64(args *Args)
+
+//go:noescape
+func avx512ColumnSumInt64F64(args *Args)
+
+//go:noescape
+func avx512RowMaxInt64F64(args *Args)
+
+//go:noescape
+func avx512ColumnMaxInt64F64(args *Args)
+
+//go:noescape
+func avx512RowMinInt64F64(args *Args)
+
+//go:noescape
+func avx512ColumnMinInt64F64(args *Args)
+
+//go:noescape
+func avx512BoolToInt64F32(args *BoxArgs)
+
+//go:noescape
+func avx512Int64ToBoolF32(args *BoxArgs)
+
+//go:noescape
+func avx512Uint8ToInt64F32(args *BoxArgs)
+
+//go:noescape
+func avx512Int64ToUint8F32(args *BoxArgs)
+
+//go:noescape
+func avx512Int32ToInt64F32(args *BoxArgs)
+
+//go:noescape
+func avx512Int64ToInt32F32(args *BoxArgs)
 
 //go:noescape
 func avx512Uint8ToBoolF32(args *BoxArgs)

@@ -413,6 +413,48 @@ func installNEON(s *Set) {
 	s.Float64.QuarterBox = neonQuarterBoxF64
 	s.Float64.ZipBox = neonZipBoxF64
 	s.Float64.Transpose = neonTransposeF64
+	s.Int64.Map[devices.Neg] = neonIntNegF64
+	s.Int64.Cost[devices.Neg] = 2
+	s.Int64.Map[devices.Abs] = neonIntAbsF64
+	s.Int64.Cost[devices.Abs] = 2
+	s.Int64.Map[devices.Add] = neonIntAddF64
+	s.Int64.Cost[devices.Add] = 2
+	s.Int64.Map[devices.Sub] = neonIntSubF64
+	s.Int64.Cost[devices.Sub] = 2
+	s.Int64.Map[devices.Mul] = neonIntMulF64
+	s.Int64.Cost[devices.Mul] = 4
+	s.Int64.Map[devices.Maximum] = neonIntMaximumF64
+	s.Int64.Cost[devices.Maximum] = 2
+	s.Int64.Map[devices.Minimum] = neonIntMinimumF64
+	s.Int64.Cost[devices.Minimum] = 2
+	s.Int64.Map[devices.Eq] = neonIntEqF64
+	s.Int64.Cost[devices.Eq] = 2
+	s.Int64.Map[devices.Ne] = neonIntNeF64
+	s.Int64.Cost[devices.Ne] = 2
+	s.Int64.Map[devices.Lt] = neonIntLtF64
+	s.Int64.Cost[devices.Lt] = 2
+	s.Int64.Map[devices.Le] = neonIntLeF64
+	s.Int64.Cost[devices.Le] = 2
+	s.Int64.Map[devices.Gt] = neonIntGtF64
+	s.Int64.Cost[devices.Gt] = 2
+	s.Int64.Map[devices.Ge] = neonIntGeF64
+	s.Int64.Cost[devices.Ge] = 2
+	s.Int64.Map[devices.Where] = neonIntWhereF64
+	s.Int64.Cost[devices.Where] = 2
+	s.Int64.Map[devices.Clamp] = neonIntClampF64
+	s.Int64.Cost[devices.Clamp] = 2
+	s.Int64.Row[Sum] = neonRowSumInt64F64
+	s.Int64.Column[Sum] = neonColumnSumInt64F64
+	s.Int64.Row[Max] = neonRowMaxInt64F64
+	s.Int64.Column[Max] = neonColumnMaxInt64F64
+	s.Int64.Row[Min] = neonRowMinInt64F64
+	s.Int64.Column[Min] = neonColumnMinInt64F64
+	s.Casts[devices.Int64][devices.Bool] = neonBoolToInt64F32
+	s.Casts[devices.Bool][devices.Int64] = neonInt64ToBoolF32
+	s.Casts[devices.Int64][devices.Uint8] = neonUint8ToInt64F32
+	s.Casts[devices.Uint8][devices.Int64] = neonInt64ToUint8F32
+	s.Casts[devices.Int64][devices.Int32] = neonInt32ToInt64F32
+	s.Casts[devices.Int32][devices.Int64] = neonInt64ToInt32F32
 	s.Casts[devices.Bool][devices.Uint8] = neonUint8ToBoolF32
 	s.Casts[devices.Bool][devices.Float16] = neonFloat16ToBoolF32
 	s.Casts[devices.Bool][devices.BFloat16] = neonBFloat16ToBoolF32
@@ -1358,6 +1400,87 @@ func neonZipBoxF64(args *BoxArgs)
 
 //go:noescape
 func neonTransposeF64(args *Args)
+
+//go:noescape
+func neonIntNegF64(args *Args)
+
+//go:noescape
+func neonIntAbsF64(args *Args)
+
+//go:noescape
+func neonIntAddF64(args *Args)
+
+//go:noescape
+func neonIntSubF64(args *Args)
+
+//go:noescape
+func neonIntMulF64(args *Args)
+
+//go:noescape
+func neonIntMaximumF64(args *Args)
+
+//go:noescape
+func neonIntMinimumF64(args *Args)
+
+//go:noescape
+func neonIntEqF64(args *Args)
+
+//go:noescape
+func neonIntNeF64(args *Args)
+
+//go:noescape
+func neonIntLtF64(args *Args)
+
+//go:noescape
+func neonIntLeF64(args *Args)
+
+//go:noescape
+func neonIntGtF64(args *Args)
+
+//go:noescape
+func neonIntGeF64(args *Args)
+
+//go:noescape
+func neonIntWhereF64(args *Args)
+
+//go:noescape
+func neonIntClampF64(args *Args)
+
+//go:noescape
+func neonRowSumInt64F64(args *Args)
+
+//go:noescape
+func neonColumnSumInt64F64(args *Args)
+
+//go:noescape
+func neonRowMaxInt64F64(args *Args)
+
+//go:noescape
+func neonColumnMaxInt64F64(args *Args)
+
+//go:noescape
+func neonRowMinInt64F64(args *Args)
+
+//go:noescape
+func neonColumnMinInt64F64(args *Args)
+
+//go:noescape
+func neonBoolToInt64F32(args *BoxArgs)
+
+//go:noescape
+func neonInt64ToBoolF32(args *BoxArgs)
+
+//go:noescape
+func neonUint8ToInt64F32(args *BoxArgs)
+
+//go:noescape
+func neonInt64ToUint8F32(args *BoxArgs)
+
+//go:noescape
+func neonInt32ToInt64F32(args *BoxArgs)
+
+//go:noescape
+func neonInt64ToInt32F32(args *BoxArgs)
 
 //go:noescape
 func neonUint8ToBoolF32(args *BoxArgs)

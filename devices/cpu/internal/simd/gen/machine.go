@@ -68,6 +68,7 @@ type machine interface {
 	horner(p, x, c vec) vec // p*x + c, which may overwrite p or c
 	round(a vec, way int) vec
 	test(a vec, r relation, b vec) mask
+	testBits(a vec, r relation, b vec) mask // of signed integers, for eq and gt
 	choose(k mask, yes, no vec) vec
 	only(k mask, a vec) vec // a where the mask holds, and 0 elsewhere
 
@@ -106,6 +107,7 @@ const (
 	opAtLeast // a, if it is NaN
 	opAtMost
 	opAddBits
+	opSubBits
 	opMulLow    // the 64-bit product of the low halves
 	opFromInt   // int32 to float32
 	opZipFirst  // zip within each 16 bytes

@@ -53,7 +53,9 @@ func (u *unit) kernels() {
 			e.transposeLines()
 		}
 	}
+	u.emitter(u.width, 8).integers()
 	e := u.emitter(u.width, 4)
+	e.integerCasts()
 	e.casts()
 	e.shorts()
 	e.wideProd()

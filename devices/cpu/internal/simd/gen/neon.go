@@ -254,7 +254,7 @@ func (n neon) storeSmall(p place, v vec, as small) {
 var neonOps = [...]encoding{
 	opAdd: {"FADD", 0x4e20d400}, opSub: {"FSUB", 0x4ea0d400}, opMul: {"FMUL", 0x6e20dc00}, opDiv: {"FDIV", 0x6e20fc00},
 	opSqrt: {"FSQRT", 0x6ea1f800}, opAnd: {"AND", 0x4e201c00}, opOr: {"ORR", 0x4ea01c00}, opXor: {"EOR", 0x6e201c00},
-	opAtLeast: {"FMAX", 0x4e20f400}, opAtMost: {"FMIN", 0x4ea0f400}, opAddBits: {"ADD", 0x4ea08400},
+	opAtLeast: {"FMAX", 0x4e20f400}, opAtMost: {"FMIN", 0x4ea0f400}, opAddBits: {"ADD", 0x4ea08400}, opSubBits: {"SUB", 0x6ea08400},
 	opMulLow: {"UMULL.2D", 0x2ea0c000}, opFromInt: {"SCVTF", 0x4e21d800}, opZipFirst: {"ZIP1", 0x4e803800}, opZipSecond: {"ZIP2", 0x4e807800},
 }
 
@@ -327,6 +327,13 @@ func (n neon) test(a vec, r relation, b vec) mask {
 		return not(n.test(a, le, b))
 	}
 	return not(n.test(a, eq, b)) // unordered is asked only of a vector and itself
+}
+
+func (n neon) testBits(a vec, r relation, b vec) mask {
+	if r == eq {
+		return n.result(n.sized("CMEQ", 0x6ea08c00), a, b)
+	}
+	return n.result(n.sized("CMGT", 0x4ea03400), a, b)
 }
 
 func (n neon) choose(k mask, yes, no vec) vec {

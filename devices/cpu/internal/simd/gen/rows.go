@@ -69,7 +69,7 @@ var rowFormulas = [simd.NumRowOps]rowFormula{
 		k := func(n int) vec { return s.scalar(5, n) }
 		p, m := s.get(3), s.get(1)
 		g := s.addProduct(s.mul(s.get(4), k(simd.AdamGradScale)), p, k(simd.AdamL2))
-		limit := devices.AdamLimit(by(s.emitter, devices.Float32, devices.Float64))
+		limit := devices.AdamLimit(s.dtype())
 		g = s.addProduct(s.atMost(s.atLeast(g, s.constant(-limit)), s.constant(limit)), g, s.zero())
 		s.addProduct(m, s.sub(g, m), k(simd.AdamRate1))
 		v := s.addProduct(s.mul(s.get(2), k(simd.AdamBeta2)), s.mul(g, k(simd.AdamRate2)), g)
@@ -141,33 +141,36 @@ var rowFormulas = [simd.NumRowOps]rowFormula{
 func (e *emitter) rows() {
 	for op := range simd.RowOp(simd.NumRowOps) {
 		if op != by(e, simd.Philox, simd.PoolPairs) {
-			e.set("Row["+op.String()+"]", e.rowKernel(op, devices.Bool))
+			e.set("Row["+op.String()+"]", e.rowKernel(op, e.dtype()))
 		}
 	}
 	for _, op := range simd.ColumnOps {
-		e.set("Column["+op.String()+"]", e.columnKernel(op, devices.Bool))
+		e.set("Column["+op.String()+"]", e.columnKernel(op, e.dtype()))
 	}
 }
 
 // folding returns how an operation's terms are joined, and the result of none.
-func (e *emitter) folding(op simd.RowOp) (fold func(a, b vec) vec, neutral float64) {
+func (e *emitter) folding(op simd.RowOp, stored devices.DType) (fold func(a, b vec) vec, neutral uint64) {
+	if stored == devices.Int64 {
+		return e.integerFolding(op)
+	}
 	switch op {
 	case simd.Max:
-		return e.maximum, math.Inf(-1)
+		return e.maximum, e.bitsOf(math.Inf(-1))
 	case simd.Min:
-		return e.minimum, math.Inf(1)
+		return e.minimum, e.bitsOf(math.Inf(1))
 	case simd.Prod:
-		return e.mul, 1
+		return e.mul, e.bitsOf(1)
 	}
 	return e.add, 0
 }
 
 // totals returns some vectors for each result.
-func (e *emitter) totals(results, vectors int, neutral float64) [][]vec {
+func (e *emitter) totals(results, vectors int, neutral uint64) [][]vec {
 	totals := make([][]vec, results)
 	for r := range totals {
 		for range vectors {
-			totals[r] = append(totals[r], e.constant(neutral))
+			totals[r] = append(totals[r], e.bits(neutral))
 		}
 	}
 	return totals
@@ -181,27 +184,28 @@ func (e *emitter) joined(parts []vec, fold func(a, b vec) vec) vec {
 	return e.across(parts[0], e.size, fold)
 }
 
-// lineName names a kernel whose operand is a 16-bit float, if short is one.
-func lineName(way string, op simd.RowOp, short devices.DType) string {
-	if short.IsFloat() {
-		return way + op.String() + goName(short)
+func (e *emitter) dtype() devices.DType { return by(e, devices.Float32, devices.Float64) }
+
+func (e *emitter) lineName(way string, op simd.RowOp, stored devices.DType) string {
+	if stored != e.dtype() {
+		return way + op.String() + goName(stored)
 	}
 	return way + op.String()
 }
 
-func (e *emitter) rowKernel(op simd.RowOp, short devices.DType) string {
+func (e *emitter) rowKernel(op simd.RowOp, stored devices.DType) string {
 	f := rowFormulas[op]
-	fold, neutral := e.folding(op)
+	fold, neutral := e.folding(op, stored)
 	write := func(args place, unroll int) {
 		s := e.newStream(args, len(op.Operands()))
 		// These make the first pass over rows that lie far apart.
-		s.short, s.fetched = short, map[simd.RowOp][]int{simd.Moments: {2}, simd.AffineSums: {2, 3}, simd.Affine: {0}, simd.AffineGrad: {0}}[op]
+		s.stored, s.fetched = stored, map[simd.RowOp][]int{simd.Moments: {2}, simd.AffineSums: {2, 3}, simd.Affine: {0}, simd.AffineGrad: {0}}[op]
 		s.eachRow(func() {
 			totals := e.totals(f.results, unroll, neutral)
 			s.eachVector(unroll, func(copy int) {
 				for r, term := range f.terms(s) {
 					if s.mask != nil {
-						term = e.choose(s.mask, term, e.constant(neutral))
+						term = e.choose(s.mask, term, e.bits(neutral))
 					}
 					e.copyTo(totals[r][copy], fold(totals[r][copy], term))
 				}
@@ -212,15 +216,15 @@ func (e *emitter) rowKernel(op simd.RowOp, short devices.DType) string {
 		})
 	}
 	if op.Operands() == "rv" { // these stand in for each other, so they must add in one order
-		return e.function(lineName("Row", op, short), "Args", func(args place) { write(args, f.unroll) })
+		return e.function(e.lineName("Row", op, stored), "Args", func(args place) { write(args, f.unroll) })
 	}
-	return e.unrolled(lineName("Row", op, short), "Args", f.unroll, write)
+	return e.unrolled(e.lineName("Row", op, stored), "Args", f.unroll, write)
 }
 
 // columnKernel walks down a strip of a few vectors at a time, with its totals in registers.
-func (e *emitter) columnKernel(op simd.RowOp, short devices.DType) string {
-	return e.unrolled(lineName("Column", op, short), "Args", rowFormulas[op].unroll, func(args place, unroll int) {
-		s := &stream{emitter: e, args: args, short: short, down: true, offset: e.register(0)}
+func (e *emitter) columnKernel(op simd.RowOp, stored devices.DType) string {
+	return e.unrolled(e.lineName("Column", op, stored), "Args", rowFormulas[op].unroll, func(args place, unroll int) {
+		s := &stream{emitter: e, args: args, stored: stored, down: true, offset: e.register(0)}
 		left := e.register(s.cols())
 		for _, vectors := range slices.Compact([]int{unroll, 1}) {
 			e.while(left, vectors*e.lanes(), func() {
@@ -228,7 +232,7 @@ func (e *emitter) columnKernel(op simd.RowOp, short devices.DType) string {
 				e.advance(s.offset, vectors*s.pitch())
 			})
 		}
-		if !short.IsFloat() {
+		if !s.short() {
 			e.unless(left, eq, 0, func() {
 				s.mask = e.firstLanes(left)
 				s.strip(op, 1)
@@ -239,7 +243,7 @@ func (e *emitter) columnKernel(op simd.RowOp, short devices.DType) string {
 
 func (s *stream) strip(op simd.RowOp, vectors int) {
 	f, kinds := rowFormulas[op], op.Operands()
-	fold, neutral := s.folding(op)
+	fold, neutral := s.folding(op, s.stored)
 	s.rows = s.rows[:0]
 	for i := range kinds {
 		s.rows = append(s.rows, s.register(s.operand(i)))
@@ -284,7 +288,7 @@ func (e *emitter) wideProd() {
 	e.assign("WideProd", e.function("WideProd", "Args", func(args place) {
 		s, d := e.newStream(args, 2), e.emitter(e.bytes, 8)
 		s.eachRow(func() {
-			totals := d.totals(1, unroll, 1)[0]
+			totals := d.totals(1, unroll, d.bitsOf(1))[0]
 			s.eachVector(unroll, func(copy int) {
 				x := s.get(1)
 				if s.mask != nil {

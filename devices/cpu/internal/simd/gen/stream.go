@@ -21,8 +21,8 @@ type stream struct {
 	costly  bool   // whether the body is so long that a loop under a mask is as fast as one with none
 	cheap   bool   // whether it is so short that the processor runs far ahead, and prefetching only slows it
 
-	short devices.DType // in which a fold's operand is stored, if it is a 16-bit float; there is then no tail
-	down  bool          // whether scalars belong to columns
+	stored devices.DType // of a fold's operand
+	down   bool          // whether scalars belong to columns
 
 	cursors []cursor // these three are a map's
 	results []vec    // waiting to be stored
@@ -88,7 +88,7 @@ func (s *stream) eachVector(unroll int, body func(copy int)) {
 			s.moveOn(copies)
 		})
 	}
-	if s.short.IsFloat() {
+	if s.short() {
 		return
 	}
 	s.unless(s.left, eq, 0, func() {
@@ -152,17 +152,20 @@ func (s *stream) storeResults() {
 func (s *stream) place(i int) place { return at(s.rows[i]).indexed(s.offset, 1).plus(s.ahead) }
 func (s *stream) put(i int, v vec)  { s.store(s.place(i), v, s.mask) }
 
+// short reports whether the operand is a 16-bit float. Its rows then have no tail.
+func (s *stream) short() bool { return s.stored.Size() == 2 }
+
 // pitch returns the bytes that a vector takes in memory.
 func (s *stream) pitch() int {
-	if s.short.IsFloat() {
+	if s.short() {
 		return s.bytes / 2
 	}
 	return s.bytes
 }
 
 func (s *stream) get(i int) vec {
-	if s.short.IsFloat() {
-		return s.loadAs(s.short, s.place(i))
+	if s.short() {
+		return s.loadAs(s.stored, s.place(i))
 	}
 	return s.load(s.place(i), s.mask)
 }

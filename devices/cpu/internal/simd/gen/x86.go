@@ -238,6 +238,8 @@ func (x x86) apply(op opcode, a, b vec) vec {
 		a, b = b, a
 	case opAddBits:
 		return x.result(x.integer("VPADD"), b, a)
+	case opSubBits:
+		return x.result(x.integer("VPSUB"), b, a)
 	case opMulLow:
 		return x.result("VPMULUDQ", b, a)
 	}
@@ -287,11 +289,18 @@ func (x x86) round(a vec, way int) vec {
 }
 
 func (x x86) test(a vec, r relation, b vec) mask {
-	k := x.vec()
+	return x.compare(x.float("VCMPP"), int(r), b, a)
+}
+
+func (x x86) testBits(a vec, r relation, b vec) mask {
+	return x.compare(x.integer("VPCMP"+conditions[r]), b, a)
+}
+
+func (x x86) compare(mnemonic string, operands ...any) mask {
+	k := x.result(mnemonic, operands...)
 	if x.evex() {
 		k.class = predicate
 	}
-	x.op(x.float("VCMPP"), int(r), b, a, k)
 	return k
 }
 
