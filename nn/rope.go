@@ -75,7 +75,7 @@ func (r *rotating) composed(x *tensor.Tensor) *tensor.Tensor {
 func turnsOf(x *tensor.Tensor, position int, frequencies []float64) *tensor.Tensor {
 	if engine.Tracing() { // an exported graph must compute them, for any length
 		steps := tensor.Arange(x.Dim(-2)).Add(position).As(tensor.Float32).Unsqueeze(1)
-		angles := steps.Mul(tensor.Of(frequencies).As(tensor.Float32)).To(x.Device())
+		angles := steps.Mul(tensor.Of(narrow(frequencies))).To(x.Device())
 		return tensor.Stack(0, angles.Cos(), angles.Sin().Neg(), angles.Sin())
 	}
 	if x.DType() == tensor.Float64 {

@@ -72,7 +72,7 @@ func (s settings) blendRows(x *tensor.Tensor, n int) *tensor.Tensor {
 	}
 	taps, sources, weights := s.filter(x.Dim(-2), n)
 	from := tensor.Of(sources).To(x.Device()).Reshape(taps, n)
-	by := tensor.Of(weights).As(x.DType()).To(x.Device()).Reshape(taps, n, 1)
+	by := numbersLike(x, weights).Reshape(taps, n, 1)
 	sum := x.Take(-2, from.At(0)).Mul(by.At(0))
 	for tap := 1; tap < taps; tap++ {
 		before := sum

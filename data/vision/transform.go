@@ -50,7 +50,20 @@ func channelsOf(op string, t *tensor.Tensor) int {
 
 // perChannel returns values that broadcast over the channels of t.
 func perChannel(t *tensor.Tensor, values ...float64) *tensor.Tensor {
-	return tensor.Of(values).As(t.DType()).To(t.Device()).Reshape(-1, 1, 1)
+	return numbersLike(t, values).Reshape(-1, 1, 1)
+}
+
+// numbersLike returns values in t's dtype and on its device. The default device, where they start,
+// may have no Float64.
+func numbersLike(t *tensor.Tensor, values []float64) *tensor.Tensor {
+	if t.DType() == tensor.Float64 {
+		return tensor.Of(values).To(t.Device())
+	}
+	narrow := make([]float32, len(values))
+	for i, x := range values {
+		narrow[i] = float32(x)
+	}
+	return tensor.Of(narrow).As(t.DType()).To(t.Device())
 }
 
 // Normalize subtracts from each channel its mean, and divides it by its standard deviation.
