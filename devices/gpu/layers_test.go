@@ -136,3 +136,25 @@ func extremeChannels(t *testing.T, g enginetest.GPU) {
 		}
 	}
 }
+
+func TestLayersTakeEmptyInputs(t *testing.T) {
+	enginetest.EachEmulated(t, func(t *testing.T, _ enginetest.GPU) {
+		quantised, some := nn.NewLinear(32, 3), tensor.Ones(2, 8)
+		nn.Quantize(quantised, 8)
+		for i, c := range []struct {
+			x, want ten
+			f       func(ten) ten
+		}{
+			{tensor.Zeros(0, 8), tensor.Zeros(2, 8), func(k ten) ten { return nn.Attention(some, k, k) }},
+			{tensor.Zeros(0, 8), tensor.Zeros(0, 8), func(q ten) ten { return nn.Attention(q, some, some, nn.CausalFrom(0)) }},
+			{tensor.Zeros(3, 0), tensor.Zeros(3, 0), func(x ten) ten { return nn.RoPE(x, 1) }},
+			{tensor.Zeros(0, 32), tensor.Zeros(0, 3), quantised.Forward},
+			{tensor.Zeros(0, 4, 2), tensor.Zeros(0, 4, 2), nn.NewGroupNorm(2, 4).Forward},
+			{tensor.Zeros(0, 2, 3), tensor.Zeros(0, 2, 4), nn.NewGRU(3, 4).Forward},
+		} {
+			if got := trained(c.x, c.f)(); !got[0].Equal(c.want) || !got[1].Equal(c.x) {
+				t.Errorf("case %d gives %v", i, got)
+			}
+		}
+	})
+}

@@ -4,6 +4,7 @@
 
 KERNEL(S *out, T *saved, T *partials, const S *queries, const S *keys, const S *values, const u8 *masks) {
   BAND;
+  const bool idle = top + row0 >= p.q.rows; // as most are, in decoding
   const Offsets in = walk(p.inputs, batch);
   const i64 part = sheet - batch * p.parts.size;
   const int end = int(lesser((part + 1) * p.span, keysSeen(p.sight, top + TILE)));

@@ -3,6 +3,7 @@
 
 KERNEL(S *dk, S *dv, const T *notes, const S *dout, const S *queries, const S *keys, const S *values, const u8 *masks) {
   BAND;
+  const bool idle = false; // there is no register to spare
   const Offsets in = walk(p.inputs, batch), results = walk(p.outputs, batch);
   T keySum[2][4][4] = {}, valueSum[2][4][4] = {};
   for (int query0 = firstSeeing(p.sight, top); query0 < p.q.rows; query0 += TILE) {

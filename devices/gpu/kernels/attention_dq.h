@@ -4,6 +4,7 @@
 
 KERNEL(S *dq, T *notes, const S *dout, const S *out, const T *saved, const S *queries, const S *keys, const S *values, const u8 *masks) {
   BAND;
+  const bool idle = top + row0 >= p.q.rows;
   const Offsets in = walk(p.inputs, batch), results = walk(p.outputs, batch);
   T sum[2][4][4] = {}, product[4] = {}, total[4] = {}, logSum[4];
   EACH(i) {

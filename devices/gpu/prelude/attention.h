@@ -12,6 +12,8 @@
   const int top = int(band - sheet * p.tileRows.size) * TILE;                                 \
   const int side = int(group - band * p.tileCols.size) * 2 * TILE
 
+// Both of these macros read idle, which says that a thread only helps to load.
+
 // SCORES adds to sum the products of TILE rows of one plane with those of another. Its barriers
 // also keep a use of factors apart from the next store to it.
 #define SCORES(sum, left, leftPlane, leftTop, right, rightPlane, rightTop)                    \
@@ -23,6 +25,7 @@
       rights[depth][r] = entry<D>(right, rightPlane, rightTop + r, slab + depth);             \
     }                                                                                         \
     barrier();                                                                                \
+    if (idle) continue;                                                                       \
     UNROLL for (int depth = 0; depth < SLAB; depth++) {                                       \
       EACH(i) EACH(j) sum[i][j] += lefts[depth][row0 + i] * rights[depth][col0 + j];          \
     }                                                                                         \
@@ -39,6 +42,7 @@
       if (wide) rights[depth][c] = entry<D>(right, plane, first + slab + depth, side + TILE + c); \
     }                                                                                         \
     barrier();                                                                                \
+    if (idle) continue;                                                                       \
     ROLLED for (int four = 0; four < SLAB; four += 4) {                                       \
       EACH(k) EACH(i) EACH(j) sum[0][i][j] += factors[row0 + i][slab + four + k] * lefts[four + k][col0 + j]; \
       if (!wide) continue;                                                                    \
