@@ -35,6 +35,7 @@ func TestFiguresSayWhatTheyShowAndWhatTheyDrop(t *testing.T) {
 	}{
 		{Heatmap(Frame{}, row(216110, 268757), nil), []string{"216110", "268757"}},
 		{Heatmap(Frame{}, row(0.979, 0.984, 0.1), nil), []string{"0.979", "0.984", "0.100"}},
+		{Heatmap(Frame{}, row(0.979, 0.984, 268757), nil), []string{"0.979", "0.984", "268757"}},
 		{Heatmap(Frame{}, row(1.2e-7, 1.3e-7, 12345678), &[2]float64{0, 1}), []string{"1.2e-7", "12345678", "1 out of range"}},
 		{Heatmap(small, row(0.97901, 0.97904, 0.1, 0.2, 0.3), nil), []string{"0.979", "values are rounded"}},
 		{Confusion(Frame{}, Matrix{Values: []float64{9998, 2, 0, 0}, Rows: 2, Columns: 2}), []string{"9998 of 10000 right (99.98%)"}},

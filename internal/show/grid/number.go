@@ -40,13 +40,14 @@ func Significant(v float64, digits int) string {
 }
 
 // TellsApart reports whether write gives different values different texts. Values that
-// differ by no more than the given share of their whole range may read alike.
+// differ by no more than the given share of their whole range may read alike, unless
+// they differ by a thousandth of their own size: an outlier must not blur the rest.
 func TellsApart(values []float64, share float64, write func(float64) string) bool {
 	sorted := slices.DeleteFunc(slices.Clone(values), func(v float64) bool { return v-v != 0 })
 	slices.Sort(sorted)
 	for i := 1; i < len(sorted); i++ {
 		a, b := sorted[i-1], sorted[i]
-		if b-a > sorted[len(sorted)-1]*share-sorted[0]*share && write(a) == write(b) {
+		if b-a > min(sorted[len(sorted)-1]*share-sorted[0]*share, max(-a, b)/1000) && write(a) == write(b) {
 			return false
 		}
 	}
