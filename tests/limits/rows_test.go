@@ -65,6 +65,10 @@ func centred(xs []num) (c []num) {
 
 var weights = []float64{0, 0.25, 0.75}
 
+func weighted(xs []num) num {
+	return total(xs, func(i int, x num) num { return dual.Scale(weights[i], x) })
+}
+
 func normalised(xs []num, epsilon float64) num {
 	scale := power(dual.Add(dual.Scale(1.0/3, power(length(xs, 2), 2)), constant(epsilon)), -0.5)
 	return total(xs, func(i int, x num) num { return dual.Scale(weights[i], dual.Mul(x, scale)) })
@@ -106,6 +110,12 @@ var rowOperations = map[string]struct {
 	"Std":      {func(x ten) ten { return x.Std(-1) }, func(xs []num) num { return dual.Scale(math.Sqrt(0.5), length(centred(xs), 2)) }, false},
 	"NaNStd":   {func(x ten) ten { return x.Pad(-1, 1, 0, math.NaN()).NaNStd(-1) }, func(xs []num) num { return dual.Scale(math.Sqrt(0.5), length(centred(xs), 2)) }, false},
 	"PopVar":   {func(x ten) ten { return x.PopVar(-1) }, func(xs []num) num { return dual.Scale(1.0/3, power(length(centred(xs), 2), 2)) }, false},
+	"MatMul":   {func(x ten) ten { return x.MatMul(of(x.DType(), weights...)) }, weighted, false},
+	"Conv1D": {func(x ten) ten {
+		conv := nn.NewConv1D(1, 1, 3, nn.NoBias())
+		conv.Weight.Assign(of(tensor.Float32, weights...))
+		return layer(conv, x.Reshape(-1, 1, 3)).Reshape(-1)
+	}, weighted, false},
 
 	"LayerNorm": {func(x ten) ten { return mixed(layer(nn.NewLayerNorm(3), x)) }, func(xs []num) num { return normalised(centred(xs), 1e-5) }, false},
 	"RMSNorm":   {func(x ten) ten { return mixed(layer(nn.NewRMSNorm(3, nn.Epsilon(1e-5)), x)) }, func(xs []num) num { return normalised(xs, 1e-5) }, false},
