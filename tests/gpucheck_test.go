@@ -89,5 +89,7 @@ func TestGPUCheck(t *testing.T) {
 	u.env = append(sound, "FAKE_CUDA_FAULT=cuBLAS is wrong")
 	report, _ = u.run(1, check, "run", "cuda")
 	contains(t, report, "no longer use cuBLAS")
+	report, _ = u.run(1, check, "run", "conformance")
+	contains(t, report, "1 failed", "TestTF32IsOptIn: driver_test.go:")
 	u.run(2, check, "run", "no-such-step")
 }

@@ -142,6 +142,9 @@ func TestTF32IsOptIn(t *testing.T) {
 	if got := product(""); got != n*fine {
 		t.Errorf("by default, the product is %v", got)
 	}
+	if l := d.(*gpu.Device).Libraries()[0]; l.Failed {
+		t.Error(l.Unused)
+	}
 	t.Setenv("GRADBOOK_TF32", "maybe")
 	mentions(t, d.MatMul(a, b, b), "set it to 1 or 0")
 	first(d, a)
