@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"errors"
+	"math"
 
 	"github.com/gradbook/gradbook/devices"
 )
@@ -43,7 +44,15 @@ func (c *conv) prepare(groups int) bool {
 		window: window, x: imageOf(&c.x), y: imageOf(&c.y), weight: imageOf(&c.weight), bias: vectorOf(&c.bias),
 		ins: c.weight.Shape[1], outs: c.weight.Shape[0] / groups, bundles: by(groups),
 	}
-	return fits && c.weight.Len() < maxPoints
+	return fits && c.weight.Len() < maxPoints && max(reach(&c.x), reach(&c.y), reach(&c.weight)) <= math.MaxInt32
+}
+
+// reach bounds how far an element of v lies from its first.
+func reach(v *devices.View) (distance int) {
+	for axis := range v.Rank {
+		distance += (v.Shape[axis] - 1) * abs(v.Strides[axis])
+	}
+	return distance
 }
 
 // result returns the view that the pass writes.

@@ -3,6 +3,7 @@
 package gpu_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -116,5 +117,14 @@ func TestPlansOfEverNewSizesAreReleased(t *testing.T) {
 	}
 	if p.live == 0 || p.live >= sizes {
 		t.Errorf("%d plans are held", p.live)
+	}
+}
+
+func TestConvolutionDeclinesElementsTooFarApart(t *testing.T) {
+	d, _ := host.Open(t, gpu.CUDA)
+	x := ones(d, 2, 1, 1)
+	x.Strides[0] = -1 << 31
+	if err := d.Conv(blank(d, 2, 1, 1), x, ones(d, 1, 1, 1), devices.View{}, plainSlide, 1); !errors.Is(err, devices.ErrDeclined) {
+		t.Errorf("got %v", err)
 	}
 }

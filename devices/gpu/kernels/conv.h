@@ -3,12 +3,12 @@
 
 FN i64 weightPlace(PARAM Args &p, i64 bundle, i64 channel, i64 k) {
   const Point tap = locate(k, p.window.taps);
-  return placeIf(channel < p.outs, cell(p.weight, bundle * p.outs + channel, tap.n, tap));
+  return placeIf(channel < p.outs, spot(p.weight, bundle * p.outs + channel, tap.n, tap));
 }
 
 FN i64 inputPlace(PARAM Args &p, i64 bundle, i64 k, i64 point) {
   const Point tap = locate(k, p.window.taps), at = under(p.window, locate(point, p.window.out), tap);
-  return placeIf((point < p.cols) & inside(p.window.in, at), cell(p.x, at.n, bundle * p.ins + tap.n, at));
+  return placeIf((point < p.cols) & inside(p.window.in, at), spot(p.x, at.n, bundle * p.ins + tap.n, at));
 }
 
 KERNEL(S *y, const S *x, const S *weight, const S *bias) {
@@ -25,7 +25,7 @@ KERNEL(S *y, const S *x, const S *weight, const S *bias) {
       if (top + row0 + i >= p.outs || side + col0 + j >= p.cols) continue;
       const i64 channel = bundle * p.outs + top + row0 + i;
       const T offset = p.bias.present != 0 ? D::load(bias[p.bias.start + channel * p.bias.stride]) : T(0);
-      y[cell(p.y, at.n, channel, at)] = D::store(sum[i][j] + offset);
+      y[spot(p.y, at.n, channel, at)] = D::store(sum[i][j] + offset);
     }
   }
 }

@@ -3,12 +3,12 @@
 
 FN i64 gradientPlace(PARAM Args &p, i64 bundle, i64 channel, i64 point) {
   const Point at = locate(point, p.window.out);
-  return placeIf(channel < p.outs, cell(p.y, at.n, bundle * p.outs + channel, at));
+  return placeIf(channel < p.outs, spot(p.y, at.n, bundle * p.outs + channel, at));
 }
 
 FN i64 inputPlace(PARAM Args &p, i64 bundle, i64 point, i64 col) {
   const Point tap = locate(col, p.window.taps), at = under(p.window, locate(point, p.window.out), tap);
-  return placeIf((col < p.cols) & inside(p.window.in, at), cell(p.x, at.n, bundle * p.ins + tap.n, at));
+  return placeIf((col < p.cols) & inside(p.window.in, at), spot(p.x, at.n, bundle * p.ins + tap.n, at));
 }
 
 KERNEL(T *partials, const S *dy, const S *x) {

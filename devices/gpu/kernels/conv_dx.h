@@ -3,12 +3,12 @@
 
 FN i64 weightPlace(PARAM Args &p, i64 bundle, i64 channel, i64 k) {
   const Point tap = locate(k, p.window.taps);
-  return placeIf(channel < p.ins, cell(p.weight, bundle * p.outs + tap.n, channel, tap));
+  return placeIf(channel < p.ins, spot(p.weight, bundle * p.outs + tap.n, channel, tap));
 }
 
 FN i64 gradientPlace(PARAM Args &p, i64 bundle, i64 k, i64 point) {
   const Point tap = locate(k, p.window.taps), at = over(p.window, locate(point, p.window.in), tap);
-  return placeIf((point < p.cols) & inside(p.window.out, at), cell(p.y, at.n, bundle * p.outs + tap.n, at));
+  return placeIf((point < p.cols) & inside(p.window.out, at), spot(p.y, at.n, bundle * p.outs + tap.n, at));
 }
 
 KERNEL(S *dx, const S *dy, const S *weight) {
@@ -23,7 +23,7 @@ KERNEL(S *dx, const S *dy, const S *weight) {
     const Point at = locate(side + col0 + j, p.window.in);
     EACH(i) {
       if (top + row0 + i >= p.ins || side + col0 + j >= p.cols) continue;
-      dx[cell(p.x, at.n, bundle * p.ins + top + row0 + i, at)] = D::store(sum[i][j]);
+      dx[spot(p.x, at.n, bundle * p.ins + top + row0 + i, at)] = D::store(sum[i][j]);
     }
   }
 }

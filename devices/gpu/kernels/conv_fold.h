@@ -10,5 +10,5 @@ KERNEL(S *dx, const S *columns) {
     const i64 point = ((image * p.window.out.z.size + at.z) * p.window.out.y.size + at.y) * p.window.out.x.size + at.x;
     sum += valueAt(columns, placeIf(inside(p.window.out, at), (channel * p.depth + tap.n) * p.lanes.size + point));
   }
-  dx[cell(p.x, image, channel, in)] = D::store(sum);
+  dx[spot(p.x, image, channel, in)] = D::store(sum);
 }

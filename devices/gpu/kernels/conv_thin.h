@@ -9,9 +9,9 @@ KERNEL(S *y, const S *x, const S *weight, const S *bias) {
   EACH_TAP(tap, p.window) {
     const Point at = under(p.window, out, tap);
     const bool there = inside(p.window.in, at);
-    const i64 from = cell(p.x, image, first, at), by = cell(p.weight, channel, 0, tap);
+    const i64 from = spot(p.x, image, first, at), by = spot(p.weight, channel, 0, tap);
     for (int c = 0; c < int(p.ins); c++) sum += valueAt(x, placeIf(there, from + c * p.x.strides[1])) * D::load(weight[by + c * p.weight.strides[1]]);
   }
   if (p.bias.present != 0) sum += D::load(bias[p.bias.start + channel * p.bias.stride]);
-  y[cell(p.y, image, channel, out)] = D::store(sum);
+  y[spot(p.y, image, channel, out)] = D::store(sum);
 }

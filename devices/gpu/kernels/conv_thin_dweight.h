@@ -10,7 +10,7 @@ KERNEL(T *partials, const S *dy, const S *x) {
   T sum = 0;
   for (i64 point = item - element * p.lanes.size; point < p.depth; point += p.lanes.size) {
     const Point out = locate(point, p.window.out), at = under(p.window, out, tap);
-    sum += D::load(dy[cell(p.y, out.n, filter, out)]) * valueAt(x, placeIf(inside(p.window.in, at), cell(p.x, out.n, channel, at)));
+    sum += D::load(dy[spot(p.y, out.n, filter, out)]) * valueAt(x, placeIf(inside(p.window.in, at), spot(p.x, out.n, channel, at)));
   }
   partials[item] = sum;
 }

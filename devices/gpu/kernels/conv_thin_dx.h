@@ -9,8 +9,8 @@ KERNEL(S *dx, const S *dy, const S *weight) {
   EACH_TAP(tap, p.window) {
     const Point at = over(p.window, in, tap);
     if (!inside(p.window.out, at)) continue;
-    const i64 from = cell(p.y, image, first, at), by = cell(p.weight, first, channel - bundle * p.ins, tap);
+    const i64 from = spot(p.y, image, first, at), by = spot(p.weight, first, channel - bundle * p.ins, tap);
     for (int f = 0; f < int(p.outs); f++) sum += D::load(dy[from + f * p.y.strides[1]]) * D::load(weight[by + f * p.weight.strides[0]]);
   }
-  dx[cell(p.x, image, channel, in)] = D::store(sum);
+  dx[spot(p.x, image, channel, in)] = D::store(sum);
 }

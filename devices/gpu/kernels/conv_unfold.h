@@ -8,7 +8,7 @@ KERNEL(S *columns, const S *x) {
   EACH_TAP(tap, p.window) {
     const Point at = under(p.window, out, tap);
     const bool there = inside(p.window.in, at);
-    const S value = x[there ? cell(p.x, out.n, channel, at) : 0];
+    const S value = x[there ? spot(p.x, out.n, channel, at) : 0];
     columns[(channel * p.depth + tap.n) * p.lanes.size + point] = there ? value : S(0);
   }
 }

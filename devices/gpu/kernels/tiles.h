@@ -11,6 +11,12 @@ FN T valueAt(const DEVICE S *x, i64 place) {
   return place < 0 ? T(0) : value;
 }
 
+// spot is cell in 32-bit arithmetic, for an image whose elements lie within 2^31 of its start.
+FN i64 spot(PARAM Image &m, i64 outer, i64 channel, Point at) {
+  return m.start + i32(u32(outer) * u32(m.strides[0]) + u32(channel) * u32(m.strides[1]) +
+                       u32(at.z) * u32(m.strides[2]) + u32(at.y) * u32(m.strides[3]) + u32(at.x) * u32(m.strides[4]));
+}
+
 // EACH_TAP runs a statement for each tap of a window, whose n counts them in row-major order.
 #define EACH_TAP(tap, w)                                                       \
   Point tap = {0, 0, 0, 0};                                                    \
