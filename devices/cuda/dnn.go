@@ -21,20 +21,30 @@ static const char *dnnProblem(void) {
 	return text;
 }
 
+// dnnBeside opens a file by its path from the folder of the library that has a function.
+static void *dnnBeside(void *function, const char *file) {
+	Dl_info found;
+	char path[4096];
+	const char *slash = dladdr(function, &found) ? strrchr(found.dli_fname, '/') : NULL;
+	snprintf(path, sizeof path, "%.*s%s", slash ? (int)(slash + 1 - found.dli_fname) : 0, slash ? found.dli_fname : "", file);
+	return dlopen(path, RTLD_NOW);
+}
+
 // dnnLoad returns what is wrong, or NULL. libcudnn passes each call on to one of its parts, and
 // ends the process if it cannot load that, so they are loaded here first, from its own folder.
 static const char *dnnLoad(void) {
 	void *library = dlopen("libcudnn.so.9", RTLD_NOW);
-	if (library == NULL) return dnnProblem();
+	if (library == NULL) {
+		// conda keeps it in lib, and the toolkit in targets/MACHINE/lib.
+		const char *problem = dnnProblem();
+		library = dnnBeside(dlsym(RTLD_DEFAULT, "nvrtcVersion"), "../../../lib/libcudnn.so.9");
+		if (library == NULL) return problem;
+	}
 #define FIND(type, ours, theirs) if ((dnn.ours = (type)dlsym(library, #theirs)) == NULL) return dnnProblem();
 	DNN_FUNCTIONS(FIND)
-	Dl_info found;
-	if (!dladdr((void *)dnn.version, &found)) return "its folder is unknown";
-	const char *parts[] = {"graph", "ops", "cnn"}, *slash = strrchr(found.dli_fname, '/');
+	const char *parts[] = {"libcudnn_graph.so.9", "libcudnn_ops.so.9", "libcudnn_cnn.so.9"};
 	for (int i = 0; i < 3; i++) {
-		char path[4096];
-		snprintf(path, sizeof path, "%.*slibcudnn_%s.so.9", slash ? (int)(slash + 1 - found.dli_fname) : 0, found.dli_fname, parts[i]);
-		if (dlopen(path, RTLD_NOW) == NULL) return dnnProblem();
+		if (dnnBeside((void *)dnn.version, parts[i]) == NULL) return dnnProblem();
 	}
 	return NULL;
 }
@@ -127,7 +137,9 @@ import (
 	"github.com/gradbook/gradbook/devices/gpu"
 )
 
-var loadDNN = sync.OnceValue(func() error {
+var loadDNN = sync.OnceValue(findDNN)
+
+func findDNN() error {
 	if problem := C.dnnLoad(); problem != nil {
 		return errors.New(C.GoString(problem))
 	}
@@ -136,7 +148,7 @@ var loadDNN = sync.OnceValue(func() error {
 		return fmt.Errorf("its libcudnn.so.9 is for CUDA %d, and this binary for CUDA %d", theirs, ours)
 	}
 	return nil
-})
+}
 
 // dnnPasses gives the algorithms of each pass that may be used. Of the others, some add in an
 // order that varies, and some go through transforms of large tiles, which lose digits.

@@ -153,3 +153,8 @@ func TestAFaultyLibraryGivesWayToOurKernels(t *testing.T) {
 		})
 	}
 }
+
+func TestACuDNNForAnotherToolkitIsNotUsed(t *testing.T) {
+	fresh(t, "cuDNN is for CUDA 11")
+	mentions(t, findDNN(), "is for CUDA 11")
+}

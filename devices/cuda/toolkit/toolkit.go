@@ -25,7 +25,7 @@ var compatHeader []byte
 
 // Advice says how to get a toolkit.
 const Advice = "install CUDA 12 or 13 from NVIDIA, or with conda:\n" +
-	"    conda install -c conda-forge cuda-version=12.6 cuda-driver-dev cuda-cudart-dev cuda-nvrtc-dev libcublas\n" +
+	"    conda install -c conda-forge cuda-version=12.6 cuda-driver-dev cuda-cudart-dev cuda-nvrtc-dev libcublas libcudnn\n" +
 	"and set CUDA_PATH if it is in an unusual place"
 
 // A Toolkit is an installation of CUDA that the driver can be built against.
