@@ -198,7 +198,7 @@ var Ops = [NumOps]OpInfo{
 	FillNaN:      binary("FillNaN", "isnan(a) ? b : a", func(a, b float64) float64 { return pick(math.IsNaN(a), b, a) }),
 	ELU:          binary("ELU", "a > T(0) ? a : b * expm1(a)", func(a, b float64) float64 { return pick(a > 0, a, b*math.Expm1(a)) }),
 	ELUGrad:      binary("ELUGrad", "b > T(0) ? a : a * exp(b)", func(a, b float64) float64 { return a * math.Exp(min(b, 0)) }),
-	Huber:        binary("Huber", "fabs(a) <= b ? T(0.5) * a * a : b * (fabs(a) - T(0.5) * b)", huber),
+	Huber:        binary("Huber", "fabs(a) < b ? T(0.5) * a * a : b * (fabs(a) - T(0.5) * b)", huber),
 	LogLoss:      binary("LogLoss", "log1p(exp(-fabs(a))) + (b == T(a > T(0)) ? T(0) : a * (T(a > T(0)) - b))", logLoss),
 	LogLossSlope: binary("LogLossSlope", "(T(a > T(0)) - b) + (a > T(0) ? T(-1) : T(1)) / (T(1) + exp(fabs(a)))", logLossSlope),
 }

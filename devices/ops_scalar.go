@@ -97,7 +97,7 @@ func geluTanhGrad(a, b float64) float64 {
 	return a * ((1 + b*(geluLinear+3*geluCubic*b*b)*sigmoid(-u)) * sigmoid(u))
 }
 
-func huber(a, b float64) float64 { return pick(math.Abs(a) <= b, 0.5*a*a, b*(math.Abs(a)-0.5*b)) }
+func huber(a, b float64) float64 { return pick(math.Abs(a) < b, 0.5*a*a, b*(math.Abs(a)-0.5*b)) }
 
 // logLoss is 0 for an infinite logit that is right.
 func logLoss(a, b float64) float64 {

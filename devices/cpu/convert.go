@@ -58,28 +58,12 @@ func truncate[D integer, S float](dst uintptr, dstStep int, src uintptr, srcStep
 		d = devices.Int32
 	}
 	for ; n > 0; n, dst, src = n-1, dst+uintptr(dstStep), src+uintptr(srcStep) {
-		if n >= 4 && dstStep == int(unsafe.Sizeof(D(0))) && srcStep == int(unsafe.Sizeof(S(0))) {
-			done := truncateSmall(native.Slice[D](dst, n-1), native.Slice[S](src, n-1))
-			n, dst, src = n-done, dst+uintptr(done*dstStep), src+uintptr(done*srcStep)
-		}
 		if x := *native.At[S](src); x*x < 1<<60 {
 			*native.At[D](dst) = D(int64(x))
 		} else {
 			*native.At[D](dst) = D(devices.Truncate(float64(x), d))
 		}
 	}
-}
-
-// truncateSmall converts four elements at a time, until one is large or NaN, and returns how many.
-func truncateSmall[D integer, S float](dst []D, src []S) (n int) {
-	for ; n+4 <= len(src); n += 4 {
-		y, x := (*[4]D)(dst[n:]), (*[4]S)(src[n:])
-		if !((x[0]*x[0]+x[1]*x[1])+(x[2]*x[2]+x[3]*x[3]) < 1<<60) {
-			break
-		}
-		y[0], y[1], y[2], y[3] = D(int64(x[0])), D(int64(x[1])), D(int64(x[2])), D(int64(x[3]))
-	}
-	return n
 }
 
 func through[D, S number](f func(S) D) cast {

@@ -94,6 +94,29 @@ func TestShortFloatsMapAsFloat32Does(t *testing.T) {
 	})
 }
 
+func TestFloatsTruncateAsTheTableSays(t *testing.T) {
+	eachPath(t, func(d bench) {
+		r := rand.New(rand.NewPCG(1, 2))
+		x := d.filled(devices.Float64, func() uint64 {
+			edge := math.Ldexp([]float64{1, -1, r.NormFloat64()}[r.IntN(3)], []int{0, 8, 31, 32, 51, 52, 63, 64, r.IntN(70), 2000}[r.IntN(10)])
+			return math.Float64bits(edge+float64(r.IntN(5)-2)/2) + uint64(r.IntN(3)-1)
+		}, 3001)
+		for _, from := range []devices.View{x, d.as(devices.Float32, x)} {
+			for _, to := range []devices.DType{devices.Uint8, devices.Int32, devices.Int64} {
+				var floats, ints [8 * 3001]byte
+				d.must(d.Read(floats[:], d.as(devices.Float64, from).Mem, 0))
+				d.must(d.Read(ints[:], d.as(devices.Int64, d.as(to, from)).Mem, 0))
+				for at := 0; at < len(ints); at += 8 {
+					f, got := math.Float64frombits(binary.LittleEndian.Uint64(floats[at:])), int64(binary.LittleEndian.Uint64(ints[at:]))
+					if want := devices.Truncate(f, to); got != want {
+						d.Fatalf("the %v %v becomes the %v %d, want %d", from.DType, f, to, got, want)
+					}
+				}
+			}
+		}
+	})
+}
+
 var foldings = [][2][]int{{{70, 96}, {1, 96}}, {{70, 96}, {70, 1}}, {{70, 96}, {1, 1}}, {{1100, 37}, {1, 37}}, {{1100, 37}, {1, 1}}}
 
 func TestShortFloatsFoldAsFloat32Does(t *testing.T) {

@@ -455,6 +455,12 @@ func installAVX2(s *Set) {
 	s.Casts[devices.Uint8][devices.Int64] = avx2Int64ToUint8F32
 	s.Casts[devices.Int64][devices.Int32] = avx2Int32ToInt64F32
 	s.Casts[devices.Int32][devices.Int64] = avx2Int64ToInt32F32
+	s.Casts[devices.Uint8][devices.Float32] = avx2Float32ToUint8F32
+	s.Casts[devices.Uint8][devices.Float64] = avx2Float64ToUint8F32
+	s.Casts[devices.Int32][devices.Float32] = avx2Float32ToInt32F32
+	s.Casts[devices.Int32][devices.Float64] = avx2Float64ToInt32F32
+	s.Casts[devices.Int64][devices.Float32] = avx2Float32ToInt64F32
+	s.Casts[devices.Int64][devices.Float64] = avx2Float64ToInt64F32
 	s.Casts[devices.Bool][devices.Uint8] = avx2Uint8ToBoolF32
 	s.Casts[devices.Bool][devices.Float16] = avx2Float16ToBoolF32
 	s.Casts[devices.Bool][devices.BFloat16] = avx2BFloat16ToBoolF32
@@ -1465,6 +1471,24 @@ func avx2Int32ToInt64F32(args *BoxArgs)
 func avx2Int64ToInt32F32(args *BoxArgs)
 
 //go:noescape
+func avx2Float32ToUint8F32(args *BoxArgs)
+
+//go:noescape
+func avx2Float64ToUint8F32(args *BoxArgs)
+
+//go:noescape
+func avx2Float32ToInt32F32(args *BoxArgs)
+
+//go:noescape
+func avx2Float64ToInt32F32(args *BoxArgs)
+
+//go:noescape
+func avx2Float32ToInt64F32(args *BoxArgs)
+
+//go:noescape
+func avx2Float64ToInt64F32(args *BoxArgs)
+
+//go:noescape
 func avx2Uint8ToBoolF32(args *BoxArgs)
 
 //go:noescape
@@ -2230,6 +2254,12 @@ func installAVX512(s *Set) {
 	s.Casts[devices.Uint8][devices.Int64] = avx512Int64ToUint8F32
 	s.Casts[devices.Int64][devices.Int32] = avx512Int32ToInt64F32
 	s.Casts[devices.Int32][devices.Int64] = avx512Int64ToInt32F32
+	s.Casts[devices.Uint8][devices.Float32] = avx512Float32ToUint8F32
+	s.Casts[devices.Uint8][devices.Float64] = avx512Float64ToUint8F32
+	s.Casts[devices.Int32][devices.Float32] = avx512Float32ToInt32F32
+	s.Casts[devices.Int32][devices.Float64] = avx512Float64ToInt32F32
+	s.Casts[devices.Int64][devices.Float32] = avx512Float32ToInt64F32
+	s.Casts[devices.Int64][devices.Float64] = avx512Float64ToInt64F32
 	s.Casts[devices.Bool][devices.Uint8] = avx512Uint8ToBoolF32
 	s.Casts[devices.Bool][devices.Float16] = avx512Float16ToBoolF32
 	s.Casts[devices.Bool][devices.BFloat16] = avx512BFloat16ToBoolF32
@@ -3256,6 +3286,24 @@ func avx512Int32ToInt64F32(args *BoxArgs)
 
 //go:noescape
 func avx512Int64ToInt32F32(args *BoxArgs)
+
+//go:noescape
+func avx512Float32ToUint8F32(args *BoxArgs)
+
+//go:noescape
+func avx512Float64ToUint8F32(args *BoxArgs)
+
+//go:noescape
+func avx512Float32ToInt32F32(args *BoxArgs)
+
+//go:noescape
+func avx512Float64ToInt32F32(args *BoxArgs)
+
+//go:noescape
+func avx512Float32ToInt64F32(args *BoxArgs)
+
+//go:noescape
+func avx512Float64ToInt64F32(args *BoxArgs)
 
 //go:noescape
 func avx512Uint8ToBoolF32(args *BoxArgs)

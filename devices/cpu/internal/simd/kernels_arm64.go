@@ -455,6 +455,12 @@ func installNEON(s *Set) {
 	s.Casts[devices.Uint8][devices.Int64] = neonInt64ToUint8F32
 	s.Casts[devices.Int64][devices.Int32] = neonInt32ToInt64F32
 	s.Casts[devices.Int32][devices.Int64] = neonInt64ToInt32F32
+	s.Casts[devices.Uint8][devices.Float32] = neonFloat32ToUint8F32
+	s.Casts[devices.Uint8][devices.Float64] = neonFloat64ToUint8F32
+	s.Casts[devices.Int32][devices.Float32] = neonFloat32ToInt32F32
+	s.Casts[devices.Int32][devices.Float64] = neonFloat64ToInt32F32
+	s.Casts[devices.Int64][devices.Float32] = neonFloat32ToInt64F32
+	s.Casts[devices.Int64][devices.Float64] = neonFloat64ToInt64F32
 	s.Casts[devices.Bool][devices.Uint8] = neonUint8ToBoolF32
 	s.Casts[devices.Bool][devices.Float16] = neonFloat16ToBoolF32
 	s.Casts[devices.Bool][devices.BFloat16] = neonBFloat16ToBoolF32
@@ -1481,6 +1487,24 @@ func neonInt32ToInt64F32(args *BoxArgs)
 
 //go:noescape
 func neonInt64ToInt32F32(args *BoxArgs)
+
+//go:noescape
+func neonFloat32ToUint8F32(args *BoxArgs)
+
+//go:noescape
+func neonFloat64ToUint8F32(args *BoxArgs)
+
+//go:noescape
+func neonFloat32ToInt32F32(args *BoxArgs)
+
+//go:noescape
+func neonFloat64ToInt32F32(args *BoxArgs)
+
+//go:noescape
+func neonFloat32ToInt64F32(args *BoxArgs)
+
+//go:noescape
+func neonFloat64ToInt64F32(args *BoxArgs)
 
 //go:noescape
 func neonUint8ToBoolF32(args *BoxArgs)

@@ -65,7 +65,7 @@ func (e *emitter) integerFolding(op simd.RowOp) (fold func(a, b vec) vec, neutra
 	return e.addBits, 0
 }
 
-// integerCasts converts between Int64 and the narrower integers, in elements of 32 bits.
+// integerCasts converts from Int64 and to it, and from floats to integers. Its elements have 32 bits.
 func (e *emitter) integerCasts() {
 	cast := func(to, from devices.DType, move func(e *emitter, dst, src place)) {
 		name := e.box(goName(from)+"To"+goName(to), mover{to.Size(), from.Size(), 16, func(e *emitter, dst, src place, _ word) { move(e, dst, src) }})
@@ -81,19 +81,53 @@ func (e *emitter) integerCasts() {
 				low, high = e.loadSmall(src, unsignedByte), e.zero()
 			}
 			first, second := e.zip(low, high)
-			e.store(dst, first, nil)
-			e.store(dst.plus(e.bytes), second, nil)
+			e.storeIntegers(devices.Int64, dst, first, second)
 		})
 		cast(small, devices.Int64, func(e *emitter, dst, src place) {
-			first, second := e.load(src, nil), e.load(src.plus(e.bytes), nil)
-			switch low := e.evens(first, second); small {
-			case devices.Bool:
-				e.storeSmall(dst, e.fails(e.or(low, e.odds(first, second)), eq, e.zero()), unsignedByte)
-			case devices.Uint8:
-				e.storeSmall(dst, e.and(low, e.bits(0xff)), unsignedByte)
-			default:
-				e.store(dst, low, nil)
-			}
+			e.storeIntegers(small, dst, e.load(src, nil), e.load(src.plus(e.bytes), nil))
 		})
 	}
+	for _, to := range []devices.DType{devices.Uint8, devices.Int32, devices.Int64} {
+		for _, from := range []devices.DType{devices.Float32, devices.Float64} {
+			cast(to, from, func(e *emitter, dst, src place) {
+				d, first := e.emitter(e.bytes, 8), e.load(src, nil)
+				var second vec
+				if from == devices.Float32 {
+					first, second = e.widen(first)
+				} else {
+					second = e.load(src.plus(e.bytes), nil)
+				}
+				e.storeIntegers(to, dst, d.truncated(first, to), d.truncated(second, to))
+			})
+		}
+	}
+}
+
+// storeIntegers writes two vectors of Int64 as some integer type, or as Bool.
+func (e *emitter) storeIntegers(d devices.DType, dst place, first, second vec) {
+	switch d {
+	case devices.Bool:
+		e.storeSmall(dst, e.fails(e.or(e.evens(first, second), e.odds(first, second)), eq, e.zero()), unsignedByte)
+	case devices.Uint8:
+		e.storeSmall(dst, e.and(e.evens(first, second), e.bits(0xff)), unsignedByte)
+	case devices.Int32:
+		e.store(dst, e.evens(first, second), nil)
+	default:
+		e.store(dst, first, nil)
+		e.store(dst.plus(e.bytes), second, nil)
+	}
+}
+
+// truncated is devices.Truncate of float64s, to Int32 or else to Int64.
+func (e *emitter) truncated(x vec, to devices.DType) vec {
+	const shifter = 0x1.8p52 // which leaves a whole number that is added to it in the low bits
+	integer := func(x vec) vec { return e.subBits(e.plus(x, shifter), e.constant(shifter)) }
+	held := func(x vec, lo, hi float64) vec { return e.atMost(e.atLeast(x, e.constant(lo)), e.constant(hi)) }
+	x = e.round(e.only(e.test(x, eq, x), x), towardZero)
+	if to == devices.Int32 {
+		return integer(held(x, math.MinInt32, math.MaxInt32))
+	}
+	high := held(e.round(e.scaled(x, 0x1p-32), down), math.MinInt32, math.MaxInt32)
+	low := held(e.subProduct(e.clone(x), high, e.constant(0x1p32)), 0, math.MaxUint32)
+	return e.or(e.shiftLeft(e.plus(high, shifter), 32), integer(low))
 }

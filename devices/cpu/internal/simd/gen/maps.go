@@ -133,7 +133,8 @@ func (e *emitter) formulas() map[devices.Op]formula {
 		devices.ELUGrad: binary(4, func(a, b vec) vec { return e.mul(e.exp(e.atMost(b, e.zero())), a) }),
 		devices.Huber: binary(1, func(a, b vec) vec {
 			size := e.abs(a)
-			return e.choose(e.test(size, le, b), e.mul(e.scaled(a, 0.5), a), e.mul(b, e.sub(size, e.scaled(b, 0.5))))
+			near := e.atMost(b, size)
+			return e.mul(near, e.subProduct(size, near, e.constant(0.5)))
 		}),
 		devices.LogLoss: binary(6, func(a, b vec) vec {
 			tail, miss := e.softTail(a), e.sub(e.truth(a, gt, e.zero()), b)

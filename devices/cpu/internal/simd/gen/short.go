@@ -56,6 +56,10 @@ func (e *emitter) upperHalf(x vec) vec { return e.and(x, e.bits(0xffff0000)) }
 func (e *emitter) shortMap(op devices.Op, f formula, d devices.DType) string {
 	return e.function(op.String()+goName(d), "Args", func(args place) {
 		s := e.newStream(args, 1+devices.Ops[op].Arity)
+		if op == devices.Neg || op == devices.Abs {
+			s.signRows(op)
+			return
+		}
 		done := e.newLabel("done")
 		if len(s.rows) > 2 {
 			e.unless(s.operand(2).plus(colStride), ne, 0, func() {
@@ -65,6 +69,22 @@ func (e *emitter) shortMap(op devices.Op, f formula, d devices.DType) string {
 		}
 		s.shortRows(d, f, len(s.rows), op.Selects())
 		e.here(done)
+	})
+}
+
+// signRows flips or clears the sign bits, which needs no conversion.
+func (s *stream) signRows(op devices.Op) {
+	const signs = 0x80008000
+	s.eachRow(func() {
+		s.offset = s.register(0)
+		s.while(s.register(s.cols()), 2*s.lanes(), func() {
+			if op == devices.Neg {
+				s.put(0, s.xor(s.get(1), s.bits(signs)))
+			} else {
+				s.put(0, s.and(s.get(1), s.bits(math.MaxUint32^signs)))
+			}
+			s.advance(s.offset, s.bytes)
+		})
 	})
 }
 
