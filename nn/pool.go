@@ -90,21 +90,22 @@ func pool(op string, rank int, s poolSettings, x *tensor.Tensor, f func(*pooling
 // avg convolves each channel with ones.
 func (p *pooling) avg(x *tensor.Tensor) *tensor.Tensor {
 	m := floats(p.op, "the input", x)
+	if m.Len() == 0 {
+		return x.Reshape(p.shape...)
+	}
 	s := engine.Open()
 	defer s.Close()
 	var y *tensor.Tensor
 	tensor.Autocast(tensor.Float32, func() {
 		if p.Padding == [3]int{} && slices.Equal(m.Shape[2:m.Rank], p.size[:p.rank]) && !engine.Tracing() { // an export may meet other sizes
-			y = as(x.Flatten(2).Mean(2).Reshape(p.shape...), x.DType())
+			y = x.Flatten(2).Mean(2).Reshape(p.shape...)
 			return
 		}
-		wide, shape := widened(x), x.Shape()
-		shape[0], shape[1] = shape[0]*shape[1], 1
-		ones := engine.Fill[tensor.Tensor](p.op, m.Dev, m.DType.Arithmetic(), engine.Float(1), append([]int{1, 1}, p.size[:p.rank]...))
-		settings := convSettings{stride: p.Stride, padding: p.Padding}
-		y = as(settings.convolve(wide.Reshape(shape...), ones, nil).Div(ones.Len()).Reshape(p.shape...), x.DType())
+		ones := engine.Fill[tensor.Tensor](p.op, m.Dev, m.DType.Arithmetic(), engine.Float(1), append([]int{m.Shape[1], 1}, p.size[:p.rank]...))
+		sum := convolution{window: p.window, op: p.op, groups: m.Shape[1], shape: p.shape}
+		y = engine.Run(p.op, sum, widened(x), ones, nil).Div(product(p.size[:p.rank]))
 	})
-	return engine.Pass(s, y)
+	return engine.Pass(s, as(y, x.DType()))
 }
 
 func (p *pooling) max(x *tensor.Tensor) *tensor.Tensor { return engine.Run(p.op, maxPooling{*p}, x) }
