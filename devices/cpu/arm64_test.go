@@ -20,7 +20,7 @@ func TestNEONUnderEmulation(t *testing.T) {
 	qemu := tooltest.Program(t, "qemu-aarch64-static")
 	for pkg, tests := range map[string]string{
 		"./internal/simd": "TestKernelsMatchTheirTwins|TestErrorBounds|TestWholeResults",
-		".":               "Test(Conformance|NothingReadsPastATensor|Short|Floats)/neon/(Map|Reduce|MatMul|QuantMatMul|Conv|MaxPool|Attention|Softmax|LayerNorm|Recur)/(float32|bfloat16|int64|Short|Cast|Copy)",
+		".":               "Test(Conformance|NothingReadsPastATensor|Short|Floats|Convolutions)/neon/(Map|Reduce|MatMul|QuantMatMul|Conv|MaxPool|Attention|Softmax|LayerNorm|Recur)/(float32|bfloat16|int64|Short|Cast|Copy)",
 	} {
 		cmd := exec.CommandContext(t.Context(), "go", "test", "-exec", qemu, "-vet=off", "-count=1", "-short", "-v", "-run", tests, pkg)
 		cmd.Env = append(os.Environ(), "GOARCH=arm64", "CGO_ENABLED=0", "GOFLAGS=")

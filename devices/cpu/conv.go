@@ -142,7 +142,7 @@ func (j *convJob) start(w *worker, y, x, weight, bias *view) {
 	if !bias.Absent() {
 		j.bias = plane(bias, 1, 0)
 	}
-	if j.depthwise(w) {
+	if j.depthwise(w) || j.byLines(w) {
 		return
 	}
 	j.cut(w, j.channels, 1024)
@@ -150,14 +150,19 @@ func (j *convJob) start(w *worker, y, x, weight, bias *view) {
 		j.readInPlace()
 	}
 	j.steps, j.bounds = j.listSteps(w, j.channels)
-	// Each block unfolds the input again, so there are several only where threads would idle.
-	items := j.patches() * ceilDiv(j.groups, j.bundle)
+	items := j.shareFilters(j.patches() * ceilDiv(j.groups, j.bundle))
+	w.parallel(j, items, j.cost(j.channels, j.block))
+}
+
+// shareFilters cuts the filters of some items into blocks, and returns how many items that makes. Each
+// block lays the input out again, so there are several only where threads would idle.
+func (j *convJob) shareFilters(items int) int {
 	j.block = j.filters
 	if team := threads(); items < 4*team && items%team != 0 {
 		j.block = evenly(j.filters, max(4*simd.TileRows, ceilDiv(j.filters, team)), simd.TileRows)
 	}
 	j.blocks = ceilDiv(j.filters, j.block)
-	w.parallel(j, items*j.blocks, j.cost(j.channels, j.block))
+	return items * j.blocks
 }
 
 // stagedFilters is how many filters' results wait in scratch memory, if they must.

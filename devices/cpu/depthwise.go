@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"slices"
+
 	"github.com/gradbook/gradbook/devices/cpu/internal/native"
 	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
 )
@@ -25,18 +27,17 @@ const mostPadded = 4096
 
 // depthwise runs j as a depthwiseJob, and reports whether that suits it.
 func (j *convJob) depthwise(w *worker) bool {
-	t, depth, height, width := j.table, &j.axes[0], &j.axes[1], &j.axes[2]
+	t, height, width := j.table, &j.axes[1], &j.axes[2]
 	top, rows := height.extent()
 	left, cols := width.extent()
-	_, planes := depth.extent()
 	d := depthwiseJob{table: t, x: j.x, y: j.y, weight: j.weight, bias: j.bias, images: j.images, channels: j.groups, bundle: simd.LineBytes / t.Size}
 	if j.groups == 1 { // the images share one filter
 		d.images, d.channels, d.weight.Row, d.bias.Row = 1, j.images, 0, 0
 	}
 	// Unfolding is as quick where it makes few copies, of long rows.
 	unfolds := len(width.taps) <= 3 && width.stride <= 2 && width.out >= 32 || height.in == 1 && width.stride <= 2 && width.out >= 64
-	if j.channels*j.filters > 1 || t == w.kernels.Paired || d.channels < d.bundle || unfolds || planes > 1 || len(depth.taps) > 1 ||
-		height.phases*width.phases > 1 || rows > mostPadded || cols > mostPadded || rows*cols > mostPadded {
+	if j.channels*j.filters > 1 || t == w.kernels.Paired || d.channels < d.bundle || unfolds || !j.planar() ||
+		rows > mostPadded || cols > mostPadded || rows*cols > mostPadded {
 		return false
 	}
 	d.height, d.width, d.outputs = height.in, width.in, height.out*width.out
@@ -57,6 +58,17 @@ func (j *convJob) depthwise(w *worker) bool {
 	*job = d
 	w.parallel(job, d.images*ceilDiv(d.channels, d.bundle), 100+2*d.height*d.width+d.outputs*(4+len(d.steps))/2)
 	return true
+}
+
+// planar reports whether there is one plane, and every tap serves every result.
+func (u *unfolder) planar() bool {
+	for _, a := range u.axes {
+		if a.phases > 1 || slices.ContainsFunc(a.taps, func(tap axisTap) bool { return tap.phase > 0 }) {
+			return false
+		}
+	}
+	_, planes := u.axes[0].extent()
+	return planes == 1 && len(u.axes[0].taps) == 1
 }
 
 // extent returns how much padding the taps read before the input, and the length of the input with all
