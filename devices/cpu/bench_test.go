@@ -153,7 +153,7 @@ func BenchmarkConv(b *testing.B) {
 	for _, c := range []struct{ images, in, out, side, kernel, padding, stride int }{
 		{128, 1, 6, 28, 5, 2, 1}, {128, 6, 16, 14, 5, 0, 1}, {16, 64, 64, 32, 3, 1, 1}, {16, 64, 128, 32, 3, 1, 2}, {32, 256, 256, 4, 3, 1, 1},
 		{64, 16, 16, 32, 3, 1, 1}, {16, 128, 128, 7, 3, 1, 1}, {1, 128, 128, 14, 3, 1, 1},
-{32, 64, 64, 8, 3, 1, 1}, {32, 32, 32, 16, 3, 1, 1}, {16, 256, 256, 2, 3, 1, 1},
+		{32, 64, 64, 8, 3, 1, 1}, {32, 32, 32, 16, 3, 1, 1}, {16, 256, 256, 2, 3, 1, 1},
 	} {
 		side := (c.side+2*c.padding-c.kernel)/c.stride + 1
 		x, y := d.floats(c.images, c.in, c.side, c.side), d.floats(c.images, c.out, side, side)

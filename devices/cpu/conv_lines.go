@@ -86,7 +86,7 @@ func (c *convolution) inLines(channels int) (x, y lineLayout, band int) {
 	if most := bandBytes / (channels * x.rowBytes); most < height.in {
 		band = evenly(height.out, max(2, (most-span)/height.stride+1), 1)
 	}
-	x.channelBytes = (min((band-1)*height.stride+span, height.in)*x.rowBytes+(cols-left-width.in)*simd.LineBytes) | simd.LineBytes
+	x.channelBytes = (min((band-1)*height.stride+span, height.in)*x.rowBytes + (cols-left-width.in)*simd.LineBytes) | simd.LineBytes
 	return x, y, band
 }
 

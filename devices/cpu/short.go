@@ -8,8 +8,11 @@ import (
 
 // short returns the kernels for a dtype, or nil if it is no 16-bit float.
 func (w *worker) short(d devices.DType) *simd.Short {
-	if s := storedAs(d); s.coded {
-		return &w.kernels.Short[s.coding]
+	switch d {
+	case devices.Float16:
+		return &w.kernels.Short[simd.Halves]
+	case devices.BFloat16:
+		return &w.kernels.Short[simd.BFloats]
 	}
 	return nil
 }
