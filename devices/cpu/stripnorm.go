@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/devices/cpu/internal/simd"
 )
 
@@ -9,6 +10,21 @@ import (
 type stripNormJob struct {
 	*channelNormJob
 	strip int // channels
+}
+
+// A strip is the operands of an item, of which dy may be absent.
+type strip struct {
+	first, cols int // its first channel, and its columns
+	dtype       devices.DType
+	x, dy       matrix
+}
+
+// fetch returns some rows of a strip, for the kernels.
+func (s *strip) fetch(w *worker, t *simd.Table, row, rows int) (x, dy matrix) {
+	if x = w.fetch(t, t.DType, s.dtype, s.x.At(row, 0), rows, s.cols); s.dy.Addr != 0 {
+		dy = w.fetch(t, t.DType, s.dtype, s.dy.At(row, 0), rows, s.cols)
+	}
+	return x, dy
 }
 
 // stripBytes is the most that a strip takes of a row.
@@ -20,8 +36,13 @@ func (j *stripNormJob) run(w *worker, lo, hi int) {
 	for item, level := lo, w.mark(); item < hi && w.err == nil; item++ {
 		first := item * j.strip
 		sums := sums[:min(j.strip, j.units-first)]
+		s := strip{first, len(sums) * j.cols, j.dtype, j.x.of(first), j.dy.of(first)}
+		if j.rows <= longestRun { // 16-bit floats are converted once for all the passes
+			s.x, s.dy = s.fetch(w, t, 0, j.rows)
+			s.dtype = t.DType
+		}
 		if j.dweights == nil {
-			j.measure(w, first, scalars, sums)
+			j.measure(w, &s, scalars, sums)
 		}
 		moments := scratchSlice[[2]float64](w, len(sums))
 		for i := range sums {
@@ -30,16 +51,16 @@ func (j *stripNormJob) run(w *worker, lo, hi int) {
 		op := simd.Affine
 		if j.spread(scalars, len(sums), simd.AffineGate+1); j.dweights != nil {
 			op = simd.AffineGrad
-			j.total(w, simd.AffineSums, first, scalars, sums)
+			j.total(w, simd.AffineSums, &s, scalars, sums)
 			for i, m := range moments {
 				j.setSlopes(scalars.At(i*j.cols, 0), first+i, sums[i:i+1], m[0], m[1])
 			}
 			j.spread(scalars, len(sums), simd.AffineConstants)
 		}
-		for row, n := 0, len(sums)*j.cols; row < j.rows && j.y.Addr != 0 && !w.stopped(); row += longestRun {
+		for row, n := 0, s.cols; row < j.rows && j.y.Addr != 0 && !w.stopped(); row += longestRun {
 			run := w.mark()
 			rows := min(longestRun, j.rows-row)
-			x, dy := j.fetch(w, first, row, rows, n)
+			x, dy := s.fetch(w, t, row, rows)
 			y := j.y.of(first).At(row, 0)
 			if j.dtype != t.DType { // the copy of x can take the result
 				y = x
@@ -74,23 +95,14 @@ func (j *stripNormJob) spread(scalars matrix, channels, count int) {
 	}
 }
 
-// fetch returns a block of x, and of dy if there is one, for the kernels.
-func (j *stripNormJob) fetch(w *worker, first, row, rows, cols int) (x, dy matrix) {
-	t := j.table
-	if x = w.fetch(t, t.DType, j.dtype, j.x.of(first).At(row, 0), rows, cols); j.dweights != nil {
-		dy = w.fetch(t, t.DType, j.dtype, j.dy.of(first).At(row, 0), rows, cols)
-	}
-	return x, dy
-}
-
 // total runs a column kernel that has two results, and adds them up for each channel.
-func (j *stripNormJob) total(w *worker, op simd.RowOp, first int, scalars matrix, sums [][2]float64) {
-	t, results, n := j.table, j.numbers(w, 2), len(sums)*j.cols
+func (j *stripNormJob) total(w *worker, op simd.RowOp, s *strip, scalars matrix, sums [][2]float64) {
+	t, results := j.table, j.numbers(w, 2)
 	clear(sums)
 	for row, level := 0, w.mark(); row < j.rows && !w.stopped(); row += longestRun {
 		rows := min(longestRun, j.rows-row)
-		x, dy := j.fetch(w, first, row, rows, n)
-		w.call(t.Column[op], rows, n, results, scalars, x, dy)
+		x, dy := s.fetch(w, t, row, rows)
+		w.call(t.Column[op], rows, s.cols, results, scalars, x, dy)
 		for channel := range sums {
 			for i := channel * j.cols; i < (channel+1)*j.cols; i++ {
 				sums[channel][0] += t.Get(results.At(i, 0).Addr)
@@ -102,10 +114,10 @@ func (j *stripNormJob) total(w *worker, op simd.RowOp, first int, scalars matrix
 }
 
 // measure is that of channelNormJob, for the channels of a strip.
-func (j *stripNormJob) measure(w *worker, first int, scalars matrix, sums [][2]float64) {
-	t, sample, n := j.table, min(j.rows, simd.ColumnRun), len(sums)*j.cols
-	x, _ := j.fetch(w, first, 0, sample, n)
-	w.call(t.Column[simd.Sum], sample, n, scalars, x)
+func (j *stripNormJob) measure(w *worker, s *strip, scalars matrix, sums [][2]float64) {
+	t, first, sample := j.table, s.first, min(j.rows, simd.ColumnRun)
+	x, _ := s.fetch(w, t, 0, sample)
+	w.call(t.Column[simd.Sum], sample, s.cols, scalars, x)
 	for i := range sums {
 		t.Set(j.moments.At(0, first+i).Addr, t.Get(scalars.At(i*j.cols, 0).Addr)/float64(sample))
 	}
@@ -114,7 +126,7 @@ func (j *stripNormJob) measure(w *worker, first int, scalars matrix, sums [][2]f
 			t.Set(scalars.At(i*j.cols, 0).Addr, t.Get(j.moments.At(0, first+i).Addr))
 		}
 		j.spread(scalars, len(sums), 1)
-		j.total(w, simd.Moments, first, scalars, sums)
+		j.total(w, simd.Moments, s, scalars, sums)
 		done = true
 		for i, sum := range sums {
 			done = j.setMoments(w, first+i, sum, last) && done

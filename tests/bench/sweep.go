@@ -74,9 +74,11 @@ func sweep(o options, out io.Writer) error {
 		if err := f.time(o, group); err != nil {
 			return err
 		}
-		// A moment's disturbance must not put a case on the list, so the slow ones run again.
-		if err := f.time(o, slices.DeleteFunc(slices.Clone(group), func(t *trial) bool { return !(t.ratio() < 1) })); err != nil {
-			return err
+		// A moment's disturbance must not put a case on the list, so both sides run the slow ones again.
+		for _, bar := range []float64{1, cliff} {
+			if err := f.time(o, slices.DeleteFunc(slices.Clone(group), func(t *trial) bool { return !(t.ratio() < bar) })); err != nil {
+				return err
+			}
 		}
 	}
 	report(groups, o.worst, out)
