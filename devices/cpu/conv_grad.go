@@ -76,7 +76,9 @@ func (w *worker) convWeightGrad(dweight *view, dy view, x *view, window *devices
 		j.table, j.images = w.kernels.Paired, j.images/2
 	}
 	w.denseInputs(x, &dy)
-	j.place(&dy, x)
+	if j.place(&dy, x); j.weightGradByLines(w, dweight) {
+		return
+	}
 	t, taps := j.table, j.window.taps()
 	j.block = min(j.channels, evenly(j.channels, max(4, 144/taps), 4))
 	j.blocks = ceilDiv(j.channels, j.block)

@@ -82,11 +82,12 @@ func (c *convolution) inLines(channels int) (x, y lineLayout, band int) {
 		channels*min(span, height.in)*x.rowBytes > 2*bandBytes {
 		return x, y, 0
 	}
-	band = height.out
+	band, rows := height.out, height.in
 	if most := bandBytes / (channels * x.rowBytes); most < height.in {
 		band = evenly(height.out, max(2, (most-span)/height.stride+1), 1)
+		rows = min((band-1)*height.stride+span, height.in)
 	}
-	x.channelBytes = (min((band-1)*height.stride+span, height.in)*x.rowBytes + (cols-left-width.in)*simd.LineBytes) | simd.LineBytes
+	x.channelBytes = (rows*x.rowBytes + (cols-left-width.in)*simd.LineBytes) | simd.LineBytes
 	return x, y, band
 }
 

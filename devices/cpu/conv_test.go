@@ -35,7 +35,7 @@ func TestConvolutionsSideBySide(t *testing.T) {
 				d.must(d.Map(devices.Round, dtype, v, v, none, none))
 				return v
 			}
-			images, in, out, groups := []int{16, 31}[r.IntN(2)], 20+2*r.IntN(4), 20+r.IntN(10), 1
+			images, in, out, groups := []int{16, 31, 32}[r.IntN(3)], 20+r.IntN(7), 20+r.IntN(10), 1
 			if depthwise {
 				images, out, groups = 1+r.IntN(2), in, in
 			}
@@ -51,7 +51,13 @@ func TestConvolutionsSideBySide(t *testing.T) {
 			x, dy, weight, bias := whole(xs...), whole(ys...), whole(ws...), whole(out)
 			y, dx, wantY, wantDx := whole(ys...), whole(xs...), whole(ys...), whole(xs...)
 			d.must(d.Conv(y, x, weight, bias, window, groups))
-			d.must(d.ConvGrad(dx, none, none, dy, none, weight, window, groups))
+			dweight, oneDweight, wantDweight := whole(ws...), d.floats(ws...), d.floats(ws...)
+			d.must(d.ConvGrad(dx, dweight, none, dy, x, weight, window, groups))
+			d.must(d.Map(devices.Copy, devices.Float32, wantDweight, devices.Scalar(0), none, none))
+			for i, x, dy := 0, d.as(devices.Float32, x), d.as(devices.Float32, dy); i < images; i++ {
+				d.must(d.ConvGrad(none, oneDweight, none, part(dy, 0, i), part(x, 0, i), none, window, groups))
+				d.must(d.Map(devices.Add, devices.Float32, wantDweight, wantDweight, oneDweight, none))
+			}
 			for i := range images * groups {
 				one := func(v devices.View) devices.View { return part(v, 0, i) }
 				weight, bias := weight, bias
@@ -62,12 +68,13 @@ func TestConvolutionsSideBySide(t *testing.T) {
 				d.must(d.Conv(one(wantY), one(x), weight, bias, window, 1))
 				d.must(d.ConvGrad(one(wantDx), none, none, one(dy), none, weight, window, 1))
 			}
-			for _, v := range []devices.View{y, dx, wantY, wantDx} { // zeros may differ in sign
+			for _, v := range []devices.View{y, dx, dweight, wantY, wantDx} { // zeros may differ in sign
 				d.must(d.Map(devices.Add, dtype, v, v, devices.Scalar(0), none))
 			}
 			what := fmt.Sprint(dtype, xs, ws, window)
 			d.same("y of "+what, y, wantY)
 			d.same("dx of "+what, dx, wantDx)
+			d.same("dweight of "+what, dweight, d.as(dtype, wantDweight))
 		}
 	})
 }
