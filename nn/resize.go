@@ -35,23 +35,50 @@ func (p AdaptiveAvgPool) Forward(x *tensor.Tensor) *tensor.Tensor {
 	checkPositive(op, "Size", p.Size)
 	floats(op, "the input", x)
 	rank := spatial(op, x)
+	if even := p.even(op, x.Shape()); even != nil && !engine.Tracing() { // an export may meet other sizes
+		return even.avg(x)
+	}
 	return tensor.Scoped(func() *tensor.Tensor {
 		y := widened(x)
 		for axis := 2; axis < rank; axis++ {
-			shape := y.Shape()
-			n := shape[axis]
+			n := y.Dim(axis)
 			if n%p.Size == 0 {
-				y = y.Reshape(slices.Replace(shape, axis, axis+1, p.Size, n/p.Size)...).Mean(axis + 1)
+				y = y.Reshape(slices.Replace(y.Shape(), axis, axis+1, p.Size, n/p.Size)...).Mean(axis + 1)
 				continue
 			}
 			var means []*tensor.Tensor
 			for i := range p.Size {
-				means = append(means, y.Slice(axis, i*n/p.Size, ((i+1)*n+p.Size-1)/p.Size).Mean(axis))
+				lo, hi := p.window(i, n)
+				means = append(means, y.Slice(axis, lo, hi).Mean(axis))
 			}
 			y = tensor.Stack(axis, means...)
 		}
 		return as(y, x.DType())
 	})
+}
+
+// window returns the part of n elements that result i averages.
+func (p AdaptiveAvgPool) window(i, n int) (lo, hi int) {
+	return i * n / p.Size, ((i+1)*n + p.Size - 1) / p.Size
+}
+
+// even returns the pooling that does the same, if the windows are small, alike and evenly spaced.
+func (p AdaptiveAvgPool) even(op string, shape []int) *pooling {
+	e := &pooling{window: window{rank: len(shape) - 2}, op: op, shape: shape}
+	if e.rank > len(e.size) {
+		return nil
+	}
+	for axis, n := range shape[2:] {
+		_, size := p.window(0, n)
+		stride := n / p.Size
+		for i := range p.Size {
+			if lo, hi := p.window(i, n); stride == 0 || size > 4 || lo != i*stride || hi != lo+size {
+				return nil
+			}
+		}
+		e.size[axis], e.Stride[axis], e.Dilation[axis], shape[2+axis] = size, stride, 1, p.Size
+	}
+	return e
 }
 
 // Upsample repeats each element Scale times along each spatial axis, like PyTorch's
