@@ -149,6 +149,8 @@ fmt.Println("so", "far", nn.Save("last", model))`
 		{name: "weights", cell: `if dist.Rank() == 0 { model.Weight.Assign(7) }` + training, told: []string{"the ranks hold different values"}, inNotebook: true},
 		{name: "timeout", cell: `if dist.Rank() == 1 { for {} }` + training, flag: "--timeout=8s", told: []string{"ran longer than 8s", "rank 1 still at work"}, inNotebook: true},
 		{name: "killed kernel", cell: `if dist.Rank() == 1 { step(); step(); must(os.FindProcess(os.Getpid())).Kill() }` + training, told: []string{"[rank 1] the kernel died"}},
+		{name: "killed kernel that has started a program", told: []string{"[rank 1] the kernel died"},
+			cell: `import "os/exec"` + "\n" + `if dist.Rank() == 1 { step(); exec.Command("sh", "-c", "while [ -e nb.ipynb ]; do sleep 0.2; done").Start(); must(os.FindProcess(os.Getpid())).Kill() }` + training},
 		{name: "killed rank", cell: `if dist.Rank() == 1 { step(); step(); must(os.FindProcess(os.Getppid())).Kill() }` + training, told: []string{"rank 1 was killed|rank 1 with PID"}},
 	}
 	eachMPI(t, func(t *testing.T, _ *user, mpiexec string) {
@@ -188,6 +190,20 @@ func TestRanksDoNotWaitForOneThatCannotStart(t *testing.T) {
 			if output := u.fails(slices.Concat(first, second)...); !strings.Contains(output, told) || strings.Contains(output, "have not joined") {
 				t.Errorf("want %q, and no wait for the others to join:\n%s", told, output)
 			}
+		}
+	})
+}
+
+// A shell in front of rank 1 keeps its connection to the launcher open until the launcher has its status.
+func TestRanksEndWhenTheLauncherSeesAStatusFirst(t *testing.T) {
+	eachMPI(t, func(t *testing.T, u *user, mpiexec string) {
+		u.write("nb.go", `if dist.Rank() == 1 { must(os.FindProcess(os.Getpid())).Kill() }
+for range 600 { fmt.Println("awake"); time.Sleep(100 * time.Millisecond) }
+fmt.Println("too", "far")`)
+		const holder = `(while kill -0 $$; do sleep 0.1; done 2>/dev/null) & exec "$0" run nb.go`
+		output := u.fails(mpiexec, "-n", "1", gradbook(t), "run", "nb.go", ":", "-n", "1", "sh", "-c", holder, gradbook(t))
+		if contains(t, output, "[rank 1] the kernel died"); strings.Contains(output, "too far") {
+			t.Errorf("rank 0 went on:\n%s", output)
 		}
 	})
 }

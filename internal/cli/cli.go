@@ -26,7 +26,7 @@ type Program struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 
-	joined bool // a run has its kernel, and so has met the other ranks
+	parted bool // a run has closed its kernel, and so has left the other ranks in order
 }
 
 // The exit statuses.
@@ -94,7 +94,7 @@ func (p *Program) Run(args []string) int {
 		_ = os.Setenv(deviceVariable, "cuda") // fails only for a malformed name
 	}
 	status := p.report(commands[i], commands[i].run(p, args[1:]))
-	if args[0] == "run" && status != statusOK && !p.joined {
+	if args[0] == "run" && status != statusOK && !p.parted {
 		forsakeRanks()
 	}
 	return status

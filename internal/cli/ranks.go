@@ -55,8 +55,9 @@ func (p *Program) leaveRanks() {
 	}
 }
 
-// forsakeRanks ends a run that has failed before it met the other ranks. MPICH's launcher
-// would leave those waiting, unless this one ends by a signal.
+// forsakeRanks ends a run that has failed with no word to the other ranks. MPICH's launcher
+// ends those only if this one ends by a signal, or if it sees this one's connection close
+// before it sees its status, which is a race.
 func forsakeRanks() {
 	if l := ranks.Launched(); l.Size != 1 && strings.HasPrefix(l.By, "PMI_") {
 		signal.Reset(syscall.SIGTERM)

@@ -143,8 +143,9 @@ func (p *Program) runFile(files []string, device string, args []string, o headle
 	case err != nil:
 		return err
 	}
-	p.joined = true
-	return headless.Run(ctx, nb, e, o)
+	err = headless.Run(ctx, nb, e, o)
+	p.parted = e.Closed()
+	return err
 }
 
 // checkOverwrite refuses to replace the input with another kind of file.

@@ -34,6 +34,7 @@ type Process struct {
 	ended    chan struct{}
 	death    *kernel.Failure // set before ended is closed
 	told     bool            // of the death
+	closed   atomic.Bool
 
 	mu   sync.Mutex
 	runs []run
@@ -244,6 +245,10 @@ func (p *Process) Assignment(name, value string) (string, error) {
 
 // Close closes the child's Executor, and waits for the child to end.
 func (p *Process) Close() {
-	p.call(message{Verb: finish})
+	_, ok := p.call(message{Verb: finish})
+	p.closed.Store(ok)
 	<-p.ended
 }
+
+// Closed reports whether the child has lived to close its Executor.
+func (p *Process) Closed() bool { return p.closed.Load() }

@@ -4,9 +4,12 @@ package mpi
 
 import (
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync/atomic"
+	"syscall"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -57,6 +60,10 @@ func Open(pause func()) (ranks.Link, error) {
 	if l.Rank() != launch.Rank || launch.Size != 0 && l.Size() != launch.Size {
 		return nil, fmt.Errorf("%s takes this process for rank %d of %d, which is not what the launcher started (see %s); under srun try --mpi=pmix or --mpi=pmi2, or %s",
 			l.path, l.rank, l.size, launch.By, cure)
+	}
+	// If a program that a cell starts held the launcher's connection, a rank's end would go unseen.
+	if fd, err := strconv.Atoi(os.Getenv("PMI_FD")); err == nil {
+		syscall.CloseOnExec(fd)
 	}
 	return l, nil
 }
