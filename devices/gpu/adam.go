@@ -49,12 +49,10 @@ func (d *Device) Adam(ts []devices.AdamTensor, scale devices.View, p devices.Ada
 	var grads map[int]devices.View
 	for i := range ts {
 		if g := &ts[i].Grad; !g.IsDense() {
-			dense := d.temp(g.DType, g.Dims()...)
-			d.copy(&dense, g)
 			if grads == nil {
 				grads = map[int]devices.View{}
 			}
-			grads[i] = dense
+			grads[i] = d.denseCopy(g.DType, g)
 		}
 		d.needs(ts[i].Param.DType)
 	}

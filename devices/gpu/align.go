@@ -17,13 +17,13 @@ func aligned(v *devices.View, n int) bool {
 // align replaces v, whose last axis is a multiple of n, by a copy unless it is aligned.
 func (d *Device) align(v *devices.View, n int) {
 	if !aligned(v, n) {
-		*v = d.denseCopy(v)
+		*v = d.denseCopy(v.DType, v)
 	}
 }
 
-// denseCopy returns a copy of v that lasts until the end of the operation.
-func (d *Device) denseCopy(v *devices.View) devices.View {
-	dense := d.temp(v.DType, v.Dims()...)
+// denseCopy returns a copy of v in a dtype, which lasts until the end of the operation.
+func (d *Device) denseCopy(dtype devices.DType, v *devices.View) devices.View {
+	dense := d.temp(dtype, v.Dims()...)
 	d.copy(&dense, v)
 	return dense
 }

@@ -85,7 +85,7 @@ func (d *Device) densely(v devices.View, read bool) devices.View {
 	case v.Absent() || v.IsDense():
 		return v
 	case read:
-		return d.denseCopy(&v)
+		return d.denseCopy(v.DType, &v)
 	}
 	return d.temp(v.DType, v.Dims()...)
 }

@@ -41,7 +41,7 @@ func (d *Device) unfoldedConv(c *conv) bool {
 	none, used := devices.View{}, d.used
 	for first := 0; first < images && d.err == nil; first += step {
 		n := min(step, images-first)
-		x, y := someImages(c.x, first, n), someImages(c.y, first, n)
+		x, y := sliced(c.x, 0, first, n), sliced(c.y, 0, first, n)
 		columns, outputs := devices.Dense(columnsMem, dtype, bundles, depth, n*points), devices.Dense(outputsMem, dtype, bundles, a.outs, n*points)
 		swapped := y.Transposed(0, 1)
 		asImages := devices.Dense(outputsMem, dtype, swapped.Dims()...).Transposed(0, 1)
@@ -77,10 +77,4 @@ func (d *Device) unfoldedConv(c *conv) bool {
 		d.copy(&c.weight, &total)
 	}
 	return true
-}
-
-func someImages(v devices.View, first, count int) devices.View {
-	v.Offset += first * v.Strides[0]
-	v.Shape[0] = count
-	return v
 }

@@ -23,11 +23,12 @@ var errFloat64 = errors.New("metal has no float64; convert with As(tensor.Float3
 
 // A Device is a devices.Device, with all of the fused kernels, on a Driver.
 type Device struct {
-	info        devices.Info
-	dialect     Dialect
-	driver      Driver
-	maxGroups   int
-	maxUnfolded int
+	info         devices.Info
+	dialect      Dialect
+	driver       Driver
+	maxGroups    int
+	maxUnfolded  int
+	panelWeights int
 
 	// mu is held from begin to end, so an operation's launches are not interleaved
 	// with another's, and all operations can use the same scratch memory.
@@ -62,13 +63,14 @@ func New(driver Driver, dialect Dialect, name, description string, memory int64)
 	// Tensors and their cache leave room for the driver, its libraries and scratch memory.
 	capacity := memory - min(memory/4, max(memory/16, 1<<30))
 	d := &Device{
-		info:        devices.Info{Name: name, Description: description, Capacity: capacity, Queued: true, NoFloat64: dialect == Metal},
-		dialect:     dialect,
-		driver:      driver,
-		maxGroups:   maxGroups,
-		maxUnfolded: maxUnfolded,
-		programs:    map[Kernel]Program{},
-		chains:      map[string]Kernel{},
+		info:         devices.Info{Name: name, Description: description, Capacity: capacity, Queued: true, NoFloat64: dialect == Metal},
+		dialect:      dialect,
+		driver:       driver,
+		maxGroups:    maxGroups,
+		maxUnfolded:  maxUnfolded,
+		panelWeights: panelWeights,
+		programs:     map[Kernel]Program{},
+		chains:       map[string]Kernel{},
 	}
 	err := d.openLibraries()
 	if err == nil {

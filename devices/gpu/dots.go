@@ -20,10 +20,9 @@ const (
 	dotSide, dotStep = 4, 8
 	// mostDotRows is where tiles, which share their loads among more rows, take over.
 	mostDotRows = 16
+	// panelWeights is about how many weights are decoded at a time for a library.
+	panelWeights = 8 << 20
 )
-
-// panelWeights is about how many weights are decoded at a time for a library.
-var panelWeights = 8 << 20
 
 // A quantized is the operands of a product with the transpose of some weights.
 type quantized struct {
@@ -64,7 +63,7 @@ func (d *Device) QuantMatMul(dst, x, codes, scales devices.View, bits int) (err 
 		return nil
 	}
 	// With more rows than a tile, arithmetic takes the time, and a library's is quicker.
-	if m, k := x.Shape[0], x.Shape[1]; m > tile && dst.Len() > 0 && d.multiplies(devices.Float32, m, min(dst.Shape[1], panelRows(k)), k, 1) {
+	if m, k := x.Shape[0], x.Shape[1]; m > tile && dst.Len() > 0 && d.multiplies(devices.Float32, m, min(dst.Shape[1], d.panelRows(k)), k, 1) {
 		d.byPanels(&dst, x, codes, scales, bits)
 		return nil
 	}
@@ -73,31 +72,27 @@ func (d *Device) QuantMatMul(dst, x, codes, scales devices.View, bits int) (err 
 	return nil
 }
 
-func panelRows(depth int) int { return max(1, panelWeights/max(depth, 1)/tile) * tile }
+func (d *Device) panelRows(depth int) int { return max(1, d.panelWeights/max(depth, 1)/tile) * tile }
 
 // byPanels decodes some rows of the weights at a time, and multiplies by those in Float32.
 func (d *Device) byPanels(dst *devices.View, x, codes, scales devices.View, bits int) {
-	n, depth, most := dst.Shape[1], x.Shape[1], min(dst.Shape[1], panelRows(x.Shape[1]))
+	n, depth, most := dst.Shape[1], x.Shape[1], min(dst.Shape[1], d.panelRows(x.Shape[1]))
 	panel, sums := d.temp(devices.Float32, most, depth), devices.View{}
 	if x.DType != devices.Float32 {
-		wide := d.temp(devices.Float32, x.Dims()...)
-		d.copy(&wide, &x)
-		x, sums = wide, d.temp(devices.Float32, x.Shape[0], most)
+		x = d.denseCopy(devices.Float32, &x)
+		sums = d.temp(devices.Float32, x.Shape[0], most)
 	}
 	for first, used := 0, d.used; first < n; first, d.used = first+most, used {
 		rows := min(most, n-first)
-		part := func(v devices.View, axis, first int) devices.View {
-			v.Offset, v.Shape[axis] = v.Offset+first*v.Strides[axis], rows
-			return v
-		}
-		result, ownCodes, ownScales, weights := part(*dst, 1, first), part(codes, 0, first), part(scales, 0, first), part(panel, 0, 0).Transposed(0, 1)
+		result, weights := sliced(*dst, 1, first, rows), sliced(panel, 0, 0, rows).Transposed(0, 1)
+		ownCodes, ownScales := sliced(codes, 0, first, rows), sliced(scales, 0, first, rows)
 		args := quantizedArgs{quantized: quantizedOf(dst, &x, &ownCodes, &ownScales), depth: by(depth), bits: bits}
 		launch(d, expandKernels.of(devices.Float32), groupsFor(rows*depth), &args, panel.Mem, codes.Mem, scales.Mem)
 		if sums.Absent() {
 			d.product(&result, &x, &weights, &devices.View{})
 			continue
 		}
-		ownSums := part(sums, 1, 0)
+		ownSums := sliced(sums, 1, 0, rows)
 		d.product(&ownSums, &x, &weights, &devices.View{})
 		d.copy(&result, &ownSums)
 	}

@@ -11,7 +11,6 @@ import (
 )
 
 func TestManyRowsMeetQuantisedWeightsInPanels(t *testing.T) {
-	gpu.UseSmallPanels(t)
 	panels := 0
 	d, _ := withLibrary(t, func(g *gpu.Gemm) error {
 		if max(g.M, g.N) == 65 {
@@ -19,6 +18,7 @@ func TestManyRowsMeetQuantisedWeightsInPanels(t *testing.T) {
 		}
 		return nil
 	})
+	d.UseSmallPanels()
 	for _, c := range conformance.Cases() {
 		if strings.HasPrefix(c.Name, "QuantMatMul/") && !strings.HasSuffix(c.Name, "/float16") {
 			must(c.Run(d))

@@ -133,11 +133,14 @@ func matrixOf(v *devices.View) matrix {
 	return matrix{v.Shape[r], v.Shape[c], v.Strides[r], v.Strides[c]}
 }
 
-// narrowed returns v with only the first element of an axis.
-func narrowed(v devices.View, axis int) devices.View {
-	v.Shape[axis] = 1
+// sliced returns v with only some elements of an axis.
+func sliced(v devices.View, axis, first, count int) devices.View {
+	v.Offset, v.Shape[axis] = v.Offset+first*v.Strides[axis], count
 	return v
 }
+
+// narrowed returns v with only the first element of an axis.
+func narrowed(v devices.View, axis int) devices.View { return sliced(v, axis, 0, 1) }
 
 // column returns v with a last axis of size 1 added.
 func column(v devices.View) devices.View {

@@ -13,11 +13,7 @@ func (d *Device) SetMaxGroups(n int) { d.maxGroups = n }
 func (d *Device) SetMaxUnfolded(bytes int) { d.maxUnfolded = bytes }
 
 // UseSmallPanels makes a product by quantised weights take them a tile at a time.
-func UseSmallPanels(t *testing.T) {
-	usual := panelWeights
-	t.Cleanup(func() { panelWeights = usual })
-	panelWeights = 1
-}
+func (d *Device) UseSmallPanels() { d.panelWeights = 1 }
 
 // Suspects returns how many tickets are out.
 func (d *Device) Suspects() int { return len(d.faults.suspects) }

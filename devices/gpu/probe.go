@@ -48,13 +48,7 @@ func (p *probe) place(v *devices.View, data []byte) {
 }
 
 // extent returns the number of elements from the start of v's memory to its last. No stride is negative.
-func extent(v *devices.View) int {
-	n := v.Offset + 1
-	for axis := range v.Rank {
-		n += (v.Shape[axis] - 1) * v.Strides[axis]
-	}
-	return n
-}
+func extent(v *devices.View) int { return v.Offset + reach(v) + 1 }
 
 // input returns a view with the layout of v, whose elements are 1 and -1, so that sums of products are
 // exact in any order. Fine ones are greater by a part in 2¹², which Float32 keeps and TF32 does not.

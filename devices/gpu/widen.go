@@ -16,9 +16,7 @@ func (d *Device) widened(dst, a, b, bias *devices.View) bool {
 		return false
 	}
 	used := d.used
-	sums, left, right := d.temp(devices.Float32, dst.Dims()...), d.temp(devices.Float32, a.Dims()...), d.temp(devices.Float32, b.Dims()...)
-	d.copy(&left, a)
-	d.copy(&right, b)
+	sums, left, right := d.temp(devices.Float32, dst.Dims()...), d.denseCopy(devices.Float32, a), d.denseCopy(devices.Float32, b)
 	done := d.did(forProducts, d.multiply(&sums, &left, &right, bias, false)) && d.err == nil
 	if done {
 		d.copy(dst, &sums)
