@@ -109,20 +109,14 @@ func (w *Wipe) Add(at uintptr, t reflect.Type) {
 // IsEmpty reports whether w wipes nothing.
 func (w *Wipe) IsEmpty() bool { return len(w.pointers)|len(w.bulk) == 0 }
 
-// Do wipes. Its two parts can be inlined.
-func (w *Wipe) Do(record unsafe.Pointer) {
-	w.DoPointers(record)
-	w.DoBulk(record)
-}
-
-// DoPointers is a part of Do.
+// DoPointers and then DoBulk wipe. They are apart so that each can be inlined.
 func (w *Wipe) DoPointers(record unsafe.Pointer) {
 	for _, at := range w.pointers {
 		*(*unsafe.Pointer)(unsafe.Add(record, at)) = nil
 	}
 }
 
-// DoBulk is a part of Do.
+// DoBulk wipes the large values.
 func (w *Wipe) DoBulk(record unsafe.Pointer) {
 	if w.bulk != nil {
 		w.doBulk(record)

@@ -133,7 +133,8 @@ func TestRecordsCopyAndWipeTheirValues(t *testing.T) {
 		from, to := layout.Type().New(), layout.Type().New()
 		values.put(from, want)
 		copier.Do(to, from)
-		wipe.Do(from)
+		wipe.DoPointers(from)
+		wipe.DoBulk(from)
 		expectSame(t, "copy", large.Type(), values.get(to), want)
 		for _, v := range values.get(from) {
 			if (v.Kind() == reflect.Pointer || v.Kind() == reflect.Map || v.Type() == large.Type()) && !v.IsZero() {
