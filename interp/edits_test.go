@@ -33,9 +33,7 @@ type sizer interface{ Dim(int) int }
 w := wide{word: &word{tensor.Ones(3)}, Duration: time.Hour, error: io.EOF}`)
 	n.gives("fmt.Println(sizer(w).Dim(0), sizer(&w).Dim(0), sizer(*w.word).Dim(-1), error(w).Error(), any(w).(interface{ Hours() float64 }).Hours())", "3 3 3 EOF 1")
 	n.gives("fmt.Fprint(&w, 12)\nw.Builder.String()", `"12"`)
-	if forge.UsedEntries() < forge.MaxEntries/8 { // a process keeps its entries, and another test uses up that many
-		n.gives("m, _ := reflect.TypeOf(w).MethodByName(\"Hours\")\nm.Func.Call([]reflect.Value{reflect.ValueOf(w)})[0].Float()", "1")
-	}
+	n.gives("m, _ := reflect.TypeOf(w).MethodByName(\"Hours\")\nm.Func.Call([]reflect.Value{reflect.ValueOf(w)})[0].Float()", "1")
 	n.gives("fmt.Sprint(*w.word) == fmt.Sprint(w.Tensor)", "true")
 	n.fails("sizer(wide{}).Dim(0)", "nil pointer")
 	n.do("list := []any{*w.word}")

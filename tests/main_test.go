@@ -30,7 +30,7 @@ import (
 )
 
 // patience bounds any one command, so that a hang fails a test and names it.
-const patience = 10 * time.Minute
+const patience = 5 * time.Minute
 
 // scratch holds what several tests share.
 var scratch string
